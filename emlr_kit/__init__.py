@@ -1,0 +1,31 @@
+"""Regression trees with a readable linear equation in each leaf."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from emlr_kit.batch.regressor import EMLRRegressor
+    from emlr_kit.export import to_onnx
+    from emlr_kit.loading import load
+    from emlr_kit.stream.regressor import OnlineEMLR
+
+__version__ = "0.1.0"
+__all__ = ["EMLRRegressor", "OnlineEMLR", "load", "to_onnx"]
+
+# Imported on first use, so that `emlr --help` does not wait for numba, River or ONNX.
+_HOMES = {
+    "EMLRRegressor": "emlr_kit.batch.regressor",
+    "OnlineEMLR": "emlr_kit.stream.regressor",
+    "load": "emlr_kit.loading",
+    "to_onnx": "emlr_kit.export",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

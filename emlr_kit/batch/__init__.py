@@ -1,0 +1,1 @@
+"""Fitting a tree and its leaves to a table."""

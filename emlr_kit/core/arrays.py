@@ -1,0 +1,18 @@
+"""Names for the array types that cross module boundaries."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+Records = NDArray[Any]  # a structured dtype, whose fields kernels read by name
+
+
+def read_only(values: Floats) -> Floats:
+    """View users' data as read-only, so that numba compiles one variant for all of it."""
+    view = values.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,77 @@
+"""Why one row gets its prediction."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from emlr_kit.core.model import Model
+from emlr_kit.core.rules import bounds_of
+from emlr_kit.core.tables import is_missing
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """One prediction, taken apart.
+
+    `terms` adds up to `prediction`: "intercept", then coefficient × value for each column, then
+    "guard" if the leaf's limits changed the result. `values` has what each coefficient multiplied,
+    after a missing value was filled in or a wild one was held to its limit.
+    """
+
+    leaf: int
+    path: list[str]
+    terms: dict[str, float]
+    prediction: float
+    out_of_range: list[str]  # columns far outside the training data, and unseen categories
+    values: dict[str, float]
+
+    def __str__(self) -> str:
+        width = max(map(len, [*self.terms, "prediction"]))
+        lines = [f"Leaf {self.leaf}", *(f"  {step}" for step in self.path)]
+        for name, term in self.terms.items():
+            value = f"  (at {self.values[name]:.6g})" if name in self.values else ""
+            lines.append(f"{name:<{width}}  {term:>+16.10g}{value}")
+        lines.append(f"{'prediction':<{width}}  {self.prediction:>16.10g}")
+        if self.out_of_range:
+            lines.append(f"Out of range: {', '.join(self.out_of_range)}")
+        return "\n".join(lines)
+
+
+def explain(model: Model, cells: Mapping[str, Any]) -> Explanation:
+    """Explain one row, given as from `Columns.cells`."""
+    columns = model.columns
+    row = np.array([columns.encode_cells(cells)])
+    leaf, prediction = int(model.route(row)[0]), float(model.predict(row)[0])
+    absent = dict(zip(columns.features, np.isnan(row[0]).tolist(), strict=True))
+    numbers = row[0, : len(columns.numeric)]
+    input_limits, output_limits = model.enforced_limits
+    held = np.clip(numbers, *input_limits)
+    held = np.where(np.isfinite(held), held, model.centre[leaf])
+
+    values, terms = {}, {_unused("intercept", columns.names): float(model.intercepts[leaf])}
+    for j in np.flatnonzero(model.in_equations):
+        values[columns.numeric[j]] = float(held[j])
+        terms[columns.numeric[j]] = float(model.slopes[leaf, j] * held[j])
+    low, high = output_limits[:, leaf]
+    if low < high and prediction in (low, high):
+        terms[_unused("guard", columns.names)] = prediction - math.fsum(terms.values())
+
+    wild = (numbers < model.input_limits[0]) | (numbers > model.input_limits[1])
+    unseen = [
+        name for name in columns.categories if absent[name] and not is_missing(cells.get(name))
+    ]
+    return Explanation(
+        leaf=leaf,
+        path=[each.text(name, absent[name]) for name, each in bounds_of(model, leaf).items()],
+        terms=terms,
+        prediction=prediction,
+        out_of_range=[columns.numeric[j] for j in np.flatnonzero(wild)] + unseen,
+        values=values,
+    )
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    return _unused(f"({name})", taken) if name in taken else name

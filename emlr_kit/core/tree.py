@@ -1,0 +1,112 @@
+"""The frozen tree, and the routing of a row to its leaf."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from emlr_kit.core.arrays import Flags, Floats, Ints, Records
+from emlr_kit.core.compiler import inline
+
+NODE = np.dtype(
+    [
+        ("threshold", "f8"),
+        ("feature", "u4"),
+        ("left", "u4"),
+        ("right", "u4"),
+        ("missing", "u4"),
+        ("category_start", "i4"),
+        ("leaf", "i4"),
+    ]
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """A binary tree as arrays of shape (nodes,). Node 0 is the root; parents precede children.
+
+    A missing value (NaN) goes left if `missing_left`. A number goes left if it is at most
+    `threshold`, which is infinity where a split only sets missing values apart. A category goes
+    left if `category_left[category_start + code]`.
+    """
+
+    feature: Ints  # -1 at a leaf
+    threshold: Floats
+    left: Ints
+    right: Ints
+    missing_left: Flags
+    category_start: Ints  # -1 unless the node splits on categories
+    category_left: Flags  # one run for each such node, as long as its feature has categories
+
+    @cached_property
+    def leaf_nodes(self) -> Ints:
+        """The node of each leaf. Leaves are numbered in node order."""
+        return np.flatnonzero(self.feature < 0)
+
+    @cached_property
+    def leaf(self) -> Ints:
+        """The leaf number of each node, or -1."""
+        return np.where(self.feature < 0, np.cumsum(self.feature < 0) - 1, -1)
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.leaf_nodes)
+
+    @cached_property
+    def parent(self) -> Ints:
+        """The parent of each node, or -1."""
+        parent = np.full(len(self.feature), -1)
+        splits = np.flatnonzero(self.feature >= 0)
+        parent[self.left[splits]] = parent[self.right[splits]] = splits
+        return parent
+
+    @cached_property
+    def depth(self) -> int:
+        """The most splits between the root and a leaf."""
+        depth, level = 0, np.zeros(1, dtype=int)
+        while len(level := level[self.feature[level] >= 0]):
+            depth, level = depth + 1, np.concatenate([self.left[level], self.right[level]])
+        return depth
+
+    @cached_property
+    def nodes(self) -> Records:
+        """The nodes packed for kernels. A leaf leads to itself, so a descent may overrun."""
+        nodes = np.zeros(len(self.feature), NODE)
+        own, is_leaf = np.arange(len(nodes)), self.feature < 0
+        nodes["threshold"], nodes["feature"] = self.threshold, np.maximum(self.feature, 0)
+        nodes["left"] = np.where(is_leaf, own, self.left)
+        nodes["right"] = np.where(is_leaf, own, self.right)
+        nodes["missing"] = np.where(self.missing_left, nodes["left"], nodes["right"])
+        nodes["category_start"], nodes["leaf"] = self.category_start, self.leaf
+        return nodes
+
+    def path(self, leaf: int) -> list[tuple[int, bool]]:
+        """The splits from the root to a leaf, each as (node, whether the path goes left)."""
+        return list(self._climb(int(self.leaf_nodes[leaf])))[::-1]
+
+    def _climb(self, node: int) -> Iterator[tuple[int, bool]]:
+        while (parent := int(self.parent[node])) >= 0:
+            yield parent, bool(self.left[parent] == node)
+            node = parent
+
+
+@inline
+def descend(nodes: Records, category_left: Flags, index: int, value: float) -> int:
+    """The child of node `index` for a row whose split feature has this value."""
+    node = nodes[index]
+    goes_left = value <= node.threshold
+    if node.category_start >= 0 and value == value:
+        goes_left = category_left[node.category_start + int(value)]
+    # All three are read first, so that the choice compiles without a branch to mispredict.
+    left, right, missing = node.left, node.right, node.missing
+    child = left if goes_left else right
+    return child if value == value else missing  # type: ignore[no-any-return]
+
+
+@inline
+def find_leaf(nodes: Records, category_left: Flags, row: Floats) -> int:
+    index = np.uint32(0)
+    while nodes[index].leaf < 0:
+        index = descend(nodes, category_left, index, row[nodes[index].feature])  # type: ignore[assignment, arg-type]
+    return nodes[index].leaf  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""Updating the leaves of a frozen tree, one row at a time."""
