@@ -109,6 +109,14 @@ class Columns:
     def code_of(self, name: str, value: Any) -> float:
         return np.nan if is_missing(value) else self.codes[name].get(label_of(value), np.nan)
 
+    def require(self, names: Collection[str]) -> None:
+        """Refuse, by name, a table or row that lacks any feature."""
+        if absent := [name for name in self.features if name not in names]:
+            strangers = [name for name in names if name not in self.names]
+            listed = ", ".join(repr(name) + suggestion(name, strangers) for name in absent[:10])
+            more = f" and {len(absent) - 10} more" if len(absent) > 10 else ""
+            raise ValueError(f"The data lacks columns that the model needs: {listed}{more}.")
+
     def _locate(self, table: Table, absent_is_missing: bool) -> list[int | None]:
         names = table.names
         if not table.named or (not self.named and set(self.features).isdisjoint(names)):
@@ -119,11 +127,8 @@ class Columns:
                 )
             names = list(self.names)
         position = {name: index for index, name in enumerate(names)}
-        absent = [name for name in self.features if name not in position]
-        if absent and (not absent_is_missing or len(absent) == len(self.features)):
-            strangers = [name for name in names if name not in self.names]
-            listed = ", ".join(repr(name) + suggestion(name, strangers) for name in absent)
-            raise ValueError(f"X lacks columns that the model was fitted on: {listed}.")
+        if not absent_is_missing or position.keys().isdisjoint(self.features):
+            self.require(position)
         return [position.get(name) for name in self.features]
 
 

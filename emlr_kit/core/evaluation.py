@@ -37,6 +37,23 @@ def route(tree: Tree, rows: Floats) -> Ints:
     return leaves
 
 
+def predict(
+    rows: Floats,
+    leaves: Ints,
+    level: Floats,
+    centre: Floats,
+    slopes: Floats,
+    input_limits: Floats,
+    output_limits: Floats,
+) -> Floats:
+    """Each row's prediction by its leaf's equation, shape (n,). Other shapes are as in `Model`."""
+    predictions = np.empty(len(rows))
+    _evaluate(
+        *flatten(rows), leaves, level, centre, slopes, input_limits, output_limits, predictions
+    )
+    return predictions
+
+
 @kernel
 def _route(
     nodes: Records, category_left: Flags, cells: Floats, row_step: int, step: int, leaves: Ints
@@ -60,7 +77,7 @@ def _route(
 
 
 @lean_kernel
-def evaluate(
+def _evaluate(
     cells: Floats,
     row_step: int,
     step: int,
@@ -72,7 +89,6 @@ def evaluate(
     output_limits: Floats,
     predictions: Floats,
 ) -> None:
-    """Write each row's prediction by its leaf's equation. Shapes are as in `Model`."""
     for row in range(len(leaves)):
         leaf = np.uint64(leaves[row])
         total = 0.0

@@ -25,7 +25,7 @@ class Explanation:
     path: list[str]
     terms: dict[str, float]
     prediction: float
-    out_of_range: list[str]  # columns far outside the training data, and unseen categories
+    out_of_range: list[str]  # columns far outside the data or the leaf, and unseen categories
     values: dict[str, float]
 
     def __str__(self) -> str:
@@ -55,11 +55,11 @@ def explain(model: Model, cells: Mapping[str, Any]) -> Explanation:
     for j in np.flatnonzero(model.in_equations):
         values[columns.numeric[j]] = float(held[j])
         terms[columns.numeric[j]] = float(model.slopes[leaf, j] * held[j])
-    low, high = output_limits[:, leaf]
-    if low < high and prediction in (low, high):
-        terms[_unused("guard", columns.names)] = prediction - math.fsum(terms.values())
-
     wild = (numbers < model.input_limits[0]) | (numbers > model.input_limits[1])
+    pushes = model.slopes[leaf] * (held - model.centre[leaf])
+    if prediction in output_limits[:, leaf] and pushes.any():
+        terms[_unused("guard", columns.names)] = prediction - math.fsum(terms.values())
+        wild[np.argmax(pushes * np.sign(pushes.sum()))] |= not wild.any()
     unseen = [
         name for name in columns.categories if absent[name] and not is_missing(cells.get(name))
     ]

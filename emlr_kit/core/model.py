@@ -8,7 +8,7 @@ import numpy as np
 
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.evaluation import evaluate, flatten, route
+from emlr_kit.core.evaluation import predict, route
 from emlr_kit.core.tree import Tree
 
 # The coverages at which `Model.error_quantiles` is tabulated.
@@ -37,7 +37,7 @@ class Model:
     input_limits: Floats  # (2, d): lowest and highest
     output_limits: Floats  # (2, L)
     n_rows: Floats  # (L,): the weight of the rows that each leaf was fitted to
-    information: Floats  # (L, d + 1, d + 1): triangular R with R'R the precision of (level, slopes)
+    information: Floats  # (L, d + 1, d + 1): a matrix R with R'R the precision of (level, slopes)
     noise: Floats  # (L,): each leaf's mean absolute error on new rows
     error_quantiles: Floats  # absolute error over `noise`, at each of COVERAGES
     spread: Floats  # (d,): standard deviations in training
@@ -69,10 +69,7 @@ class Model:
     def predict(self, rows: Floats, leaves: Ints | None = None) -> Floats:
         """The prediction for each row from `columns.encode`, shape (n,)."""
         leaves = self.route(rows) if leaves is None else leaves
-        predictions = np.empty(len(rows))
-        equations = self.level, self.centre, self.slopes
-        evaluate(*flatten(rows), leaves, *equations, *self.enforced_limits, predictions)
-        return predictions
+        return predict(rows, leaves, self.level, self.centre, self.slopes, *self.enforced_limits)
 
     def half_widths(self, coverage: float) -> Floats:
         """Half the width of each leaf's prediction interval, shape (L,)."""

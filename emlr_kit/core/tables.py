@@ -40,6 +40,15 @@ def number_of(value: Any, name: str) -> float:
         raise TypeError(f"Column {name!r} must hold numbers: {error}") from None
 
 
+def as_numbers(cells: NDArray[Any], name: str) -> Floats:
+    """Read the numeric column `name` as float64, with NaN where a cell is missing."""
+    if cells.dtype.kind in "biuf":
+        return np.asarray(cells, dtype=np.float64)
+    if cells.dtype.kind in "cmM":
+        raise ValueError(f"Column {name!r} must hold real numbers, but holds {cells.dtype}.")
+    return np.array([number_of(cell, name) for cell in cells.tolist()], dtype=np.float64)
+
+
 class Table:
     """A DataFrame or a two-dimensional array. An array's columns are named x0, x1, ..."""
 
@@ -84,14 +93,7 @@ class Table:
         return "number"
 
     def numbers(self, position: int) -> Floats:
-        """One column as float64, with NaN where a cell is missing."""
-        cells = self._cells(position)
-        if cells.dtype.kind in "biuf":
-            return np.asarray(cells, dtype=np.float64)
-        name = self.names[position]
-        if cells.dtype.kind in "cmM":
-            raise ValueError(f"Column {name!r} must hold real numbers, but holds {cells.dtype}.")
-        return np.array([number_of(cell, name) for cell in cells.tolist()], dtype=np.float64)
+        return as_numbers(self._cells(position), self.names[position])
 
     def labels(self, position: int) -> tuple[Ints, list[str]]:
         """One column as codes (-1 where missing) and the label of each code."""

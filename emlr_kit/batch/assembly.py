@@ -1,0 +1,105 @@
+"""Turning fitted leaves, over the sample's columns, into a model over the user's."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from emlr_kit.batch.guard import input_limits
+from emlr_kit.batch.inputs import TrainingSet
+from emlr_kit.batch.leaves import Leaves
+from emlr_kit.batch.moments import Moments
+from emlr_kit.batch.sample import Sample
+from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.evaluation import predict
+from emlr_kit.core.model import Model, no_limits
+from emlr_kit.core.tree import Tree
+
+
+def assemble(
+    data: TrainingSet,
+    sample: Sample,
+    tree: Tree,
+    moments: Moments,
+    leaves: Leaves,
+    error_quantiles: Floats,
+    guard: bool,
+) -> Model:
+    d, regressors = len(data.columns.numeric), sample.features[: sample.n_regressors]
+    spreads = np.sqrt(np.diag(moments.scatter[0]) / moments.weight[0])
+    extent = np.empty((3, d))  # each column's lowest value, highest value and spread
+    extent[:, regressors] = np.vstack([moments.extremes[0], spreads])[:, :-1]
+    for column in range(sample.n_regressors, len(sample.features)):
+        if sample.features[column] < d:
+            values = sample.rows[:, column]
+            values = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
+            extent[:, sample.features[column]] = values.min(), values.max(), values.std()
+
+    model = Model(
+        columns=data.columns,
+        target=data.target,
+        tree=replace(tree, feature=np.where(tree.feature < 0, -1, sample.features[tree.feature])),
+        guarded=guard,
+        input_limits=input_limits(*extent),
+        noise=leaves.noise,
+        error_quantiles=error_quantiles,
+        spread=extent[2],
+        target_spread=float(spreads[-1]),
+        in_equations=data.in_equations[:d].copy(),
+        had_missing=data.had_missing,
+        importances=_importances(sample, tree, moments, leaves),
+        **leaf_fields(leaves, regressors, d),
+    )
+    return _admit(model, data.rows, data.weight)
+
+
+def leaf_fields(leaves: Leaves, regressors: Ints, d: int) -> dict[str, Any]:
+    """The leaves' part of a `Model`, with each regressor moved to its feature's place."""
+    count = len(leaves.level)
+    centre, slopes = np.zeros((2, count, d))
+    centre[:, regressors], slopes[:, regressors] = leaves.centre, leaves.slopes
+    information = np.zeros((count, d + 1, d + 1))
+    information[:, : len(regressors) + 1, np.append(0, regressors + 1)] = leaves.information
+    return {
+        "level": leaves.level,
+        "centre": centre,
+        "slopes": slopes,
+        "output_limits": leaves.output_limits,
+        "n_rows": leaves.n_rows,
+        "information": information,
+    }
+
+
+def _admit(model: Model, rows: Floats, weight: Floats) -> Model:
+    """Widen the output limits so that they change the prediction of no training row."""
+    leaves = model.route(rows)
+    equations = model.level, model.centre, model.slopes
+    free = predict(rows, leaves, *equations, model.input_limits, no_limits(model.n_leaves))
+    limits = model.output_limits.copy()
+    outside = (weight > 0) & ((free <= limits[0, leaves]) | (free >= limits[1, leaves]))
+    free, leaves = free[outside], leaves[outside]
+    beyond = free + 0.05 * (free - model.level[leaves])
+    np.minimum.at(limits[0], leaves, beyond)
+    np.maximum.at(limits[1], leaves, beyond)
+    return replace(model, output_limits=limits)
+
+
+def _importances(sample: Sample, tree: Tree, moments: Moments, leaves: Leaves) -> Floats:
+    """Share out the explained variation: to each split its gain, and to the root's terms theirs."""
+    explained = np.zeros(len(sample.features))
+    errors, splits = leaves.node_errors, np.flatnonzero(tree.feature >= 0)
+    gains = np.maximum(errors[splits] - errors[tree.left[splits]] - errors[tree.right[splits]], 0)
+    # A split's gain is shared between its column and the columns whose slopes it changes.
+    scatter = np.einsum("nii->ni", moments.scatter)[:, :-1]
+    slopes = leaves.node_slopes
+    changes = (slopes - np.where(tree.parent[:, None] < 0, 0, slopes[tree.parent])) ** 2 * scatter
+    both = changes[tree.left[splits]] + changes[tree.right[splits]]
+    to_slopes = np.minimum(both.sum(axis=1), gains) / 2
+    np.add.at(explained, tree.feature[splits], gains - to_slopes)
+    amounts = np.append(to_slopes, max(moments.scatter[0, -1, -1] - errors[0], 0))
+    terms = np.vstack([both, changes[0]])
+    totals = terms.sum(axis=1)
+    explained[: sample.n_regressors] += (amounts / np.where(totals > 0, totals, np.inf)) @ terms
+    importances = np.empty(len(explained))
+    importances[sample.features] = explained / (explained.sum() or 1.0)
+    return importances

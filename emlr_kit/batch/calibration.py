@@ -1,0 +1,59 @@
+"""Sizing prediction intervals on rows that the leaves were not fitted to."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from emlr_kit.batch.growth import cut_back
+from emlr_kit.batch.guard import regressor_limits
+from emlr_kit.batch.leaves import Statistics, fit_leaves, gather_statistics
+from emlr_kit.batch.sample import Sample
+from emlr_kit.batch.shrinkage import Shrinker
+from emlr_kit.batch.tuning import Fold, Recipe
+from emlr_kit.batch.workers import Workers
+from emlr_kit.core.arrays import Floats
+from emlr_kit.core.evaluation import predict, route
+from emlr_kit.core.model import COVERAGES, no_limits
+
+
+def calibrate(
+    sample: Sample, folds: Sequence[Fold], recipe: Recipe, guard: bool, workers: Workers
+) -> tuple[float, Floats]:
+    """The factor that turns `Leaves.noise` into a mean absolute error, and the error quantiles."""
+    if not folds:
+        return 1.0, np.zeros(len(COVERAGES))
+    ratios = np.concatenate([_error_ratios(sample, fold, recipe, guard, workers) for fold in folds])
+    weight = np.concatenate([sample.weight[fold.held_out] for fold in folds])
+    order = np.argsort(ratios)
+    ratios, weight = ratios[order], weight[order]
+    # A new row is as likely to fall in any of the n + 1 gaps between the held-out ones.
+    covered = np.cumsum(weight) / (weight.sum() + weight.mean())
+    quantiles = np.interp(COVERAGES, np.append(0, covered), np.append(0, ratios))
+    scale = float(np.average(np.minimum(ratios, quantiles[-2]), weights=weight))
+    return scale, quantiles / (scale or 1.0)
+
+
+def _error_ratios(
+    sample: Sample, fold: Fold, recipe: Recipe, guard: bool, workers: Workers
+) -> Floats:
+    tree, moments = fold.grown.tree, fold.moments
+    equations = Shrinker(tree, moments, recipe.active).equations(recipe.strength)
+    tree, nodes = cut_back(tree, recipe.splits_to_keep(tree, moments, equations))
+    if recipe.strength == 0:
+        data = sample.rows, sample.y, sample.weight
+        grouping = fold.grown.members, fold.grown.spans[nodes[tree.leaf_nodes]]
+        statistics = gather_statistics(tree, data, grouping, sample.n_regressors, True, workers)
+    else:
+        moments = moments.at(nodes)
+        centre = np.ascontiguousarray(moments.known_means(tree)[tree.leaf_nodes, :-1])
+        statistics = Statistics(moments, centre, None)
+    fitted = fit_leaves(tree, statistics, recipe.strength, recipe.active, 1.0)
+    limits = regressor_limits(moments), fitted.output_limits
+    if not guard:
+        limits = no_limits(sample.n_regressors), no_limits(tree.n_leaves)
+    rows = sample.rows[fold.held_out]
+    leaves = route(tree, rows)
+    predictions = predict(rows, leaves, fitted.level, fitted.centre, fitted.slopes, *limits)
+    noise = fitted.noise[leaves]
+    errors: Floats = np.abs(sample.y[fold.held_out] - predictions)
+    return errors / np.where(noise > 0, noise, np.inf)

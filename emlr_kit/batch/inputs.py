@@ -1,0 +1,105 @@
+"""Checking and encoding what the user passes to `fit`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.utils import column_or_1d
+
+from emlr_kit.batch.settings import select_columns
+from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.core.columns import Columns
+from emlr_kit.core.tables import Table, as_numbers
+
+LARGEST = 1e100  # sums of squares must not overflow
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    columns: Columns
+    target: str
+    rows: Floats  # (n, features)
+    y: Floats  # (n,)
+    weight: Floats  # (n,)
+    in_equations: Flags  # (features,)
+    in_rules: Flags  # (features,)
+    had_missing: Flags  # (features,)
+
+
+def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, Any]) -> TrainingSet:
+    if table.n_rows == 0:
+        raise ValueError("X has no rows: found 0 samples, while at least 1 is required.")
+    targets, weights = read_target(y, table.n_rows), _read_weights(weight, table.n_rows)
+
+    def chosen(parameter: str, default: Any) -> Any:
+        given = params[parameter]
+        return default if given is None else select_columns(parameter, given, table.names)
+
+    columns = Columns.infer(table, chosen("categorical_features", ()))
+    linear, splitting = (
+        chosen("linear_features", columns.numeric),
+        chosen("split_features", columns.features),
+    )
+    if unfit := [name for name in linear if name not in columns.numeric]:
+        raise ValueError(f"linear_features names {unfit[0]!r}, which is not a numeric column.")
+    if unfit := [name for name in splitting if name in columns.left_out]:
+        raise ValueError(f"split_features names {unfit[0]!r}, which holds dates or times.")
+    rows = columns.encode(table)
+    name = getattr(y, "name", None)
+    return TrainingSet(
+        columns=columns,
+        target="y" if name is None or name == "" else str(name),
+        rows=rows,
+        y=targets,
+        weight=weights,
+        in_equations=np.array([name in linear for name in columns.features]),
+        in_rules=np.array([name in splitting for name in columns.features]),
+        had_missing=check_values(rows, columns),
+    )
+
+
+def check_values(rows: Floats, columns: Columns) -> Flags:
+    """Refuse infinities, and return whether each feature has missing values."""
+    lowest, highest = rows.min(axis=0, initial=0), rows.max(axis=0, initial=0)
+    has_missing = np.isnan(lowest)
+    if has_missing.any():
+        lowest, highest = np.fmin.reduce(rows), np.fmax.reduce(rows)
+    for feature in np.flatnonzero(np.maximum(-lowest, highest) > LARGEST):
+        row = int(np.argmax(np.abs(rows[:, feature]) > LARGEST))
+        raise ValueError(
+            f"Column {columns.features[feature]!r} has {rows[row, feature]} at position {row}. "
+            f"Values must be within ±{LARGEST:g}, not infinity; use NaN for a missing one."
+        )
+    return has_missing  # type: ignore[no-any-return]
+
+
+def read_target(y: Any, n_rows: int) -> Floats:
+    if y is None:
+        raise ValueError("EMLRRegressor requires y to be passed, but the target y is None.")
+    cells = column_or_1d(y, warn=True)
+    if len(cells) != n_rows:
+        raise ValueError(f"X has {n_rows} rows, but the target y has {len(cells)}.")
+    targets = as_numbers(cells, "y")
+    if len(unusable := np.flatnonzero(~(np.abs(targets) <= LARGEST))):
+        raise ValueError(
+            f"The target y is missing (NaN), infinite or beyond ±{LARGEST:g} in {len(unusable)} of "
+            f"{n_rows} rows, first at position {unusable[0]}. Drop those rows."
+        )
+    return targets
+
+
+def _read_weights(weight: Any, n_rows: int) -> Floats:
+    if weight is None:
+        return np.ones(n_rows)
+    weights = np.asarray(weight, dtype=np.float64)
+    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if not ((weights >= 0) & (weights <= LARGEST)).all():
+        raise ValueError("sample_weight must hold finite numbers, none of them negative.")
+    if not weights.any():
+        raise ValueError(
+            "sample_weight is zero for every row; at least one weight must be non-zero."
+        )
+    return weights

@@ -1,0 +1,110 @@
+"""Fitting the leaves of a given tree."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from emlr_kit.batch.guard import output_limits
+from emlr_kit.batch.least_squares import factor_leaves, merge_factors, solve_leaves
+from emlr_kit.batch.moments import Moments, measure
+from emlr_kit.batch.shrinkage import Shrinker
+from emlr_kit.batch.workers import Workers
+from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.evaluation import route
+from emlr_kit.core.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Statistics:
+    """All that fitting the leaves needs from a set of rows. Two sets merge exactly."""
+
+    moments: Moments  # of every node
+    centre: Floats  # (leaves, d): what stood in for missing values
+    factors: Floats | None  # for plain least squares
+
+    def merged(self, other: Self) -> Self:
+        factors = None
+        if self.factors is not None and other.factors is not None:
+            factors = merge_factors(self.factors, other.factors, self.centre)
+        return type(self)(self.moments.merged(other.moments), self.centre, factors)
+
+
+@dataclass(frozen=True, eq=False)
+class Leaves:
+    """The fields of `Model` that go by these names, over the regressors alone."""
+
+    level: Floats
+    centre: Floats
+    slopes: Floats
+    output_limits: Floats
+    n_rows: Floats
+    information: Floats
+    noise: Floats  # in proportion to the true noise, until it is calibrated
+    node_errors: Floats  # (nodes,): the squared error if the node were a leaf
+    node_slopes: Floats  # (nodes, d)
+
+
+def group_by_leaf(tree: Tree, rows: Floats) -> tuple[Ints, Ints]:
+    """Row positions in order of leaf, and each leaf's span of them."""
+    leaves = route(tree, rows)
+    counts = np.bincount(leaves, minlength=tree.n_leaves)
+    ends = np.cumsum(counts)
+    narrow = leaves.astype(np.min_scalar_type(tree.n_leaves))  # so that NumPy sorts by radix
+    return np.argsort(narrow, kind="stable").astype(np.uint32), np.column_stack(
+        [ends - counts, ends]
+    )
+
+
+def gather_statistics(
+    tree: Tree,
+    data: tuple[Floats, Floats, Floats],
+    grouping: tuple[Ints, Ints],
+    centre: Floats | int,
+    plain: bool,
+    workers: Workers,
+) -> Statistics:
+    """Measure (rows, y, weight), grouped as by `group_by_leaf`.
+
+    `centre` is each leaf's, or the number of regressors if the leaves' own means are to be used.
+    """
+    fill = np.full((tree.n_leaves, centre), np.nan) if isinstance(centre, int) else centre
+    moments = measure(tree, *data, *grouping, fill, workers)
+    if isinstance(centre, int):
+        centre = np.ascontiguousarray(moments.known_means(tree)[tree.leaf_nodes, :-1])
+    return Statistics(moments, centre, factor_leaves(*data, *grouping, centre) if plain else None)
+
+
+def fit_leaves(
+    tree: Tree, statistics: Statistics, strength: float, active: Flags, unit: float
+) -> Leaves:
+    """Solve each leaf. `unit` is the user's weight that the statistics count as one row."""
+    moments, centre, nodes = statistics.moments, statistics.centre, tree.leaf_nodes
+    shrinker = Shrinker(tree, moments, active)
+    equations = shrinker.equations(strength)
+    weight = moments.weight[nodes]
+    if statistics.factors is not None:
+        solutions = solve_leaves(statistics.factors)
+        level, slopes = solutions[:, 0].copy(), solutions[:, 1:].copy()
+        information = statistics.factors[:, :, :-1]
+    else:
+        shift = shrinker.mean[nodes, :-1] - centre
+        slopes = equations.slopes[nodes]
+        level = equations.level[nodes] - (slopes * shift).sum(axis=1)
+        # A stream may yet learn a slope for a regressor that was left out here.
+        complete = shrinker if active.all() else Shrinker(tree, moments, np.ones_like(active))
+        information = np.zeros((len(nodes), len(active) + 1, len(active) + 1))
+        information[:, 0] = np.sqrt(weight)[:, None] * np.insert(shift, 0, 1.0, axis=1)
+        information[:, 1:, 1:] = complete.lower[nodes].transpose(0, 2, 1)
+        information /= np.sqrt(np.maximum(equations.trust[nodes], 1e-3))[:, None, None]
+    return Leaves(
+        level=level,
+        centre=centre,
+        slopes=slopes,
+        output_limits=np.ascontiguousarray(output_limits(moments, equations)[:, nodes]),
+        n_rows=weight * unit,
+        information=information * np.sqrt(unit),
+        noise=np.sqrt(equations.variance[nodes]),
+        node_errors=equations.squared_error,
+        node_slopes=equations.slopes,
+    )

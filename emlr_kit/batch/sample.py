@@ -1,0 +1,163 @@
+"""The training rows in a form that does not depend on how the user laid them out.
+
+Equal rows are merged, and rows and columns are put in an order drawn from their ranks. So the
+fit is the same for weights as for repeated rows, and for any order, scale or shift of columns.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from emlr_kit.batch.inputs import TrainingSet
+from emlr_kit.batch.workers import Workers
+from emlr_kit.core.arrays import Floats, Ints, read_only
+from emlr_kit.core.compiler import inline, lean_kernel
+from emlr_kit.core.evaluation import flatten
+
+MISSING = np.uint32(2**32 - 1)  # the rank of a missing value
+
+# A table of few distinct values that repeat often is a tally: there the repeats are evidence, so
+# they are spread over the folds. Elsewhere a row's twin in another fold would reward memorising.
+_TALLY_VALUES, _TALLY_REPEATS, _TALLY_COPIES = 64, 3, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """n shuffled rows. The first `n_regressors` columns may appear in equations."""
+
+    rows: Floats  # (n, columns)
+    ranks: Ints  # (n, columns): twice a number's mid-rank, a category's code, or MISSING
+    y: Floats  # (n,)
+    weight: Floats  # (n,): averages one
+    unit: float  # the user's weight that counts as one row
+    features: Ints  # (columns,): the model's number for each column
+    n_regressors: int
+    splitters: Ints  # the columns that may appear in rules
+    n_categories: Ints  # (columns,): zero for a numeric column
+
+
+def prepare(data: TrainingSet, seed: int, workers: Workers) -> Sample:
+    rows, in_equations, columns = data.rows, data.in_equations, data.columns
+    n_categories = np.array([len(columns.categories.get(name, ())) for name in columns.features])
+    source, weight = _merge_equal_rows(rows, data.y, data.weight)
+    y = data.y[source]
+    y_ranks = _rank(y, np.empty(len(y), dtype=np.uint32))
+    ranks = np.empty((rows.shape[1], len(y)), dtype=np.uint32)
+
+    def rank_column(feature: int) -> tuple[bool, int, float]:
+        values = rows[source, feature]
+        if n_categories[feature]:
+            ranks[feature] = np.where(np.isnan(values), MISSING, values)
+        else:
+            _rank(values, ranks[feature])
+        return not in_equations[feature], _signature(ranks[feature], y_ranks), _shape(values)
+
+    keys = workers.map(rank_column, range(rows.shape[1]))
+    features = np.array(sorted(range(len(keys)), key=keys.__getitem__))
+    lots = np.full(len(y), seed, dtype=np.uint64)
+    for column in (y_ranks, *(ranks[feature] for feature in features)):
+        _stir(lots, column)
+    order = np.argsort(lots)
+    del lots, y_ranks
+
+    weight = weight[order]
+    if weight.mean() >= _TALLY_REPEATS and all(len(pd.unique(r)) <= _TALLY_VALUES for r in ranks):
+        copies = np.clip(weight, 1, _TALLY_COPIES).astype(int)
+        order, weight = np.repeat(order, copies), np.repeat(weight / copies, copies)
+    y, source = y[order], source[order]
+
+    shuffled_ranks = np.empty((len(y), len(features)), dtype=np.uint32)
+    workers.map(
+        lambda part: _gather(
+            ranks.ravel(), 1, ranks.shape[1], order[part], features, shuffled_ranks[part]
+        ),
+        workers.slices(len(y)),
+    )
+    ranks = shuffled_ranks  # frees the first copy before the rows are copied
+    shuffled = np.empty(ranks.shape)
+    cells = flatten(rows)
+    workers.map(
+        lambda part: _gather(*cells, source[part], features, shuffled[part]), workers.slices(len(y))
+    )
+    unit = float(weight.mean())
+    return Sample(
+        rows=shuffled,
+        ranks=ranks,
+        y=y,
+        weight=weight / unit,
+        unit=unit,
+        features=features,
+        n_regressors=int(in_equations.sum()),
+        splitters=np.flatnonzero(data.in_rules[features]),
+        n_categories=n_categories[features],
+    )
+
+
+def _merge_equal_rows(rows: Floats, y: Floats, weight: Floats) -> tuple[Ints, Floats]:
+    """One position for each distinct row that has any weight, and the row's total weight."""
+    hashes = np.zeros(len(y), dtype=np.uint64)
+    for column in (y, *rows.T):
+        _stir(hashes, (column + 0.0).view(np.uint64))  # adding zero turns -0.0 into 0.0
+    group, distinct = pd.factorize(hashes)
+    source = np.empty(len(distinct), dtype=np.int64)
+    source[group] = np.arange(len(y))
+    total = np.bincount(group, weight)
+    return source[total > 0], total[total > 0]
+
+
+def _rank(values: Floats, ranks: Ints) -> Ints:
+    # NaN would put NumPy's sort on a far slower path.
+    _assign_ranks(read_only(values), np.argsort(np.fmin(values, np.inf)), ranks)
+    return ranks
+
+
+def _shape(values: Floats) -> float:
+    """Where the mean lies in the range, which tells apart columns with equal ranks."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not low < high:
+        return 0.0
+    return round(float((np.fmax(values, low).mean() - low) / (high - low)), 5)
+
+
+@inline
+def _mix(bits: np.uint64) -> np.uint64:
+    """SplitMix64's scrambling of 64 bits."""
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@lean_kernel
+def _stir(hashes: Ints, values: Ints) -> None:
+    for i in range(len(hashes)):
+        hashes[i] = _mix(_mix(hashes[i] + np.uint64(1)) + np.uint64(values[i]))
+
+
+@lean_kernel
+def _signature(ranks: Ints, y_ranks: Ints) -> int:
+    total = np.uint64(0)
+    for i in range(len(ranks)):
+        total += _mix((np.uint64(ranks[i]) << np.uint64(32)) | np.uint64(y_ranks[i]))
+    return int(total >> np.uint64(1))
+
+
+@lean_kernel
+def _assign_ranks(values: Floats, order: Ints, ranks: Ints) -> None:
+    start = 0
+    while start < len(order):
+        value, end = values[order[start]], start + 1
+        while end < len(order) and values[order[end]] == value:
+            end += 1
+        for i in range(start, end):
+            ranks[order[i]] = start + end if value == value else MISSING
+        start = end
+
+
+@lean_kernel
+def _gather(
+    cells: Floats | Ints, row_step: int, step: int, source: Ints, features: Ints, out: Floats | Ints
+) -> None:
+    for i in range(len(source)):
+        for j in range(len(features)):
+            out[i, j] = cells[source[i] * row_step + features[j] * step]

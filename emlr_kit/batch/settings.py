@@ -1,0 +1,92 @@
+"""The estimator's parameters, checked and in the form that fitting uses."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from emlr_kit.core.columns import suggestion
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None stands for "no limit" or "choose from the data"."""
+
+    criterion: str
+    min_samples_split: float | None
+    min_samples_leaf: float | None
+    max_depth: int | None
+    max_leaf_nodes: int | None
+    shrinkage: float | None
+    prune: bool
+    guard: bool
+    seed: int
+
+    @classmethod
+    def from_params(cls, params: Mapping[str, Any], total_weight: float) -> Self:
+        def checked(name: str, valid: bool, expected: str) -> Any:
+            if not valid:
+                raise ValueError(f"{name} must be {expected}, but is {params[name]!r}.")
+            return params[name]
+
+        def count(name: str) -> Any:
+            value = params[name]
+            valid = value is None or (isinstance(value, Integral) and int(value) >= 1)
+            return checked(name, valid, "None or a whole number from 1 up")
+
+        def rows(name: str) -> float | None:
+            value = params[name]
+            if isinstance(value, float) and 0 < value < 1:
+                return math.ceil(value * total_weight)
+            valid = value == "auto" or (isinstance(value, Integral) and int(value) >= 1)
+            checked(name, valid, '"auto", a whole number from 1 up, or a fraction of the rows')
+            # Any row is enough for a size of one, however small its weight.
+            return None if value == "auto" else 1e-300 if value == 1 else float(value)
+
+        def flag(name: str) -> bool:
+            return bool(checked(name, isinstance(params[name], bool | np.bool_), "True or False"))
+
+        criterion, shrinkage, seed = (params[n] for n in ("criterion", "shrinkage", "random_state"))
+        checked(
+            "criterion", criterion in ("linear", "squared_error"), '"linear" or "squared_error"'
+        )
+        is_number = isinstance(shrinkage, Real) and 0 <= float(shrinkage) < math.inf
+        checked("shrinkage", is_number or shrinkage == "auto", '"auto" or a number from 0 up')
+        return cls(
+            criterion=criterion,
+            min_samples_split=None
+            if params["min_samples_split"] == 2
+            else rows("min_samples_split"),
+            min_samples_leaf=rows("min_samples_leaf"),
+            max_depth=count("max_depth"),
+            max_leaf_nodes=count("max_leaf_nodes"),
+            shrinkage=float(shrinkage) if is_number else None,
+            prune=flag("prune"),
+            guard=flag("guard"),
+            seed=0 if seed is None else int(check_random_state(seed).randint(2**31 - 1)),
+        )
+
+
+def select_columns(parameter: str, chosen: Any, names: Sequence[str]) -> list[str]:
+    """Resolve a list of names, a list of positions or a boolean mask to names."""
+    if isinstance(chosen, str) or not isinstance(chosen, Iterable):
+        raise ValueError(f"{parameter} must be a list of columns, but is {chosen!r}.")
+    items = list(chosen)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != len(names):
+            raise ValueError(f"{parameter} has {len(items)} flags for {len(names)} columns.")
+        return [name for name, flagged in zip(names, items, strict=True) if flagged]
+    selected = []
+    for item in items:
+        if isinstance(item, Integral) and -len(names) <= int(item) < len(names):
+            selected.append(names[int(item)])
+        elif item in names:
+            selected.append(item)
+        else:
+            hint = suggestion(str(item), names)
+            raise ValueError(f"{parameter} names {item!r}, which is not a column of X{hint}.")
+    return selected

@@ -1,0 +1,40 @@
+"""Moving each threshold to a steadier and shorter number that splits the rows the same way."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emlr_kit.batch.sample import Sample
+from emlr_kit.batch.workers import Workers
+from emlr_kit.core.tree import Tree
+
+
+def tidy_thresholds(tree: Tree, sample: Sample, workers: Workers) -> Tree:
+    """Centre each threshold between two neighbouring values of its whole column.
+
+    The middle of a node's own gap is often a value that other rows have, as 2 is between 1 and 3,
+    and then a change of units could round new rows to the other side.
+    """
+    thresholds = tree.threshold.copy()
+    movable = (tree.feature >= 0) & (tree.category_start < 0) & np.isfinite(thresholds)
+
+    def tidy(column: int) -> None:
+        nodes = np.flatnonzero(movable & (tree.feature == column))
+        values = np.sort(sample.rows[:, column])
+        at = np.searchsorted(values, thresholds[nodes], side="right")
+        # A value within rounding of the threshold counts as on it, and so goes left.
+        near = values[at] - thresholds[nodes] < 1e-6 * (thresholds[nodes] - values[at - 1])
+        at[near] = np.searchsorted(values, values[at[near]], side="right")
+        thresholds[nodes] = list(map(_middle, values[at - 1].tolist(), values[at].tolist()))
+
+    workers.map(tidy, np.unique(tree.feature[movable]).tolist())
+    return replace(tree, threshold=thresholds)
+
+
+def _middle(below: float, above: float) -> float:
+    middle = below / 2 + above / 2
+    for digits in (6, 9, 12, 15, 17):
+        short = float(f"{middle:.{digits}g}")
+        if abs(short - middle) <= 1e-6 * (above - below) and short < above:
+            return short
+    return below
