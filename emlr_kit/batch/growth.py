@@ -83,7 +83,7 @@ def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) ->
 def cut_back(tree: Tree, splits: Flags) -> tuple[Tree, Ints]:
     """The tree with only the flagged splits, and the old number of each of its nodes."""
     splits = splits & (tree.feature >= 0)
-    levels = [np.zeros(1, dtype=np.int64)]
+    levels: list[Ints] = [np.zeros(1, dtype=np.int64)]
     while len(parents := levels[-1][splits[levels[-1]]]):
         levels.append(np.column_stack([tree.left[parents], tree.right[parents]]).ravel())
     nodes = np.concatenate(levels)

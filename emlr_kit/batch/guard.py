@@ -11,7 +11,8 @@ _NOISY_MARGIN = 0.2  # in ranges of the target, for a leaf whose equation explai
 
 def margin(width: Floats, spread: Floats) -> Floats:
     """Half a range, and up to three where a long tail makes more extreme values likely."""
-    return width * np.clip(width / (10 * np.where(spread > 0, spread, np.inf)), 0.5, 3.0)
+    tail: Floats = width / (10 * np.where(spread > 0, spread, np.inf))
+    return width * np.clip(tail, 0.5, 3.0)
 
 
 def input_limits(low: Floats, high: Floats, spread: Floats) -> Floats:

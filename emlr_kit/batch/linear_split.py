@@ -20,7 +20,7 @@ from emlr_kit.core.arrays import Floats, Ints, Records
 from emlr_kit.core.compiler import kernel
 
 _SEARCH_ROWS = 8_192  # a larger node picks its bucket from its first rows, which are shuffled
-_WORTH_MOVING = 4.0  # noise variances that an exact threshold must gain over a bucket's edge
+_WORTH_MOVING = 12.0  # noise variances that an exact threshold must gain over a bucket's edge
 
 
 @kernel
@@ -38,7 +38,7 @@ def find_linear_splits(
     category_sides: Ints,
     slopes: Floats,
 ) -> None:
-    """Fill in the best split of each node, and turn its row of `slopes` from its parent's to its own."""
+    """Fill in each node's best split, and turn its `slopes` from its parent's to its own."""
     d = slopes.shape[1]
     for node in range(len(splits)):
         split = splits[node]
@@ -50,7 +50,8 @@ def find_linear_splits(
         design, scaling, noise = fit_node(rows, y, weights, searched, slopes[node])
         if noise < 1e-20:
             continue
-        kept, regressors = np.arange(len(splitters)), np.arange(d)
+        kept: Ints = np.arange(len(splitters))
+        regressors: Ints = np.arange(d)
         if max(d, len(splitters)) > SWEPT_IN_FULL:
             kept, regressors = shortlist(
                 design, weights, node_ranks, splitters, n_categories, scaling[2, :d], noise

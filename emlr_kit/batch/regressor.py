@@ -106,7 +106,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def classic(cls, theta: int, **params: Any) -> Self:
         """The published method, unfitted: a node with fewer than `theta` rows is not split."""
-        published = {
+        published: dict[str, Any] = {
             "criterion": "squared_error",
             "min_samples_split": theta,
             "min_samples_leaf": 1,
@@ -200,10 +200,14 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_leaves_ = model.n_leaves
         self.n_features_in_ = len(names)
         self.feature_importances_ = np.array([importances.get(name, 0.0) for name in names])
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.columns.named:
             self.feature_names_in_ = np.array(names, dtype=object)
         return self
+
+    def _holding(self, model: Model) -> Self:
+        """A new estimator with these parameters, fitted as `model` is."""
+        return type(self)(**self.get_params())._adopt(model)
 
     def _current_model(self) -> Model:
         check_is_fitted(self)

@@ -59,7 +59,7 @@ def prepare(data: TrainingSet, seed: int, workers: Workers) -> Sample:
     for column in (y_ranks, *(ranks[feature] for feature in features)):
         _stir(lots, column)
     order = np.argsort(lots)
-    del lots, y_ranks
+    del lots
 
     weight = weight[order]
     if weight.mean() >= _TALLY_REPEATS and all(len(pd.unique(r)) <= _TALLY_VALUES for r in ranks):
@@ -102,7 +102,7 @@ def _merge_equal_rows(rows: Floats, y: Floats, weight: Floats) -> tuple[Ints, Fl
     group, distinct = pd.factorize(hashes)
     source = np.empty(len(distinct), dtype=np.int64)
     source[group] = np.arange(len(y))
-    total = np.bincount(group, weight)
+    total = np.asarray(np.bincount(group, weight), dtype=np.float64)
     return source[total > 0], total[total > 0]
 
 

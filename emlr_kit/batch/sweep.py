@@ -32,7 +32,7 @@ def sums_length(p: int) -> int:
 
 @kernel
 def sum_buckets(design: Floats, weight: Floats, size: Floats, buckets: Ints, sums: Floats) -> None:
-    """Fill `sums` (columns, BUCKETS + 1, length) from `design` (n, p) and `buckets` (columns, n)."""
+    """Add `design` (n, p) into `sums` (columns, BUCKETS + 1, length) by `buckets` (columns, n)."""
     p = design.shape[1]
     products = np.zeros(sums.shape[2])
     for row in range(len(design)):

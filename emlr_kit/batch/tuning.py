@@ -42,7 +42,8 @@ class Recipe:
     active: Flags  # the regressors that get slopes
 
     def splits_to_keep(self, tree: Tree, moments: Moments, equations: Equations) -> Flags:
-        return _prune(tree, moments, equations, np.array([self.price]), equations.variance)[0][0]
+        kept, _ = _prune(tree, moments, equations, np.array([self.price]), equations.variance)
+        return kept.ravel()
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,8 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_specialised: dict[object, object] = {}
+
 
 def _compile(function: Function, **options: Any) -> Function:
     # No "nnan" or "ninf" among the fast-math flags: NaN is how a missing value travels.
@@ -30,6 +32,16 @@ def lean_kernel(function: Function) -> Function:
 def row_kernel(function: Function) -> Function:
     """Compile a lean loop too short to be worth releasing the interpreter lock for."""
     return _compile(function, _nrt=False)
+
+
+def specialised(function: Function, *example: Any) -> Function:
+    """A kernel's compiled form for arguments of exactly these types, which never vary.
+
+    Calling it skips numba's look at the types, which takes longer than a row's arithmetic.
+    """
+    if function not in _specialised:
+        _specialised[function] = cast(Any, function).compile(tuple(map(numba.typeof, example)))
+    return cast(Function, _specialised[function])
 
 
 def inline(function: Function) -> Function:

@@ -6,7 +6,7 @@ from emlr_kit.core.arrays import Flags, Floats, Ints, Records, read_only
 from emlr_kit.core.compiler import inline, kernel, lean_kernel
 from emlr_kit.core.tree import Tree, descend
 
-_BLOCK = 32
+_BLOCK = 128
 
 
 @inline
@@ -47,9 +47,17 @@ def predict(
     output_limits: Floats,
 ) -> Floats:
     """Each row's prediction by its leaf's equation, shape (n,). Other shapes are as in `Model`."""
-    predictions = np.empty(len(rows))
+    predictions, terms = np.empty(len(rows)), np.flatnonzero(slopes.any(axis=0)).astype(np.uint64)
     _evaluate(
-        *flatten(rows), leaves, level, centre, slopes, input_limits, output_limits, predictions
+        *flatten(rows),
+        leaves,
+        terms,
+        level,
+        centre,
+        slopes,
+        input_limits,
+        output_limits,
+        predictions,
     )
     return predictions
 
@@ -82,6 +90,7 @@ def _evaluate(
     row_step: int,
     step: int,
     leaves: Ints,
+    terms: Ints,
     level: Floats,
     centre: Floats,
     slopes: Floats,
@@ -92,8 +101,8 @@ def _evaluate(
     for row in range(len(leaves)):
         leaf = np.uint64(leaves[row])
         total = 0.0
-        for j in range(slopes.shape[1]):
-            value = cells[np.uint64(row * row_step + j * step)]
+        for j in terms:
+            value = cells[np.uint64(row * row_step) + j * np.uint64(step)]
             distance = offset(value, centre[leaf, j], input_limits[0, j], input_limits[1, j])
             total += slopes[leaf, j] * distance
         predictions[row] = clamp(

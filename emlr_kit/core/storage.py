@@ -91,7 +91,7 @@ def unpack_model(header: Header, arrays: Arrays) -> Model:
         named=saved["named"],
     )
     tree = Tree(**members(arrays, "tree"))
-    model = Model(**header | members(arrays, "model") | {"columns": columns, "tree": tree})
+    model = Model(**{**header, **members(arrays, "model"), "columns": columns, "tree": tree})
     _check_tree(tree, columns)
     _check_shapes(model)
     return model

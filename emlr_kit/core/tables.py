@@ -3,6 +3,7 @@
 import datetime
 import numbers
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import narwhals as nw
@@ -14,11 +15,22 @@ from sklearn.utils import check_array
 from emlr_kit.core.arrays import Floats, Ints
 
 Kind = Literal["number", "category", "text", "time"]
-_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+_TIMES = (
+    datetime.date,
+    datetime.time,
+    datetime.timedelta,
+    np.datetime64,
+    np.timedelta64,
+    pd.Period,
+)
 
 
 def is_missing(value: Any) -> bool:
     return value is None or (pd.api.types.is_scalar(value) and bool(pd.isna(value)))
+
+
+def is_time(value: Any) -> bool:
+    return isinstance(value, _TIMES)
 
 
 def label_of(value: Any) -> str:
@@ -86,7 +98,7 @@ class Table:
             return "time"
         present = [cell for cell in self._cells(position) if not is_missing(cell)]
         types = set(map(type, present))
-        if types and all(issubclass(each, (*_TIMES, pd.Period)) for each in types):
+        if types and all(issubclass(each, _TIMES) for each in types):
             return "time"
         if any(issubclass(each, str | bytes) for each in types):
             return "text"
@@ -103,6 +115,10 @@ class Table:
     def has_number_cells(self, position: int) -> bool:
         cells = self._cells(position)
         return any(isinstance(cell, numbers.Real) and not is_missing(cell) for cell in cells)
+
+    def records(self) -> Iterator[dict[str, Any]]:
+        columns = [list(self._cells(position)) for position in range(len(self.names))]
+        return (dict(zip(self.names, row, strict=True)) for row in zip(*columns, strict=True))
 
     def matrix(self) -> Floats | None:
         """The whole table where it already is float64, so that it need not be copied."""

@@ -13,9 +13,7 @@ NODE = np.dtype(
     [
         ("threshold", "f8"),
         ("feature", "u4"),
-        ("left", "u4"),
-        ("right", "u4"),
-        ("missing", "u4"),
+        ("children", "u4", 3),  # left, right, and for a missing value
         ("category_start", "i4"),
         ("leaf", "i4"),
     ]
@@ -75,9 +73,8 @@ class Tree:
         nodes = np.zeros(len(self.feature), NODE)
         own, is_leaf = np.arange(len(nodes)), self.feature < 0
         nodes["threshold"], nodes["feature"] = self.threshold, np.maximum(self.feature, 0)
-        nodes["left"] = np.where(is_leaf, own, self.left)
-        nodes["right"] = np.where(is_leaf, own, self.right)
-        nodes["missing"] = np.where(self.missing_left, nodes["left"], nodes["right"])
+        children = self.left, self.right, np.where(self.missing_left, self.left, self.right)
+        nodes["children"] = np.where(is_leaf, own, children).T
         nodes["category_start"], nodes["leaf"] = self.category_start, self.leaf
         return nodes
 
@@ -95,13 +92,11 @@ class Tree:
 def descend(nodes: Records, category_left: Flags, index: int, value: float) -> int:
     """The child of node `index` for a row whose split feature has this value."""
     node = nodes[index]
-    goes_left = value <= node.threshold
-    if node.category_start >= 0 and value == value:
-        goes_left = category_left[node.category_start + int(value)]
-    # All three are read first, so that the choice compiles without a branch to mispredict.
-    left, right, missing = node.left, node.right, node.missing
-    child = left if goes_left else right
-    return child if value == value else missing  # type: ignore[no-any-return]
+    # Arithmetic in place of branches, which no processor could predict here.
+    side = np.uint32(not value <= node.threshold) + np.uint32(value != value)
+    if len(category_left) and node.category_start >= 0 and value == value:
+        side = np.uint32(not category_left[node.category_start + int(value)])
+    return node.children[side]  # type: ignore[no-any-return]
 
 
 @inline

@@ -1,0 +1,56 @@
+"""A stream's present state as a model: one equation in each leaf."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emlr_kit.core.arrays import Floats
+from emlr_kit.core.model import COVERAGES, Model
+from emlr_kit.stream import state as at
+from emlr_kit.stream.state import State
+
+
+def snapshot(batch: Model, state: State) -> Model:
+    """A model that predicts as the stream does now, and shares no memory with its state."""
+    stream, leaves = state.stream[0], state.leaves
+    equations = blended_equations(state)
+    noise = stream["interval_error"] * leaves["relative_error"]
+    # The batch quantiles keep their shape, and pass through the width that the stream has found.
+    shape = batch.error_quantiles if batch.error_quantiles[1] > 0 else COVERAGES
+    information = batch.information
+    if stream["forgetting"]:
+        information = state.leaf_matrices[:, at.FACTOR, :, :-1].copy()
+    return replace(
+        batch,
+        level=equations[:, 0].copy(),
+        slopes=equations[:, 1:].copy(),
+        input_limits=state.features[[at.LOW, at.HIGH]],
+        output_limits=np.stack(
+            [leaves["low"] - stream["slack_below"], leaves["high"] + stream["slack_above"]]
+        ),
+        n_rows=batch.n_rows + leaves["weight"],
+        information=information,
+        noise=noise,
+        error_quantiles=shape * stream["width"] / np.interp(stream["coverage"], COVERAGES, shape),
+        spread=state.features[at.SPREAD].copy(),
+    )
+
+
+def blended_equations(state: State) -> Floats:
+    """Each leaf's [level, slopes], shape (L, p)."""
+    p = state.features.shape[1] + 1
+    vectors, (weights, memory) = state.leaf_vectors[:, :, :p], state.blend[at.WEIGHTS :]
+    shifts = (vectors[:, at.CENTRE, 1:] - state.features[at.MEAN]) * state.features[at.IN_EQUATIONS]
+
+    def shared(which: int) -> Floats:
+        equations = np.tile(state.shared_vectors[which, :p], (len(vectors), 1))
+        equations[:, 0] += shifts @ state.shared_vectors[which, 1:p]
+        return equations
+
+    slow, fast = (vectors[:, which] + shared(which) for which in (at.SLOW, at.FAST))
+    labels = np.zeros((2, *slow.shape))
+    labels[0, :, 0], labels[1, :, 0] = state.leaves["label"], memory[at.LAST_LABEL]
+    rivals = np.stack([vectors[:, at.BATCH], fast, shared(at.LINE), *labels])
+    blended: Floats = slow + np.tensordot(weights[: at.RESIDUALS], rivals - slow, axes=1)
+    blended[:, 0] += weights[at.RESIDUALS :] @ memory[at.RESIDUALS :]
+    return blended

@@ -1,0 +1,91 @@
+"""The rows that a stream with no history keeps until it can grow its tree."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from emlr_kit.batch.regressor import EMLRRegressor
+from emlr_kit.core.tables import is_missing, is_time, label_of, number_of
+from emlr_kit.stream.gates import LARGEST
+
+Cell = float | str
+Example = tuple[dict[str, Cell], float, float]  # the cells that are not missing, label and weight
+
+_WILD = 30.0  # a value this many times the bulk's width away from it is a fault
+
+
+class WarmUp:
+    def __init__(self, examples: Iterable[Example] = ()) -> None:
+        self.examples = list(examples)
+        self._is_text = {
+            name: isinstance(cell, str) for x, _, _ in self.examples for name, cell in x.items()
+        }
+
+    @staticmethod
+    @cache
+    def blank_model() -> EMLRRegressor:
+        """The model that predicts zero before any row has come."""
+        return _fit([({}, 0.0, 1.0)], final=False, robust=False)
+
+    def add(
+        self, x: Mapping[Any, Any], y: float, weight: float, enough: int, robust: bool
+    ) -> EMLRRegressor | None:
+        """Keep a row. Returns a new model when the rows have doubled, or are enough."""
+        example = _plain_cells(x, self._is_text), y, weight
+        count, model = len(self.examples) + 1, None
+        if count >= enough or count.bit_count() == 1:
+            model = _fit([*self.examples, example], count >= enough, robust)
+        self.examples.append(example)
+        self._is_text |= {name: isinstance(cell, str) for name, cell in example[0].items()}
+        return model
+
+
+def _plain_cells(x: Mapping[Any, Any], is_text: Mapping[str, bool]) -> dict[str, Cell]:
+    """Copy a row's numbers and text. `is_text` says which each key has been so far."""
+    cells: dict[str, Cell] = {}
+    for key, value in x.items():
+        name = str(key)
+        if is_missing(value) or is_time(value) or not pd.api.types.is_scalar(value):
+            continue
+        if is_text.get(name, isinstance(value, str | bytes)):
+            cells[name] = label_of(value)
+        elif abs(number := number_of(value, name)) <= LARGEST:
+            cells[name] = number
+    return cells
+
+
+def _fit(examples: list[Example], final: bool, robust: bool) -> EMLRRegressor:
+    """Fit the tree if `final`, and until then a single equation."""
+    rows, labels, weights = zip(*examples, strict=True)
+    frame = pd.DataFrame(list(rows)).sort_index(axis=1)
+    text = [name for name in frame if not pd.api.types.is_float_dtype(frame[name])]
+    # Text that never repeats is an identifier or a timestamp.
+    unique = [name for name in text if 20 < frame[name].count() == frame[name].nunique()]
+    frame, text = frame.drop(columns=unique), [name for name in text if name not in unique]
+    if frame.columns.empty:
+        frame = pd.DataFrame({"(no features)": np.zeros(len(rows))})
+    y, weight = pd.Series(labels), np.array(weights)
+    if robust:
+        for name in frame.columns.difference(text):
+            frame[name] = frame[name].mask(_wild(frame[name]))
+        weight[_wild(y)] = 0
+    leaves = None if final else 1
+    return EMLRRegressor(max_leaf_nodes=leaves, categorical_features=text).fit(frame, y, weight)
+
+
+def _wild(values: Any) -> Any:
+    low, high = values.quantile([0.05, 0.95], interpolation="nearest")
+    reach = _WILD * (high - low) or math.inf
+    return ((values < low - reach) | (values > high + reach)).to_numpy()
+
+
+def label_number(y: Any) -> float:
+    """A label as a float, or NaN if it is not usable."""
+    try:
+        return float(y)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
