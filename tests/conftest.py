@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from emlr_kit import EMLRRegressor
+from tests import plants
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile(
@@ -24,3 +27,18 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"Skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def regime_model():
+    return EMLRRegressor().fit(*plants.regimes())
+
+
+@pytest.fixture(scope="session")
+def messy_model():
+    return EMLRRegressor().fit(*plants.messy())
+
+
+@pytest.fixture(params=list(plants.odd_tables()))
+def odd_table(request):
+    return plants.odd_tables()[request.param]

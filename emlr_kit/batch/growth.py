@@ -73,7 +73,9 @@ def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) ->
         shown += step
 
     nodes = np.concatenate(levels)
-    tree = _as_tree(nodes, np.concatenate(category_runs), sample.n_categories)
+    # Held-out rows often lie on a midpoint, and rounding must not choose their side.
+    nudge = 1e-4 if settings.criterion == "linear" else 0.0
+    tree = _as_tree(nodes, np.concatenate(category_runs), sample.n_categories, nudge)
     grown = Grown(tree, members, np.column_stack([nodes["start"], nodes["end"]]))
     if settings.max_leaf_nodes is None:
         return grown
@@ -83,10 +85,7 @@ def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) ->
 def cut_back(tree: Tree, splits: Flags) -> tuple[Tree, Ints]:
     """The tree with only the flagged splits, and the old number of each of its nodes."""
     splits = splits & (tree.feature >= 0)
-    levels: list[Ints] = [np.zeros(1, dtype=np.int64)]
-    while len(parents := levels[-1][splits[levels[-1]]]):
-        levels.append(np.column_stack([tree.left[parents], tree.right[parents]]).ravel())
-    nodes = np.concatenate(levels)
+    nodes = np.concatenate(tree.levels_under(splits))
     is_split = splits[nodes]
     left = _first_children(is_split)
     return replace(
@@ -140,14 +139,14 @@ def _first_children(is_split: Flags) -> Ints:
     return np.where(is_split, 2 * np.cumsum(is_split) - 1, -1)
 
 
-def _as_tree(nodes: Records, category_left: Flags, n_categories: Ints) -> Tree:
+def _as_tree(nodes: Records, category_left: Flags, n_categories: Ints, nudge: float) -> Tree:
     is_split = nodes["column"] >= 0
     counts = np.where(is_split, n_categories[nodes["column"]], 0)
     below, above = nodes["below"], nodes["above"]
     with np.errstate(invalid="ignore"):
-        middle = below / 2 + above / 2
+        middle = below * (0.5 - nudge) + above * (0.5 + nudge)
     # Between neighbouring floats the middle can round up to the value that must go right.
-    middle = np.where((middle < above) | np.isinf(above), middle, below)
+    middle = np.where((middle < above) | np.isinf(above), np.fmax(middle, below), below)
     left = _first_children(is_split)
     return Tree(
         feature=nodes["column"].copy(),

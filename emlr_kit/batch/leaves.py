@@ -8,6 +8,7 @@ import numpy as np
 from emlr_kit.batch.guard import output_limits
 from emlr_kit.batch.least_squares import factor_leaves, merge_factors, solve_leaves
 from emlr_kit.batch.moments import Moments, measure
+from emlr_kit.batch.noise import leaf_noise
 from emlr_kit.batch.shrinkage import Shrinker
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
@@ -104,7 +105,7 @@ def fit_leaves(
         output_limits=np.ascontiguousarray(output_limits(moments, equations)[:, nodes]),
         n_rows=weight * unit,
         information=information * np.sqrt(unit),
-        noise=np.sqrt(equations.variance[nodes]),
+        noise=leaf_noise(tree, moments, equations),
         node_errors=equations.squared_error,
         node_slopes=equations.slopes,
     )

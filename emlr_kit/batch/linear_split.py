@@ -20,6 +20,7 @@ from emlr_kit.core.arrays import Floats, Ints, Records
 from emlr_kit.core.compiler import kernel
 
 _SEARCH_ROWS = 8_192  # a larger node picks its bucket from its first rows, which are shuffled
+_NEAR_BUCKETS, _NEAR_ROWS = 4, 15  # the least that a fit beside the cut takes; rows for each term
 _WORTH_MOVING = 12.0  # noise variances that an exact threshold must gain over a bucket's edge
 
 
@@ -60,7 +61,7 @@ def find_linear_splits(
         tried, buckets, bucket_of, handicap = _candidates(
             design, weights, node_ranks, splitters, n_categories, kept
         )
-        best, last, missing, gain, equations = _best_candidate(
+        best, last, missing, gain, sums = _best_candidate(
             design, weights, sizes, buckets, handicap, least, noise
         )
         if best < 0:
@@ -74,6 +75,7 @@ def find_linear_splits(
                 UNKNOWN if not bucket else LEFT if bucket <= last else RIGHT
             )
         if not n_categories[column]:
+            equations, noise = _fit_near(sums[best], last, design.shape[1])
             window = _window(node_ranks[tried[best]], buckets[best], last)
             changes = _changes(
                 rows, ranks, y, weight, everyone, column, window, scaling, regressors, equations
@@ -151,11 +153,11 @@ def _best_candidate(
     least: float,
     noise: float,
 ) -> tuple[int, int, int, float, Floats]:
-    """The candidate (or -1), its last left bucket, side for missing values, gain and two fits."""
+    """The candidate (or -1), its last left bucket, side for missing values, gain, and all sums."""
     p = design.shape[1]
     sums = np.zeros((len(buckets), BUCKETS + 1, sums_length(p)))
     sum_buckets(design, weights, sizes, buckets, sums)
-    sides, equations = np.empty((sums.shape[2], 2 * BUCKETS)), np.zeros((2, p - 1))
+    sides = np.empty((sums.shape[2], 2 * BUCKETS))
     best, best_last, missing, best_score, best_gain = -1, 0, UNKNOWN, -np.inf, 0.0
     for at in range(len(buckets)):
         any_missing = sums[at, 0, packed(p, 0)] > 0
@@ -165,9 +167,35 @@ def _best_candidate(
             if last and beats(score, best_score, noise):
                 best, best_last, best_score, best_gain = at, last, score, gain
                 missing = UNKNOWN if not any_missing else LEFT if attempt else RIGHT
-                side_equation(sides, last - 1, equations[0])
-                side_equation(sides, last - 1 + BUCKETS, equations[1])
-    return best, best_last, missing, best_gain, equations
+    return best, best_last, missing, best_gain, sums
+
+
+@kernel
+def _fit_near(sums: Floats, last: int, p: int) -> tuple[Floats, float]:
+    """Fit each side to the buckets nearest the cut. Returns the equations and their noise.
+
+    Further off, a side may hold other regimes, which would blur where this one ends.
+    """
+    weight = 0.0
+    for first, stop, step in ((last, 0, -1), (last + 1, BUCKETS + 1, 1)):
+        taken = 0.0
+        for bucket in range(first, stop, step):
+            if abs(bucket - first) < _NEAR_BUCKETS or taken < _NEAR_ROWS * p:
+                taken += sums[bucket, 0]
+            else:
+                sums[bucket] = 0.0
+        weight += taken
+    # So narrow a band holds little information on the slope, so the sweep's penalty is diluted.
+    dilution = 100.0 if weight >= 2 * _NEAR_ROWS * p else 1.0
+    for bucket in range(BUCKETS + 1):
+        for k in range(sums.shape[1]):
+            sums[bucket, k] *= dilution if bucket else 0.0
+    sides, equations = np.empty((sums.shape[1], 2 * BUCKETS)), np.zeros((2, p - 1))
+    sweep(sums, p, np.bool_(False), np.float64(np.inf), np.float64(0), sides)
+    side_equation(sides, last - 1, equations[0])
+    side_equation(sides, last - 1 + BUCKETS, equations[1])
+    errors = sides[packed(p - 1, p - 1)]
+    return equations, (errors[last - 1] + errors[last - 1 + BUCKETS]) / (weight * dilution)
 
 
 @kernel

@@ -22,9 +22,6 @@ def tidy_thresholds(tree: Tree, sample: Sample, workers: Workers) -> Tree:
         nodes = np.flatnonzero(movable & (tree.feature == column))
         values = np.sort(sample.rows[:, column])
         at = np.searchsorted(values, thresholds[nodes], side="right")
-        # A value within rounding of the threshold counts as on it, and so goes left.
-        near = values[at] - thresholds[nodes] < 1e-6 * (thresholds[nodes] - values[at - 1])
-        at[near] = np.searchsorted(values, values[at[near]], side="right")
         thresholds[nodes] = list(map(_middle, values[at - 1].tolist(), values[at].tolist()))
 
     workers.map(tidy, np.unique(tree.feature[movable]).tolist())
@@ -33,8 +30,7 @@ def tidy_thresholds(tree: Tree, sample: Sample, workers: Workers) -> Tree:
 
 def _middle(below: float, above: float) -> float:
     middle = below / 2 + above / 2
-    for digits in (6, 9, 12, 15, 17):
-        short = float(f"{middle:.{digits}g}")
+    for short in (0.0, *(float(f"{middle:.{digits}g}") for digits in (6, 9, 12, 15, 17))):
         if abs(short - middle) <= 1e-6 * (above - below) and short < above:
             return short
     return below

@@ -22,8 +22,10 @@ _STRENGTHS = (1.0, 8.0, 25.0, 70.0, 200.0, 500.0, 1500.0)
 # What a split must gain, in noise variances.
 _PRICES = np.concatenate([2.0 ** np.arange(0, 7, 0.5), 2.0 ** np.arange(7, 24), [np.inf]])
 _NEGLIGIBLE_SHARES = (1e-4, 1e-3, 1e-2)
-# Errors tie if they differ by this share, plus this many rows' error.
-_TIE_SHARE, _TIE_ROWS = 0.003, 4.0
+_TIE = 0.003  # errors tie if they differ by this share
+# A tree with more leaves can look better by luck. It is charged this many rows' error for the
+# root of their number.
+_LUCK = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,18 +88,22 @@ def _try(
 ) -> _Trial:
     """Score each strength at each price, and take the smallest tree that ties with the best."""
     prices = _PRICES if settings.prune else np.array([-np.inf])
-    errors = np.zeros((len(strengths), len(prices)))
-    for fold in folds:
-        errors += _fold_errors(sample, fold, settings.guard, active, strengths, prices, workers)
-    held_out = sum(len(fold.held_out) for fold in folds)
+    errors, leaves = np.mean(
+        [
+            _score(sample, fold, settings.guard, active, strengths, prices, workers)
+            for fold in folds
+        ],
+        axis=0,
+    ).transpose(1, 0, 2)
+    errors *= 1 + _LUCK * np.sqrt(leaves - 1) / sum(len(fold.held_out) for fold in folds)
     rounding = 1e-14 * folds[0].moments.scatter[0, -1, -1]
-    tied = errors.min(axis=0) <= errors.min() * (1 + _TIE_SHARE + _TIE_ROWS / held_out) + rounding
+    tied = errors.min(axis=0) <= errors.min() * (1 + _TIE) + rounding
     price = np.flatnonzero(tied)[-1]
     strength = np.flatnonzero(errors[:, price] <= errors[:, price].min() * (1 + 1e-9) + rounding)[0]
     return _Trial(Recipe(strengths[strength], prices[price], active), errors.min() + rounding)
 
 
-def _fold_errors(
+def _score(
     sample: Sample,
     fold: Fold,
     guard: bool,
@@ -106,6 +112,7 @@ def _fold_errors(
     prices: Floats,
     workers: Workers,
 ) -> Floats:
+    """The held-out error and the number of leaves, shape (strengths, 2, prices)."""
     tree, moments = fold.grown.tree, fold.moments
     shrinker = Shrinker(tree, moments, active)
     inputs = regressor_limits(moments) if guard else no_limits(len(active))
@@ -138,7 +145,7 @@ def _shares(folds: Sequence[Fold], recipe: Recipe) -> Floats:
 def _prune(
     tree: Tree, moments: Moments, equations: Equations, prices: Floats, errors: Floats
 ) -> tuple[Flags, Floats]:
-    """At each price, the splits that pay it, and the sum of `errors` over the leaves left."""
+    """At each price, the splits that pay it; and the leaves' sum of `errors`, and their number."""
     total = moments.scatter[0, -1, -1] / moments.weight[0]
     overall = equations.squared_error[tree.leaf_nodes].sum() / moments.weight[0]
     # A gain must stand out from the node's own noise, and matter beside the whole tree's.
@@ -151,15 +158,17 @@ def _prune_at(
     left: Ints, squared_error: Floats, noise: Floats, prices: Floats, errors: Floats
 ) -> tuple[Flags, Floats]:
     nodes = len(left)
-    kept, totals = np.zeros((len(prices), nodes), dtype=np.bool_), np.empty(len(prices))
-    cost, error = np.empty(nodes), np.empty(nodes)
+    kept, totals = np.zeros((len(prices), nodes), dtype=np.bool_), np.empty((2, len(prices)))
+    cost, error, leaves = np.empty(nodes), np.empty(nodes), np.empty(nodes)
     for at, price in enumerate(prices):
         for node in range(nodes - 1, -1, -1):
-            cost[node], error[node], child = squared_error[node], errors[node], left[node]
+            cost[node], error[node], leaves[node] = squared_error[node], errors[node], 1.0
+            child = left[node]
             if child >= 0 and cost[child] + cost[child + 1] + price * noise[node] < cost[node]:
                 cost[node] = cost[child] + cost[child + 1] + price * noise[node]
                 error[node], kept[at, node] = error[child] + error[child + 1], True
-        totals[at] = error[0]
+                leaves[node] = leaves[child] + leaves[child + 1]
+        totals[0, at], totals[1, at] = error[0], leaves[0]
     return kept, totals
 
 

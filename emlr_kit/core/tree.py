@@ -60,12 +60,21 @@ class Tree:
         return parent
 
     @cached_property
+    def levels(self) -> list[Ints]:
+        """The nodes at each depth, from the root down."""
+        return self.levels_under(self.feature >= 0)
+
+    @property
     def depth(self) -> int:
         """The most splits between the root and a leaf."""
-        depth, level = 0, np.zeros(1, dtype=int)
-        while len(level := level[self.feature[level] >= 0]):
-            depth, level = depth + 1, np.concatenate([self.left[level], self.right[level]])
-        return depth
+        return len(self.levels) - 1
+
+    def levels_under(self, splits: Flags) -> list[Ints]:
+        """The nodes at each depth that can be reached through the flagged splits alone."""
+        levels: list[Ints] = [np.zeros(1, dtype=np.int64)]
+        while len(parents := levels[-1][splits[levels[-1]]]):
+            levels.append(np.column_stack([self.left[parents], self.right[parents]]).ravel())
+        return levels
 
     @cached_property
     def nodes(self) -> Records:

@@ -25,12 +25,15 @@ def learn_blend(state: State, forecast: Floats, y: float, weight: float) -> None
     stream, weights = state.stream[0], state.blend[at.WEIGHTS]
     least, slow_miss = stream.least_error, y - forecast[at.BASE]
     error = slow_miss - dot(weights, forecast)
-    scale = stream.error
-    stream.error = follow(scale, abs(error), 0.1, least)
+    stream.error = follow(stream.error, abs(error), 0.1, least)
+    # A spell of tiny errors must not make the weights certain for ever.
+    scale = max(stream.error, 0.2 * stream.usual_error)
     surprise = min(max(stream.error / stream.usual_error - _SURPRISE, 0.0), 1.0)
     if stream.repeats > 10 * _STUCK_ROWS and surprise == 0:
         return
-    stream.usual_error = follow(stream.usual_error, abs(error), 0.003, least)
+    if stream.repeats <= _STUCK_ROWS:
+        capped = min(abs(error), 8 * stream.usual_error)
+        stream.usual_error = follow(stream.usual_error, capped, 0.003, least)
     stream.slow_error = follow(stream.slow_error, abs(slow_miss), 0.01, least)
     stream.fast_error = follow(
         stream.fast_error, abs(slow_miss - forecast[at.FAST_INPUT]), 0.01, least
@@ -43,6 +46,7 @@ def learn_blend(state: State, forecast: Floats, y: float, weight: float) -> None
     update(weights, covariance, gain, error, project(covariance, forecast, gain) + noise, fade)
     for i in range(at.INPUTS):
         covariance[i, i] += fade * BLEND_VARIANCE
+        weights[i] *= 1 - fade
 
 
 @inline

@@ -43,8 +43,9 @@ def learn_filter(
     if weight == 0:
         return error
 
-    size, usual = abs(error) / math.sqrt(1 + doubt), stream.filter_residual[which]
-    stream.filter_residual[which] = follow(usual, size, 0.02, stream.least_error)
+    size = abs(error) / math.sqrt(1 + doubt)
+    usual = follow(stream.filter_residual[which], size, 0.02, stream.least_error)
+    stream.filter_residual[which] = usual
     noise = (max(1.0, size / (_HUBER * usual)) if stream.robust else 1.0) / weight
     variance = doubt + noise
 

@@ -13,6 +13,7 @@ TRAFFIC_ROWS = 1_000  # how far back the shares of traffic look
 STRAINED = 1.5  # times the batch error
 PERSISTENT_ROWS = 250
 _WIDTH_STEP = 0.05
+_MOST = 8.0  # one error counts as at most this many of its mean, since wild labels are scored too
 
 
 @inline
@@ -23,9 +24,17 @@ def score(state: State, leaf: int, forecast: Floats, y: float) -> None:
     missed = error > forecast[at.HALF_WIDTH]
     step = _WIDTH_STEP * (missed - (1 - stream.coverage))
     stream.width = clamp(stream.width * math.exp(step), 1e-2, 1e2)
-    relative = follow(own.relative_error, error / stream.interval_error, 0.005, 1e-3)
+    relative = follow(
+        own.relative_error,
+        min(error / stream.interval_error, _MOST * own.relative_error),
+        0.005,
+        1e-3,
+    )
     stream.interval_error = follow(
-        stream.interval_error, error / own.relative_error, 0.02, stream.least_error
+        stream.interval_error,
+        min(error / own.relative_error, _MOST * stream.interval_error),
+        0.02,
+        stream.least_error,
     )
     own.relative_error = min(relative, 1e3)
     own.scored += 1
@@ -46,7 +55,7 @@ def observe(state: State, leaf: int, residual: float, batch_residual: float) -> 
     own.last_visit = stream.seen
     own.seen += 1
 
-    strain = min(residual / own.noise, 8.0)
+    strain = min(residual / own.noise, _MOST)
     own.strain += 0.01 * (strain - own.strain)
     own.strained_rows = _tally(own.strained_rows, own.strain)
     stream.strain += 0.01 * (strain - stream.strain)
@@ -54,7 +63,7 @@ def observe(state: State, leaf: int, residual: float, batch_residual: float) -> 
 
     block = stream.seen // at.BLOCK_ROWS % at.BLOCKS
     so_far = state.blocks[block] if stream.seen % at.BLOCK_ROWS else 0.0
-    state.blocks[block] = so_far + min(batch_residual / own.noise, 8.0) / at.BLOCK_ROWS
+    state.blocks[block] = so_far + min(batch_residual / own.noise, _MOST) / at.BLOCK_ROWS
     stream.seen += 1
 
 

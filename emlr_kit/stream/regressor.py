@@ -29,6 +29,8 @@ from emlr_kit.stream.state import State
 from emlr_kit.stream.steps import learn_row, learn_rows, predict_row, predict_rows
 from emlr_kit.stream.warm_up import WarmUp, label_number
 
+_predict_row, _learn_row = specialised(predict_row), specialised(learn_row)
+
 
 class OnlineEMLR(base.MiniBatchRegressor):
     """A model tree whose partition is frozen and whose leaves keep learning.
@@ -107,7 +109,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
     def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> float | Interval:
         with self._lock:
             self._reader.read(x)
-            prediction = self._predict_row(self._state, self._reader.row)
+            prediction = _predict_row(self._state, self._reader.row)
             if not with_interval:
                 return prediction
             half_width = float(self._state.scratch[at.NOW, at.HALF_WIDTH])
@@ -121,7 +123,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
         with self._lock:
             self._reader.read(x)
             if self._warming is None:
-                self._learn_row(self._state, self._reader.row, label, float(w))
+                _learn_row(self._state, self._reader.row, label, float(w))
             else:
                 self._warm(self._warming, x, label, float(w))
 
@@ -203,14 +205,12 @@ class OnlineEMLR(base.MiniBatchRegressor):
         self._state: State = start(model, forgetting, self.robust, self.coverage)
         self._batch = batch._holding(model)  # the caller may fit theirs again
         self._reader = RowReader(model.columns, quiet=self._warming is not None)
-        self._predict_row = specialised(predict_row, self._state, self._reader.row)
-        self._learn_row = specialised(learn_row, self._state, self._reader.row, 0.0, 1.0)
 
     def _warm(self, warming: WarmUp, x: Mapping[Any, Any], label: float, weight: float) -> None:
         refitted = None
         if abs(label) <= LARGEST and weight > 0:
             refitted = warming.add(x, label, weight, self.warm_up, self.robust)
-        self._learn_row(self._state, self._reader.row, label, weight)
+        _learn_row(self._state, self._reader.row, label, weight)
         if refitted is not None:
             self._warming = warming if len(warming.examples) < self.warm_up else None
             earlier = self._state.stream[0]

@@ -34,5 +34,5 @@ def update(
 
 @inline
 def follow(mean: float, value: float, rate: float, least: float) -> float:
-    """Move a running mean of errors toward a new one, which counts as at most 8 times the mean."""
-    return max(mean + rate * (min(value, 8 * mean) - mean), least)
+    """Move a running mean of errors toward a new one."""
+    return max(mean + rate * (value - mean), least)
