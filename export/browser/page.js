@@ -1,0 +1,49 @@
+// Builds a form from an exported model's metadata, and predicts as it is filled in.
+import * as ort from "./node_modules/onnxruntime-web/dist/ort.wasm.min.mjs";
+
+const [picker, form, result] = ["model", "row", "result"].map((id) => document.getElementById(id));
+const SCHEMA = `message Model { repeated Entry entries = 14; }
+                message Entry { optional string key = 1; optional string value = 2; }`;
+
+function addField(name, control) {
+  const label = form.appendChild(document.createElement("label"));
+  label.append(name, control);
+  return control;
+}
+
+async function open(file) {
+  form.replaceChildren();
+  const bytes = new Uint8Array(await file.arrayBuffer());
+  // onnxruntime's JavaScript API does not show a model's metadata, so it is read from the bytes.
+  const { entries } = protobuf.parse(SCHEMA).root.lookupType("Model").decode(bytes);
+  const metadata = Object.fromEntries(entries.map((entry) => [entry.key, entry.value]));
+  const session = await ort.InferenceSession.create(bytes);
+
+  const numbers = JSON.parse(metadata.numeric_columns).map((name) =>
+    addField(name, Object.assign(document.createElement("input"), { type: "number", step: "any" })),
+  );
+  const choices = JSON.parse(metadata.category_columns).map((name) => {
+    const select = document.createElement("select");
+    const labels = JSON.parse(metadata.categories)[name];
+    select.append(new Option("(missing)", metadata.missing_category));
+    select.append(...labels.map((label) => new Option(label, label)));
+    return addField(name, select);
+  });
+
+  async function predict() {
+    const values = numbers.map((input) => input.valueAsNumber); // NaN, so missing, when empty
+    const inputs = { X: new ort.Tensor(metadata.dtype, values, [1, values.length]) };
+    if (choices.length) {
+      const labels = choices.map((select) => select.value);
+      inputs.categories = new ort.Tensor("string", labels, [1, labels.length]);
+    }
+    const { prediction, leaf } = await session.run(inputs);
+    result.textContent = `${metadata.target} = ${prediction.data[0]} (leaf ${leaf.data[0]})`;
+  }
+
+  form.oninput = predict;
+  await predict();
+}
+
+form.onsubmit = (event) => event.preventDefault();
+picker.onchange = () => open(picker.files[0]).catch((error) => (result.textContent = error.message));

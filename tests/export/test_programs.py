@@ -1,0 +1,114 @@
+"""The programs in export/, against Python's predictions."""
+
+import io
+import os
+import shutil
+import subprocess
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+
+from emlr_kit import to_onnx
+from emlr_kit.export.checking import inputs_for, probe_rows
+from tests.browser import open_page
+
+EXPORT = Path(__file__).parents[2] / "export"
+
+
+def export(estimator, dtype, folder):
+    """Write the model. Returns probe rows as a table, and Python's answers for them."""
+    model = estimator.model_
+    onnx.save(to_onnx(model, dtype), folder / "model.onnx")
+    rows = probe_rows(model, dtype)
+    table = pd.DataFrame(rows[:, : len(model.spread)], columns=model.columns.numeric)
+    for k, name in enumerate(model.columns.categories):
+        table[name] = inputs_for(model, rows, dtype)["categories"][:, k]
+    return table, pd.DataFrame({"prediction": model.predict(rows), "leaf": model.route(rows)})
+
+
+def assert_same(found, expected, dtype):
+    assert found.leaf.tolist() == expected.leaf.tolist()
+    np.testing.assert_allclose(
+        found.prediction,
+        expected.prediction,
+        rtol=1e-9,
+        atol=1e-12 if dtype == np.float64 else 1e-4,
+    )
+
+
+def require_packages(folder):
+    if not (shutil.which("node") and (EXPORT / folder / "node_modules").exists()):
+        pytest.skip(f"Install Node.js, then run `npm install` in export/{folder}.")
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_node(messy_model, dtype, tmp_path):
+    require_packages("node")
+    table, expected = export(messy_model, dtype, tmp_path)
+    command = ["node", EXPORT / "node/score.mjs", tmp_path / "model.onnx", tmp_path / "rows.csv"]
+    table = table[table.fuel != ""]  # in a CSV file an empty cell is a missing value
+    table.iloc[:, ::-1].assign(note="a, b").to_csv(tmp_path / "rows.csv", index=False)
+    assert_same(
+        pd.read_csv(io.BytesIO(subprocess.check_output(command))), expected.loc[table.index], dtype
+    )
+
+    for broken in (table.drop(columns="temp"), table.assign(temp="warm")):
+        broken.to_csv(tmp_path / "rows.csv", index=False)
+        failed = subprocess.run(command, capture_output=True, text=True)
+        assert (failed.returncode, failed.stdout) == (1, "")
+        assert '"temp"' in failed.stderr
+
+
+@pytest.mark.parametrize("name", ["messy_model", "regime_model"])
+def test_c(name, request, tmp_path):
+    prefix = Path(os.environ.get("ONNXRUNTIME_PREFIX") or os.environ.get("CONDA_PREFIX", "/usr"))
+    header = next(prefix.glob("include/onnxruntime/**/onnxruntime_c_api.h"), None)
+    if header is None or not shutil.which("cc"):
+        pytest.skip(
+            "Install a C compiler and conda-forge's onnxruntime-cpp, and set ONNXRUNTIME_PREFIX."
+        )
+    library = prefix / "lib"
+    flags = ["-Wall", "-Werror", f"-I{header.parent}", f"-L{library}", f"-Wl,-rpath,{library}"]
+    subprocess.check_call(
+        ["cc", EXPORT / "c/score.c", *flags, "-lonnxruntime", "-o", tmp_path / "score"]
+    )
+    table, expected = export(request.getfixturevalue(name), np.float64, tmp_path)
+    rows = table.to_csv(sep="\t", index=False, header=False).encode()
+    printed = subprocess.check_output([tmp_path / "score", tmp_path / "model.onnx"], input=rows)
+    assert_same(pd.read_csv(io.BytesIO(printed)), expected, np.float64)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_browser(messy_model, dtype, tmp_path):
+    require_packages("browser")
+    table, expected = export(messy_model, dtype, tmp_path)
+    table = table[~np.isinf(table.select_dtypes("number")).any(axis=1)]  # a form cannot hold them
+    handler = partial(SimpleHTTPRequestHandler, directory=EXPORT / "browser")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, open_page() as page:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{server.server_port}/")
+        page.set_input_files("#model", tmp_path / "model.onnx")
+        page.wait_for_selector("text=power =")
+        shown = page.evaluate(
+            """async (rows) => {
+                const form = document.forms[0], shown = [];
+                for (const row of rows) {
+                    row.forEach((cell, at) => (form.elements[at].value = cell));
+                    await form.oninput();
+                    shown.push(document.getElementById("result").textContent);
+                }
+                return shown;
+            }""",
+            table.astype(object).fillna("").astype(str).to_numpy().tolist(),
+        )
+        server.shutdown()
+    found = (
+        pd.Series(shown).str.extract(r"= (?P<prediction>\S+) \(leaf (?P<leaf>\d+)").astype(float)
+    )
+    assert_same(found, expected.loc[table.index], dtype)
