@@ -30,7 +30,9 @@ class TrainingSet:
 def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, Any]) -> TrainingSet:
     if table.n_rows == 0:
         raise ValueError("X has no rows: found 0 samples, while at least 1 is required.")
-    targets, weights = read_target(y, table.n_rows), _read_weights(weight, table.n_rows)
+    targets, weights = read_target(y, table.n_rows), read_weights(weight, table.n_rows)
+    if not weights.any():
+        raise ValueError("sample_weight is zero for every row; one at least must be non-zero.")
 
     def chosen(parameter: str, default: Any) -> Any:
         given = params[parameter]
@@ -89,7 +91,7 @@ def read_target(y: Any, n_rows: int) -> Floats:
     return targets
 
 
-def _read_weights(weight: Any, n_rows: int) -> Floats:
+def read_weights(weight: Any, n_rows: int) -> Floats:
     if weight is None:
         return np.ones(n_rows)
     weights = np.asarray(weight, dtype=np.float64)
@@ -98,8 +100,4 @@ def _read_weights(weight: Any, n_rows: int) -> Floats:
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
     if not ((weights >= 0) & (weights <= LARGEST)).all():
         raise ValueError("sample_weight must hold finite numbers, none of them negative.")
-    if not weights.any():
-        raise ValueError(
-            "sample_weight is zero for every row; at least one weight must be non-zero."
-        )
     return weights

@@ -12,13 +12,9 @@ _PARENT_ROWS = 12.0  # how many rows' worth of trust a node puts in its parent's
 
 def leaf_noise(tree: Tree, moments: Moments, equations: Equations) -> Floats:
     """Each leaf's residual standard deviation, shape (leaves,)."""
-    is_leaf = tree.feature < 0
     fitted = equations.trust * (1 + np.count_nonzero(equations.slopes, axis=1))
-    errors = np.where(is_leaf, equations.squared_error, 0.0)
-    spare_rows = np.where(is_leaf, np.maximum(moments.weight - fitted, 0.1 * moments.weight), 0.0)
-    for level in reversed(tree.levels[1:]):
-        np.add.at(errors, tree.parent[level], errors[level])
-        np.add.at(spare_rows, tree.parent[level], spare_rows[level])
+    errors = tree.sum_up(equations.squared_error)
+    spare_rows = tree.sum_up(np.maximum(moments.weight - fitted, 0.1 * moments.weight))
 
     total = moments.scatter[0, -1, -1] / moments.weight[0]
     variance = np.full(len(errors), max(errors[0] / spare_rows[0], 1e-24 * total))
@@ -28,4 +24,4 @@ def leaf_noise(tree: Tree, moments: Moments, equations: Equations) -> Floats:
         # A geometric mean, so that a noisy neighbour cannot swamp a quiet leaf.
         share = rows / (rows + _PARENT_ROWS)
         variance[level] = own**share * prior ** (1 - share)
-    return np.sqrt(variance[is_leaf])
+    return np.sqrt(variance[tree.leaf_nodes])

@@ -1,9 +1,12 @@
 """The scikit-learn estimator."""
 
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from functools import partial
+from typing import Any, Literal, Self, cast
 
 import numpy as np
+import pandas as pd
+from narwhals.dependencies import is_dask_dataframe
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -24,7 +27,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A regression tree with a linear equation in each leaf. It needs no tuning or scaling.
 
     X may be a NumPy array or a pandas or Polars DataFrame, with missing values and with text,
-    categorical or boolean columns. Columns of dates or times are left out.
+    categorical or boolean columns. Columns of dates or times are left out. With a Dask DataFrame
+    the tree is grown on a sample, the leaves are fitted to every row, and predictions are lazy.
 
     Parameters
     ----------
@@ -61,6 +65,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Each column's share of the explained variation, through rules and equations.
     model_ : Model
         The fitted tree and equations, as arrays.
+    notes_ : dict
+        JSON values that are saved with the model. A fit empties it.
 
     Examples
     --------
@@ -118,22 +124,35 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X of shape (n, columns) and y of shape (n,). A weight of k is k equal rows."""
-        return self._adopt(self._fit(X, y, sample_weight).model)
+        if not is_dask_dataframe(X):
+            return self._adopt(self._fit(X, y, sample_weight).model)
+        from emlr_kit.batch import distributed
+
+        parts = distributed.as_parts(X, y, sample_weight)
+        sample = distributed.draw_sample(parts, Settings.from_params(self.get_params(), 1).seed)
+        return self._adopt(distributed.fit_leaves_on_all(self._fit(*sample), parts))
 
     def predict(self, X: Any) -> Floats:
         """Predictions of shape (n,). A DataFrame's columns are matched by name."""
         model = self._current_model()
+        if is_dask_dataframe(X):
+            return self._lazily(X, "predict", pd.Series(name="prediction", dtype=float))
         return model.predict(model.columns.encode(X))
 
     def apply(self, X: Any) -> Ints:
         """Each row's leaf, from 0 to `n_leaves_ - 1`, shape (n,)."""
         model = self._current_model()
+        if is_dask_dataframe(X):
+            return self._lazily(X, "apply", pd.Series(name="leaf", dtype=np.int64))
         return model.route(model.columns.encode(X))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Lower and upper bounds, shape (n, 2), that hold this share of new targets."""
         model = self._current_model()
         half_widths = model.half_widths(coverage)
+        if is_dask_dataframe(X):
+            meta = pd.DataFrame(columns=["lower", "upper"], dtype=float)
+            return self._lazily(X, "predict_interval", meta, coverage=coverage)
         rows = model.columns.encode(X)
         leaves = model.route(rows)
         return model.predict(rows, leaves)[:, None] + half_widths[leaves, None] * [-1.0, 1.0]
@@ -193,10 +212,17 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         with start_workers(self.n_jobs, self.verbose) as workers:
             return fit(data, settings, workers)
 
-    def _adopt(self, model: Model) -> Self:
+    def _lazily(self, X: Any, method: str, meta: Any, **arguments: Any) -> Floats:
+        from emlr_kit.batch.distributed import by_partition
+
+        frozen = self._holding(self.model_)  # a later fit must not change what is computed
+        return cast(Floats, by_partition(X, partial(getattr(frozen, method), **arguments), meta))
+
+    def _adopt(self, model: Model, notes: dict[str, Any] | None = None) -> Self:
         names = model.columns.names
         importances = dict(zip(model.columns.features, model.importances, strict=True))
         self.model_ = model
+        self.notes_ = dict(notes or {})
         self.n_leaves_ = model.n_leaves
         self.n_features_in_ = len(names)
         self.feature_importances_ = np.array([importances.get(name, 0.0) for name in names])
@@ -207,7 +233,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _holding(self, model: Model) -> Self:
         """A new estimator with these parameters, fitted as `model` is."""
-        return type(self)(**self.get_params())._adopt(model)
+        return type(self)(**self.get_params())._adopt(model, self.notes_)
 
     def _current_model(self) -> Model:
         check_is_fitted(self)
@@ -215,7 +241,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _pack(self) -> tuple[storage.Header, storage.Arrays]:
         model, arrays = storage.pack_model(self._current_model())
-        return {"params": self._plain_params(), "model": model}, arrays
+        return {"params": self._plain_params(), "model": model, "notes": self.notes_}, arrays
 
     def _plain_params(self) -> dict[str, Any]:
         params: dict[str, Any] = self.get_params()
@@ -225,4 +251,6 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _unpack(cls, header: storage.Header, arrays: storage.Arrays) -> Self:
-        return cls(**header["params"])._adopt(storage.unpack_model(header["model"], arrays))
+        return cls(**header["params"])._adopt(
+            storage.unpack_model(header["model"], arrays), header["notes"]
+        )

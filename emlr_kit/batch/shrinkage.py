@@ -46,7 +46,9 @@ class Shrinker:
         jitter = _JITTER * weight * variance
         left = _factor(self._scatter, jitter)[:, d, d] ** 2 - jitter[:, d]
         spare_rows = np.maximum(moments.weight - d - 1, 0)
-        doubt = 2 * np.exp(-spare_rows / 4)  # few spare rows say little about the noise
+        # Few spare rows say little about the noise, unless they fit almost exactly.
+        left_share = np.clip(left / np.where(total > 0, total * weight[:, 0], np.inf), 0, 1)
+        doubt = 2 * (np.sqrt(left_share) / np.e) ** (spare_rows / 4)
         self._noise = (np.maximum(left, 0) + doubt * total) / (spare_rows + doubt)
         unexplained = np.minimum(self._noise / np.where(total > 0, total, np.inf), 1)
         penalty = _RIDGE * unexplained[:, None] * variance + jitter

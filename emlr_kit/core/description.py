@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from emlr_kit.core.model import Model
-from emlr_kit.core.rules import Condition, bounds_of, exact, rule_text
+from emlr_kit.core.rules import Condition, bounds_of, condition_texts, exact
 
 _LEAVES_IN_A_REPR = 20
 
@@ -35,7 +35,7 @@ def describe_leaf(model: Model, leaf: int, digits: int | None = None) -> Leaf:
     n_rows = round(float(model.n_rows[leaf]), 9)
     return Leaf(
         id=leaf,
-        rule=rule_text(model, bounds),
+        rule=" and ".join(condition_texts(model, bounds)) or "always",
         bounds=bounds,
         intercept=float(model.intercepts[leaf]),
         coefficients={name: float(model.slopes[leaf, j]) for j, name in used},

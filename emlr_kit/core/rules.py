@@ -86,8 +86,7 @@ def bounds_of(model: Model, leaf: int) -> dict[str, Condition]:
     return bounds
 
 
-def rule_text(model: Model, bounds: dict[str, Condition]) -> str:
-    """Join conditions. Missing values are mentioned for the columns where training had some."""
+def condition_texts(model: Model, bounds: dict[str, Condition]) -> list[str]:
+    """Missing values are mentioned for the columns where training had some."""
     had_missing = dict(zip(model.columns.features, model.had_missing.tolist(), strict=True))
-    texts = [condition.text(name, had_missing[name]) for name, condition in bounds.items()]
-    return " and ".join(texts) or "always"
+    return [condition.text(name, had_missing[name]) for name, condition in bounds.items()]

@@ -136,7 +136,7 @@ def _check_tree(tree: Tree, columns: Columns) -> None:
     if not (
         np.array_equal(np.sort(children, axis=None), np.arange(1, len(tree.feature)))
         and (children > splits).all()
-        and (tree.category_start[tree.leaf_nodes] < 0).all()
+        and (tree.category_start[tree.feature < 0] < 0).all()
         and np.array_equal(start >= 0, feature >= len(columns.numeric))
         and (start + sizes[feature] <= len(tree.category_left)).all()
     ):

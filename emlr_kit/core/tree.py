@@ -38,18 +38,25 @@ class Tree:
     category_left: Flags  # one run for each such node, as long as its feature has categories
 
     @cached_property
-    def leaf_nodes(self) -> Ints:
-        """The node of each leaf. Leaves are numbered in node order."""
-        return np.flatnonzero(self.feature < 0)
+    def leaf(self) -> Ints:
+        """The leaf number of each node, or -1. Leaves are numbered from left to right."""
+        counts = self.sum_up(np.where(self.feature < 0, 1.0, 0.0)).astype(np.int64)
+        first = np.zeros_like(counts)
+        for level in self.levels[1:]:
+            lefts, rights = level[::2], level[1::2]
+            first[lefts] = first[self.parent[lefts]]
+            first[rights] = first[lefts] + counts[lefts]
+        return np.where(self.feature < 0, first, -1)
 
     @cached_property
-    def leaf(self) -> Ints:
-        """The leaf number of each node, or -1."""
-        return np.where(self.feature < 0, np.cumsum(self.feature < 0) - 1, -1)
+    def leaf_nodes(self) -> Ints:
+        """The node of each leaf."""
+        nodes = np.flatnonzero(self.feature < 0)
+        return nodes[np.argsort(self.leaf[nodes])]
 
     @property
     def n_leaves(self) -> int:
-        return len(self.leaf_nodes)
+        return (len(self.feature) + 1) // 2
 
     @cached_property
     def parent(self) -> Ints:
@@ -86,6 +93,13 @@ class Tree:
         nodes["children"] = np.where(is_leaf, own, children).T
         nodes["category_start"], nodes["leaf"] = self.category_start, self.leaf
         return nodes
+
+    def sum_up(self, values: Floats) -> Floats:
+        """For each node, the sum of `values`, shape (nodes,), over the leaves below it."""
+        sums = values.copy()
+        for level in reversed(self.levels[1:]):
+            sums[self.parent[level[::2]]] = sums[level[::2]] + sums[level[1::2]]
+        return sums
 
     def path(self, leaf: int) -> list[tuple[int, bool]]:
         """The splits from the root to a leaf, each as (node, whether the path goes left)."""

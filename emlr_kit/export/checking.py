@@ -12,7 +12,7 @@ from emlr_kit.export.compile import missing_category
 from emlr_kit.export.precision import TOLERANCE, round_down, target_scale
 
 
-class ExportMismatchError(RuntimeError):
+class ExportMismatchError(ValueError):
     """onnxruntime does not give Python's answer."""
 
 

@@ -91,8 +91,8 @@ def _tree_operator(graph: Graph, tree: Tree, values: str, feature: Ints, thresho
         nodes_missing_value_tracks_true=tree.missing_left.astype(int).tolist(),
         target_treeids=zeros,
         target_ids=zeros,
-        target_nodeids=tree.leaf_nodes.tolist(),
-        target_weights=[float(leaf) for leaf in range(tree.n_leaves)],
+        target_nodeids=np.sort(tree.leaf_nodes).tolist(),
+        target_weights=tree.leaf[tree.feature < 0].astype(float).tolist(),
         **thresholds,
     )
     return graph.cast(leaves, np.int64)

@@ -26,10 +26,12 @@ from emlr_kit.stream.rows import RowReader
 from emlr_kit.stream.snapshot import snapshot
 from emlr_kit.stream.start import resume, start
 from emlr_kit.stream.state import State
-from emlr_kit.stream.steps import learn_row, learn_rows, predict_row, predict_rows
+from emlr_kit.stream.steps import apply_row, learn_row, learn_rows, predict_row, predict_rows
 from emlr_kit.stream.warm_up import WarmUp, label_number
 
-_predict_row, _learn_row = specialised(predict_row), specialised(learn_row)
+_apply_row = specialised(apply_row)
+_predict_row = specialised(predict_row)
+_learn_row = specialised(learn_row)
 
 
 class OnlineEMLR(base.MiniBatchRegressor):
@@ -126,6 +128,12 @@ class OnlineEMLR(base.MiniBatchRegressor):
                 _learn_row(self._state, self._reader.row, label, float(w))
             else:
                 self._warm(self._warming, x, label, float(w))
+
+    def apply_one(self, x: Mapping[Any, Any]) -> int:
+        """The leaf that a row falls in."""
+        with self._lock:
+            self._reader.read(x)
+            return _apply_row(self._state, self._reader.row)
 
     def predict_many(self, X: Any) -> Any:
         """Predict a table's rows, as a Series of the same library (pandas for an array)."""

@@ -59,6 +59,11 @@ def predict_row(state: State, row: Floats) -> float:
 
 
 @row_kernel
+def apply_row(state: State, row: Floats) -> int:
+    return find_leaf(state.nodes, state.category_left, row)
+
+
+@row_kernel
 def learn_row(state: State, row: Floats, y: float, weight: float) -> None:
     stream, now = state.stream[0], state.scratch[at.NOW]
     if not (abs(y) <= LARGEST and weight > 0):

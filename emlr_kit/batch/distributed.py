@@ -1,0 +1,96 @@
+"""Fitting and predicting on a Dask DataFrame, which may be far larger than memory."""
+
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+
+from emlr_kit.batch.fitting import Fit
+from emlr_kit.batch.inputs import read_target, read_weights
+from emlr_kit.batch.refitting import measure_rows, refit
+from emlr_kit.core.model import Model
+
+SAMPLE_ROWS = 400_000
+_FAN_IN = 8
+
+
+def as_parts(X: Any, y: Any, weight: Any) -> list[Any]:
+    """Delayed (X, y, weight) for each partition."""
+    for name, series in (("y", y), ("sample_weight", X if weight is None else weight)):
+        if getattr(series, "npartitions", None) != X.npartitions:
+            raise ValueError(
+                f"X is a Dask DataFrame, so {name} must be a Dask Series from the same table."
+            )
+    weights = [None] * X.npartitions if weight is None else weight.to_delayed()
+    return [
+        _delayed(tuple, list(part))
+        for part in zip(X.to_delayed(), y.to_delayed(), weights, strict=True)
+    ]
+
+
+def draw_sample(parts: list[Any], seed: int) -> tuple[pd.DataFrame, pd.Series, Any]:
+    """At most SAMPLE_ROWS rows, each as likely as any other, whatever the partitions' sizes."""
+    sizes = np.array(_compute([_delayed(_length, part) for part in parts]))
+    share = min(1.0, SAMPLE_ROWS / max(sizes.sum(), 1))
+    counts = np.diff(np.floor(np.append(0, np.cumsum(sizes)) * share + 1e-9)).astype(int).tolist()
+    drawn = _compute(
+        [_delayed(_draw, part, counts[at], (seed, at)) for at, part in enumerate(parts)]
+    )
+    X, y, weight = zip(*(each for each in drawn if len(each[0]) or not sizes.any()), strict=True)
+    return pd.concat(X), pd.concat(y), np.concatenate(weight)
+
+
+def fit_leaves_on_all(fit: Fit, parts: list[Any]) -> Model:
+    """Fit the leaves again on every row, in one pass."""
+    shared = dask.delayed(fit, traverse=False)  # type: ignore[attr-defined]
+    pending = [_delayed(_measure, shared, part) for part in parts]
+    while len(pending) > 1:
+        groups = (pending[start : start + _FAN_IN] for start in range(0, len(pending), _FAN_IN))
+        pending = [_delayed(_merge, group) for group in groups]
+    statistics, had_missing = _compute(pending)[0]
+    return replace(refit(fit, statistics), had_missing=had_missing)
+
+
+def by_partition(X: Any, method: Any, meta: Any) -> Any:
+    """Apply a method of the estimator lazily, giving a collection aligned with X."""
+    method(X._meta)  # so that wrong columns are refused now, and not on a worker
+    return X.map_partitions(_apply, method, meta, meta=meta)
+
+
+def _delayed(function: Any, *arguments: Any) -> Any:
+    return dask.delayed(function)(*arguments)  # type: ignore[attr-defined]
+
+
+def _compute(tasks: list[Any]) -> Any:
+    return dask.compute(*tasks)  # type: ignore[attr-defined, no-untyped-call]
+
+
+def _length(part: Any) -> int:
+    return len(part[0])
+
+
+def _draw(part: Any, count: int, seed: tuple[int, int]) -> tuple[Any, Any, Any]:
+    X, y, weight = part
+    read_target(y, len(X))
+    chosen = np.random.default_rng(seed).choice(len(X), count, replace=False)
+    return X.iloc[chosen], y.iloc[chosen], read_weights(weight, len(X))[chosen]
+
+
+def _measure(fit: Fit, part: Any) -> Any:
+    return measure_rows(fit, *part)
+
+
+def _merge(measured: list[Any]) -> Any:
+    statistics, had_missing = zip(*measured, strict=True)
+    return reduce(lambda first, second: first.merged(second), statistics), np.any(
+        had_missing, axis=0
+    )
+
+
+def _apply(part: pd.DataFrame, method: Any, meta: Any) -> Any:
+    if isinstance(meta, pd.DataFrame):
+        return pd.DataFrame(method(part), index=part.index, columns=meta.columns)
+    return pd.Series(method(part), index=part.index, name=meta.name)

@@ -1,0 +1,41 @@
+"""Fitting a model's leaves again on other rows, with its tree and its tuning kept."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from emlr_kit.batch.assembly import leaf_fields
+from emlr_kit.batch.fitting import Fit
+from emlr_kit.batch.guard import regressor_limits
+from emlr_kit.batch.inputs import check_values, read_target, read_weights
+from emlr_kit.batch.leaves import Statistics, fit_leaves, gather_statistics, group_by_leaf
+from emlr_kit.batch.workers import Workers
+from emlr_kit.core.arrays import Flags
+from emlr_kit.core.model import Model
+
+
+def measure_rows(fit: Fit, X: Any, y: Any, weight: Any) -> tuple[Statistics, Flags]:
+    """The statistics of some rows, and whether each feature has missing values in them."""
+    model = fit.model
+    rows = model.columns.encode(X)
+    had_missing = check_values(rows, model.columns)
+    targets, weights = read_target(y, len(rows)), read_weights(weight, len(rows))
+    rows, targets, weights = (each[weights > 0] for each in (rows, targets, weights))
+    data = np.ascontiguousarray(rows[:, fit.regressors]), targets, weights / fit.unit
+    centre = np.ascontiguousarray(model.centre[:, fit.regressors])
+    grouping = group_by_leaf(model.tree, rows)
+    return gather_statistics(
+        model.tree, data, grouping, centre, fit.strength == 0, Workers()
+    ), had_missing
+
+
+def refit(fit: Fit, statistics: Statistics) -> Model:
+    """The model with leaves from `statistics`, which must include the rows that grew it."""
+    model = fit.model
+    leaves = fit_leaves(model.tree, statistics, fit.strength, fit.active, fit.unit)
+    limits = model.input_limits.copy()
+    limits[:, fit.regressors] = regressor_limits(statistics.moments)
+    return replace(
+        model, input_limits=limits, **leaf_fields(leaves, fit.regressors, len(model.spread))
+    )

@@ -1,0 +1,96 @@
+"""Dask DataFrames, on two worker processes."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from sklearn.linear_model import LinearRegression
+
+from emlr_kit import EMLRRegressor
+from emlr_kit.batch import distributed, refitting
+from tests.plants import messy, regimes, rmse
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster):
+        yield
+
+
+@pytest.fixture(autouse=True)
+def small_sample(monkeypatch):
+    monkeypatch.setattr(distributed, "SAMPLE_ROWS", 1500)
+
+
+def spread(X, y):
+    table = dd.from_pandas(X.join(y), npartitions=11)
+    return table[list(X.columns)], table[y.name]
+
+
+def test_classic_leaves_are_regressions_on_every_row():
+    X, y = regimes(8000)
+    X = X.sort_values("load", ignore_index=True)  # so that most partitions miss most leaves
+    weight = 1 + X.air
+    big_X, big_y = spread(X, y)
+    model = EMLRRegressor.classic(2, min_samples_leaf=100).fit(big_X, big_y, 1 + big_X.air)
+    leaves = model.apply(X)
+    for leaf in model.leaves():
+        rows = leaves == leaf.id
+        line = LinearRegression().fit(X[rows], y[rows], weight[rows])
+        assert [leaf.intercept, *leaf.coefficients.values()] == pytest.approx(
+            [line.intercept_, *line.coef_], abs=1e-8
+        )
+        assert leaf.n_rows == pytest.approx(weight[rows].sum())
+
+
+def test_default_leaves_equal_those_fitted_in_memory():
+    X, y = messy(8000)
+    big_X, big_y = spread(X, y)
+    model = EMLRRegressor().fit(big_X, big_y)
+    fit = EMLRRegressor()._fit(
+        *distributed.draw_sample(distributed.as_parts(big_X, big_y, None), 0)
+    )
+    expected = refitting.refit(fit, refitting.measure_rows(fit, X, y, None)[0])
+    for name in ("level", "slopes", "n_rows", "information", "output_limits", "input_limits"):
+        np.testing.assert_allclose(
+            getattr(model.model_, name), getattr(expected, name), rtol=1e-8, atol=1e-8
+        )
+    assert model.model_.n_rows.sum() == pytest.approx(8000)
+
+    assert np.array_equal(model.predict(big_X).compute(), model.predict(X))
+    assert np.array_equal(model.apply(big_X).compute(), model.apply(X))
+    assert np.array_equal(
+        model.predict_interval(big_X, 0.8).compute(), model.predict_interval(X, 0.8)
+    )
+
+
+def test_the_sample_spans_all_partitions_in_proportion():
+    X, y = regimes(9000)
+    order = X.load.argsort()
+    X, y = X.iloc[order].reset_index(drop=True), y.iloc[order].reset_index(drop=True)
+    big_X, big_y = spread(X, y)
+    kept = big_X.load > 0.15  # which empties the first partition
+    sample = distributed.draw_sample(distributed.as_parts(big_X[kept], big_y[kept], None), 0)[0]
+    assert len(sample) == 1500
+    assert sample.load.quantile([0.1, 0.5, 0.9]).tolist() == pytest.approx(
+        [0.235, 0.575, 0.915], abs=0.02
+    )
+    model = EMLRRegressor().fit(big_X[kept], big_y[kept])
+    assert np.median(np.abs(model.predict(X) - y)) < 0.36
+    assert rmse(model.predict(X), y) < 0.8
+
+
+def test_bad_input():
+    X, y = regimes(3000)
+    big_X, big_y = spread(X, y)
+    with pytest.raises(ValueError, match="Dask Series"):
+        EMLRRegressor().fit(big_X, y)
+    with pytest.raises(ValueError, match="missing"):
+        EMLRRegressor().fit(big_X, big_y.mask(big_X.air > 0.99))
+    with pytest.raises(ValueError, match="no rows"):
+        EMLRRegressor().fit(big_X[big_X.air > 2], big_y[big_X.air > 2])
+    with pytest.raises(ValueError, match="'feed'"):
+        EMLRRegressor().fit(X, y).predict(big_X[["load", "air"]])
+    assert isinstance(EMLRRegressor().fit(X, y).predict(big_X).compute(), pd.Series)
