@@ -46,4 +46,5 @@ async function open(file) {
 }
 
 form.onsubmit = (event) => event.preventDefault();
-picker.onchange = () => open(picker.files[0]).catch((error) => (result.textContent = error.message));
+picker.onchange = () =>
+  open(picker.files[0]).catch((error) => (result.textContent = error.message));

@@ -21,7 +21,8 @@ function toNumber(text, column) {
   const cell = text.trim().toLowerCase();
   if (MISSING.test(cell)) return NaN;
   const value = Object.hasOwn(SPELT, cell) ? SPELT[cell] : Number(cell);
-  if (Number.isNaN(value)) throw new Error(`Column "${column}" must hold numbers, but has "${text}".`);
+  if (Number.isNaN(value))
+    throw new Error(`Column "${column}" must hold numbers, but has "${text}".`);
   return value;
 }
 

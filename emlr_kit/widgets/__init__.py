@@ -1,0 +1,49 @@
+"""Jupyter widgets. They need the extra `widgets`."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from emlr_kit.stream.regressor import OnlineEMLR
+    from emlr_kit.widgets.explorer import Explorer
+    from emlr_kit.widgets.watcher import Watcher
+
+__all__ = ["explore", "watch"]
+
+
+def explore(model: Any, X: Any, y: Any = None) -> "Explorer":
+    """Show which leaf each row of X falls in, and why.
+
+    `model` is a fitted `EMLRRegressor`, or an `OnlineEMLR` as it is now. The widget's
+    `selected_leaf` and `selected_rows` (positions in X) can be read, set and observed.
+    """
+    with _needing_the_extra():
+        from emlr_kit.widgets.explorer import Explorer
+    return Explorer(model, X, y)
+
+
+def watch(
+    online: "OnlineEMLR",
+    stream: Iterable[tuple[Any, Any]],
+    *,
+    rows_per_second: float | None = 400,
+    playing: bool = True,
+) -> "Watcher":
+    """Let `online` learn from (x, y) pairs in the background, and show how it is doing.
+
+    Each row is scored before it is learned. With `rows_per_second=None` it runs flat out.
+    """
+    with _needing_the_extra():
+        from emlr_kit.widgets.watcher import Watcher
+    return Watcher(online, stream, rows_per_second, playing)
+
+
+@contextmanager
+def _needing_the_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f'The widgets need {error.name}. In the emlr_kit folder, run: pip install ".[widgets]"'
+        ) from error

@@ -1,0 +1,84 @@
+"""The explorer widget."""
+
+import operator
+from typing import Any
+
+import numpy as np
+import traitlets
+
+from emlr_kit.core.files import PathLike
+from emlr_kit.core.model import model_of
+from emlr_kit.widgets import assets
+from emlr_kit.widgets.base import LeafWidget
+from emlr_kit.widgets.page import write_page
+from emlr_kit.widgets.picture import tree_picture
+from emlr_kit.widgets.scene import Scene
+
+
+class Explorer(LeafWidget):
+    """Linked views of a model's leaves and a table's rows.
+
+    Selecting a leaf selects its rows. Selecting rows selects their leaf, if they share one.
+    """
+
+    _esm = assets.module("explorer.js")
+
+    selected_rows = traitlets.Any(()).tag(sync=True)
+    _scene = traitlets.Dict().tag(sync=True)
+    _data = traitlets.Bytes().tag(sync=True)
+    _first_row = traitlets.Dict().tag(sync=True)  # which may lie outside the sample shown
+
+    def __init__(self, model: Any, X: Any, y: Any = None) -> None:
+        self._source = Scene(model_of(model), X, y)
+        description, data = self._source.pack()
+        super().__init__(_scene=description, _data=data, selected_rows=[])
+
+    def save_html(self, path: PathLike) -> None:
+        """Write the explorer as one page that works offline. The page holds the rows it shows."""
+        write_page(self._source, path, self.selected_leaf, self.selected_rows)
+
+    def __repr__(self) -> str:
+        return f"Explorer(leaves={self._count_leaves()}, rows={len(self._source.rows)})"
+
+    def _count_leaves(self) -> int:
+        return self._source.model.n_leaves
+
+    def _picture(self) -> str:
+        return tree_picture(self._source.model)
+
+    @traitlets.validate("selected_rows")
+    def _check_rows(self, proposal: Any) -> list[int]:
+        given, n = proposal["value"], len(self._source.rows)
+        try:
+            if np.asarray(given).dtype == bool and len(given) == n:
+                given = np.flatnonzero(given)
+            rows = [operator.index(row) for row in given]
+        except TypeError:
+            raise traitlets.TraitError("selected_rows must be a list of positions in X.") from None
+        if rows and not 0 <= min(rows) <= max(rows) < n:
+            raise traitlets.TraitError(f"selected_rows must be positions from 0 to {n - 1}.")
+        return rows
+
+    @traitlets.observe("selected_leaf")
+    def _follow_leaf(self, _: Any) -> None:
+        leaves, shown = self._source.leaves, self._source.shown
+        if self.selected_leaf is None:
+            if self._shared_leaf() is not None:
+                self.selected_rows = []
+        # A click on a leaf can name only the rows that the page has.
+        elif (
+            self._shared_leaf() != self.selected_leaf
+            or self.selected_rows == shown[leaves[shown] == self.selected_leaf].tolist()
+        ):
+            self.selected_rows = np.flatnonzero(leaves == self.selected_leaf)
+
+    @traitlets.observe("selected_rows")
+    def _follow_rows(self, _: Any) -> None:
+        rows, leaf = self.selected_rows, self.selected_leaf
+        self._first_row = self._source.row(rows[0]) if rows else {}
+        if rows or leaf is None or self._source.counts[leaf]:
+            self.selected_leaf = self._shared_leaf()
+
+    def _shared_leaf(self) -> int | None:
+        leaves = np.unique(self._source.leaves[self.selected_rows])
+        return int(leaves[0]) if len(leaves) == 1 else None

@@ -1,0 +1,131 @@
+// Leaves by standardised slopes. Only the lines in view exist, so a thousand leaves cost little.
+import { css, diverging, scaleTop } from "./colours.js";
+import { brief, hint, html, panel, whole } from "./dom.js";
+
+const LINE = 24;
+const LINES = 12;
+const MOST_COLUMNS = 60;
+
+export function heatmapView(scene, selection) {
+  const features = scene.byImportance
+    .filter((j) => scene.sloped.includes(j))
+    .slice(0, MOST_COLUMNS);
+  const most = scaleTop(
+    scene.order.flatMap((leaf) => features.map((j) => scene.standardised(leaf, j))),
+  );
+  const columns = [
+    { name: "leaf", value: (leaf) => leaf },
+    { name: "rows", value: (leaf) => scene.counts[leaf] },
+    ...features.map((j) => ({
+      name: scene.features[j],
+      value: (leaf) => scene.standardised(leaf, j),
+    })),
+  ];
+  const leaves = [...scene.order];
+  // A name may wrap after an underscore, and its column is wide enough for its longest word.
+  const words = (name) => name.split(/(?<=[_ ])/);
+  const widths = columns.map(({ name }) =>
+    Math.min(Math.max(48, ...words(name).map((word) => 7 * word.length + 8)), 100),
+  );
+  const layout = {
+    gridTemplateColumns: widths
+      .map((width, at) => `minmax(${width}px, ${at < 2 ? 0 : 1}fr)`)
+      .join(" "),
+  };
+  const buttons = columns.map((column) =>
+    html(
+      "button",
+      { title: column.name, role: "columnheader", onclick: () => sort(column) },
+      html(
+        "span",
+        {},
+        words(column.name).flatMap((word) => [word, html("wbr")]),
+      ),
+    ),
+  );
+  const body = html("div", { class: "emlr-lines", style: { height: `${leaves.length * LINE}px` } });
+  const sheet = html(
+    "div",
+    { style: { minWidth: `${widths.reduce((sum, width) => sum + width + 1)}px` } },
+    html("div", { class: "emlr-line emlr-head", style: layout }, buttons),
+    body,
+  );
+  const scroller = html(
+    "div",
+    {
+      class: "emlr-scroller",
+      tabindex: 0,
+      role: "grid",
+      "aria-label": "Slopes by leaf. Up and down select.",
+      onscroll: draw,
+      onkeydown: (event) => selection.key(event, leaves, "ArrowUp", "ArrowDown"),
+    },
+    sheet,
+  );
+
+  function sort(column) {
+    const button = buttons[columns.indexOf(column)];
+    const sign = button.ariaSort === "descending" ? 1 : -1;
+    buttons.forEach((each) => (each.ariaSort = null));
+    button.ariaSort = sign > 0 ? "ascending" : "descending";
+    leaves.sort((a, b) => sign * (column.value(a) - column.value(b)));
+    scroller.scrollTop = 0;
+    draw();
+  }
+
+  function line(leaf, place) {
+    const cells = features.map((j) => {
+      const value = scene.standardised(leaf, j);
+      const title = `${scene.features[j]}: ${brief(scene.slopes[leaf * scene.d + j])} per unit`;
+      const text =
+        Math.abs(value) < 0.005
+          ? "·"
+          : value.toFixed(Math.abs(value) < 10 ? 2 : 0).replace("-", "−");
+      return html("span", { title, style: { background: diverging(value / most) } }, text);
+    });
+    const swatch = html("i", {
+      class: "emlr-swatch",
+      style: { background: css(scene.leaves[leaf].colour) },
+    });
+    return html(
+      "div",
+      {
+        class: `emlr-line ${leaf === selection.leaf ? "emlr-on" : ""}`,
+        role: "row",
+        style: { ...layout, top: `${place * LINE}px` },
+        onclick: () => selection.chooseLeaf(leaf),
+      },
+      html("span", { class: "emlr-name" }, swatch, `${leaf}`),
+      html("span", {}, whole(scene.counts[leaf])),
+      cells,
+    );
+  }
+
+  function draw() {
+    const first = Math.max(Math.floor(scroller.scrollTop / LINE) - 2, 0);
+    body.replaceChildren(
+      ...leaves.slice(first, first + LINES + 6).map((leaf, k) => line(leaf, first + k)),
+    );
+  }
+
+  function reveal() {
+    const top = leaves.indexOf(selection.leaf) * LINE;
+    const inView = top >= scroller.scrollTop && top <= scroller.scrollTop + (LINES - 1) * LINE;
+    if (top >= 0 && !inView) scroller.scrollTop = top - (LINES / 2) * LINE;
+    draw();
+  }
+
+  selection.onChange(reveal);
+  const cut =
+    scene.sloped.length > features.length
+      ? ` The ${MOST_COLUMNS} most important columns are shown.`
+      : "";
+  const caption = features.length
+    ? `Standardised: target SDs per column SD. Click a name to sort.${cut}`
+    : "No equation has a slope.";
+  return {
+    element: panel("heatmap", "Slopes", [], scroller, hint(caption)),
+    chart: scroller,
+    draw: reveal,
+  };
+}

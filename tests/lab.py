@@ -1,0 +1,87 @@
+"""A real JupyterLab on loopback, driven through Chromium."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import nbformat
+
+from tests.browser import open_page
+
+_OFFLINE = [
+    "--LabApp.news_url=None",
+    "--LabApp.extension_manager=readonly",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+]
+
+
+class Lab:
+    def __init__(self, page):
+        self.page = page
+
+    def command(self, name, arguments=None):
+        self.page.evaluate(
+            "async ([n, a]) => { await jupyterapp.commands.execute(n, a) }", [name, arguments or {}]
+        )
+
+    def python(self, code):
+        """Run code in the notebook's kernel, and return what it prints."""
+        return self.page.evaluate(
+            """async (code) => {
+                const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
+                const future = kernel.requestExecute({ code });
+                let printed = "";
+                future.onIOPub = ({ content }) => (printed += content.text ?? content.evalue ?? "");
+                await future.done;
+                return printed.trim();
+            }""",
+            code,
+        )
+
+
+@contextmanager
+def open_lab(folder, cells, **page_options):
+    """Open a notebook with these cells, and run them."""
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
+    nbformat.write(notebook, folder / "test.ipynb")
+    (folder / "config/labconfig").mkdir(parents=True)
+    disabled = {"disabledExtensions": {"@jupyterlab/apputils-extension:announcements": True}}
+    (folder / "config/labconfig/page_config.json").write_text(json.dumps(disabled))
+    token = secrets.token_hex()
+    places = {
+        f"JUPYTER_{name}_DIR": str(folder / name.lower()) for name in ("CONFIG", "DATA", "RUNTIME")
+    }
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"]
+    with open_page(**page_options) as page:
+        server = subprocess.Popen(
+            [*command, "--LabApp.expose_app_in_browser=True", *_OFFLINE],
+            cwd=folder,
+            env=os.environ | places | {"JUPYTER_TOKEN": token, "PYTHONPATH": os.getcwd()},  # noqa: PTH109
+        )
+        try:
+            page.set_default_timeout(120_000)  # the kernel may have to compile
+            page.goto(f"{_address(folder / 'runtime', server)}lab/tree/test.ipynb?token={token}")
+            page.wait_for_function(
+                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+            )
+            lab = Lab(page)
+            lab.command("notebook:run-all-cells")
+            yield lab
+            page.close()
+        finally:
+            server.terminate()
+            server.wait()
+
+
+def _address(runtime, server):
+    for _ in range(600):
+        assert server.poll() is None, "JupyterLab did not start"
+        time.sleep(0.1)
+        if any(runtime.glob("jpserver-*-open.html")):
+            return json.loads(next(runtime.glob("jpserver-*.json")).read_text())["url"]
+    raise TimeoutError("JupyterLab did not start")
