@@ -1,0 +1,4 @@
+from emlr_kit.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="emlr")
