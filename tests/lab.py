@@ -67,7 +67,8 @@ def open_lab(folder, cells, **page_options):
             page.set_default_timeout(120_000)  # the kernel may have to compile
             page.goto(f"{_address(folder / 'runtime', server)}lab/tree/test.ipynb?token={token}")
             page.wait_for_function(
-                "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === 'idle'"
+                "window.jupyterapp?.shell.currentWidget?.sessionContext"
+                "?.session?.kernel?.status === 'idle'"
             )
             lab = Lab(page)
             lab.command("notebook:run-all-cells")

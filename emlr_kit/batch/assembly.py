@@ -92,7 +92,8 @@ def _importances(sample: Sample, tree: Tree, moments: Moments, leaves: Leaves) -
     # A split's gain is shared between its column and the columns whose slopes it changes.
     scatter = np.einsum("nii->ni", moments.scatter)[:, :-1]
     slopes = leaves.node_slopes
-    changes = (slopes - np.where(tree.parent[:, None] < 0, 0, slopes[tree.parent])) ** 2 * scatter
+    inherited = np.where(tree.parent[:, None] < 0, 0, slopes[tree.parent])
+    changes = ((slopes - inherited) * np.sqrt(scatter)) ** 2
     both = changes[tree.left[splits]] + changes[tree.right[splits]]
     to_slopes = np.minimum(both.sum(axis=1), gains) / 2
     np.add.at(explained, tree.feature[splits], gains - to_slopes)

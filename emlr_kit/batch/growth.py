@@ -103,9 +103,11 @@ def _leaf_size(sample: Sample, settings: Settings) -> tuple[Floats, float]:
     """What each row counts toward a leaf's size, and the least size of a leaf."""
     if settings.min_samples_leaf is not None:
         return sample.weight, settings.min_samples_leaf / sample.unit * (1 - 1e-9)
-    most = np.clip(_MOST_CELLS // (sample.n_regressors + 1) ** 2, 16, _MOST_LEAVES)
+    most = np.clip(_MOST_CELLS // (sample.n_regressors + 1) ** 2, 8, _MOST_LEAVES)
     most = max(most, settings.max_leaf_nodes or 0)
-    return np.ones(len(sample.y)), float(max(_FEWEST_ROWS, len(sample.y) // most) - 1e-6)
+    return np.ones(len(sample.y)), float(
+        max(_FEWEST_ROWS, len(sample.y) // most, sample.n_regressors // 16) - 1e-6
+    )
 
 
 def _split(

@@ -191,7 +191,7 @@ def _fit_near(sums: Floats, last: int, p: int) -> tuple[Floats, float]:
         for k in range(sums.shape[1]):
             sums[bucket, k] *= dilution if bucket else 0.0
     sides, equations = np.empty((sums.shape[1], 2 * BUCKETS)), np.zeros((2, p - 1))
-    sweep(sums, p, np.bool_(False), np.float64(np.inf), np.float64(0), sides)
+    sweep(sums, p, False, np.inf, 0.0, sides)
     side_equation(sides, last - 1, equations[0])
     side_equation(sides, last - 1 + BUCKETS, equations[1])
     errors = sides[packed(p - 1, p - 1)]

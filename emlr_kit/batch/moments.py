@@ -11,6 +11,7 @@ from emlr_kit.core.compiler import kernel, lean_kernel
 from emlr_kit.core.tree import Tree
 
 _BLOCK = 256
+_MOST_CELLS = 200_000_000  # of scatter matrices; a fit keeps several sets of this size
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,11 @@ def measure(
     The regressors are the first columns of `rows`. `fill`, shape (leaves, d), stands in for
     missing values; where it is NaN, the mean of the leaf's other values does.
     """
+    if len(tree.feature) * (fill.shape[1] + 1) ** 2 > _MOST_CELLS:
+        raise ValueError(
+            f"{tree.n_leaves:,} leaves with {fill.shape[1]:,} columns each would take too much "
+            "memory. Raise min_samples_leaf, set max_leaf_nodes, or name fewer linear_features."
+        )
     moments = Moments.empty(len(tree.feature), fill.shape[1])
     leaves = tree.leaf_nodes
     workers.map(

@@ -24,4 +24,4 @@ def leaf_noise(tree: Tree, moments: Moments, equations: Equations) -> Floats:
         # A geometric mean, so that a noisy neighbour cannot swamp a quiet leaf.
         share = rows / (rows + _PARENT_ROWS)
         variance[level] = own**share * prior ** (1 - share)
-    return np.sqrt(variance[tree.leaf_nodes])
+    return np.asarray(np.sqrt(variance[tree.leaf_nodes]))

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, cast
 import numpy as np
 import pandas as pd
 from narwhals.dependencies import is_dask_dataframe
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -212,11 +213,13 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         with start_workers(self.n_jobs, self.verbose) as workers:
             return fit(data, settings, workers)
 
-    def _lazily(self, X: Any, method: str, meta: Any, **arguments: Any) -> Floats:
+    def _lazily(self, X: Any, method: str, meta: Any, **arguments: Any) -> NDArray[Any]:
         from emlr_kit.batch.distributed import by_partition
 
         frozen = self._holding(self.model_)  # a later fit must not change what is computed
-        return cast(Floats, by_partition(X, partial(getattr(frozen, method), **arguments), meta))
+        return cast(
+            NDArray[Any], by_partition(X, partial(getattr(frozen, method), **arguments), meta)
+        )
 
     def _adopt(self, model: Model, notes: dict[str, Any] | None = None) -> Self:
         names = model.columns.names

@@ -47,8 +47,8 @@ class Shrinker:
         left = _factor(self._scatter, jitter)[:, d, d] ** 2 - jitter[:, d]
         spare_rows = np.maximum(moments.weight - d - 1, 0)
         # Few spare rows say little about the noise, unless they fit almost exactly.
-        left_share = np.clip(left / np.where(total > 0, total * weight[:, 0], np.inf), 0, 1)
-        doubt = 2 * (np.sqrt(left_share) / np.e) ** (spare_rows / 4)
+        inexact = np.clip(1e4 * left / np.where(total > 0, total * weight[:, 0], np.inf), 0, 1)
+        doubt = 2 * (inexact / np.e) ** (spare_rows / 4)
         self._noise = (np.maximum(left, 0) + doubt * total) / (spare_rows + doubt)
         unexplained = np.minimum(self._noise / np.where(total > 0, total, np.inf), 1)
         penalty = _RIDGE * unexplained[:, None] * variance + jitter
@@ -75,15 +75,14 @@ def _factor(scatter: Floats, penalty: Floats) -> Floats:
 
 @lean_kernel
 def _steady(parent: Ints, variance: Floats) -> None:
-    """Mix in a little of the parent's variance, so that a nearly constant column gets no slope."""
+    """Mix in a little of the parent's variance, so that a nearly constant column gets less slope.
+
+    Only up to a point, or one wild value in the parent would flatten every node below it.
+    """
     for node in range(len(parent)):
         for j in range(variance.shape[1]):
-            if node:
-                variance[node, j] = max(
-                    variance[node, j] + 0.05 * variance[parent[node], j], 1e-280
-                )
-            elif variance[node, j] == 0:
-                variance[node, j] = 1.0
+            own, above = variance[node, j], variance[parent[node], j] if node else 0.0
+            variance[node, j] = own + min(0.05 * above, 100 * own) if own > 0 else above or 1.0
 
 
 @kernel

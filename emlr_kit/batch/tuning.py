@@ -138,7 +138,7 @@ def _shares(folds: Sequence[Fold], recipe: Recipe) -> Floats:
         equations = Shrinker(tree, moments, recipe.active).equations(recipe.strength)
         leaves = fold.grown.leaves_under(recipe.splits_to_keep(tree, moments, equations))
         scatter = np.einsum("nii->ni", moments.scatter)[leaves, :-1]
-        variation += (equations.slopes[leaves] ** 2 * scatter).sum(axis=0)
+        variation += ((equations.slopes[leaves] * np.sqrt(scatter)) ** 2).sum(axis=0)
     return variation / (variation.sum() or 1.0)
 
 

@@ -2,6 +2,8 @@
 
 import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable
 
 _MISSING = frozenset(["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT"])
@@ -39,6 +41,20 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     return {mark for each in found if len(each) == 1 for mark in each}
 
 
+def fold(label: str) -> str:
+    """What a category's name comes to without its case, character widths or a final full stop."""
+    return unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+
+
+class Spellings:
+    """Known categories, and the one that each folded name can only mean."""
+
+    def __init__(self, labels: Collection[str]) -> None:
+        self.exact = set(labels)
+        times = Counter(map(fold, labels))
+        self.folded = {fold(label): label for label in labels if times[fold(label)] == 1}
+
+
 class CellReader:
     def __init__(self, na: Collection[str], usual_marks: str) -> None:
         self._na = {code.strip() for code in na}
@@ -61,25 +77,29 @@ class CellReader:
             )
         if mark is not None and mark not in values:
             raise ValueError(
-                f"{cell!r} does not have the decimal mark {mark!r} that others have. Mend it, or set --decimal"
+                f"{cell!r} does not have the decimal mark {mark!r} that others have. "
+                "Mend it, or set --decimal"
             )
         if mark is None and len(set(values.values())) > 1:
             if self._usual_marks != "." or "," in cell:
                 raise ValueError(
-                    f"{cell!r} could be {values['.']:g} or {values[',']:g}. Add --decimal . or --decimal ,"
+                    f"{cell!r} could be {values['.']:g} or {values[',']:g}. "
+                    "Add --decimal . or --decimal ,"
                 )
             mark = "."
         value = values[mark or next(iter(values))]
         return math.nan if value in self.na_numbers else value
 
-    def label(self, cell: str, known: Collection[str] = ()) -> str | None:
-        """Read a category, or None if it is missing. One that a model knows is taken as it is."""
+    def label(self, cell: str, known: Spellings) -> str | None:
+        """Read a category, or None if it is missing. One that is known is taken as it is."""
         text = cell.strip()
         if not text or text in self._na:
             return None
-        for spelling in (cell, text):
-            if spelling in known:
-                return spelling
-        if self.na_numbers and set(readings(text).values()).intersection(self.na_numbers):
+        if cell in known.exact or text in known.exact:
+            return cell if cell in known.exact else text
+        if text in _MISSING or (
+            self.na_numbers and set(readings(text).values()) & {*self.na_numbers}
+        ):
             return None
-        return None if text in _MISSING else re.sub(r"^(-?\d+)\.0+$", r"\1", text)
+        text = re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", text))
+        return text if text in known.exact else known.folded.get(fold(text), text)

@@ -32,6 +32,9 @@ interval_option = click.option(
     metavar="COVERAGE",
     help="Add bounds with this coverage, such as 0.9.",
 )
+long_term_option = click.option(
+    "--long-term", is_flag=True, help="For a stream: leave out what its latest labels add."
+)
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
@@ -144,6 +147,7 @@ def fit(**arguments: Any) -> None:
 @main.command()
 @model_argument
 @click.option("--exact", is_flag=True, help="Print every digit of the coefficients.")
+@long_term_option
 @command
 def show(**arguments: Any) -> None:
     """Print a model's rules and equations."""
@@ -220,6 +224,7 @@ def stream(**arguments: Any) -> None:
 @click.option("--float32", is_flag=True, help="Take and return float32, not float64.")
 @click.option("--portable", is_flag=True, help="Use core operators only, as tract needs.")
 @interval_option
+@long_term_option
 @command
 def export(**arguments: Any) -> None:
     """Write an ONNX file, and check it in onnxruntime."""

@@ -48,7 +48,8 @@ def demo(save: Path | None) -> None:
         history, stream, saved, exported = (folder / name for name in _FILES)
         probes = publish(online.snapshot().model_, exported)
         show(
-            f"onnxruntime agrees with Python on {probes} probe rows; the file has {exported.stat().st_size:,} bytes."
+            f"onnxruntime agrees with Python on {probes} probe rows; "
+            f"the file has {exported.stat().st_size:,} bytes."
         )
         model.save(saved)
         for path, rows in ((history, slice(_HISTORY)), (stream, slice(_HISTORY, None))):

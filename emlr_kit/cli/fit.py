@@ -12,8 +12,10 @@ from sklearn.base import clone
 
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, say
+from emlr_kit.cli.kinds import Kind
 from emlr_kit.cli.options import ReadOptions
-from emlr_kit.cli.table import DataTable, Kind
+from emlr_kit.cli.table import DataTable
+from emlr_kit.core.arrays import Floats
 
 _FEWEST_TO_SCORE = 20
 _BASELINE_CATEGORIES = 50  # the commonest of each column
@@ -38,11 +40,11 @@ def fit(
         (number, "--number"),
     ]:
         table.require(names, role)
-    y = pd.Series(table.numbers(target), name=target)
+    y = pd.Series(_finite(table, target, ""), name=target)
     labelled = y.notna().to_numpy()
     if not labelled.any():
         raise ValueError(f"The data has no rows with a value for {target!r}.")
-    declared: dict[str, Kind] = {name: "numbers" for name in number}
+    declared: dict[str, Kind] = dict.fromkeys(number, "numbers")
     declared |= dict.fromkeys(category, "categories")
     kinds = {n: declared.get(n) or table.kind(n) for n in table.names if n not in (target, *ignore)}
     X = _features(table, kinds)[labelled]
@@ -60,22 +62,20 @@ def fit(
     fitted = model.fit(X, y[labelled]).model_
     if labelled.sum() >= _FEWEST_TO_SCORE:
         _score(model, X, y[labelled])
-    # The codes for missing values go with the model, so that later commands need not be told.
     model.set_params(n_jobs=None, verbose=False)
+    # The codes for missing values go with the model, so that later commands need not be told.
     model._adopt(
         replace(fitted, columns=replace(fitted.columns, left_out=dict(left_out))),
         {"na": reading.na},
     )
     model.save(output)
-    say(
-        f"Saved {count(model.n_leaves_, 'equation')} to {output}. Read them with: emlr show {output}"
-    )
+    say(f"Saved {count(model.n_leaves_, 'equation')}. Read them with: emlr show {output}")
 
 
 def _features(table: DataTable, kinds: dict[str, Kind]) -> pd.DataFrame:
     remedy = " Or name the column with --ignore or --category."
     columns = {
-        name: table.numbers(name, remedy) if kind == "numbers" else table.labels(name)
+        name: _finite(table, name, remedy) if kind == "numbers" else table.labels(name)
         for name, kind in kinds.items()
         if kind in ("numbers", "categories")
     }
@@ -83,6 +83,17 @@ def _features(table: DataTable, kinds: dict[str, Kind]) -> pd.DataFrame:
         _describe(kinds)
         raise ValueError("Besides the target, the data has no column of numbers or categories.")
     return pd.DataFrame(columns)
+
+
+def _finite(table: DataTable, name: str, remedy: str) -> Floats:
+    values = table.numbers(name, remedy)
+    if np.isinf(values).any():
+        line = table.cells.index[np.isinf(values).argmax()]
+        cell = table.cells.loc[line, name]
+        raise ValueError(
+            f"Line {line}, column {name!r} is infinite. If that means missing, add --na {cell!r}."
+        )
+    return values
 
 
 def _describe(kinds: dict[str, Kind]) -> None:

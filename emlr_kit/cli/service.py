@@ -3,13 +3,13 @@
 import math
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from emlr_kit.cli import console
-from emlr_kit.cli.cells import CellReader, marks_shown
+from emlr_kit.cli.cells import CellReader, Spellings, marks_shown
 from emlr_kit.cli.checkpoints import Progress, Waiting, resume_or_start
 from emlr_kit.cli.console import CsvOutput, count, say
 from emlr_kit.cli.feed import arrivals, stop_requests
@@ -18,6 +18,7 @@ from emlr_kit.cli.sources import Record, is_pipe, open_source
 from emlr_kit.cli.table import require_columns
 from emlr_kit.cli.use import output_header, publish, with_saved_codes
 from emlr_kit.core.columns import suggestion
+from emlr_kit.core.files import remove_drafts
 from emlr_kit.stream.regressor import OnlineEMLR
 
 
@@ -36,6 +37,8 @@ def stream(
     reading: ReadOptions,
 ) -> None:
     online = resume_or_start(model, checkpoint, forgetting, interval)
+    for path in filter(None, (checkpoint, onnx)):
+        remove_drafts(path)
     batch, progress, from_file = online._batch.model_, Progress.of(online), not is_pipe(data)
     reading, label = with_saved_codes(reading, online._batch), target or batch.target
     source = open_source(data, [*batch.columns.features, label, *keep], reading, live=True)
@@ -45,7 +48,8 @@ def stream(
         require_columns([target] if target else [], source.names, "--target")
         if label not in source.names:
             say(
-                f"There is no column {label!r}{suggestion(label, source.names)}, so rows are only predicted."
+                f"There is no column {label!r}{suggestion(label, source.names)}, "
+                "so rows are only predicted."
             )
     if from_file:
         progress.catch_up(source)
@@ -95,7 +99,9 @@ def stream(
         raise ValueError("No line could be read.")
 
 
-def _until_unreadable(records: Iterable[Record | None], save: Any) -> Iterable[Record | None]:
+def _until_unreadable(
+    records: Iterable[Record | None], save: Callable[[], None]
+) -> Iterable[Record | None]:
     try:
         yield from records
     except (ValueError, OSError):
@@ -116,6 +122,10 @@ class Service:
     labelled: int = 0
     malformed: int = 0
     total_error: float = 0.0
+
+    def __post_init__(self) -> None:
+        self._columns = self.online._batch.model_.columns
+        self._spellings = {name: Spellings(each) for name, each in self._columns.categories.items()}
 
     def take(self, record: Record, output: CsvOutput) -> None:
         try:
@@ -142,7 +152,7 @@ class Service:
             self.online.learn_one(*self.progress.waiting.popleft())
 
     def find_mark(self, records: Iterable[Record]) -> str | None:
-        names = [*self.online._batch.model_.columns.numeric, self.target]
+        names = [*self._columns.numeric, self.target]
         marks = marks_shown(record.cells.get(name, "") for record in records for name in names)
         return marks.pop() if len(marks) == 1 else None
 
@@ -159,14 +169,14 @@ class Service:
     def _parse(self, record: Record) -> Waiting:
         if record.problem:
             raise ValueError(record.problem)
-        columns, cells = self.online._batch.model_.columns, record.cells
+        columns, cells = self._columns, record.cells
         if cells.keys().isdisjoint(columns.features):
             raise ValueError("it has none of the model's columns")
         mark = self.progress.decimal or self.find_mark([record])
         row: dict[str, Any] = {}
         for name, cell in cells.items():
             if name in columns.codes:
-                row[name] = self.reader.label(cell, columns.codes[name])
+                row[name] = self.reader.label(cell, self._spellings[name])
             elif name in columns.numeric or name == self.target:
                 try:
                     row[name] = self.reader.number(cell, mark)

@@ -5,22 +5,23 @@ import csv
 import gzip
 import io
 import json
+import re
 import sys
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from emlr_kit.cli import layout
 from emlr_kit.cli.console import say
 from emlr_kit.cli.options import ReadOptions
-from emlr_kit.core.columns import suggestion
 from emlr_kit.core.tables import label_of
 
 MAX_LINE = 1_000_000  # characters
 csv.field_size_limit(MAX_LINE)
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum):?\s*", re.IGNORECASE)
 
 
 class Record(NamedTuple):
@@ -52,7 +53,7 @@ def open_source(
 
     If `live`, each line is a record, and no line of a pipe is waited for before it is needed.
     """
-    raw: Any = open(sys.stdin.fileno() if data == "-" else data, "rb", closefd=data != "-")  # noqa: SIM115, PTH123
+    raw: Any = open(sys.stdin.fileno() if data == "-" else data, "rb", closefd=data != "-")  # noqa: SIM115
     magic = raw.peek(4)[:4]
     if magic == b"PAR1":
         source = _parquet(raw if raw.seekable() else io.BytesIO(raw.read()))
@@ -64,9 +65,23 @@ def open_source(
         )
         source = _text(lines, wanted, options.delimiter, live, patient=not (live and is_pipe(data)))
     if not (live and is_pipe(data)):
+        source.records = _without_totals(source.records)
         source.head = list(islice(source.records, layout.HEAD_ROWS))
         source.records = chain(source.head, source.records)
     return source
+
+
+def _without_totals(records: Iterator[Record]) -> Iterator[Record]:
+    """Drop a last row of totals, unless "Total" is also a value in the rows above."""
+    totals = 0
+    for record, following in pairwise(chain(records, [None])):
+        assert record is not None
+        is_total = any(map(_TOTAL.fullmatch, islice(record.cells.values(), 3)))
+        totals += is_total
+        if following is None and is_total and totals == 1:
+            say(f"Line {record.line} holds totals, and is left out.")
+        else:
+            yield record
 
 
 def _lines(raw: Any, encoding: str) -> Iterator[Line]:
@@ -109,6 +124,8 @@ def _text(
         head.append(line)
         if not begun and text.lstrip().startswith("{"):
             return Source(None, _json_records(chain(head, lines)), ".")
+        if not begun and re.match(r"\s*\[\s*(\{|$)", text):
+            raise ValueError("The data is a JSON array. Save it as JSON Lines: one object a line.")
         if not patient and any(name in text for name in wanted):
             break
     texts = [text for _, text, _ in head]
@@ -214,9 +231,7 @@ def _workbook(raw: Any, wanted: Collection[str], sheet: str | None) -> Source:
             say(f"Reading sheet {sheet!r}, of {len(names)}. Use --sheet for another.")
     elif sheet not in names:
         if not (sheet.isdecimal() and 1 <= int(sheet) <= len(names)):
-            raise ValueError(
-                f"There is no sheet {sheet!r}{suggestion(sheet, names)}. The sheets are: {', '.join(names)}."
-            )
+            raise ValueError(f"There is no sheet {sheet!r}. The sheets are: {', '.join(names)}.")
         sheet = names[int(sheet) - 1]
     if not (rows := cells(sheet)):
         raise ValueError(f"Sheet {sheet!r} is empty.")

@@ -4,7 +4,7 @@ import io
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,10 +17,13 @@ from emlr_kit.core.files import atomic_write
 from emlr_kit.core.model import Model
 from emlr_kit.loading import load
 
+if TYPE_CHECKING:
+    from emlr_kit.stream.regressor import OnlineEMLR
 
-def show(model: Path, exact: bool) -> None:
+
+def show(model: Path, exact: bool, long_term: bool) -> None:
     loaded = load(model)
-    console.show(_present(loaded).summary(None if exact else 6))
+    console.show(_present(loaded, long_term).summary(None if exact else 6))
     if not isinstance(loaded, EMLRRegressor):
         console.show(f"\n{loaded.health()}")
 
@@ -57,11 +60,20 @@ def predict(
 
 
 def export(
-    model: Path, output: Path, float32: bool, portable: bool, interval: float | None
+    model: Path,
+    output: Path,
+    float32: bool,
+    portable: bool,
+    long_term: bool,
+    interval: float | None,
 ) -> None:
     dtype = np.float32 if float32 else np.float64
     probes = publish(
-        _present(load(model)).model_, output, dtype=dtype, portable=portable, coverage=interval
+        _present(load(model), long_term).model_,
+        output,
+        dtype=dtype,
+        portable=portable,
+        coverage=interval,
     )
     say(f"Wrote {output}. onnxruntime agrees with Python on {count(probes, 'probe row')}.")
 
@@ -75,13 +87,11 @@ def report(model: Path, data: str, output: Path, reading: ReadOptions) -> None:
     y = table.numbers(target) if target in table.names else None
     scene = Scene(estimator.model_, table.features(estimator.model_.columns), y)
     write_page(scene, output)
-    say(
-        f"Wrote {output}. It holds the model and the {count(len(scene.shown), 'row')} that it shows."
-    )
+    say(f"Wrote {output}. It holds the model and the {count(len(scene.shown), 'row')} shown.")
 
 
 def publish(model: Model, path: Path, **options: Any) -> int:
-    """Write an ONNX file only if it passes its check. Returns the number of rows it was tried on."""
+    """Write an ONNX file only if it passes its check. Returns the number of probe rows."""
     from emlr_kit.export import to_onnx
     from emlr_kit.export.checking import check_export
 
@@ -101,8 +111,8 @@ def with_saved_codes(reading: ReadOptions, estimator: EMLRRegressor) -> ReadOpti
     return replace(reading, na=(*reading.na, *estimator.notes_.get("na", ())))
 
 
-def _present(loaded: Any) -> EMLRRegressor:
-    return loaded if isinstance(loaded, EMLRRegressor) else loaded.snapshot()  # type: ignore[no-any-return]
+def _present(loaded: "EMLRRegressor | OnlineEMLR", long_term: bool = False) -> EMLRRegressor:
+    return loaded if isinstance(loaded, EMLRRegressor) else loaded.snapshot(long_term)
 
 
 def _read(

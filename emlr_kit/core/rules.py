@@ -1,7 +1,11 @@
 """The conditions that lead to a leaf, in the user's column names and units."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
 
 from emlr_kit.core.model import Model
 
@@ -18,11 +22,6 @@ class Range:
     low: float
     high: float
     missing: bool
-
-    def __and__(self, other: "Range") -> "Range":
-        return Range(
-            max(self.low, other.low), min(self.high, other.high), self.missing and other.missing
-        )
 
     def text(self, name: str, mention_missing: bool) -> str:
         if self.low >= self.high:
@@ -46,44 +45,39 @@ class Among:
     others: tuple[str, ...]  # the training categories that are not in `values`
     missing: bool
 
-    def __and__(self, other: "Among") -> "Among":
-        others = {*self.others, *other.others}
-        values = tuple(value for value in self.values if value not in others)
-        return Among(values, tuple(sorted(others)), self.missing and other.missing)
-
     def text(self, name: str, mention_missing: bool) -> str:
         if self.missing and not self.values:
             return f"{name} is missing or unseen"
-        relation, listed = ("not in", self.others) if self.missing else ("in", self.values)
-        return f"{name} {relation} {{{', '.join(map(repr, listed))}}}"
+        by_exclusion = self.missing and len(self.others) <= 3 * len(self.values)
+        relation, listed = ("not in", self.others) if by_exclusion else ("in", self.values)
+        text = f"{name} {relation} {{{', '.join(map(repr, listed))}}}"
+        return f"({text} or missing or unseen)" if self.missing and not by_exclusion else text
 
 
 Condition = Range | Among
 
 
-def branch(model: Model, node: int, left: bool) -> tuple[str, Condition]:
-    """The column that a node splits on, and what one of its two sides admits."""
-    tree = model.tree
-    name = model.columns.features[tree.feature[node]]
-    missing = bool(tree.missing_left[node]) == left
-    if (start := tree.category_start[node]) < 0:
-        threshold = float(tree.threshold[node])
-        low, high = (-math.inf, threshold) if left else (threshold, math.inf)
-        return name, Range(low, high, missing)
-    labels = model.columns.categories[name]
-    sides = list(zip(labels, tree.category_left[start : start + len(labels)], strict=True))
-    values = tuple(label for label, side in sides if side == left)
-    others = tuple(label for label, side in sides if side != left)
-    return name, Among(values, others, missing)
-
-
 def bounds_of(model: Model, leaf: int) -> dict[str, Condition]:
     """One merged condition for each column on the path to a leaf, from the root down."""
-    bounds: dict[str, Condition] = {}
+    steps = defaultdict(list)
     for node, left in model.tree.path(leaf):
-        name, condition = branch(model, node, left)
-        bounds[name] = bounds[name] & condition if name in bounds else condition  # type: ignore[operator]
-    return bounds
+        steps[model.columns.features[model.tree.feature[node]]].append((node, left))
+    return {name: condition_of(model, name, turns) for name, turns in steps.items()}
+
+
+def condition_of(model: Model, name: str, turns: list[tuple[int, bool]]) -> Condition:
+    """What passes some splits on one column, each given as (node, whether it goes left)."""
+    tree = model.tree
+    missing = all(tree.missing_left[node] == left for node, left in turns)
+    if (labels := model.columns.categories.get(name)) is None:
+        lows = [float(tree.threshold[node]) for node, left in turns if not left]
+        highs = [float(tree.threshold[node]) for node, left in turns if left]
+        return Range(max(lows, default=-math.inf), min(highs, default=math.inf), missing)
+    passes = np.ones(len(labels), dtype=bool)
+    for node, left in turns:
+        passes &= tree.category_left[tree.category_start[node] :][: len(labels)] == left
+    values, others = (tuple(compress(labels, each.tolist())) for each in (passes, ~passes))
+    return Among(values, others, missing)
 
 
 def condition_texts(model: Model, bounds: dict[str, Condition]) -> list[str]:

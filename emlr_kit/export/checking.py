@@ -41,7 +41,7 @@ def inputs_for(model: Model, rows: Floats, dtype: Any) -> dict[str, Any]:
 
 
 def check_export(model: Model, proto: onnx.ModelProto) -> int:
-    """Raise `ExportMismatchError` unless the graph agrees with the model. Returns the rows tried."""
+    """Raise `ExportMismatchError` unless the graph agrees with the model. Counts the rows."""
     session = open_session(proto)
     dtype = np.float32 if session.get_inputs()[0].type == "tensor(float)" else np.float64
     rows = probe_rows(model, dtype)

@@ -64,6 +64,6 @@ def check_float32(model: Model) -> None:
         raise ValueError(f"float32 cannot resolve the target {model.target!r}. {advice}")
     for j in np.flatnonzero(lost & model.slopes.any(axis=0)):
         warnings.warn(
-            f"Rounding column {columns.numeric[j]!r} to float32 loses most of its variation. {advice}",
+            f"float32 loses most of the variation in column {columns.numeric[j]!r}. {advice}",
             stacklevel=3,
         )

@@ -30,7 +30,7 @@ def first_match(graph: Graph, column: str, keys: Any) -> str:
     """The position in `keys` of each value, or `len(keys)`, by core operators."""
     matches = graph.add("Equal", graph.add("Unsqueeze", column, indices(1)), keys)
     earliness = graph.add(
-        "Mul", graph.cast(matches, np.float32), np.arange(len(keys), 0, -1, np.float32)
+        "Mul", graph.cast(matches, np.float32), np.arange(len(keys), 0, -1, dtype=np.float32)
     )
     from_end = graph.add("ReduceSum", earliness, indices(1), keepdims=0)  # at most one key matches
     return graph.add("Sub", np.int64(len(keys)), graph.cast(from_end, np.int64))

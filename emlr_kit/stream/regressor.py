@@ -166,10 +166,14 @@ class OnlineEMLR(base.MiniBatchRegressor):
         with self._lock:
             return assess(self._batch.model_, self._state)
 
-    def snapshot(self) -> EMLRRegressor:
-        """A fitted estimator that predicts as the stream does now, and stays that way."""
+    def snapshot(self, long_term: bool = False) -> EMLRRegressor:
+        """A fitted estimator that predicts as the stream does now, and stays that way.
+
+        The stream leans on its latest labels, and that goes stale. With `long_term` the equations
+        leave them out, which suits reading them, or using them for long with no refresh.
+        """
         with self._lock:
-            return self._batch._holding(self._current_model())
+            return self._batch._holding(self._current_model(long_term))
 
     def save(self, path: PathLike) -> None:
         """Write a file from which `emlr_kit.load` continues exactly."""
@@ -251,16 +255,16 @@ class OnlineEMLR(base.MiniBatchRegressor):
             rows, requirements=["C", "W"]
         )  # the type that the kernels are compiled for
 
-    def _present_model(self) -> Model:
+    def _present_model(self, long_term: bool = False) -> Model:
         with self._lock:
-            return snapshot(self._batch.model_, self._state)
+            return snapshot(self._batch.model_, self._state, long_term)
 
-    def _current_model(self) -> Model:
+    def _current_model(self, long_term: bool = False) -> Model:
         if self._warming is not None and not self._warming.examples:
             raise ValueError(
                 "This OnlineEMLR is not fitted: it has no model and has learned no row."
             )
-        return self._present_model()
+        return self._present_model(long_term)
 
 
 def _labels_and_weights(y: Any, w: Any, n_rows: int) -> tuple[Floats, Floats]:

@@ -10,11 +10,15 @@ from emlr_kit.stream import state as at
 from emlr_kit.stream.state import State
 
 
-def snapshot(batch: Model, state: State) -> Model:
-    """A model that predicts as the stream does now, and shares no memory with its state."""
+def snapshot(batch: Model, state: State, long_term: bool = False) -> Model:
+    """A model that predicts as the stream does now, and shares no memory with its state.
+
+    With `long_term` it has the slow filter's equations alone.
+    """
     stream, leaves = state.stream[0], state.leaves
-    equations = blended_equations(state)
+    equations = blended_equations(state, long_term)
     noise = stream["interval_error"] * leaves["relative_error"]
+    noise *= stream["slow_error"] / stream["usual_error"] if long_term else 1
     # The batch quantiles keep their shape, and pass through the width that the stream has found.
     shape = batch.error_quantiles if batch.error_quantiles[1] > 0 else COVERAGES
     information = batch.information
@@ -36,7 +40,7 @@ def snapshot(batch: Model, state: State) -> Model:
     )
 
 
-def blended_equations(state: State) -> Floats:
+def blended_equations(state: State, long_term: bool = False) -> Floats:
     """Each leaf's [level, slopes], shape (L, p)."""
     p = state.features.shape[1] + 1
     vectors, (weights, memory) = state.leaf_vectors[:, :, :p], state.blend[at.WEIGHTS :]
@@ -48,6 +52,8 @@ def blended_equations(state: State) -> Floats:
         return equations
 
     slow, fast = (vectors[:, which] + shared(which) for which in (at.SLOW, at.FAST))
+    if long_term:
+        return np.asarray(slow)
     labels = np.zeros((2, *slow.shape))
     labels[0, :, 0], labels[1, :, 0] = state.leaves["label"], memory[at.LAST_LABEL]
     rivals = np.stack([vectors[:, at.BATCH], fast, shared(at.LINE), *labels])

@@ -36,7 +36,7 @@ class History:
         known, size = np.isfinite(labels), self.frozen.n_leaves
         leaves = self.frozen.route(rows)
         errors = np.abs(np.array([self.frozen.predict(rows, leaves), updated]) - labels)[:, known]
-        sums = np.array([np.bincount(leaves[known], each, size) for each in (None, *errors)])
+        sums = np.array([np.bincount(leaves[known], each, size) for each in (None, *errors)], float)
         period = Period(end, sums, now.slopes[:, self._features], flag)
         ends = [self.start, *(each.end for each in self.periods)]
         if self.periods and ends[-1] - ends[-2] < self.rows_a_period:

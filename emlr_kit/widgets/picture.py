@@ -7,7 +7,7 @@ from html import escape
 import numpy as np
 
 from emlr_kit.core.model import Model
-from emlr_kit.core.rules import branch
+from emlr_kit.core.rules import condition_of
 
 _WIDTH, _HEIGHT, _TOP, _STEP, _LETTER = 760, 240, 30, 26, 6.8
 _COLOURS = "#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#0072b2", "#d55e00"
@@ -28,7 +28,8 @@ def tree_picture(model: Model) -> str:
             shapes.append(_box(x, y + _STEP, width, _HEIGHT - y - _STEP, colour, f"leaf {leaf}"))
             continue
         for child, left in ((tree.left[node], True), (tree.right[node], False)):
-            name, condition = branch(model, node, left)
+            name = model.columns.features[tree.feature[node]]
+            condition = condition_of(model, name, [(node, left)])
             start = x if left else x + _WIDTH * rows[tree.left[node]] / rows[0]
             pending.append((child, start, depth + 1, condition.text(name, False)))
     return _svg(f"Model tree for {model.target}; leaves: {model.n_leaves}", shapes)

@@ -51,7 +51,7 @@ class Watcher(LeafWidget):
         self._unrecorded: list[tuple[list[float], float, float]] = []
         self._start_history()
         super().__init__(playing=playing)
-        self.on_msg(lambda _, content, __: content == "step" and self.step())
+        self.on_msg(lambda *_: self.step())  # the page sends no other message
         self._publish()
         threading.Thread(target=self._run, daemon=True).start()
 

@@ -22,6 +22,11 @@ def test_a_line_is_one_leaf_that_extends(noise, seed):
     assert model.predict([[-1], [11]]) == pytest.approx([-3, 33], abs=1e-6 + 0.4 * noise)
 
 
+def test_a_handful_of_exact_points_gives_the_exact_line():
+    (leaf,) = fit(np.arange(6)[:, None], 2 * np.arange(6) + 1).leaves()
+    assert (leaf.intercept, leaf.coefficients["x0"]) == pytest.approx((1, 2), abs=1e-4)
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_kink_is_two_leaves(seed):
     rng = np.random.default_rng(seed)
@@ -87,6 +92,13 @@ def test_a_wild_reading_is_bounded_and_named(regime_model, reading):
     assert y.min() - spread < regime_model.predict(row)[0] < y.max() + spread
     assert regime_model.explain(row).out_of_range == ["air"]
     assert regime_model.explain(X[:1]).out_of_range == []
+
+
+@pytest.mark.parametrize("reading", [9999, 1e12])
+def test_a_wild_reading_in_training_spoils_little(reading):
+    (X, y), (new, actual) = regimes(), regimes(seed=1)
+    X.loc[5, "air"] = reading
+    assert np.abs(fit(X, y).predict(new) - actual).mean() < 0.44
 
 
 def test_a_heavy_tailed_linear_column_extends_far():

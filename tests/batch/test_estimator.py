@@ -104,6 +104,12 @@ def test_bad_input_names_its_cause_and_changes_nothing(params, arguments, messag
     assert pickle.dumps(model) == before
 
 
+def test_a_tree_too_large_for_memory_is_refused():
+    wide = np.random.default_rng(0).normal(size=(150, 2000))
+    with pytest.raises(ValueError, match="too much memory"):
+        EMLRRegressor.classic(2).fit(wide, wide[:, 0])
+
+
 def test_an_unfitted_model_says_so(tmp_path):
     model = EMLRRegressor()
     for call in (model.summary, model.leaves, lambda: model.save(tmp_path / "m")):

@@ -46,6 +46,17 @@ FORMS = {
         lambda t, p: t.assign(pressure=t.pressure.map("{:,.0f}".format)).to_csv(p, index=False),
         [],
     ),
+    "a row of totals": (edited(lambda text: text + "Total,8000,,4e7,120,900\n"), []),
+    "a stray spelling": (edited(lambda text: text.replace("gas", "GAS.", 1)), []),
+    "decomposed accents": (edited(lambda text: text.replace("ö", "o\u0308")), []),
+    "serial dates": (
+        lambda t, p: (
+            t.assign(time=45_000 + t.index / 24)
+            .rename(columns={"time": "Date"})
+            .to_csv(p, index=False)
+        ),
+        [],
+    ),
     "gzip": (saved(compression="gzip"), []),
     "parquet": (lambda table, path: table.to_parquet(path), []),
     "json lines": (lambda t, p: t.to_json(p, orient="records", lines=True, date_format="iso"), []),
@@ -126,6 +137,8 @@ ROWS = "".join(f"{i}.5,{2 * i}\n" for i in range(30))
         ('{"x": 1, "y": 2}\n[3]\n', "Line 2: it is not one JSON object"),
         (gzip.compress(f"x,y\n{ROWS}".encode())[:-20], "cannot be read"),
         (b"PK\x03\x04 broken", "workbook"),
+        ('[{"x": 1, "y": 2}]', "JSON array"),
+        (f"x,y\n{ROWS}inf,1\n", "Line 32, column 'x' is infinite"),
         (b"PAR1 broken", "Parquet"),
     ],
     ids=lambda value: ascii(value[-25:]),

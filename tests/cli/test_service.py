@@ -52,6 +52,7 @@ def test_killed_at_any_moment_it_ends_with_the_same_model(emlr, plant):
     assert 0 < load("broken").health().rows_seen < len(log)
     assert "Resuming" in emlr("stream", "model.emlr", *arguments).stderr
     assert state("broken") == state("whole")
+    assert not list(Path().glob("*.draft"))
     assert emlr("stream", "model.emlr", *arguments).stdout == "prediction,leaf\n"
     assert state("broken") == state("whole")
 

@@ -121,6 +121,18 @@ def test_late_labels_are_not_mistaken_for_prompt_ones(regime_model):
     assert replay(OnlineEMLR(regime_model), X, y, delay=40).mean() < 1.12 * frozen
 
 
+def test_a_long_term_snapshot_leaves_out_the_latest_labels(regime_model):
+    X, y = wandering(6000)
+    y[-5:] += 3
+    online = OnlineEMLR(regime_model)
+    online.learn_many(X, y + 10)
+    X, y = regimes(1000, seed=2, noise=0)
+    now, lasting = (
+        np.abs(online.snapshot(flag).predict(X) - y - 10).mean() for flag in (False, True)
+    )
+    assert lasting < now / 2
+
+
 def test_labels_out_of_order_or_never(regime_model):
     X, y = regimes(8000, seed=1)
     y += np.arange(8000) / 500
@@ -197,7 +209,7 @@ def test_degenerate_models_learn(odd_table, forgetting):
 
 
 def test_a_noiseless_model_still_adapts():
-    X, y = regimes(noise=0)
+    X, _ = regimes()
     online = OnlineEMLR(EMLRRegressor().fit(X, 2 * X.air))
-    X, y = regimes(800, seed=1)
+    X, _ = regimes(800, seed=1)
     assert replay(online, X, 5 * X.air + 1)[200:].mean() < 0.01

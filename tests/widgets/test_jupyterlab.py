@@ -25,10 +25,10 @@ def test_both_widgets_in_jupyterlab(tmp_path):
     ) as lab:
         page = lab.page
         page.click('.emlr-icicle [data-leaf="1"]')
-        check = "print(explorer.selected_leaf, set(model.apply(X.iloc[explorer.selected_rows]).tolist()))"
-        assert lab.python(check) == "1 {1}"
+        check = "print(explorer.selected_leaf, *set(model.apply(X)[explorer.selected_rows]))"
+        assert lab.python(check) == "1 1"
         page.keyboard.press("ArrowLeft")
-        assert lab.python(check) == "0 {0}"
+        assert lab.python(check) == "0 0"
         lab.python("explorer.selected_leaf = 2")
         expect(page.locator(".emlr-leaf.emlr-on")).to_have_attribute("data-leaf", "2")
         lab.python("explorer.selected_rows = [17]")

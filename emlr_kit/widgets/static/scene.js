@@ -60,7 +60,7 @@ export function branchText(scene, node) {
     return `${name}: ${scene.labels(feature).filter(goesHere).slice(0, 30).join(", ") || "missing"}`;
   }
   if (scene.threshold[parent] === Infinity) return `${name} ${isLeft ? "present" : "missing"}`;
-  return `${name} ${isLeft ? "≤" : ">"} ${brief(scene.threshold[parent], 3, scene.spread[feature])}`;
+  return `${name} ${isLeft ? "≤" : ">"} ${brief(scene.threshold[parent], 5, scene.spread[feature])}`;
 }
 
 /** A row's leaf and prediction, with terms that add up to it. */
