@@ -15,20 +15,18 @@ from emlr_kit.core.model import Model
 
 SAMPLE_ROWS = 400_000
 _FAN_IN = 8
+_TARGET, _WEIGHT = "(emlr target)", "(emlr weight)"
 
 
 def as_parts(X: Any, y: Any, weight: Any) -> list[Any]:
     """Delayed (X, y, weight) for each partition."""
-    for name, series in (("y", y), ("sample_weight", X if weight is None else weight)):
-        if getattr(series, "npartitions", None) != X.npartitions:
-            raise ValueError(
-                f"X is a Dask DataFrame, so {name} must be a Dask Series from the same table."
-            )
-    weights = [None] * X.npartitions if weight is None else weight.to_delayed()
-    return [
-        _delayed(tuple, list(part))
-        for part in zip(X.to_delayed(), y.to_delayed(), weights, strict=True)
-    ]
+    extras = {_TARGET: y} if weight is None else {_TARGET: y, _WEIGHT: weight}
+    if any(getattr(each, "npartitions", None) != X.npartitions for each in extras.values()):
+        raise ValueError(
+            "With a Dask X, y and sample_weight must be Dask Series of the same table."
+        )
+    # As one table, since Dask may merge the partitions of a narrow one, and rows would not pair up.
+    return [_delayed(_take_apart, part, y.name) for part in X.assign(**extras).to_delayed()]
 
 
 def draw_sample(parts: list[Any], seed: int) -> tuple[pd.DataFrame, pd.Series, Any]:
@@ -66,6 +64,11 @@ def _delayed(function: Any, *arguments: Any) -> Any:
 
 def _compute(tasks: list[Any]) -> Any:
     return dask.compute(*tasks)  # type: ignore[attr-defined, no-untyped-call]
+
+
+def _take_apart(part: pd.DataFrame, target: Any) -> tuple[Any, Any, Any]:
+    X = part.drop(columns=[_TARGET, _WEIGHT], errors="ignore")
+    return X, part[_TARGET].rename(target), part.get(_WEIGHT)
 
 
 def _length(part: Any) -> int:

@@ -33,7 +33,7 @@ def flatten(rows: Floats) -> tuple[Floats, int, int]:
 def route(tree: Tree, rows: Floats) -> Ints:
     """The leaf of each encoded row, shape (n,)."""
     leaves = np.empty(len(rows), dtype=np.int64)
-    _route(tree.nodes, tree.category_left, *flatten(rows), leaves)
+    _route(tree.nodes, tree.category_left, tree.depth, *flatten(rows), leaves)
     return leaves
 
 
@@ -64,7 +64,13 @@ def predict(
 
 @kernel
 def _route(
-    nodes: Records, category_left: Flags, cells: Floats, row_step: int, step: int, leaves: Ints
+    nodes: Records,
+    category_left: Flags,
+    depth: int,
+    cells: Floats,
+    row_step: int,
+    step: int,
+    leaves: Ints,
 ) -> None:
     # A block of rows descends together, so that each one's wait for memory hides the others'.
     at = np.empty(_BLOCK, dtype=np.uint32)
@@ -72,14 +78,15 @@ def _route(
         size = min(_BLOCK, len(leaves) - start)
         for row in range(size):
             at[row] = 0
-        moved = True
-        while moved:
+        for _ in range(depth):
             moved = False
             for row in range(size):
                 index = at[row]
                 value = cells[np.uint64((start + row) * row_step + nodes[index].feature * step)]
                 at[row] = descend(nodes, category_left, index, value)
                 moved |= at[row] != index
+            if not moved:
+                break
         for row in range(size):
             leaves[start + row] = nodes[at[row]].leaf
 

@@ -9,7 +9,7 @@ import math
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
-from emlr_kit.core.vectors import combine, dot
+from emlr_kit.core.vectors import add_scaled, dot
 from emlr_kit.stream import state as at
 from emlr_kit.stream.rls import follow, project, update
 from emlr_kit.stream.state import State
@@ -56,9 +56,7 @@ def learn_filter(
         covariance, rate = state.leaf_matrices[leaf, which], _LEAF_FADE[which] + fade
         update(equation, covariance, scratch[at.LEAF_GAIN], error, variance, rate)
         _widen(covariance, state.features, LEAF_VARIANCE[which], rate)
-        batch = state.leaf_matrices[leaf, at.BATCH]
-        for i in range(len(batch)):
-            combine(covariance[i], 1.0, batch[i], rate)
+        add_scaled(covariance, rate, state.leaf_matrices[leaf, at.BATCH])
     return error * noise / variance
 
 

@@ -2,19 +2,14 @@
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
-from emlr_kit.core.vectors import combine, dot
+from emlr_kit.core.vectors import add_outer, add_scaled, dot, weigh_rows
 
 
 @inline
 def project(covariance: Floats, inputs: Floats, gain: Floats) -> float:
     """Write covariance @ inputs to `gain`, and return the variance of the prediction."""
-    variance = 0.0
-    for i in range(len(covariance)):
-        gain[i] = dot(covariance[i], inputs)
-        variance += gain[i] * inputs[i]
-    for i in range(len(covariance), covariance.shape[1]):
-        gain[i] = 0.0
-    return max(variance, 0.0)
+    weigh_rows(covariance, inputs, gain)
+    return max(dot(gain[: covariance.shape[1]], inputs), 0.0)
 
 
 @inline
@@ -26,10 +21,8 @@ def update(
     The caller adds `fade` times a bounded matrix. Unlike division by a forgetting factor, that
     cannot wind the covariance up while an input stands still.
     """
-    combine(equation, 1.0, gain, error / variance)
-    shrink = (1 - fade) / variance
-    for i in range(len(covariance)):
-        combine(covariance[i], 1 - fade, gain, -shrink * gain[i])
+    add_scaled(equation, error / variance, gain)
+    add_outer(covariance, 1 - fade, (fade - 1) / variance, gain)
 
 
 @inline

@@ -7,7 +7,7 @@ import numpy as np
 from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.factors import absorb, find_free_directions
 from emlr_kit.core.model import COVERAGES, Model
-from emlr_kit.core.vectors import padded
+from emlr_kit.core.vectors import aligned
 from emlr_kit.stream import state as at
 from emlr_kit.stream.blend import BLEND_VARIANCE
 from emlr_kit.stream.filters import LEAF_HEAD_START, LEAF_VARIANCE, SHARED_VARIANCE
@@ -40,17 +40,17 @@ def start(model: Model, forgetting: float, robust: bool, coverage: float) -> Sta
         stream=stream,
         leaves=leaf_records,
         features=features,
-        leaf_vectors=_pad(np.stack([equations, equations, equations, centres], axis=1)),
+        leaf_vectors=aligned(np.stack([equations, equations, equations, centres], axis=1)),
         leaf_matrices=_factors(model, equations)
         if forgetting
-        else _pad(_covariances(model, scale)),
-        shared_vectors=_pad(shared_vectors),
-        shared_matrices=_pad(np.stack([_diagonal(each, scale) for each in SHARED_VARIANCE])),
-        blend=blend,
+        else aligned(_covariances(model, scale)),
+        shared_vectors=aligned(shared_vectors),
+        shared_matrices=aligned(np.stack([_diagonal(each, scale) for each in SHARED_VARIANCE])),
+        blend=aligned(blend),
         pending=np.zeros((at.PENDING_ROWS, at.FORECAST)),
         pending_index=np.zeros(4 * at.PENDING_ROWS, dtype=np.int64),
         blocks=np.zeros(at.BLOCKS),
-        scratch=np.zeros((5, max(padded(p) + 1, at.FORECAST))),
+        scratch=aligned(np.zeros((5, max(p + 1, at.FORECAST)))),
     )
 
 
@@ -72,7 +72,7 @@ def _records(
     stream["forgetting"], stream["coverage"] = forgetting, coverage
     stream["robust"], stream["guarded"] = robust, model.guarded
     for name in at.STREAM.names or ():
-        if name.endswith(("noise", "error", "residual")):
+        if name.endswith(("error", "residual")):
             stream[name] = noise
     stream["least_error"] = 1e-3 * noise
     stream["allowance"] = 0.1 * size
@@ -87,12 +87,6 @@ def _records(
     leaves["relative_error"] = leaves["noise"] / noise
     leaves["strain"], leaves["label"] = 1.0, model.level
     return stream, leaves
-
-
-def _pad(array: Floats) -> Floats:
-    longer = np.zeros((*array.shape[:-1], padded(array.shape[-1])))
-    longer[..., : array.shape[-1]] = array
-    return longer
 
 
 def _diagonal(variances: tuple[float, float], scale: Floats) -> Floats:

@@ -42,7 +42,6 @@ STREAM = np.dtype(
         ("coverage", "f8"),
         ("robust", "i8"),
         ("guarded", "i8"),
-        ("noise", "f8"),  # the batch model's mean absolute error
         ("least_error", "f8"),  # no running scale falls below this
         # Counts.
         ("seen", "i8"),  # rows with a usable label
@@ -112,7 +111,7 @@ class State(NamedTuple):
     pending: Floats  # (PENDING_ROWS, FORECAST): a ring of forecasts
     pending_index: Ints  # by a hash of the row: the number of its latest forecast, plus one
     blocks: Floats  # (BLOCKS,): a ring
-    scratch: Floats  # (5, more than q and FORECAST)
+    scratch: Floats  # (5, at least p + 1 and FORECAST)
 
 
 WEIGHTS, MEMORY = INPUTS, INPUTS + 1  # rows of `State.blend`

@@ -1,4 +1,7 @@
-"""Predicting and learning a row."""
+"""Predicting and learning a row.
+
+The steps are inlined, since passing the state to a function costs as much as most of them do.
+"""
 
 from math import inf
 
@@ -48,7 +51,7 @@ def _forecast(state: State, row: Floats, leaf: int, held: bool) -> float:
     return free
 
 
-@row_kernel
+@inline
 def predict_row(state: State, row: Floats) -> float:
     """The prediction. The interval's half width is left in scratch."""
     leaf, now = find_leaf(state.nodes, state.category_left, row), state.scratch[at.NOW]
@@ -63,7 +66,7 @@ def apply_row(state: State, row: Floats) -> int:
     return find_leaf(state.nodes, state.category_left, row)
 
 
-@row_kernel
+@inline
 def learn_row(state: State, row: Floats, y: float, weight: float) -> None:
     stream, now = state.stream[0], state.scratch[at.NOW]
     if not (abs(y) <= LARGEST and weight > 0):

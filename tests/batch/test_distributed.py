@@ -82,6 +82,16 @@ def test_the_sample_spans_all_partitions_in_proportion():
     assert rmse(model.predict(X), y) < 0.8
 
 
+def test_parquet_files(tmp_path):
+    X, y = regimes(6000)
+    dd.from_pandas(X.join(y), npartitions=30).to_parquet(tmp_path, write_index=False)
+    table = dd.read_parquet(tmp_path)
+    model = EMLRRegressor().fit(table.drop(columns="yield"), table["yield"])
+    assert model.summary().startswith("Model tree for yield: 3 leaves, 6,000 rows")
+    scored = table.assign(prediction=model.predict(table)).compute()
+    assert np.array_equal(scored.prediction, model.predict(X))
+
+
 def test_bad_input():
     X, y = regimes(3000)
     big_X, big_y = spread(X, y)

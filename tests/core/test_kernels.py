@@ -35,12 +35,24 @@ def test_factor_gives_the_least_norm_solution(seed, n):
     np.testing.assert_allclose(solution, [y.mean() - X.mean(0) @ slopes, *slopes], atol=1e-8)
 
 
-@pytest.mark.parametrize("length", [0, 4, 12])
-def test_vector_loops(length):
-    first, second = np.random.default_rng(0).normal(size=(2, length + 1))
-    assert numba.njit(lambda a, b: vectors.dot(a, b))(first[:length], second) == pytest.approx(
-        first[:length] @ second[:length]
-    )
-    expected = [*(2 * first + 3 * second)[:length], first[-1]]
-    numba.njit(lambda a, b: vectors.combine(a, 2.0, b, 3.0))(first[:length], second)
-    np.testing.assert_allclose(first, expected)
+@numba.njit
+def _vector_loops(matrix, first, second):
+    product = vectors.dot(first, second)
+    vectors.add_outer(matrix, 0.5, 3.0, first)
+    vectors.weigh_rows(matrix, first, second)
+    vectors.add_scaled(first, 2.0, second)
+    return product
+
+
+@pytest.mark.parametrize("p", [1, 4, 11])
+def test_vector_loops(p):
+    rng = np.random.default_rng(0)
+    matrix, (first, second) = rng.normal(size=(p, p)), rng.normal(size=(2, p))
+    found = [vectors.aligned(each) for each in (matrix, first, second)]
+    assert all(each.ctypes.data % 32 == 0 for each in found)
+    assert _vector_loops(*found) == pytest.approx(first @ second)
+    matrix = 0.5 * matrix + 3 * np.outer(first, first)
+    for result, expected in zip(
+        found, (matrix, first + 2 * first @ matrix, first @ matrix), strict=True
+    ):
+        np.testing.assert_allclose(result, vectors.aligned(expected))

@@ -1,0 +1,59 @@
+"""python -m benchmarks.batch_speed: fitting and predicting, beside Cubist and LightGBM."""
+
+import time
+from pathlib import Path
+
+from cubist import Cubist
+from lightgbm import LGBMRegressor
+from threadpoolctl import threadpool_limits
+
+from benchmarks.shared import friedman, memory, report, seconds
+from emlr_kit import EMLRRegressor
+
+
+def figures():
+    tall, wide, huge = friedman(200_000, 10), friedman(50_000, 80), friedman(2_000_000, 10)
+    ours, boosted = EMLRRegressor(), LGBMRegressor(n_jobs=1, verbose=-1)
+    fit = seconds(lambda: ours.fit(*tall))
+    Path("/proc/self/clear_refs").write_text("5")  # restarts the record of peak memory
+    before = memory()
+    yield (
+        "fit 2,000,000 × 10 / fit 200,000 × 10",
+        seconds(lambda: EMLRRegressor().fit(*huge), 1) / fit,
+        13,
+    )
+    yield (
+        "its peak extra memory / the data's size",
+        (memory("VmHWM") - before) / huge[0].size / 8,
+        3,
+    )
+
+    yield "fit 200,000 × 10 / Cubist", fit / seconds(lambda: Cubist().fit(*tall), 1), 0.1
+    yield "fit 200,000 × 10 / LightGBM", fit / seconds(lambda: boosted.fit(*tall)), 1
+    # LightGBM's first tree has constant leaves, so the second is the one that is timed.
+    linear = LGBMRegressor(
+        n_estimators=2, num_leaves=ours.n_leaves_, linear_tree=True, n_jobs=1, verbose=-1
+    ).fit(*tall)
+    rows = friedman(1_000_000, 10)[0]
+    peer = seconds(lambda: linear.predict(rows, start_iteration=1))
+    yield (
+        "predict 1,000,000 × 10 / a LightGBM linear tree",
+        seconds(lambda: ours.predict(rows)) / peer,
+        0.33,
+    )
+    yield (
+        "fit 50,000 × 80 / LightGBM",
+        seconds(lambda: ours.fit(*wide)) / seconds(lambda: boosted.fit(*wide)),
+        2,
+    )
+
+    one, two = (
+        seconds(lambda n=n: EMLRRegressor(n_jobs=n).fit(*tall), 5, time.perf_counter)
+        for n in (1, 2)
+    )
+    yield "fit on two threads / on one, by the clock", two / one, 0.667
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        report(list(figures()))

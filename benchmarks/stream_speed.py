@@ -1,0 +1,31 @@
+"""python -m benchmarks.stream_speed: time a row, beside River's scaled Hoeffding tree."""
+
+from river import preprocessing, tree
+from threadpoolctl import threadpool_limits
+
+from benchmarks.shared import friedman, report, seconds
+from emlr_kit import EMLRRegressor, OnlineEMLR
+
+if __name__ == "__main__":
+    model, (X, y) = EMLRRegressor().fit(*friedman(20_000, 10)), friedman(20_000, 10, seed=1)
+    pairs = list(zip(X.to_dict("records"), y.tolist(), strict=True))
+
+    def predict_then_learn(online):
+        for row, label in pairs:
+            online.predict_one(row)
+            online.learn_one(row, label)
+
+    with threadpool_limits(1):
+        peer = seconds(
+            lambda: predict_then_learn(
+                preprocessing.StandardScaler() | tree.HoeffdingTreeRegressor()
+            )
+        )
+        one = seconds(lambda: predict_then_learn(OnlineEMLR(model)))
+        many = seconds(lambda: OnlineEMLR(model).learn_many(X, y))
+    report(
+        [
+            ("predict_one and learn_one / Hoeffding tree", one / peer, 0.05),
+            ("learn_many / Hoeffding tree", many / peer, 0.01),
+        ]
+    )
