@@ -87,7 +87,7 @@ class _Emitter:
 
 
 def _typed(result: Any, arguments: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
-    """The signature and generator that numba asks of an intrinsic, or None for unsuitable arrays."""
+    """The signature and generator that numba asks of an intrinsic, if the arrays are suitable."""
     arrays = [each for each in arguments if isinstance(each, types.Array)]
     if any((each.dtype, each.layout) != (types.float64, "C") for each in arrays):
         return None

@@ -13,7 +13,7 @@ from emlr_kit.export import checking
 
 
 def table_of(result):
-    return pd.read_csv(io.StringIO(result.stdout), float_precision="round_trip")
+    return pd.read_csv(io.BytesIO(result.stdout_bytes), engine="pyarrow")
 
 
 def test_help_imports_nothing_heavy():
