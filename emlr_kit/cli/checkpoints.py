@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from emlr_kit.cli.console import count, say
-from emlr_kit.cli.sources import Record, Source
+from emlr_kit.cli.records import Record, Source
 from emlr_kit.loading import load
 from emlr_kit.stream.regressor import OnlineEMLR
 

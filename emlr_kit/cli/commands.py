@@ -58,8 +58,11 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
 def _check_outputs(arguments: dict[str, Any]) -> None:
     taken = [Path(arguments[name]).resolve() for name in ("model", "data") if name in arguments]
-    for path in filter(None, map(arguments.get, ("output", "checkpoint", "onnx"))):
-        if path.resolve() in taken:
+    for name in ("output", "checkpoint", "onnx"):
+        if (path := arguments.get(name)) is None:
+            continue
+        # A stream may carry on in its own checkpoint, and checks that it is one.
+        if path.resolve() in taken[name == "checkpoint" :]:
             raise ValueError(
                 f"{path} is named twice, and would be overwritten. Choose another name."
             )
@@ -176,7 +179,7 @@ def predict(**arguments: Any) -> None:
 @data_argument
 @click.option(
     "--delay",
-    type=click.IntRange(1, 8_000),
+    type=click.IntRange(0, 8_000),
     default=1,
     show_default=True,
     help="Learn each label this many rows later.",

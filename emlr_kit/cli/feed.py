@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from emlr_kit.cli.sources import Record
+from emlr_kit.cli.records import Record
 
 _PAUSE = 0.1  # seconds
 

@@ -32,6 +32,12 @@ def find_delimiter(lines: Sequence[str], wanted: Collection[str]) -> str:
     return best if merit(best)[1] else ";" if any("," in line for line in lines[1:]) else ","
 
 
+def is_header(line: str, wanted: Collection[str], delimiter: str | None) -> bool:
+    """Judge one line alone, for a pipe whose next line may be long in coming."""
+    most = max(matches(split(line, each), wanted) for each in delimiter or _DELIMITERS)
+    return 2 * most >= len(set(wanted)) or most >= 2
+
+
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
     """The position of the row with the column names. Any above it are a title."""
     found = [matches(row, wanted) for row in rows]

@@ -14,7 +14,8 @@ from emlr_kit.cli.checkpoints import Progress, Waiting, resume_or_start
 from emlr_kit.cli.console import CsvOutput, count, say
 from emlr_kit.cli.feed import arrivals, stop_requests
 from emlr_kit.cli.options import ReadOptions
-from emlr_kit.cli.sources import Record, is_pipe, open_source
+from emlr_kit.cli.records import Record
+from emlr_kit.cli.sources import is_pipe, open_source
 from emlr_kit.cli.table import require_columns
 from emlr_kit.cli.use import output_header, publish, with_saved_codes
 from emlr_kit.core.columns import suggestion
@@ -145,7 +146,7 @@ class Service:
             self.labelled += 1
             self.total_error += abs(prediction - label)
         self.progress.waiting.append((row, label))
-        self.learn_waiting(leave=self.delay - 1)
+        self.learn_waiting(leave=max(self.delay - 1, 0))
 
     def learn_waiting(self, leave: int) -> None:
         while len(self.progress.waiting) > leave:

@@ -17,7 +17,7 @@ from emlr_kit.cli.sources import open_source
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import MAX_COLUMNS, Columns, suggestion
 
-_CHUNK_ROWS = 20_000
+_CHUNK_ROWS = 5_000
 _STRAY = 0.1  # a spelling this much rarer than another that folds the same way is a slip
 
 

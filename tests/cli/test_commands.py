@@ -113,6 +113,7 @@ def test_report(emlr, plant):
         ("stream model.emlr short.csv", "'temp'"),
         ("predict model.emlr clean.csv --keep tim", "'time'"),
         ("stream model.emlr clean.csv --checkpoint short.csv", "not an emlr_kit model"),
+        ("stream model.emlr clean.csv --checkpoint model.emlr", "no checkpoint of"),
         ("export model.emlr -o model.emlr", "would be overwritten"),
     ],
 )

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from emlr_kit import load
-from emlr_kit.cli import sources
+from emlr_kit.cli import sources, text_files
 from emlr_kit.cli.options import ReadOptions
 
 
@@ -61,6 +61,7 @@ def test_killed_at_any_moment_it_ends_with_the_same_model(emlr, plant):
 def test_a_pipe_is_answered_row_by_row(emlr, plant, form):
     expected = emlr("stream", "model.emlr", "clean.csv").stdout.splitlines(keepends=True)
     header, *lines = Path("clean.csv").read_text().splitlines(keepends=True)
+    header = "Hourly power and fuel log\n" + header
     if form == "json":
         header, lines = (
             "",
@@ -104,7 +105,7 @@ def test_a_huge_line_is_not_held_in_memory(tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert [record.cells for record in records] == [{}, {"x": "1", "y": "2"}]
-    assert peak < 8 * sources.MAX_LINE
+    assert peak < 8 * text_files.MAX_LINE
 
 
 def test_a_grown_a_new_and_an_edited_file(emlr, plant):
@@ -116,6 +117,7 @@ def test_a_grown_a_new_and_an_edited_file(emlr, plant):
     assert len(run(plant[:150]).stdout.splitlines()) == 51
     assert "differ" in run(plant[:200].drop(index=5), code=1).stderr
     assert "another file" in run(plant[150:]).stderr
+    emlr("stream", "c", "log.csv", "--checkpoint", "c")
     assert load("c").health().rows_seen == 400
     emlr("fit", "log.csv", "--target", "power", "-o", "other.emlr")
     assert (
