@@ -15,6 +15,7 @@ from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core import storage
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import specialised
+from emlr_kit.core.evaluation import flatten
 from emlr_kit.core.explanation import explain
 from emlr_kit.core.files import PathLike
 from emlr_kit.core.model import Model, check_coverage
@@ -140,7 +141,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
         with self._lock:
             rows = self._encode(Table(X))
             predictions = np.empty(len(rows))
-            predict_rows(self._state, rows, predictions)
+            predict_rows(self._state, *flatten(rows), self._reader.row, predictions)
         if isinstance(X, pd.DataFrame) or not nw.dependencies.is_into_dataframe(X):
             return pd.Series(predictions, index=X.index if isinstance(X, pd.DataFrame) else None)
         backend = nw.get_native_namespace(X)
@@ -154,7 +155,9 @@ class OnlineEMLR(base.MiniBatchRegressor):
             if self._warming is not None:
                 self._warm_many(table, labels, weights)
             else:
-                learn_rows(self._state, self._encode(table), labels, weights)
+                learn_rows(
+                    self._state, *flatten(self._encode(table)), self._reader.row, labels, weights
+                )
 
     def debug_one(self, x: Mapping[Any, Any]) -> str:
         """The row's path, and terms that add up to its prediction."""
@@ -251,9 +254,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
         rows = columns.encode(table, absent_is_missing=True)
         if table.named and columns.named:
             self._reader.note_absent(table.names, table.n_rows)
-        return np.require(
-            rows, requirements=["C", "W"]
-        )  # the type that the kernels are compiled for
+        return rows
 
     def _present_model(self, long_term: bool = False) -> Model:
         with self._lock:

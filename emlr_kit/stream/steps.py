@@ -115,13 +115,25 @@ def _within_reach(state: State, row: Floats) -> bool:
     return False
 
 
-@lean_kernel
-def predict_rows(state: State, rows: Floats, predictions: Floats) -> None:
-    for i in range(len(rows)):
-        predictions[i] = predict_row(state, rows[i])
+@inline
+def _fetch(cells: Floats, start: int, step: int, row: Floats) -> Floats:
+    for j in range(len(row)):
+        row[j] = cells[start + j * step]
+    return row
 
 
 @lean_kernel
-def learn_rows(state: State, rows: Floats, y: Floats, weight: Floats) -> None:
-    for i in range(len(rows)):
-        learn_row(state, rows[i], y[i], weight[i])
+def predict_rows(
+    state: State, cells: Floats, row_step: int, step: int, row: Floats, predictions: Floats
+) -> None:
+    """The rows are as from `flatten`, and `row` is room for one of them."""
+    for i in range(len(predictions)):
+        predictions[i] = predict_row(state, _fetch(cells, i * row_step, step, row))
+
+
+@lean_kernel
+def learn_rows(
+    state: State, cells: Floats, row_step: int, step: int, row: Floats, y: Floats, weight: Floats
+) -> None:
+    for i in range(len(y)):
+        learn_row(state, _fetch(cells, i * row_step, step, row), y[i], weight[i])
