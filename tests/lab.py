@@ -42,6 +42,13 @@ class Lab:
             code,
         )
 
+    def await_python(self, code, expected):
+        """A click reaches the kernel by another way than code does, and may come second."""
+        deadline = time.monotonic() + 30
+        while (printed := self.python(code)) != expected and time.monotonic() < deadline:
+            time.sleep(0.05)
+        assert printed == expected
+
 
 @contextmanager
 def open_lab(folder, cells, **page_options):

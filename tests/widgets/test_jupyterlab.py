@@ -5,6 +5,7 @@ import pytest
 from tests.lab import open_lab
 
 expect = pytest.importorskip("playwright.sync_api", reason="pip install playwright").expect
+expect.set_options(timeout=60_000)
 
 SET_UP = """
 import itertools
@@ -26,9 +27,9 @@ def test_both_widgets_in_jupyterlab(tmp_path):
         page = lab.page
         page.click('.emlr-icicle [data-leaf="1"]')
         check = "print(explorer.selected_leaf, *set(model.apply(X)[explorer.selected_rows]))"
-        assert lab.python(check) == "1 1"
+        lab.await_python(check, "1 1")
         page.keyboard.press("ArrowLeft")
-        assert lab.python(check) == "0 0"
+        lab.await_python(check, "0 0")
         lab.python("explorer.selected_leaf = 2")
         expect(page.locator(".emlr-leaf.emlr-on")).to_have_attribute("data-leaf", "2")
         lab.python("explorer.selected_rows = [17]")
@@ -39,7 +40,8 @@ def test_both_widgets_in_jupyterlab(tmp_path):
         expect(page.locator(".emlr").first).not_to_have_css("background-color", light)
 
         page.get_by_role("button", name="Pause", exact=True).click()
-        rows = int(lab.python("print(watcher.rows_seen)"))
+        lab.await_python("print(watcher.playing)", "False")
+        rows = int(lab.python("watcher.wait(); print(watcher.rows_seen)"))
         time.sleep(0.5)
         assert rows > 0
         assert lab.python("print(watcher.rows_seen, watcher.playing)") == f"{rows} False"
