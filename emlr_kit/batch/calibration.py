@@ -4,11 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from emlr_kit.batch.growth import cut_back
 from emlr_kit.batch.guard import regressor_limits
 from emlr_kit.batch.leaves import Statistics, fit_leaves, gather_statistics
 from emlr_kit.batch.sample import Sample
-from emlr_kit.batch.shrinkage import Shrinker
 from emlr_kit.batch.tuning import Fold, Recipe
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Floats
@@ -36,19 +34,16 @@ def calibrate(
 def _error_ratios(
     sample: Sample, fold: Fold, recipe: Recipe, guard: bool, workers: Workers
 ) -> Floats:
-    tree, moments = fold.grown.tree, fold.moments
-    equations = Shrinker(tree, moments, recipe.active).equations(recipe.strength)
-    tree, nodes = cut_back(tree, recipe.splits_to_keep(tree, moments, equations))
+    tree, nodes, _ = recipe.apply(fold)
     if recipe.strength == 0:
         data = sample.rows, sample.y, sample.weight
         grouping = fold.grown.members, fold.grown.spans[nodes[tree.leaf_nodes]]
         statistics = gather_statistics(tree, data, grouping, sample.n_regressors, True, workers)
     else:
-        moments = moments.at(nodes)
-        centre = np.ascontiguousarray(moments.known_means(tree)[tree.leaf_nodes, :-1])
-        statistics = Statistics(moments, centre, None)
+        moments = fold.moments.at(nodes)
+        statistics = Statistics(moments, moments.leaf_centres(tree), None)
     fitted = fit_leaves(tree, statistics, recipe.strength, recipe.active, 1.0)
-    limits = regressor_limits(moments), fitted.output_limits
+    limits = regressor_limits(fold.moments), fitted.output_limits
     if not guard:
         limits = no_limits(sample.n_regressors), no_limits(tree.n_leaves)
     rows = sample.rows[fold.held_out]

@@ -7,19 +7,17 @@ import numpy as np
 
 from emlr_kit.batch.assembly import assemble
 from emlr_kit.batch.calibration import calibrate
-from emlr_kit.batch.growth import cut_back, grow
+from emlr_kit.batch.growth import grow
 from emlr_kit.batch.inputs import TrainingSet
 from emlr_kit.batch.leaves import fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.moments import measure
 from emlr_kit.batch.sample import Sample, prepare
 from emlr_kit.batch.settings import Settings
-from emlr_kit.batch.shrinkage import Shrinker
 from emlr_kit.batch.thresholds import tidy_thresholds
-from emlr_kit.batch.tuning import Fold, Recipe, tune
+from emlr_kit.batch.tuning import Fold, tune
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Ints
 from emlr_kit.core.model import Model
-from emlr_kit.core.tree import Tree
 
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 15_000  # rows: more would hardly change the choices made on them
@@ -49,7 +47,7 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
         folds.clear()
         folds.append(_grow_fold(sample, np.arange(0), settings, workers))
 
-    tree = _pruned(folds.pop(), recipe)
+    tree = recipe.apply(folds.pop())[0]
     if settings.criterion == "linear":
         tree = tidy_thresholds(tree, sample, workers)
     statistics = gather_statistics(
@@ -82,9 +80,3 @@ def _grow_fold(sample: Sample, held_out: Ints, settings: Settings, workers: Work
     spans = grown.spans[tree.leaf_nodes]
     moments = measure(tree, sample.rows, sample.y, sample.weight, members, spans, fill, workers)
     return Fold(grown, moments, held_out)
-
-
-def _pruned(fold: Fold, recipe: Recipe) -> Tree:
-    tree, moments = fold.grown.tree, fold.moments
-    equations = Shrinker(tree, moments, recipe.active).equations(recipe.strength)
-    return cut_back(tree, recipe.splits_to_keep(tree, moments, equations))[0]

@@ -32,11 +32,6 @@ class Grown:
         tree, nodes = cut_back(self.tree, splits)
         return Grown(tree, self.members, self.spans[nodes])
 
-    def leaves_under(self, splits: Flags) -> Ints:
-        """The nodes that would be leaves after `keep`."""
-        tree, nodes = cut_back(self.tree, splits)
-        return nodes[tree.leaf_nodes]
-
 
 def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) -> Grown:
     """Grow on the sample's rows at `members`, which is reordered in place."""

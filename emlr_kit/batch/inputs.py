@@ -8,11 +8,9 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from emlr_kit.batch.settings import select_columns
-from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.core.arrays import LARGEST, Flags, Floats
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.tables import Table, as_numbers
-
-LARGEST = 1e100  # sums of squares must not overflow
 
 
 @dataclass(frozen=True, eq=False)

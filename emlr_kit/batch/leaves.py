@@ -72,7 +72,7 @@ def gather_statistics(
     fill = np.full((tree.n_leaves, centre), np.nan) if isinstance(centre, int) else centre
     moments = measure(tree, *data, *grouping, fill, workers)
     if isinstance(centre, int):
-        centre = np.ascontiguousarray(moments.known_means(tree)[tree.leaf_nodes, :-1])
+        centre = moments.leaf_centres(tree)
     return Statistics(moments, centre, factor_leaves(*data, *grouping, centre) if plain else None)
 
 

@@ -44,6 +44,10 @@ class Moments:
         _inherit_means(tree.parent, means)
         return means
 
+    def leaf_centres(self, tree: Tree) -> Floats:
+        """Each leaf's means of the regressors, shape (leaves, d)."""
+        return np.ascontiguousarray(self.known_means(tree)[tree.leaf_nodes, :-1])
+
     def merged(self, other: Self) -> Self:
         """The moments of both sets of rows, node by node."""
         count = len(self.weight)

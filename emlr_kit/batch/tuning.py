@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from emlr_kit.batch.growth import Grown
+from emlr_kit.batch.growth import Grown, cut_back
 from emlr_kit.batch.guard import output_limits, regressor_limits
 from emlr_kit.batch.moments import Moments
 from emlr_kit.batch.sample import Sample
@@ -43,9 +43,12 @@ class Recipe:
     price: float  # of a split; minus infinity keeps them all
     active: Flags  # the regressors that get slopes
 
-    def splits_to_keep(self, tree: Tree, moments: Moments, equations: Equations) -> Flags:
+    def apply(self, fold: Fold) -> tuple[Tree, Ints, Equations]:
+        """The pruned tree, the fold's number for each of its nodes, and the fold's equations."""
+        tree, moments = fold.grown.tree, fold.moments
+        equations = Shrinker(tree, moments, self.active).equations(self.strength)
         kept, _ = _prune(tree, moments, equations, np.array([self.price]), equations.variance)
-        return kept.ravel()
+        return *cut_back(tree, kept.ravel()), equations
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,10 +137,9 @@ def _shares(folds: Sequence[Fold], recipe: Recipe) -> Floats:
     """Each regressor's share of the variation that the leaves' terms produce."""
     variation = np.zeros(len(recipe.active))
     for fold in folds:
-        tree, moments = fold.grown.tree, fold.moments
-        equations = Shrinker(tree, moments, recipe.active).equations(recipe.strength)
-        leaves = fold.grown.leaves_under(recipe.splits_to_keep(tree, moments, equations))
-        scatter = np.einsum("nii->ni", moments.scatter)[leaves, :-1]
+        tree, nodes, equations = recipe.apply(fold)
+        leaves = nodes[tree.leaf_nodes]
+        scatter = np.einsum("nii->ni", fold.moments.scatter)[leaves, :-1]
         variation += ((equations.slopes[leaves] * np.sqrt(scatter)) ** 2).sum(axis=0)
     return variation / (variation.sum() or 1.0)
 

@@ -41,6 +41,12 @@ def marks_shown(cells: Iterable[str]) -> set[str]:
     return {mark for each in found if len(each) == 1 for mark in each}
 
 
+def agreed_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark, if the cells that show one agree."""
+    marks = marks_shown(cells)
+    return marks.pop() if len(marks) == 1 else None
+
+
 def fold(label: str) -> str:
     """What a category's name comes to without its case, character widths or a final full stop."""
     return unicodedata.normalize("NFKC", label).casefold().rstrip(".")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from emlr_kit.cli import console
-from emlr_kit.cli.cells import CellReader, Spellings, marks_shown
+from emlr_kit.cli.cells import CellReader, Spellings, agreed_mark
 from emlr_kit.cli.checkpoints import Progress, Waiting, resume_or_start
 from emlr_kit.cli.console import CsvOutput, count, say
 from emlr_kit.cli.feed import arrivals, stop_requests
@@ -154,8 +154,7 @@ class Service:
 
     def find_mark(self, records: Iterable[Record]) -> str | None:
         names = [*self._columns.numeric, self.target]
-        marks = marks_shown(record.cells.get(name, "") for record in records for name in names)
-        return marks.pop() if len(marks) == 1 else None
+        return agreed_mark(record.cells.get(name, "") for record in records for name in names)
 
     def report(self) -> None:
         error = (

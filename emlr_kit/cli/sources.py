@@ -27,6 +27,7 @@ def open_source(
     If `live`, each line is a record, and no line of a pipe is waited for before it is needed.
     """
     raw: Any = open(sys.stdin.fileno() if data == "-" else data, "rb", closefd=data != "-")  # noqa: SIM115
+    patient = not (live and is_pipe(data))
     magic = raw.peek(4)[:4]
     if magic == b"PAR1":
         source = _parquet(raw if raw.seekable() else io.BytesIO(raw.read()))
@@ -36,10 +37,8 @@ def open_source(
         lines = read_lines(
             gzip.GzipFile(fileobj=raw) if magic[:2] == b"\x1f\x8b" else raw, options.encoding
         )
-        source = text_source(
-            lines, wanted, options.delimiter, live, patient=not (live and is_pipe(data))
-        )
-    if not (live and is_pipe(data)):
+        source = text_source(lines, wanted, options.delimiter, live, patient)
+    if patient:
         source.records = without_totals(source.records)
         source.head = list(islice(source.records, layout.HEAD_ROWS))
         source.records = chain(source.head, source.records)

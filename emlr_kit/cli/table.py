@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from emlr_kit.cli.cells import CellReader, Spellings, fold, marks_shown
+from emlr_kit.cli.cells import CellReader, Spellings, agreed_mark, fold, marks_shown
 from emlr_kit.cli.console import progress, say
 from emlr_kit.cli.kinds import JUDGED_CELLS, Kind, judge
 from emlr_kit.cli.options import ReadOptions
@@ -98,10 +98,8 @@ class DataTable:
 
     @cached_property
     def _file_mark(self) -> str | None:
-        """The decimal mark, if the cells that show one agree."""
         sample = self.cells.iloc[:: max(len(self.cells) // 200, 1)]
-        marks = marks_shown(set(sample.to_numpy().ravel()))
-        return self._decimal or (marks.pop() if len(marks) == 1 else None)
+        return self._decimal or agreed_mark(set(sample.to_numpy().ravel()))
 
 
 def require_columns(names: Iterable[str], present: Collection[str], role: str) -> None:

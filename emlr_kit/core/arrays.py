@@ -10,6 +10,8 @@ Ints = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 Records = NDArray[Any]  # a structured dtype, whose fields kernels read by name
 
+LARGEST = 1e100  # no larger value is learned from, so that sums of squares cannot overflow
+
 
 def read_only(values: Floats) -> Floats:
     """View users' data as read-only, so that numba compiles one variant for all of it."""

@@ -1,12 +1,11 @@
 """Telling a fault from a change: a wild value is ignored, and one that persists is believed."""
 
-from emlr_kit.core.arrays import Floats
+from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.compiler import inline, row_kernel
 from emlr_kit.stream import state as at
 from emlr_kit.stream.rls import follow
 from emlr_kit.stream.state import State
 
-LARGEST = 1e100  # beyond this a value counts as missing, so that its square cannot overflow
 IN_RANGE, OUT_OF_RANGE, WILD = range(3)
 _PERSISTENT = 3.0  # excursions, less a quarter for each row in between
 _NEW_NORMAL_ROWS = 500  # out of range for this long, an input is learned from at its limit

@@ -13,7 +13,7 @@ from river.conf.interval import Interval
 
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core import storage
-from emlr_kit.core.arrays import Floats
+from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.compiler import specialised
 from emlr_kit.core.evaluation import flatten
 from emlr_kit.core.explanation import explain
@@ -21,14 +21,13 @@ from emlr_kit.core.files import PathLike
 from emlr_kit.core.model import Model, check_coverage
 from emlr_kit.core.tables import Table
 from emlr_kit.stream import state as at
-from emlr_kit.stream.gates import LARGEST
 from emlr_kit.stream.health import Health, assess
 from emlr_kit.stream.rows import RowReader
 from emlr_kit.stream.snapshot import snapshot
 from emlr_kit.stream.start import resume, start
 from emlr_kit.stream.state import State
 from emlr_kit.stream.steps import apply_row, learn_row, learn_rows, predict_row, predict_rows
-from emlr_kit.stream.warm_up import WarmUp, label_number
+from emlr_kit.stream.warm_up import Example, WarmUp, label_number
 
 _apply_row = specialised(apply_row)
 _predict_row = specialised(predict_row)
@@ -191,7 +190,11 @@ class OnlineEMLR(base.MiniBatchRegressor):
         OnlineEMLR.__init__(self, batch, **saved["params"])
         self.notes = saved["notes"]
         self.model = batch if saved["had_model"] else None
-        self._warming = None if saved["warm_up"] is None else WarmUp(saved["warm_up"])
+        self._resume(saved["warm_up"], arrays)
+
+    def _resume(self, examples: list[Example] | None, arrays: storage.Arrays) -> None:
+        """Take up a packed state, just after beginning with its batch model."""
+        self._warming = None if examples is None else WarmUp(examples)
         self._reader.quiet = self._warming is not None
         resume(self._state, storage.members(arrays, "stream"))
 
@@ -234,16 +237,15 @@ class OnlineEMLR(base.MiniBatchRegressor):
             self._state.stream["warm_up_rows"] = len(warming.examples)
 
     def _warm_many(self, table: Table, labels: Floats, weights: Floats) -> None:
-        before = self._pack()
+        batch, (header, arrays) = self._batch, self._pack()
         try:
             for x, label, weight in zip(
                 table.records(), labels.tolist(), weights.tolist(), strict=True
             ):
                 self.learn_one(x, label, weight)
         except BaseException:
-            lock = self._lock
-            self.__setstate__(before)
-            self._lock = lock
+            self._begin(batch)
+            self._resume(header["stream"]["warm_up"], arrays)
             raise
 
     def _encode(self, table: Table) -> Floats:

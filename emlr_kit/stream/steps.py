@@ -5,7 +5,7 @@ The steps are inlined, since passing the state to a function costs as much as mo
 
 from math import inf
 
-from emlr_kit.core.arrays import Floats
+from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.compiler import inline, lean_kernel, row_kernel
 from emlr_kit.core.evaluation import clamp, offset
 from emlr_kit.core.tree import find_leaf
@@ -13,7 +13,7 @@ from emlr_kit.core.vectors import dot
 from emlr_kit.stream import state as at
 from emlr_kit.stream.blend import learn_blend, learn_equations
 from emlr_kit.stream.fixed import learn_fixed
-from emlr_kit.stream.gates import IN_RANGE, LARGEST, WILD, admit_inputs, admit_label
+from emlr_kit.stream.gates import IN_RANGE, WILD, admit_inputs, admit_label
 from emlr_kit.stream.monitor import half_width, observe, score
 from emlr_kit.stream.pending import claim, key_of, record
 from emlr_kit.stream.state import State

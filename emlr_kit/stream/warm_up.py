@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.batch.regressor import EMLRRegressor
+from emlr_kit.core.arrays import LARGEST
 from emlr_kit.core.tables import is_missing, is_time, label_of, number_of
-from emlr_kit.stream.gates import LARGEST
 
 Cell = float | str
 Example = tuple[dict[str, Cell], float, float]  # the cells that are not missing, label and weight
