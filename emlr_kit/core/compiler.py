@@ -1,14 +1,28 @@
-"""The one policy for compiling kernels."""
+"""The one policy for compiling kernels.
 
+Two things here lean on numba's internals, which is why pyproject.toml bounds its version. Of the
+time that a streamed row takes, `_nrt=False` saves a third and `specialised` a half.
+"""
+
+import inspect
+import pickle
+import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numba.core.caching import FunctionCache
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No "nnan" or "ninf": NaN is how a missing value travels.
+_FAST_MATH = {"contract", "reassoc", "nsz"}
 
 
 def kernel(function: Function) -> Function:
@@ -47,19 +61,37 @@ def specialised(function: Function) -> Function:
     return cast(Function, call)
 
 
+class _MendingCache(FunctionCache):  # type: ignore[misc]
+    """A cache file that a crash or a full disk cut short is compiled again."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (EOFError, pickle.UnpicklingError):
+            self.flush()
+            return None
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    # numba would keep a cached kernel after a change to another file that it calls into. It
-    # names cache files after the function, so the name carries a checksum of all such files.
-    function.__qualname__ += f"_{_checksum(Path(function.__code__.co_filename).parent):08x}"
-    # No "nnan" or "ninf" among the fast-math flags: NaN is how a missing value travels.
-    options |= {"error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
-    try:
-        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **options)(function))
-    except RuntimeError:  # no folder can hold the cache, so compile in each process
-        return cast(Function, numba.njit(**options)(function))
+    # numba would keep a cached kernel after a change to another file that it draws on. It names
+    # cache files after the function, so the name carries a checksum of all that it can draw on.
+    function.__qualname__ += f"_{_checksum(function.__module__):08x}"
+    compiled = numba.njit(error_model="numpy", fastmath=_FAST_MATH, **options)(function)
+    with suppress(RuntimeError):  # no folder can hold the cache, so compile in each process
+        compiled._cache = _MendingCache(function)
+    return cast(Function, compiled)
 
 
 @cache
-def _checksum(package: Path) -> int:
-    files = [*sorted(Path(__file__).parent.glob("*.py")), *sorted(package.glob("*.py"))]
-    return zlib.crc32(b"".join(file.read_bytes() for file in files))
+def _checksum(module_name: str) -> int:
+    """Of this policy, the module's source, and the kernels and constants that it has imported."""
+    module = sys.modules[module_name]
+    parts = [Path(__file__).read_text("utf-8"), inspect.getsource(module)]
+    for name, value in sorted(vars(module).items()):
+        if is_jitted(value):
+            parts.append(value.py_func.__qualname__)
+        elif inspect.ismodule(value) and value.__name__.startswith("emlr_kit."):
+            parts.append(str(_checksum(value.__name__)))
+        elif isinstance(value, int | float | tuple | np.number | np.dtype):
+            parts.append(f"{name}={value!r}")
+    return zlib.crc32("".join(parts).encode())

@@ -1,0 +1,48 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+KERNELS = """
+from emlr_kit.core.compiler import kernel
+from parts import OFFSET, scaled
+
+@kernel
+def answer(x):
+    return scaled(x) + OFFSET
+"""
+PARTS = """
+from emlr_kit.core.compiler import inline
+
+OFFSET = {offset}
+
+@inline
+def scaled(x):
+    return {factor} * x
+"""
+
+
+def answer(folder, factor=2, offset=1):
+    """The kernel's result in a new process, and whether it came from the cache."""
+    (folder / "kernels.py").write_text(KERNELS)
+    (folder / "parts.py").write_text(PARTS.format(factor=factor, offset=offset))
+    program = "from kernels import answer; print(answer(10), len(answer.stats.cache_hits))"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
+    command = [sys.executable, "-B", "-c", program]
+    return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
+
+
+def test_a_change_to_what_a_kernel_imports_compiles_it_again(tmp_path):
+    assert answer(tmp_path) == ["21", "0"]
+    assert answer(tmp_path) == ["21", "1"]
+    assert answer(tmp_path, factor=3, offset=5) == ["35", "0"]
+
+
+@pytest.mark.parametrize(("pattern", "length"), [("*.nbi", 0), ("*.nbc", 100)])
+def test_a_cache_file_that_was_cut_short_is_compiled_again(tmp_path, pattern, length):
+    answer(tmp_path)
+    for file in tmp_path.rglob(pattern):
+        file.write_bytes(file.read_bytes()[:length])
+    assert answer(tmp_path) == ["21", "0"]
+    assert answer(tmp_path) == ["21", "1"]
