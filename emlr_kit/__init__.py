@@ -7,14 +7,16 @@ if TYPE_CHECKING:
     from emlr_kit.batch.regressor import EMLRRegressor
     from emlr_kit.export import to_onnx
     from emlr_kit.loading import load
+    from emlr_kit.storage import ModelFileError
     from emlr_kit.stream.regressor import OnlineEMLR
 
 __version__ = "0.1.0"
-__all__ = ["EMLRRegressor", "OnlineEMLR", "load", "to_onnx"]
+__all__ = ["EMLRRegressor", "ModelFileError", "OnlineEMLR", "load", "to_onnx"]
 
 # Imported on first use, so that `emlr --help` does not wait for numba, River or ONNX.
 _HOMES = {
     "EMLRRegressor": "emlr_kit.batch.regressor",
+    "ModelFileError": "emlr_kit.storage",
     "OnlineEMLR": "emlr_kit.stream.regressor",
     "load": "emlr_kit.loading",
     "to_onnx": "emlr_kit.export",

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core.files import PathLike
-from emlr_kit.core.storage import read_archive
+from emlr_kit.storage import read_archive
 
 if TYPE_CHECKING:
     from emlr_kit.stream.regressor import OnlineEMLR
@@ -15,9 +15,9 @@ def load(path: PathLike) -> "EMLRRegressor | OnlineEMLR":
 
     Raises `ModelFileError`, a `ValueError`, if the file is truncated, foreign or too new.
     """
-    with read_archive(path) as (header, arrays):
-        if header["kind"] == "batch":
-            return EMLRRegressor._unpack(header["batch"], arrays)
+    with read_archive(path) as saved:
+        if saved.choice("kind", ("batch", "stream")) == "batch":
+            return EMLRRegressor.from_document(saved)
         from emlr_kit.stream.regressor import OnlineEMLR  # River is slow to import
 
-        return OnlineEMLR._unpack(header, arrays)
+        return OnlineEMLR.from_document(saved)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.model import COVERAGES, Model
+from emlr_kit.core.intervals import COVERAGES
+from emlr_kit.core.model import Model
 from emlr_kit.core.tree import Tree
 
 
@@ -33,10 +34,12 @@ def random_model(seed, leaves=None, numeric=None, categorical=None, chain=False,
         n_rows=np.full(leaves, 10.0),
         information=np.tile(np.eye(d + 1), (leaves, 1, 1)),
         noise=rng.uniform(0.1, 1, leaves),
-        error_quantiles=2 * COVERAGES,
+        error_quantiles=np.outer([2, 3], COVERAGES),
+        missing_error=np.linspace(0, 2, d + k),
         spread=np.ones(d),
         target_spread=3.0,
         in_equations=np.ones(d, dtype=bool),
+        slope_signs=np.zeros(d, dtype=np.int64),
         had_missing=np.ones(d + k, dtype=bool),
         importances=np.full(d + k, 1 / (d + k)),
     )
@@ -97,4 +100,6 @@ def slow_prediction(model, row):
     x = np.clip(x, *model.input_limits) if model.guarded else x
     x = np.where(np.isfinite(x), x, model.centre[leaf])
     prediction = model.level[leaf] + model.slopes[leaf] @ (x - model.centre[leaf])
-    return leaf, np.clip(prediction, *model.output_limits[:, leaf]) if model.guarded else prediction
+    if model.guarded:
+        prediction = np.clip(prediction, *model.output_limits[:, leaf])
+    return leaf, np.clip(prediction, *model.target_bounds)

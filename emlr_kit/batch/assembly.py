@@ -11,8 +11,7 @@ from emlr_kit.batch.leaves import Leaves
 from emlr_kit.batch.moments import Moments
 from emlr_kit.batch.sample import Sample
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.evaluation import predict
-from emlr_kit.core.model import Model, no_limits
+from emlr_kit.core.model import Model
 from emlr_kit.core.tree import Tree
 
 
@@ -42,7 +41,9 @@ def assemble(
         guarded=guard,
         input_limits=input_limits(*extent),
         noise=leaves.noise,
-        error_quantiles=error_quantiles,
+        error_quantiles=np.tile(error_quantiles, (2, 1)),
+        missing_error=np.zeros(len(data.columns.features)),
+        slope_signs=np.zeros(len(data.columns.inputs), dtype=np.int64),
         spread=extent[2],
         target_spread=float(spreads[-1]),
         in_equations=data.in_equations[:d].copy(),
@@ -73,8 +74,7 @@ def leaf_fields(leaves: Leaves, regressors: Ints, d: int) -> dict[str, Any]:
 def _admit(model: Model, rows: Floats, weight: Floats) -> Model:
     """Widen the output limits so that they change the prediction of no training row."""
     leaves = model.route(rows)
-    equations = model.level, model.centre, model.slopes
-    free = predict(rows, leaves, *equations, model.input_limits, no_limits(model.n_leaves))
+    free = replace(model, guarded=True).predict_freely(rows, leaves)
     limits = model.output_limits.copy()
     outside = (weight > 0) & ((free <= limits[0, leaves]) | (free >= limits[1, leaves]))
     free, leaves = free[outside], leaves[outside]

@@ -10,8 +10,9 @@ from emlr_kit.batch.sample import Sample
 from emlr_kit.batch.tuning import Fold, Recipe
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.evaluation import predict, route
-from emlr_kit.core.model import COVERAGES, no_limits
+from emlr_kit.core.evaluation import Equations, predict, route
+from emlr_kit.core.intervals import COVERAGES
+from emlr_kit.core.model import no_limits
 
 
 def calibrate(
@@ -48,7 +49,9 @@ def _error_ratios(
         limits = no_limits(sample.n_regressors), no_limits(tree.n_leaves)
     rows = sample.rows[fold.held_out]
     leaves = route(tree, rows)
-    predictions = predict(rows, leaves, fitted.level, fitted.centre, fitted.slopes, *limits)
+    predictions = predict(
+        Equations.of(fitted.level, fitted.centre, fitted.slopes, *limits), rows, leaves
+    )
     noise = fitted.noise[leaves]
     errors: Floats = np.abs(sample.y[fold.held_out] - predictions)
     return errors / np.where(noise > 0, noise, np.inf)

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.batch.fitting import Fit
-from emlr_kit.batch.inputs import read_target, read_weights
 from emlr_kit.batch.refitting import measure_rows, refit
 from emlr_kit.core.model import Model
 
@@ -77,9 +76,8 @@ def _length(part: Any) -> int:
 
 def _draw(part: Any, count: int, seed: tuple[int, int]) -> tuple[Any, Any, Any]:
     X, y, weight = part
-    read_target(y, len(X))
     chosen = np.random.default_rng(seed).choice(len(X), count, replace=False)
-    return X.iloc[chosen], y.iloc[chosen], read_weights(weight, len(X))[chosen]
+    return X.iloc[chosen], y.iloc[chosen], np.ones(count) if weight is None else weight.iloc[chosen]
 
 
 def _measure(fit: Fit, part: Any) -> Any:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emlr_kit.batch.assembly import assemble
+from emlr_kit.batch.bounds import infer_bounds
 from emlr_kit.batch.calibration import calibrate
 from emlr_kit.batch.growth import grow
 from emlr_kit.batch.inputs import TrainingSet
@@ -61,6 +62,8 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     leaves = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.unit)
     leaves = replace(leaves, noise=leaves.noise * noise_scale)
     model = assemble(data, sample, tree, statistics.moments, leaves, quantiles, settings.guard)
+    bounds = settings.target_bounds or infer_bounds(data.y, data.weight)
+    model = replace(model, target_bounds=bounds, outliers=data.outliers)
     regressors = sample.features[: sample.n_regressors]
     return Fit(model, recipe.strength, regressors, recipe.active, sample.unit)
 

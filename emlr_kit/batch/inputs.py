@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import column_or_1d
 
-from emlr_kit.batch.settings import select_columns
-from emlr_kit.core.arrays import LARGEST, Flags, Floats
-from emlr_kit.core.columns import Columns
+from emlr_kit.batch.settings import read_na_values, select_columns
+from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
+from emlr_kit.core.columns import Columns, na_labels, na_numbers
 from emlr_kit.core.tables import Table, as_numbers
 
 
@@ -23,20 +24,26 @@ class TrainingSet:
     in_equations: Flags  # (features,)
     in_rules: Flags  # (features,)
     had_missing: Flags  # (features,)
+    outliers: Ints  # the positions of rows whose weight was taken away
 
 
 def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, Any]) -> TrainingSet:
     if table.n_rows == 0:
         raise ValueError("X has no rows: found 0 samples, while at least 1 is required.")
-    targets, weights = read_target(y, table.n_rows), read_weights(weight, table.n_rows)
+    na_values = read_na_values(params["na_values"])
+    targets, weights, coded = read_labels(y, weight, table.n_rows, na_values)
     if not weights.any():
-        raise ValueError("sample_weight is zero for every row; one at least must be non-zero.")
+        raise ValueError(
+            "Every target is one of na_values."
+            if len(coded)
+            else "sample_weight is zero for every row; one at least must be non-zero."
+        )
 
     def chosen(parameter: str, default: Any) -> Any:
         given = params[parameter]
         return default if given is None else select_columns(parameter, given, table.names)
 
-    columns = Columns.infer(table, chosen("categorical_features", ()))
+    columns = Columns.infer(table, chosen("categorical_features", ()), na_values)
     linear, splitting = (
         chosen("linear_features", columns.numeric),
         chosen("split_features", columns.features),
@@ -44,7 +51,9 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
     if unfit := [name for name in linear if name not in columns.numeric]:
         raise ValueError(f"linear_features names {unfit[0]!r}, which is not a numeric column.")
     if unfit := [name for name in splitting if name in columns.left_out]:
-        raise ValueError(f"split_features names {unfit[0]!r}, which holds dates or times.")
+        raise ValueError(
+            f"split_features names {unfit[0]!r}, which holds {columns.left_out[unfit[0]]}."
+        )
     rows = columns.encode(table)
     name = getattr(y, "name", None)
     return TrainingSet(
@@ -56,6 +65,7 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
         in_equations=np.array([name in linear for name in columns.features]),
         in_rules=np.array([name in splitting for name in columns.features]),
         had_missing=check_values(rows, columns),
+        outliers=coded,
     )
 
 
@@ -74,22 +84,31 @@ def check_values(rows: Floats, columns: Columns) -> Flags:
     return has_missing  # type: ignore[no-any-return]
 
 
-def read_target(y: Any, n_rows: int) -> Floats:
+def read_labels(
+    y: Any, weight: Any, n_rows: int, na_values: tuple[float | str, ...]
+) -> tuple[Floats, Floats, Ints]:
+    """The targets, the weights, and the positions of targets that are codes for missing.
+
+    Those get no weight. A row with no weight needs no target, and is given zero for one.
+    """
     if y is None:
         raise ValueError("EMLRRegressor requires y to be passed, but the target y is None.")
     cells = column_or_1d(y, warn=True)
     if len(cells) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but the target y has {len(cells)}.")
-    targets = as_numbers(cells, "y")
-    if len(unusable := np.flatnonzero(~(np.abs(targets) <= LARGEST))):
+    targets, weights = as_numbers(cells, "y", na_labels(na_values)), _read_weights(weight, n_rows)
+    coded = np.isin(targets, na_numbers(na_values)) | (np.isnan(targets) & ~pd.isna(cells))
+    outliers, weights = np.flatnonzero(coded & (weights > 0)), np.where(coded, 0.0, weights)
+    if len(unusable := np.flatnonzero(~(np.abs(targets) <= LARGEST) & (weights > 0))):
         raise ValueError(
             f"The target y is missing (NaN), infinite or beyond ±{LARGEST:g} in {len(unusable)} of "
-            f"{n_rows} rows, first at position {unusable[0]}. Drop those rows."
+            f"{n_rows} rows, first at position {unusable[0]}. Drop those rows, or give them a "
+            "sample_weight of zero."
         )
-    return targets
+    return np.where(weights > 0, targets, 0.0), weights, outliers
 
 
-def read_weights(weight: Any, n_rows: int) -> Floats:
+def _read_weights(weight: Any, n_rows: int) -> Floats:
     if weight is None:
         return np.ones(n_rows)
     weights = np.asarray(weight, dtype=np.float64)

@@ -8,7 +8,7 @@ import numpy as np
 from emlr_kit.batch.assembly import leaf_fields
 from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.guard import regressor_limits
-from emlr_kit.batch.inputs import check_values, read_target, read_weights
+from emlr_kit.batch.inputs import check_values, read_labels
 from emlr_kit.batch.leaves import Statistics, fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags
@@ -20,7 +20,7 @@ def measure_rows(fit: Fit, X: Any, y: Any, weight: Any) -> tuple[Statistics, Fla
     model = fit.model
     rows = model.columns.encode(X)
     had_missing = check_values(rows, model.columns)
-    targets, weights = read_target(y, len(rows)), read_weights(weight, len(rows))
+    targets, weights, _ = read_labels(y, weight, len(rows), model.columns.na_values)
     rows, targets, weights = (each[weights > 0] for each in (rows, targets, weights))
     data = np.ascontiguousarray(rows[:, fit.regressors]), targets, weights / fit.unit
     centre = np.ascontiguousarray(model.centre[:, fit.regressors])

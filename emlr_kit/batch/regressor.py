@@ -1,5 +1,6 @@
 """The scikit-learn estimator."""
 
+import warnings
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal, Self, cast
@@ -11,14 +12,16 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
+from emlr_kit import storage
 from emlr_kit.batch.fitting import Fit, fit
 from emlr_kit.batch.inputs import read_training_set
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import start_workers
-from emlr_kit.core import description, explanation, storage
+from emlr_kit.core import description, explanation
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.files import PathLike
-from emlr_kit.core.model import Model
+from emlr_kit.core.intervals import check_coverage
+from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.tables import Table
 
 ColumnList = Sequence[str] | Sequence[int] | Sequence[bool]
@@ -48,6 +51,12 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Remove the splits and the terms that do not help on held-out rows.
     guard : bool
         Hold inputs and predictions within a margin around the training data.
+    na_values : list or None
+        Codes that mean missing, such as [-200, "Bad"], in any column and in the target. They are
+        part of the model.
+    target_bounds : "auto", (low, high) or None
+        Hold predictions and intervals within these; None is no bound. "auto" takes the lowest or
+        highest target as a bound if many rows have exactly that value.
     categorical_features : list or None
         Columns of numbers to treat as categories: names, positions or a boolean mask.
     split_features, linear_features : list or None
@@ -64,6 +73,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     n_leaves_ : int
     feature_importances_ : array of shape (n_features_in_,)
         Each column's share of the explained variation, through rules and equations.
+    outliers_ : array of int
+        The positions of the rows that were set aside for a wild or coded target.
     model_ : Model
         The fitted tree and equations, as arrays.
     notes_ : dict
@@ -88,6 +99,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         shrinkage: float | Literal["auto"] = "auto",
         prune: bool = True,
         guard: bool = True,
+        na_values: Sequence[float | str] | None = None,
+        target_bounds: tuple[float | None, float | None] | Literal["auto"] | None = "auto",
         categorical_features: ColumnList | None = None,
         split_features: ColumnList | None = None,
         linear_features: ColumnList | None = None,
@@ -103,6 +116,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.shrinkage = shrinkage
         self.prune = prune
         self.guard = guard
+        self.na_values = na_values
+        self.target_bounds = target_bounds
         self.categorical_features = categorical_features
         self.split_features = split_features
         self.linear_features = linear_features
@@ -120,12 +135,13 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             "shrinkage": 0.0,
             "prune": False,
             "guard": False,
+            "target_bounds": None,
         }
         return cls(**published | params)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X of shape (n, columns) and y of shape (n,). A weight of k is k equal rows."""
-        if not is_dask_dataframe(X):
+        if not _is_dask(X):
             return self._adopt(self._fit(X, y, sample_weight).model)
         from emlr_kit.batch import distributed
 
@@ -135,49 +151,98 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """Predictions of shape (n,). A DataFrame's columns are matched by name."""
-        model = self._current_model()
-        if is_dask_dataframe(X):
+        model = self.fitted_model()
+        if _is_dask(X):
             return self._lazily(X, "predict", pd.Series(name="prediction", dtype=float))
-        return model.predict(model.columns.encode(X))
+        return model.predict(model.columns.encode(self._table(X)))
 
     def apply(self, X: Any) -> Ints:
         """Each row's leaf, from 0 to `n_leaves_ - 1`, shape (n,)."""
-        model = self._current_model()
-        if is_dask_dataframe(X):
+        model = self.fitted_model()
+        if _is_dask(X):
             return self._lazily(X, "apply", pd.Series(name="leaf", dtype=np.int64))
-        return model.route(model.columns.encode(X))
+        return model.route(model.columns.encode(self._table(X)))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
-        """Lower and upper bounds, shape (n, 2), that hold this share of new targets."""
-        model = self._current_model()
-        half_widths = model.half_widths(coverage)
-        if is_dask_dataframe(X):
+        """Lower and upper bounds, shape (n, 2), that hold this share of new targets.
+
+        They miss equally often on both sides, and are wider where `status` is not "ok".
+        """
+        model = self.fitted_model()
+        check_coverage(coverage)
+        if _is_dask(X):
             meta = pd.DataFrame(columns=["lower", "upper"], dtype=float)
             return self._lazily(X, "predict_interval", meta, coverage=coverage)
-        rows = model.columns.encode(X)
-        leaves = model.route(rows)
-        return model.predict(rows, leaves)[:, None] + half_widths[leaves, None] * [-1.0, 1.0]
+        return model.intervals(model.columns.encode(self._table(X)), coverage)
+
+    def status(self, X: Any) -> NDArray[np.str_]:
+        """For each row: "ok", "missing input", "unseen category" or "out of range", shape (n,).
+
+        Where several apply, it is the last of them.
+        """
+        model = self.fitted_model()
+        if _is_dask(X):
+            return self._lazily(X, "status", pd.Series(name="status", dtype=str))
+        table = self._table(X)
+        codes = model.status(model.columns.encode(table), model.columns.unseen(table))
+        return np.array(STATUSES)[codes]
 
     def leaves(self) -> list[description.Leaf]:
         """Each leaf's rule and equation, with exact numbers."""
-        model = self._current_model()
+        model = self.fitted_model()
         return [description.describe_leaf(model, leaf) for leaf in range(model.n_leaves)]
 
     def explain(self, row: Any) -> explanation.Explanation:
-        """One row's path, and terms that add up to its prediction."""
-        model = self._current_model()
-        cells = model.columns.cells(row)
-        model.columns.require(cells)
-        return explanation.explain(model, cells)
+        """One row's path, and terms that add up to its prediction.
+
+        With lags, pass the table up to the row, and its last row is explained.
+        """
+        model = self.fitted_model()
+        columns, encoded = model.columns, None
+        if columns.lags and len(getattr(row, "shape", ())) == 2 and len(row):
+            row, encoded = row[-1:], columns.encode(row)[-1]
+        columns.require(cells := columns.cells(row))
+        return explanation.explain(model, cells, encoded)
 
     def summary(self, digits: int | None = 6) -> str:
-        """Rules and equations as text. With `digits=None` the coefficients are exact."""
-        return description.summary(self._current_model(), digits)
+        """The whole model as text. With `digits=None` its numbers are exact."""
+        return description.summary(self.fitted_model(), digits)
 
     def save(self, path: PathLike) -> None:
         """Write a file for `emlr_kit.load`. If that fails, a file already there stays whole."""
-        header, arrays = self._pack()
-        storage.write_archive(path, {"kind": "batch", "batch": header}, arrays)
+        storage.write_archive(path, {"kind": "batch", **self.to_document()})
+
+    def fitted_model(self) -> Model:
+        """`model_`, or scikit-learn's error if there is none yet."""
+        if "model_" not in self.__dict__:  # its check takes longer than predicting a row
+            check_is_fitted(self)
+        return self.model_
+
+    def with_model(self, model: Model) -> Self:
+        """A new estimator with these parameters and notes, that predicts as `model` does."""
+        return type(self)(**self.get_params())._adopt(model, getattr(self, "notes_", None))
+
+    def to_document(self) -> storage.Document:
+        """The estimator's part of a model file."""
+        model, params = self.fitted_model(), self.get_params()
+        Settings.from_params(params, total_weight=1)  # so that no file is written that cannot open
+        if isinstance(self.random_state, np.random.RandomState):
+            params["random_state"] = None  # its state moved on during the fit
+        return {
+            "parameters": storage.as_json(params),
+            "notes": storage.as_json(self.notes_),
+            "model": storage.model_document(model),
+        }
+
+    @classmethod
+    def from_document(cls, saved: storage.Section) -> Self:
+        estimator = cls(**saved.get("parameters", dict))
+        if isinstance(estimator.target_bounds, list):  # JSON has no tuples
+            estimator.target_bounds = tuple(estimator.target_bounds)
+        Settings.from_params(estimator.get_params(), total_weight=1)
+        return estimator._adopt(
+            storage.read_model(saved.section("model")), saved.get("notes", dict)
+        )
 
     def onnx_converter(self) -> Any:
         """The hook by which skl2onnx converts a pipeline that ends in this estimator."""
@@ -216,7 +281,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _lazily(self, X: Any, method: str, meta: Any, **arguments: Any) -> NDArray[Any]:
         from emlr_kit.batch.distributed import by_partition
 
-        frozen = self._holding(self.model_)  # a later fit must not change what is computed
+        frozen = self.with_model(self.model_)  # a later fit must not change what is computed
         return cast(
             NDArray[Any], by_partition(X, partial(getattr(frozen, method), **arguments), meta)
         )
@@ -227,6 +292,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.model_ = model
         self.notes_ = dict(notes or {})
         self.n_leaves_ = model.n_leaves
+        self.outliers_ = model.outliers
         self.n_features_in_ = len(names)
         self.feature_importances_ = np.array([importances.get(name, 0.0) for name in names])
         self.__dict__.pop("feature_names_in_", None)
@@ -234,26 +300,16 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(names, dtype=object)
         return self
 
-    def _holding(self, model: Model) -> Self:
-        """A new estimator with these parameters, fitted as `model` is."""
-        return type(self)(**self.get_params())._adopt(model, self.notes_)
+    def _table(self, X: Any) -> Table:
+        table = Table(X)
+        if not table.named and self.model_.columns.named:
+            warnings.warn(  # in scikit-learn's words, which users' filters match
+                f"X does not have valid feature names, but {type(self).__name__} was fitted with "
+                "feature names",
+                stacklevel=3,
+            )
+        return table
 
-    def _current_model(self) -> Model:
-        check_is_fitted(self)
-        return self.model_
 
-    def _pack(self) -> tuple[storage.Header, storage.Arrays]:
-        model, arrays = storage.pack_model(self._current_model())
-        return {"params": self._plain_params(), "model": model, "notes": self.notes_}, arrays
-
-    def _plain_params(self) -> dict[str, Any]:
-        params: dict[str, Any] = self.get_params()
-        if isinstance(self.random_state, np.random.RandomState):
-            params["random_state"] = None  # its state moved on during the fit
-        return params
-
-    @classmethod
-    def _unpack(cls, header: storage.Header, arrays: storage.Arrays) -> Self:
-        return cls(**header["params"])._adopt(
-            storage.unpack_model(header["model"], arrays), header["notes"]
-        )
+def _is_dask(X: Any) -> bool:
+    return not isinstance(X, np.ndarray) and is_dask_dataframe(X)

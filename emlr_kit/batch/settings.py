@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from emlr_kit.core.columns import suggestion
+from emlr_kit.core.model import UNBOUNDED
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Settings:
     shrinkage: float | None
     prune: bool
     guard: bool
+    target_bounds: tuple[float, float] | None
     seed: int
 
     @classmethod
@@ -56,6 +58,7 @@ class Settings:
         )
         is_number = isinstance(shrinkage, Real) and 0 <= float(shrinkage) < math.inf
         checked("shrinkage", is_number or shrinkage == "auto", '"auto" or a number from 0 up')
+        read_na_values(params["na_values"])
         return cls(
             criterion=criterion,
             min_samples_split=None
@@ -67,8 +70,35 @@ class Settings:
             shrinkage=float(shrinkage) if is_number else None,
             prune=flag("prune"),
             guard=flag("guard"),
+            target_bounds=_read_bounds(params["target_bounds"]),
             seed=0 if seed is None else int(check_random_state(seed).randint(2**31 - 1)),
         )
+
+
+def _read_bounds(bounds: Any) -> tuple[float, float] | None:
+    if bounds is None or (isinstance(bounds, str) and bounds == "auto"):
+        return UNBOUNDED if bounds is None else None
+    if np.ndim(bounds) == 1 and len(bounds) == 2:
+        sides = [
+            widest if side is None else side for side, widest in zip(bounds, UNBOUNDED, strict=True)
+        ]
+        if all(isinstance(side, Real) for side in sides) and sides[0] < sides[1]:
+            return float(sides[0]), float(sides[1])
+    raise ValueError(
+        'target_bounds must be "auto", None, or (low, high) with low below high and None for no '
+        f"bound, but is {bounds!r}."
+    )
+
+
+def read_na_values(codes: Any) -> tuple[float | str, ...]:
+    """The distinct codes, from a list or a single one. NaN and None are missing in any case."""
+    listed = [codes] if isinstance(codes, str | Real | None) else codes
+    if isinstance(listed, Mapping) or not (
+        isinstance(listed, Iterable) and all(isinstance(c, str | Real | None) for c in listed)
+    ):
+        raise ValueError(f"na_values must be a list of numbers and strings, but is {codes!r}.")
+    known = [code for code in listed if code is not None and code == code]
+    return tuple(dict.fromkeys(str(c) if isinstance(c, str) else float(c) for c in known))
 
 
 def select_columns(parameter: str, chosen: Any, names: Sequence[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """The columns that a model reads, and how their cells become one float64 matrix."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -9,81 +10,141 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from emlr_kit.core.arrays import Floats
+from emlr_kit.core.arrays import Flags, Floats, Records
+from emlr_kit.core.kinds import check_categories, judge
+from emlr_kit.core.lags import Lag, advance_rows, empty_memory, pack_filters
 from emlr_kit.core.tables import Table, is_missing, label_of, number_of
 
 MAX_COLUMNS = 2_000
-MAX_CATEGORIES = 10_000
+_FRACTION = re.compile(r"-?\d+(\.\d+(e-\d+)?|e-\d+)")  # as `label_of` spells one
 
 
 @dataclass(frozen=True)
 class Columns:
     """What a model knows of its input table.
 
-    A *feature* is a column that the model uses. Features are numbered with the numeric ones
-    first, then the categorical ones, each group in training order. In an encoded row a category
-    is its position in `categories[name]`, and NaN is a missing value or an unseen category.
+    A *feature* is a column that the model uses, or a lagged term. Features are numbered with the
+    numeric columns first, then the lagged terms, then the categorical columns, each group in
+    training order. In an encoded row a category is its position in `categories[name]`, and NaN is
+    a missing value or an unseen category.
     """
 
     names: tuple[str, ...]  # every training column, in order
-    numeric: tuple[str, ...]  # booleans count as 0 and 1
+    inputs: tuple[str, ...]  # the numeric ones; booleans count as 0 and 1
     categories: dict[str, tuple[str, ...]]
     left_out: dict[str, str]  # the reason, by column
     named: bool  # False after a fit on an array
+    na_values: tuple[float | str, ...] = ()  # these mean missing, in any column and in the target
+    lags: tuple[Lag, ...] = ()
+
+    @cached_property
+    def numeric(self) -> tuple[str, ...]:
+        """The features that an equation can have a slope for."""
+        return (*self.inputs, *(lag.name for lag in self.lags))
 
     @cached_property
     def features(self) -> tuple[str, ...]:
         return (*self.numeric, *self.categories)
 
     @cached_property
+    def required(self) -> tuple[str, ...]:
+        """The columns that a table must have."""
+        return (*self.inputs, *self.categories)
+
+    @cached_property
+    def filters(self) -> Records:
+        return pack_filters(self.lags, self.inputs)
+
+    @cached_property
+    def na_numbers(self) -> Floats:
+        return na_numbers(self.na_values)
+
+    @cached_property
+    def na_labels(self) -> frozenset[str]:
+        return na_labels(self.na_values)
+
+    @cached_property
     def codes(self) -> dict[str, dict[str, int]]:
+        """Each category's code, by its label and by the label that float32 would give it."""
         return {
-            name: {label: code for code, label in enumerate(labels)}
+            name: {alias: code for code, label in enumerate(labels) for alias in _in_float32(label)}
+            | {label: code for code, label in enumerate(labels)}
             for name, labels in self.categories.items()
         }
 
     @classmethod
-    def infer(cls, table: Table, categorical: Collection[str] = ()) -> Self:
+    def infer(
+        cls, table: Table, categorical: Collection[str] = (), na_values: Iterable[float | str] = ()
+    ) -> Self:
         """Decide what each column is. Those named in `categorical` are categories regardless."""
         if len(table.names) > MAX_COLUMNS:
             raise ValueError(
                 f"X has {len(table.names):,} columns, and the limit is {MAX_COLUMNS:,}. "
                 "Select or combine columns first."
             )
-        numeric, categories, left_out = [], {}, {}
+        inputs, categories, na_values = [], {}, tuple(na_values)
+        left_out: dict[str, str] = {}
+        absent = na_labels(na_values)
         for position, name in enumerate(table.names):
-            kind = "category" if name in categorical else table.kind(position)
-            if kind == "number":
-                numeric.append(name)
-            elif kind == "time":
-                left_out[name] = "dates or times"
+            kind = "categories" if name in categorical else judge(table, position, absent)
+            if kind == "numbers":
+                inputs.append(name)
+            elif kind == "categories":
+                categories[name] = tuple(sorted(set(table.labels(position)[1]) - absent))
+                check_categories(name, categories[name])
             else:
-                categories[name] = _categories_of(table, position, declared=kind == "category")
-        if not numeric and not categories:
+                left_out[name] = kind
+        if not inputs and not categories:
             raise ValueError("X has no column of numbers or categories to learn from.")
-        return cls(tuple(table.names), tuple(numeric), categories, left_out, table.named)
+        return cls(tuple(table.names), tuple(inputs), categories, left_out, table.named, na_values)
 
-    def encode(self, X: Any, *, absent_is_missing: bool = False) -> Floats:
+    def encode(
+        self, X: Any, *, absent_is_missing: bool = False, memory: Floats | None = None
+    ) -> Floats:
         """Turn a table into rows of shape (n, features), matching columns by name if it has any.
 
-        The result may share memory with X, and may be in C or Fortran order.
+        Lags take the rows as consecutive. They start from rest, or else from `memory`, which then
+        advances. The result may share memory with X, and may be in C or Fortran order.
         """
         table = X if isinstance(X, Table) else Table(X)
         positions = self._locate(table, absent_is_missing)
-        in_order = positions == list(range(len(table.names)))
-        if in_order and not self.categories and (matrix := table.matrix()) is not None:
-            return matrix
-        rows = np.empty((table.n_rows, len(self.features)))
-        for feature, (name, position) in enumerate(zip(self.features, positions, strict=True)):
-            if position is None:
-                rows[:, feature] = np.nan
-            elif name in self.categories:
+        as_it_is = list(positions.values()) == list(range(len(table.names)))
+        if as_it_is and self.features == self.inputs and (matrix := table.matrix()) is not None:
+            return self.without_codes(matrix)
+        rows = np.full((table.n_rows, len(self.features)), np.nan)
+        for feature, name in enumerate(self.features):
+            if (position := positions.get(name)) is None:
+                continue
+            if name in self.categories:
                 codes, labels = table.labels(position)
                 known = [self.codes[name].get(label, np.nan) for label in labels]
                 rows[:, feature] = np.array([*known, np.nan])[codes]
             else:
-                rows[:, feature] = table.numbers(position)
+                rows[:, feature] = self.without_codes(table.numbers(position, self.na_labels))
+        if self.lags:
+            advance_rows(self.filters, empty_memory(self.lags) if memory is None else memory, rows)
         return rows
+
+    def without_codes(self, numbers: Floats) -> Floats:
+        """The numbers, with NaN for each missing-value code."""
+        if not self.na_values:
+            return numbers
+        return np.where(np.isin(numbers, self.na_numbers), np.nan, numbers)
+
+    def unseen(self, X: Any) -> Flags:
+        """Whether each row of a table has a category that training did not, shape (n,)."""
+        table = X if isinstance(X, Table) else Table(X)
+        flags = np.zeros(table.n_rows, dtype=bool)
+        for name, position in self._locate(table, absent_is_missing=True).items():
+            if name in self.categories and position is not None:
+                codes, labels = table.labels(position)
+                flags |= np.array([*(self.is_unseen(name, each) for each in labels), False])[codes]
+        return flags
+
+    def is_unseen(self, name: str, value: Any) -> bool:
+        if is_missing(value):
+            return False
+        return (label := label_of(value)) not in self.codes[name] and label not in self.na_labels
 
     def cells(self, row: Any) -> dict[str, Any]:
         """Name the cells of one row: a mapping, a Series, a one-row table or a sequence."""
@@ -102,24 +163,31 @@ class Columns:
         return dict(zip(self.names, values, strict=True))
 
     def encode_cells(self, cells: Mapping[str, Any]) -> list[float]:
-        """Encode one row's named cells. An absent cell is missing, and an extra one is ignored."""
-        numbers = [number_of(cells.get(name), name) for name in self.numeric]
-        return numbers + [self.code_of(name, cells.get(name)) for name in self.categories]
+        """Encode one row's named cells. An absent cell is missing, and an extra one is ignored.
+
+        With no earlier rows to remember, a lagged term is at rest at its column's value.
+        """
+        numbers = [number_of(cells.get(name), name, self.na_labels) for name in self.inputs]
+        row = self.without_codes(np.array(numbers)).tolist() + [np.nan] * len(self.lags)
+        if self.lags:
+            advance_rows(self.filters, empty_memory(self.lags), rows := np.array([row]))
+            row = rows[0].tolist()
+        return [*row, *(self.code_of(name, cells.get(name)) for name in self.categories)]
 
     def code_of(self, name: str, value: Any) -> float:
         return np.nan if is_missing(value) else self.codes[name].get(label_of(value), np.nan)
 
     def require(self, names: Collection[str]) -> None:
         """Refuse, by name, a table or row that lacks any feature."""
-        if absent := [name for name in self.features if name not in names]:
+        if absent := [name for name in self.required if name not in names]:
             strangers = [name for name in names if name not in self.names]
             listed = ", ".join(repr(name) + suggestion(name, strangers) for name in absent[:10])
             more = f" and {len(absent) - 10} more" if len(absent) > 10 else ""
             raise ValueError(f"The data lacks columns that the model needs: {listed}{more}.")
 
-    def _locate(self, table: Table, absent_is_missing: bool) -> list[int | None]:
+    def _locate(self, table: Table, absent_is_missing: bool) -> dict[str, int | None]:
         names = table.names
-        if not table.named or (not self.named and set(self.features).isdisjoint(names)):
+        if not table.named or (not self.named and set(self.required).isdisjoint(names)):
             if len(names) != len(self.names):
                 raise ValueError(
                     f"X has {len(names)} features, but EMLRRegressor is expecting "
@@ -127,9 +195,9 @@ class Columns:
                 )
             names = list(self.names)
         position = {name: index for index, name in enumerate(names)}
-        if not absent_is_missing or position.keys().isdisjoint(self.features):
+        if not absent_is_missing or position.keys().isdisjoint(self.required):
             self.require(position)
-        return [position.get(name) for name in self.features]
+        return {name: position.get(name) for name in self.required}
 
 
 def suggestion(name: str, choices: Collection[str]) -> str:
@@ -139,22 +207,22 @@ def suggestion(name: str, choices: Collection[str]) -> str:
     return f" (the nearest name is {folded[nearest[0]]!r})" if nearest else ""
 
 
-def _categories_of(table: Table, position: int, declared: bool) -> tuple[str, ...]:
-    name = table.names[position]
-    codes, labels = table.labels(position)
-    if not declared:
-        is_number = pd.to_numeric(pd.Series(labels), errors="coerce").notna().to_numpy()
-        mostly_numbers = len(labels) > 0 and is_number[codes[codes >= 0]].mean() > 0.5
-        # A few digit strings are codes, such as "01" and "02". Many are a measurement.
-        if mostly_numbers and (is_number.sum() > 20 or table.has_number_cells(position)):
-            odd = "as text" if is_number.all() else f"and also {labels[is_number.argmin()]!r}"
-            raise ValueError(
-                f"Column {name!r} holds numbers {odd}. Convert it with pandas.to_numeric, "
-                "or name it in categorical_features."
-            )
-    if len(labels) > MAX_CATEGORIES:
-        raise ValueError(
-            f"Column {name!r} has {len(labels):,} categories, and the limit is "
-            f"{MAX_CATEGORIES:,}. Drop it if it is an identifier, or group its rare values."
-        )
-    return tuple(sorted(set(labels)))
+def na_numbers(na_values: Iterable[float | str]) -> Floats:
+    """The codes that are numbers, each also as a float32 column would hold it."""
+    numbers = np.array([code for code in na_values if not isinstance(code, str)], dtype=np.float64)
+    with np.errstate(over="ignore"):
+        return np.union1d(numbers, numbers.astype(np.float32))
+
+
+def na_labels(na_values: Iterable[float | str]) -> frozenset[str]:
+    """The codes as they would be spelt among categories."""
+    labels = list(map(label_of, na_values))
+    return frozenset([*labels, *(alias for label in labels for alias in _in_float32(label))])
+
+
+def _in_float32(label: str) -> tuple[str, ...]:
+    """How a fraction is spelt as a float32, and once that has been turned into a Python float."""
+    if not _FRACTION.fullmatch(label):
+        return ()
+    single = np.float32(label)
+    return label_of(single), label_of(float(single))

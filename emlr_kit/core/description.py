@@ -7,14 +7,27 @@ from dataclasses import dataclass
 import numpy as np
 
 from emlr_kit.core.model import Model
-from emlr_kit.core.rules import Condition, bounds_of, condition_texts, exact
+from emlr_kit.core.rules import Condition, Range, bounds_of, condition_texts, exact
 
 _LEAVES_IN_A_REPR = 20
+_POSITIONS_NAMED = 10
+_ERRORS_MEASURED = {
+    "ordered": "The rows are in time order. Typical error is the mean absolute error on stretches "
+    "of time that were held out.",
+    "shuffled": "The rows are taken to be in no order. Typical error is the mean absolute error "
+    "on rows that were held out at random.",
+    "custom": "Typical error is the mean absolute error on the rows that cv held out.",
+    "stream": "Typical error is the mean absolute error that the stream has measured.",
+}
 
 
 @dataclass(frozen=True)
 class Leaf:
-    """Within `bounds`, the model predicts `intercept + sum(coefficients[name] * row[name])`."""
+    """Within `bounds`, the model predicts `intercept + sum(coefficients[name] * row[name])`.
+
+    Each value is first replaced by `fill` if it is missing, and held within `input_limits`. The
+    result is held within `limits`.
+    """
 
     id: int
     rule: str
@@ -26,12 +39,14 @@ class Leaf:
     fill: dict[str, float]  # what stands in for a missing value in the equation
     limits: tuple[float, float]  # the lowest and highest prediction
     error: float  # mean absolute error on new rows
+    input_limits: dict[str, tuple[float, float]]
 
 
 def describe_leaf(model: Model, leaf: int, digits: int | None = None) -> Leaf:
     bounds = bounds_of(model, leaf)
     used = [(j, name) for j, name in enumerate(model.columns.numeric) if model.in_equations[j]]
     low, high = model.enforced_limits[1][:, leaf].tolist()
+    lowest, highest = model.enforced_limits[0].tolist()
     n_rows = round(float(model.n_rows[leaf]), 9)
     return Leaf(
         id=leaf,
@@ -44,30 +59,61 @@ def describe_leaf(model: Model, leaf: int, digits: int | None = None) -> Leaf:
         fill={name: float(model.centre[leaf, j]) for j, name in used},
         limits=(low, high),
         error=float(model.noise[leaf]),
+        input_limits={name: (lowest[j], highest[j]) for j, name in used},
     )
 
 
 def equation_text(model: Model, leaf: int, digits: int | None = None) -> str:
-    """A leaf's equation. Its numbers are exact, or have `digits` significant digits or more.
-
-    Rounding would spoil a term that is large and nearly cancels, as with a column near 1e9, so
-    each number keeps as many digits as its term needs to be right on the scale of the target.
-    """
-
-    def spell(number: float, term: float) -> str:
-        if digits is None or model.target_spread == 0:
-            return exact(number)
-        extra = math.floor(math.log10(max(term / model.target_spread, 1.0)))
-        return exact(float(f"{number:.{digits + extra}g}"))
-
-    intercept = model.intercepts[leaf]
-    text = f"{model.target} = {spell(intercept, abs(intercept))}"
+    """A leaf's equation. Its numbers are exact, or have `digits` significant digits or more."""
+    intercept, scale = model.intercepts[leaf], model.target_spread
+    text = f"{model.target} = {_spell(intercept, digits, scale)}"
     reach = np.abs(model.centre[leaf]) + model.spread
     for j in np.flatnonzero(model.slopes[leaf]):
-        size = abs(model.slopes[leaf, j])
-        sign = "-" if model.slopes[leaf, j] < 0 else "+"
-        text += f" {sign} {spell(size, size * reach[j])} * {model.columns.numeric[j]}"
+        size = _spell(abs(model.slopes[leaf, j]), digits, scale / reach[j] if reach[j] else 0)
+        text += f" {'-' if model.slopes[leaf, j] < 0 else '+'} {size} * {model.columns.numeric[j]}"
     return text
+
+
+def leaf_provisos(model: Model, leaf: int, digits: int | None = None) -> list[str]:
+    """What a leaf's rule and equation leave unsaid: its limits, and what missing values do."""
+    lines, names = [], model.columns.numeric
+    if limits := _span(model.enforced_limits[1][:, leaf].tolist(), digits, model.target_spread):
+        lines.append(f"held {limits}")
+    if fills := [
+        f"{names[j]} = {_spell(model.centre[leaf, j], digits, model.spread[j])}"
+        for j in np.flatnonzero(model.slopes[leaf])
+    ]:
+        lines.append(f"where missing, {', '.join(fills)}")
+    if unmentioned := [
+        name
+        for name, bound in bounds_of(model, leaf).items()
+        if isinstance(bound, Range) and bound.missing and not model.had_missing[names.index(name)]
+    ]:
+        lines.append(f"a missing {' or '.join(unmentioned)} also passes this rule")
+    return lines
+
+
+def input_provisos(model: Model, digits: int | None = None) -> list[str]:
+    """What happens to the inputs on their way into any leaf's equation."""
+    columns, lines = model.columns, []
+    if codes := [
+        repr(code) if isinstance(code, str) else exact(code) for code in columns.na_values
+    ]:
+        lines.append(f"These values mean missing: {', '.join(codes)}.")
+    if columns.lags:
+        lines.append(
+            "At each row, lag(x, delay, time_constant) moves 1 - exp(-1 / time_constant) of the "
+            "way to what x was delay rows earlier. Its coefficient is a gain. The last good "
+            "value stands in for an x that is missing, or that is not:"
+        )
+        good = {lag.column: _span([lag.low, lag.high], None, 0) for lag in columns.lags}
+        lines += [f"  {name} {limits or 'finite'}" for name, limits in good.items()]
+    if model.guarded and model.slopes.any():
+        lines.append("In equations, though not in rules, each input is held:")
+        for j in np.flatnonzero(model.slopes.any(axis=0)):
+            limits = _span(model.input_limits[:, j].tolist(), digits, model.spread[j])
+            lines.append(f"  {columns.numeric[j]} {limits}")
+    return lines
 
 
 def summary(model: Model, digits: int | None = 6) -> str:
@@ -78,10 +124,9 @@ def summary(model: Model, digits: int | None = 6) -> str:
         lines += ["", f"Leaf {index} ({rows}, typical error {leaf.error:.3g})"]
         lines += [f"  if   {leaf.rule}"] if leaf.bounds else []
         lines += [f"  {'then ' if leaf.bounds else ''}{leaf.equation}"]
-        gaps = [name for j, name in enumerate(model.columns.numeric) if model.had_missing[j]]
-        if fills := [f"{name} = {leaf.fill[name]:.8g}" for name in gaps if name in leaf.fill]:
-            lines += [f"  where missing, {', '.join(fills)}"]
-    return "\n".join(lines)
+        lines += [f"       {line}" for line in leaf_provisos(model, index, digits)]
+    provisos = input_provisos(model, digits)
+    return "\n".join([*lines, "", *provisos] if provisos else lines)
 
 
 def summary_html(model: Model) -> str:
@@ -113,7 +158,35 @@ def _headline(model: Model) -> str:
 
 
 def _notes(model: Model) -> list[str]:
-    return [f"Left out: {name} ({reason})." for name, reason in model.columns.left_out.items()]
+    notes = [_ERRORS_MEASURED[model.validation]]
+    notes += [f"Left out: {name} ({reason})." for name, reason in model.columns.left_out.items()]
+    if count := len(model.outliers):
+        named = ", ".join(map(str, model.outliers[:_POSITIONS_NAMED].tolist()))
+        more = f" and {count - _POSITIONS_NAMED:,} more" if count > _POSITIONS_NAMED else ""
+        notes.append(
+            f"Set aside: {_count(count, 'row', 'rows')} with a wild or coded target, at "
+            f"{'position' if count == 1 else 'positions'} {named}{more}."
+        )
+    return notes
+
+
+def _spell(number: float, digits: int | None, scale: float) -> str:
+    """Round a number, but keep it right to `digits` digits of `scale`.
+
+    Plain rounding would spoil a term that is large and nearly cancels, as with a column near 1e9.
+    """
+    if digits is None or scale == 0:
+        return exact(number)
+    extra = math.floor(math.log10(min(max(abs(float(number)) / float(scale), 1.0), 1e17)))
+    return exact(float(f"{number:.{digits + extra}g}"))
+
+
+def _span(limits: list[float], digits: int | None, scale: float) -> str:
+    """A pair of limits in words, or "" if both are infinite."""
+    low, high = (_spell(each, digits, scale) if math.isfinite(each) else "" for each in limits)
+    if low and high:
+        return f"within {low} and {high}"
+    return f"at {low} or more" if low else f"at {high} or less" if high else ""
 
 
 def _count(number: float, one: str, many: str) -> str:

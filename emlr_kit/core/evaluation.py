@@ -1,12 +1,62 @@
 """Kernels that route rows and evaluate leaf equations."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from emlr_kit.core.arrays import Flags, Floats, Ints, Records, read_only
-from emlr_kit.core.compiler import inline, kernel, lean_kernel
+from emlr_kit.core.compiler import inline, kernel, lean_kernel, specialised
 from emlr_kit.core.tree import Tree, descend
 
-_BLOCK = 128
+_BLOCK = 128  # rows that descend together, so that each one's wait for memory hides the others'
+
+
+class Cells(NamedTuple):
+    """C- or Fortran-ordered rows as one flat view, so that one kernel serves both."""
+
+    values: Floats
+    row_step: int
+    step: int  # between features
+
+
+class Equations(NamedTuple):
+    """Linear equations and their limits. The shapes are those in `Model`."""
+
+    level: Floats
+    centre: Floats
+    slopes: Floats
+    input_limits: Floats
+    output_limits: Floats
+    terms: Ints  # the features that have a slope in any of the equations
+
+    @classmethod
+    def of(
+        cls, level: Floats, centre: Floats, slopes: Floats, inputs: Floats, outputs: Floats
+    ) -> Self:
+        """Lay the arrays out as the kernels are compiled for."""
+        given = level, centre, slopes, inputs, outputs
+        arrays = [np.require(each, np.float64, ["C", "W"]) for each in given]
+        return cls._make([*arrays, np.flatnonzero(slopes.any(axis=0)).astype(np.uint64)])
+
+
+def flatten(rows: Floats) -> Cells:
+    if rows.flags.f_contiguous:
+        return Cells(read_only(rows.ravel("F")), 1, len(rows))
+    return Cells(read_only(rows.ravel("C")), rows.shape[1], 1)
+
+
+def route(tree: Tree, rows: Floats) -> Ints:
+    """The leaf of each encoded row, shape (n,)."""
+    leaves = np.empty(len(rows), dtype=np.int64)
+    _route(tree.nodes, tree.category_left, tree.depth, flatten(rows), leaves)
+    return leaves
+
+
+def predict(equations: Equations, rows: Floats, leaves: Ints) -> Floats:
+    """Each row's prediction by its leaf's equation, shape (n,)."""
+    predictions = np.empty(len(rows))
+    _predict(equations, flatten(rows), np.ascontiguousarray(leaves, np.int64), predictions)
+    return predictions
 
 
 @inline
@@ -23,56 +73,27 @@ def offset(value: float, centre: float, low: float, high: float) -> float:
     return distance if abs(distance) < np.inf else 0.0
 
 
-def flatten(rows: Floats) -> tuple[Floats, int, int]:
-    """A flat view of C- or Fortran-ordered rows, and its steps between rows and features."""
-    if rows.flags.f_contiguous:
-        return read_only(rows.ravel("F")), 1, len(rows)
-    return read_only(rows.ravel("C")), rows.shape[1], 1
+@inline
+def cell(cells: Cells, row: int, feature: int) -> float:
+    # Unsigned, so that no check for a negative index is compiled.
+    at = np.uint64(row * cells.row_step) + np.uint64(feature) * np.uint64(cells.step)
+    return cells.values[at]  # type: ignore[no-any-return]
 
 
-def route(tree: Tree, rows: Floats) -> Ints:
-    """The leaf of each encoded row, shape (n,)."""
-    leaves = np.empty(len(rows), dtype=np.int64)
-    _route(tree.nodes, tree.category_left, tree.depth, *flatten(rows), leaves)
-    return leaves
+@inline
+def evaluate(equations: Equations, leaf: int, cells: Cells, row: int) -> float:
+    """One equation's prediction for one row."""
+    at, inputs, outputs = np.uint64(leaf), equations.input_limits, equations.output_limits
+    total = 0.0
+    for j in equations.terms:
+        distance = offset(cell(cells, row, j), equations.centre[at, j], inputs[0, j], inputs[1, j])
+        total += equations.slopes[at, j] * distance
+    return clamp(equations.level[at] + total, outputs[0, at], outputs[1, at])
 
 
-def predict(
-    rows: Floats,
-    leaves: Ints,
-    level: Floats,
-    centre: Floats,
-    slopes: Floats,
-    input_limits: Floats,
-    output_limits: Floats,
-) -> Floats:
-    """Each row's prediction by its leaf's equation, shape (n,). Other shapes are as in `Model`."""
-    predictions, terms = np.empty(len(rows)), np.flatnonzero(slopes.any(axis=0)).astype(np.uint64)
-    _evaluate(
-        *flatten(rows),
-        leaves,
-        terms,
-        level,
-        centre,
-        slopes,
-        input_limits,
-        output_limits,
-        predictions,
-    )
-    return predictions
-
-
+@specialised
 @kernel
-def _route(
-    nodes: Records,
-    category_left: Flags,
-    depth: int,
-    cells: Floats,
-    row_step: int,
-    step: int,
-    leaves: Ints,
-) -> None:
-    # A block of rows descends together, so that each one's wait for memory hides the others'.
+def _route(nodes: Records, category_left: Flags, depth: int, cells: Cells, leaves: Ints) -> None:
     at = np.empty(_BLOCK, dtype=np.uint32)
     for start in range(0, len(leaves), _BLOCK):
         size = min(_BLOCK, len(leaves) - start)
@@ -82,7 +103,7 @@ def _route(
             moved = False
             for row in range(size):
                 index = at[row]
-                value = cells[np.uint64((start + row) * row_step + nodes[index].feature * step)]
+                value = cell(cells, start + row, nodes[index].feature)
                 at[row] = descend(nodes, category_left, index, value)
                 moved |= at[row] != index
             if not moved:
@@ -91,27 +112,8 @@ def _route(
             leaves[start + row] = nodes[at[row]].leaf
 
 
+@specialised
 @lean_kernel
-def _evaluate(
-    cells: Floats,
-    row_step: int,
-    step: int,
-    leaves: Ints,
-    terms: Ints,
-    level: Floats,
-    centre: Floats,
-    slopes: Floats,
-    input_limits: Floats,
-    output_limits: Floats,
-    predictions: Floats,
-) -> None:
+def _predict(equations: Equations, cells: Cells, leaves: Ints, predictions: Floats) -> None:
     for row in range(len(leaves)):
-        leaf = np.uint64(leaves[row])
-        total = 0.0
-        for j in terms:
-            value = cells[np.uint64(row * row_step) + j * np.uint64(step)]
-            distance = offset(value, centre[leaf, j], input_limits[0, j], input_limits[1, j])
-            total += slopes[leaf, j] * distance
-        predictions[row] = clamp(
-            level[leaf] + total, output_limits[0, leaf], output_limits[1, leaf]
-        )
+        predictions[row] = evaluate(equations, leaves[row], cells, row)

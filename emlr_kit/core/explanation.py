@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from emlr_kit.core.arrays import Floats
+from emlr_kit.core.evaluation import offset
 from emlr_kit.core.model import Model
 from emlr_kit.core.rules import bounds_of
-from emlr_kit.core.tables import is_missing
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Explanation:
     """One prediction, taken apart.
 
     `terms` adds up to `prediction`: "intercept", then coefficient × value for each column, then
-    "guard" if the leaf's limits changed the result. `values` has what each coefficient multiplied,
+    "guard" if a limit or a bound changed the result. `values` has what each coefficient multiplied,
     after a missing value was filled in or a wild one was held to its limit.
     """
 
@@ -40,29 +41,30 @@ class Explanation:
         return "\n".join(lines)
 
 
-def explain(model: Model, cells: Mapping[str, Any]) -> Explanation:
-    """Explain one row, given as from `Columns.cells`."""
+def explain(model: Model, cells: Mapping[str, Any], encoded: Floats | None = None) -> Explanation:
+    """Explain one row, given as from `Columns.cells`, and as `encoded` if its lags are known."""
     columns = model.columns
-    row = np.array([columns.encode_cells(cells)])
-    leaf, prediction = int(model.route(row)[0]), float(model.predict(row)[0])
+    row = np.array([columns.encode_cells(cells) if encoded is None else encoded])
+    leaves = model.route(row)
+    leaf, prediction = int(leaves[0]), float(model.predict(row, leaves)[0])
     absent = dict(zip(columns.features, np.isnan(row[0]).tolist(), strict=True))
-    numbers = row[0, : len(columns.numeric)]
+    numbers, centre = row[0, : len(columns.numeric)], model.centre[leaf]
     input_limits, output_limits = model.enforced_limits
-    held = np.clip(numbers, *input_limits)
-    held = np.where(np.isfinite(held), held, model.centre[leaf])
+    offsets = np.array(list(map(offset, numbers, centre, *input_limits)))
+    # Adding the offset back could lose the last digit of a value that was used as it came.
+    held = np.where(offsets == numbers - centre, numbers, centre + offsets)
 
     values, terms = {}, {_unused("intercept", columns.names): float(model.intercepts[leaf])}
     for j in np.flatnonzero(model.in_equations):
         values[columns.numeric[j]] = float(held[j])
         terms[columns.numeric[j]] = float(model.slopes[leaf, j] * held[j])
     wild = (numbers < model.input_limits[0]) | (numbers > model.input_limits[1])
-    pushes = model.slopes[leaf] * (held - model.centre[leaf])
-    if prediction in output_limits[:, leaf] and pushes.any():
+    pushes = model.slopes[leaf] * offsets
+    if prediction in output_limits[:, leaf] and (pushes.any() or prediction != model.level[leaf]):
         terms[_unused("guard", columns.names)] = prediction - math.fsum(terms.values())
+    if prediction != model.predict_freely(row, leaves)[0] and pushes.any():
         wild[np.argmax(pushes * np.sign(pushes.sum()))] |= not wild.any()
-    unseen = [
-        name for name in columns.categories if absent[name] and not is_missing(cells.get(name))
-    ]
+    unseen = [name for name in columns.categories if columns.is_unseen(name, cells.get(name))]
     return Explanation(
         leaf=leaf,
         path=[each.text(name, absent[name]) for name, each in bounds_of(model, leaf).items()],

@@ -1,18 +1,30 @@
 """The fitted model: one immutable value that prediction, export, storage and widgets read."""
 
-from dataclasses import dataclass
+import hashlib
+import json
+import math
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.evaluation import predict, route
+from emlr_kit.core.evaluation import Equations, flatten, predict, route
+from emlr_kit.core.intervals import COVERAGES, check_coverage, normal_quantile, widen
 from emlr_kit.core.tree import Tree
 
-# The coverages at which `Model.error_quantiles` is tabulated.
-COVERAGES = np.concatenate([np.arange(100) / 100, [0.995, 0.998, 0.999, 1.0]])
+# On which rows the errors were measured: blocks held out in time, rows held out at random, the
+# user's splits, or a stream's own forecasts.
+Validation = Literal["ordered", "shuffled", "custom", "stream"]
+
+# What `Model.status` says of a row. Where several apply, it gives the last.
+STATUSES = ("ok", "missing input", "unseen category", "out of range")
+OK, MISSING_INPUT, UNSEEN_CATEGORY, OUT_OF_RANGE = range(len(STATUSES))
+
+UNBOUNDED = (-math.inf, math.inf)
+_FINGERPRINT_DIGITS = 12  # short enough to read out, and two models share it once in 10¹⁴
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +36,8 @@ class Model:
         level + sum(slopes * (x - centre))
 
     where a missing x adds nothing. If `guarded`, each x is first held within `input_limits`, and
-    the result within `output_limits`. If not, an infinite x adds nothing either.
+    the result within `output_limits`. If not, an infinite x adds nothing either. Last, the result
+    is held within `target_bounds`.
     """
 
     columns: Columns
@@ -39,12 +52,20 @@ class Model:
     n_rows: Floats  # (L,): the weight of the rows that each leaf was fitted to
     information: Floats  # (L, d + 1, d + 1): a matrix R with R'R the precision of (level, slopes)
     noise: Floats  # (L,): each leaf's mean absolute error on new rows
-    error_quantiles: Floats  # absolute error over `noise`, at each of COVERAGES
+    error_quantiles: Floats  # (2, COVERAGES): an interval's reach below and above, over `noise`
+    missing_error: Floats  # (features,): the standard deviation that a missing value adds
     spread: Floats  # (d,): standard deviations in training
     target_spread: float
     in_equations: Flags  # (d,): False where a slope must stay zero
+    slope_signs: Ints  # (inputs,): the sign that a column's slopes must sum to, or zero for any
     had_missing: Flags  # (features,): whether training had missing values there
     importances: Floats  # (features,): sums to one, unless all are zero
+    target_bounds: tuple[float, float] = UNBOUNDED
+    validation: Validation = "shuffled"
+    # The positions of training rows that were set aside for a wild target.
+    outliers: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    # What the lags remembered at the end of training, as `lags.advance` keeps it.
+    lag_memory: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
     def n_leaves(self) -> int:
@@ -57,10 +78,31 @@ class Model:
 
     @cached_property
     def enforced_limits(self) -> tuple[Floats, Floats]:
-        """The input and output limits that predictions obey: infinite unless `guarded`."""
-        if self.guarded:
-            return self.input_limits, self.output_limits
-        return no_limits(len(self.spread)), no_limits(self.n_leaves)
+        """The input and output limits that predictions obey: the guard's, and the bounds."""
+        inputs = self.input_limits if self.guarded else no_limits(len(self.spread))
+        outputs = self.output_limits if self.guarded else no_limits(self.n_leaves)
+        return inputs, np.clip(outputs, *self.target_bounds)
+
+    @cached_property
+    def equations(self) -> Equations:
+        return Equations.of(self.level, self.centre, self.slopes, *self.enforced_limits)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of all that decides a prediction, its interval and its status."""
+        columns = self.columns
+        words = [self.target, columns.numeric, columns.categories, columns.na_values]
+        digest = hashlib.sha256(json.dumps([*words, list(map(astuple, columns.lags))]).encode())
+        tree = self.tree
+        for numbers in (
+            *(tree.feature, tree.threshold, tree.left, tree.right, tree.missing_left),
+            *(tree.category_start, tree.category_left),
+            *(self.level, self.centre, self.slopes, self.input_limits, self.output_limits),
+            *(self.guarded, self.target_bounds),
+            *(self.noise, self.error_quantiles, self.missing_error),
+        ):
+            digest.update(np.asarray(numbers, dtype="<f8").tobytes())
+        return digest.hexdigest()[:_FINGERPRINT_DIGITS]
 
     def route(self, rows: Floats) -> Ints:
         """The leaf of each row from `columns.encode`, shape (n,)."""
@@ -68,31 +110,51 @@ class Model:
 
     def predict(self, rows: Floats, leaves: Ints | None = None) -> Floats:
         """The prediction for each row from `columns.encode`, shape (n,)."""
-        leaves = self.route(rows) if leaves is None else leaves
-        return predict(rows, leaves, self.level, self.centre, self.slopes, *self.enforced_limits)
+        return predict(self.equations, rows, self.route(rows) if leaves is None else leaves)
 
-    def half_widths(self, coverage: float) -> Floats:
-        """Half the width of each leaf's prediction interval, shape (L,)."""
+    def predict_freely(self, rows: Floats, leaves: Ints) -> Floats:
+        """The predictions before the guard's output limits. The target's bounds still hold."""
+        bounds = np.clip(no_limits(self.n_leaves), *self.target_bounds)
+        return predict(self.equations._replace(output_limits=bounds), rows, leaves)
+
+    def reaches(self, coverage: float) -> Floats:
+        """How far each leaf's interval reaches below and above for a sound row, shape (L, 2)."""
         check_coverage(coverage)
-        return self.noise * float(np.interp(coverage, COVERAGES, self.error_quantiles))
+        sides = [np.interp(coverage, COVERAGES, side) for side in self.error_quantiles]
+        return np.outer(self.noise, sides)
+
+    def intervals(self, rows: Floats, coverage: float, leaves: Ints | None = None) -> Floats:
+        """Each row's lower and upper bound, shape (n, 2). See `core.intervals`."""
+        leaves = self.route(rows) if leaves is None else leaves
+        reaches, normal = self.reaches(coverage)[leaves], normal_quantile(coverage)
+        widen(self.equations, self.missing_error, flatten(rows), leaves, normal, reaches)
+        predictions = self.predict(rows, leaves)
+        reaches += np.abs(self.predict_freely(rows, leaves) - predictions)[:, None]
+        return np.clip(predictions[:, None] + reaches * [-1.0, 1.0], *self.target_bounds)
+
+    def status(self, rows: Floats, unseen: Flags, leaves: Ints | None = None) -> Ints:
+        """Each row's position in `STATUSES`. `unseen` is from `columns.unseen`."""
+        leaves = self.route(rows) if leaves is None else leaves
+        numbers, (low, high) = rows[:, : len(self.spread)], self.input_limits
+        beyond = ((numbers < low) | (numbers > high)).any(axis=1)
+        beyond |= self.predict_freely(rows, leaves) != self.predict(rows, leaves)
+        cases = [beyond, unseen, np.isnan(rows).any(axis=1)]
+        return np.select(cases, [OUT_OF_RANGE, UNSEEN_CATEGORY, MISSING_INPUT], OK)
 
 
 def no_limits(count: int) -> Floats:
     return np.repeat([[-np.inf], [np.inf]], count, axis=1)
 
 
-def check_coverage(coverage: float) -> None:
-    if not 0 < coverage < 1:
-        raise ValueError(f"coverage must be between 0 and 1, such as 0.9, but is {coverage!r}.")
-
-
 def model_of(estimator: Any) -> Model:
-    """The present state of a fitted EMLRRegressor or an OnlineEMLR, or a Model as it is."""
+    """A fitted EMLRRegressor's model, an OnlineEMLR's default snapshot, or a Model as it is."""
     if isinstance(estimator, Model):
         return estimator
-    if not hasattr(estimator, "_current_model"):
+    if hasattr(estimator, "snapshot"):
+        estimator = estimator.snapshot()
+    if not hasattr(estimator, "fitted_model"):
         raise TypeError(
             f"Expected an EMLRRegressor or an OnlineEMLR, but got {type(estimator).__name__}."
         )
-    model: Model = estimator._current_model()
+    model: Model = estimator.fitted_model()
     return model

@@ -3,18 +3,17 @@
 import datetime
 import numbers
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 
 from emlr_kit.core.arrays import Floats, Ints
 
-Kind = Literal["number", "category", "text", "time"]
+Stored = Literal["number", "category", "text", "time"]
 _TIMES = (
     datetime.date,
     datetime.time,
@@ -40,9 +39,9 @@ def label_of(value: Any) -> str:
     return str(value)
 
 
-def number_of(value: Any, name: str) -> float:
-    """Read one cell of the numeric column `name`. A missing cell is NaN."""
-    if is_missing(value):
+def number_of(value: Any, name: str, na_labels: Collection[str] = ()) -> float:
+    """Read one cell of the numeric column `name`. A missing cell, or such a word, is NaN."""
+    if is_missing(value) or (isinstance(value, str) and value in na_labels):
         return np.nan
     try:
         return float(value)
@@ -52,13 +51,13 @@ def number_of(value: Any, name: str) -> float:
         raise TypeError(f"Column {name!r} must hold numbers: {error}") from None
 
 
-def as_numbers(cells: NDArray[Any], name: str) -> Floats:
+def as_numbers(cells: NDArray[Any], name: str, na_labels: Collection[str] = ()) -> Floats:
     """Read the numeric column `name` as float64, with NaN where a cell is missing."""
     if cells.dtype.kind in "biuf":
         return np.asarray(cells, dtype=np.float64)
     if cells.dtype.kind in "cmM":
         raise ValueError(f"Column {name!r} must hold real numbers, but holds {cells.dtype}.")
-    return np.array([number_of(cell, name) for cell in cells.tolist()], dtype=np.float64)
+    return np.array([number_of(cell, name, na_labels) for cell in cells.tolist()], dtype=np.float64)
 
 
 class Table:
@@ -69,7 +68,7 @@ class Table:
         self._array: Any = None
         if isinstance(X, pd.DataFrame):
             _refuse_repeats([str(name) for name in X.columns])
-        if nw.dependencies.is_into_dataframe(X):
+        if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
             self._frame = nw.from_native(X, eager_only=True)
             self.keys: list[Any] = self._frame.columns
             self.n_rows = len(self._frame)
@@ -83,7 +82,8 @@ class Table:
     def named(self) -> bool:
         return self._frame is not None
 
-    def kind(self, position: int) -> Kind:
+    def kind(self, position: int) -> Stored:
+        """How a column is stored. `kinds.judge` says what it is taken for."""
         if self.named:
             dtype = self._frame.get_column(self.keys[position]).dtype
             if dtype.is_numeric() or dtype == nw.Boolean:
@@ -104,8 +104,27 @@ class Table:
             return "text"
         return "number"
 
-    def numbers(self, position: int) -> Floats:
-        return as_numbers(self._cells(position), self.names[position])
+    def numbers(self, position: int, na_labels: Collection[str] = ()) -> Floats:
+        return as_numbers(self._cells(position), self.names[position], na_labels)
+
+    def times(self) -> pd.DatetimeIndex | None:
+        """The dates of the rows, from the index or a column, if they run in either direction."""
+        candidates = [
+            self._cells(position)
+            for position in range(len(self.names))
+            if self.kind(position) == "time"
+        ]
+        index = nw.maybe_get_index(self._frame) if self.named else None
+        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+            local = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+            candidates.insert(0, local.tz_convert(None).values if local.tz else local.values)
+        for values in candidates:
+            dates = _as_dates(values)
+            known = dates.dropna()
+            in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
+            if in_order and len(known) > 1 and known[0] != known[-1]:
+                return dates
+        return None
 
     def labels(self, position: int) -> tuple[Ints, list[str]]:
         """One column as codes (-1 where missing) and the label of each code."""
@@ -130,12 +149,30 @@ class Table:
         return None
 
     def _cells(self, position: int) -> NDArray[Any]:
-        if self.named:
-            return np.asarray(self._frame.get_column(self.keys[position]).to_numpy())
-        return np.asarray(self._array[:, position])
+        if not self.named:
+            return np.asarray(self._array[:, position])
+        column = self._frame.get_column(self.keys[position])
+        cells = np.asarray(column.to_numpy())
+        if column.dtype == nw.Categorical and column.null_count():
+            # Arrow turns the nulls of a dictionary column into one of its values.
+            cells = np.where(column.is_null().to_numpy(), np.array(None), cells)
+        return cells
+
+
+def _as_dates(values: NDArray[Any]) -> pd.DatetimeIndex:
+    """NaT where a value is no date, as a duration or a time of day is not."""
+    if values.dtype.kind == "M":
+        return pd.DatetimeIndex(values)
+    dates = [each.start_time if isinstance(each, pd.Period) else each for each in values]
+    dates = [each if isinstance(each, datetime.date | np.datetime64) else None for each in dates]
+    return pd.to_datetime(dates, utc=True, errors="coerce").tz_localize(None)
 
 
 def _as_matrix(X: Any) -> Any:
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.shape[1]:
+        return X  # scikit-learn's check would take longer than predicting a row
+    from sklearn.utils import check_array  # slow to import, and a DataFrame does not need it
+
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
         X = np.array(X, dtype=object)  # NumPy would turn the numbers beside text into text
     return check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0, input_name="X")

@@ -71,7 +71,7 @@ class Tree:
         """The nodes at each depth, from the root down."""
         return self.levels_under(self.feature >= 0)
 
-    @property
+    @cached_property
     def depth(self) -> int:
         """The most splits between the root and a leaf."""
         return len(self.levels) - 1

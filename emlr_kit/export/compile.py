@@ -56,8 +56,10 @@ def to_onnx(
     inputs += [_tensor("categories", object, len(columns.categories))] if columns.categories else []
     outputs = [_tensor("prediction", dtype), _tensor("leaf", np.int64)]
     if coverage is not None:
-        half_width = graph.add("Gather", model.half_widths(coverage).astype(dtype), leaf)
-        for operator, name in (("Sub", "lower"), ("Add", "upper")):
+        for operator, name, side in zip(
+            ("Sub", "Add"), ("lower", "upper"), model.reaches(coverage).T, strict=True
+        ):
+            half_width = graph.add("Gather", side.astype(dtype), leaf)
             outputs.append(
                 _tensor(graph.add(operator, "prediction", half_width, output=name), dtype)
             )

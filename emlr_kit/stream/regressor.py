@@ -11,14 +11,15 @@ import pandas as pd
 from river import base
 from river.conf.interval import Interval
 
+from emlr_kit import storage
 from emlr_kit.batch.regressor import EMLRRegressor
-from emlr_kit.core import storage
 from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.compiler import specialised
 from emlr_kit.core.evaluation import flatten
 from emlr_kit.core.explanation import explain
 from emlr_kit.core.files import PathLike
-from emlr_kit.core.model import Model, check_coverage
+from emlr_kit.core.intervals import check_coverage
+from emlr_kit.core.model import Model
 from emlr_kit.core.tables import Table
 from emlr_kit.stream import state as at
 from emlr_kit.stream.health import Health, assess
@@ -27,7 +28,7 @@ from emlr_kit.stream.snapshot import snapshot
 from emlr_kit.stream.start import resume, start
 from emlr_kit.stream.state import State
 from emlr_kit.stream.steps import apply_row, learn_row, learn_rows, predict_row, predict_rows
-from emlr_kit.stream.warm_up import Example, WarmUp, label_number
+from emlr_kit.stream.warm_up import WarmUp, label_number
 
 _apply_row = specialised(apply_row)
 _predict_row = specialised(predict_row)
@@ -175,53 +176,51 @@ class OnlineEMLR(base.MiniBatchRegressor):
         leave them out, which suits reading them, or using them for long with no refresh.
         """
         with self._lock:
-            return self._batch._holding(self._current_model(long_term))
+            return self._batch.with_model(self._current_model(long_term))
 
     def save(self, path: PathLike) -> None:
         """Write a file from which `emlr_kit.load` continues exactly."""
-        storage.write_archive(path, *self._pack())
+        storage.write_archive(path, self.to_document())
 
-    def __getstate__(self) -> tuple[storage.Header, storage.Arrays]:
-        return self._pack()
+    def __getstate__(self) -> storage.Document:
+        return self.to_document()
 
-    def __setstate__(self, packed: tuple[storage.Header, storage.Arrays]) -> None:
-        header, arrays = packed
-        saved, batch = header["stream"], EMLRRegressor._unpack(header["batch"], arrays)
+    def __setstate__(self, document: storage.Document) -> None:
+        saved, batch = document["stream"], EMLRRegressor.from_document(storage.Section(document))
         OnlineEMLR.__init__(self, batch, **saved["params"])
         self.notes = saved["notes"]
         self.model = batch if saved["had_model"] else None
-        self._resume(saved["warm_up"], arrays)
+        self._resume(saved)
 
-    def _resume(self, examples: list[Example] | None, arrays: storage.Arrays) -> None:
-        """Take up a packed state, just after beginning with its batch model."""
-        self._warming = None if examples is None else WarmUp(examples)
+    def _resume(self, saved: storage.Document) -> None:
+        """Take up a saved state, just after beginning with its batch model."""
+        self._warming = None if saved["warm_up"] is None else WarmUp(saved["warm_up"])
         self._reader.quiet = self._warming is not None
-        resume(self._state, storage.members(arrays, "stream"))
+        resume(self._state, storage.Section(saved))
 
     @classmethod
-    def _unpack(cls, header: storage.Header, arrays: storage.Arrays) -> Self:
+    def from_document(cls, saved: storage.Section) -> Self:
         online = cls.__new__(cls)
-        online.__setstate__((header, arrays))
+        online.__setstate__(saved.fields)
         return online
 
-    def _pack(self) -> tuple[storage.Header, storage.Arrays]:
+    def to_document(self) -> storage.Document:
         names = "forgetting", "robust", "coverage", "warm_up"
         with self._lock:
-            batch, arrays = self._batch._pack()
-            arrays |= {f"stream/{name}": getattr(self._state, name).copy() for name in at.LEARNED}
             stream = {
-                "params": {name: getattr(self, name) for name in names},
+                "params": storage.as_json({name: getattr(self, name) for name in names}),
                 "had_model": self.model is not None,
                 "warm_up": None if self._warming is None else list(self._warming.examples),
-                "notes": dict(self.notes),
+                "notes": storage.as_json(self.notes),
+                **{name: getattr(self._state, name).copy() for name in at.LEARNED},
             }
-        return {"kind": "stream", "batch": batch, "stream": stream}, arrays
+            return {"kind": "stream", **self._batch.to_document(), "stream": stream}
 
     def _begin(self, batch: EMLRRegressor) -> None:
-        model = batch._current_model()
+        model = batch.fitted_model()
         forgetting = 0.0 if self.forgetting == "auto" else float(self.forgetting)
         self._state: State = start(model, forgetting, self.robust, self.coverage)
-        self._batch = batch._holding(model)  # the caller may fit theirs again
+        self._batch = batch.with_model(model)  # the caller may fit theirs again
         self._reader = RowReader(model.columns, quiet=self._warming is not None)
 
     def _warm(self, warming: WarmUp, x: Mapping[Any, Any], label: float, weight: float) -> None:
@@ -237,7 +236,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
             self._state.stream["warm_up_rows"] = len(warming.examples)
 
     def _warm_many(self, table: Table, labels: Floats, weights: Floats) -> None:
-        batch, (header, arrays) = self._batch, self._pack()
+        batch, document = self._batch, self.to_document()
         try:
             for x, label, weight in zip(
                 table.records(), labels.tolist(), weights.tolist(), strict=True
@@ -245,7 +244,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
                 self.learn_one(x, label, weight)
         except BaseException:
             self._begin(batch)
-            self._resume(header["stream"]["warm_up"], arrays)
+            self._resume(document["stream"])
             raise
 
     def _encode(self, table: Table) -> Floats:

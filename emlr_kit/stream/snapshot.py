@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.model import COVERAGES, Model
+from emlr_kit.core.intervals import COVERAGES
+from emlr_kit.core.model import Model
 from emlr_kit.stream import state as at
 from emlr_kit.stream.state import State
 
@@ -20,7 +21,8 @@ def snapshot(batch: Model, state: State, long_term: bool = False) -> Model:
     noise = stream["interval_error"] * leaves["relative_error"]
     noise *= stream["slow_error"] / stream["usual_error"] if long_term else 1
     # The batch quantiles keep their shape, and pass through the width that the stream has found.
-    shape = batch.error_quantiles if batch.error_quantiles[1] > 0 else COVERAGES
+    shape = batch.error_quantiles.mean(axis=0)
+    shape = shape if shape[1] > 0 else COVERAGES
     information = batch.information
     if stream["forgetting"]:
         information = state.leaf_matrices[:, at.FACTOR, :, :-1].copy()
@@ -35,7 +37,10 @@ def snapshot(batch: Model, state: State, long_term: bool = False) -> Model:
         n_rows=batch.n_rows + leaves["weight"],
         information=information,
         noise=noise,
-        error_quantiles=shape * stream["width"] / np.interp(stream["coverage"], COVERAGES, shape),
+        error_quantiles=np.tile(shape, (2, 1))
+        * stream["width"]
+        / np.interp(stream["coverage"], COVERAGES, shape),
+        validation="stream",
         spread=state.features[at.SPREAD].copy(),
     )
 

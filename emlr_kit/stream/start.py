@@ -1,13 +1,13 @@
 """The state of a stream that has learned nothing beyond its batch model."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.factors import absorb, find_free_directions
-from emlr_kit.core.model import COVERAGES, Model
+from emlr_kit.core.intervals import COVERAGES
+from emlr_kit.core.model import Model
 from emlr_kit.core.vectors import aligned
+from emlr_kit.storage import Section
 from emlr_kit.stream import state as at
 from emlr_kit.stream.blend import BLEND_VARIANCE
 from emlr_kit.stream.filters import LEAF_HEAD_START, LEAF_VARIANCE, SHARED_VARIANCE
@@ -54,13 +54,11 @@ def start(model: Model, forgetting: float, robust: bool, coverage: float) -> Sta
     )
 
 
-def resume(state: State, saved: Mapping[str, Records]) -> None:
+def resume(state: State, saved: Section) -> None:
     """Overwrite a fresh state with a saved one of the same model."""
     for name in at.LEARNED:
         array = getattr(state, name)
-        if (saved[name].shape, saved[name].dtype) != (array.shape, array.dtype):
-            raise ValueError(f"the stream's {name} does not fit its model")
-        array[:] = saved[name]
+        array[:] = saved.array(name, array.shape, array.dtype, "any")
 
 
 def _records(
@@ -76,7 +74,7 @@ def _records(
             stream[name] = noise
     stream["least_error"] = 1e-3 * noise
     stream["allowance"] = 0.1 * size
-    stream["width"] = np.interp(coverage, COVERAGES, model.error_quantiles) or 2.0
+    stream["width"] = np.interp(coverage, COVERAGES, model.error_quantiles.mean(axis=0)) or 2.0
     stream["last_match"] = stream["newest_match"] = -2
     stream["seen_at_match"] = -(2**40)
     stream["strain"] = 1.0

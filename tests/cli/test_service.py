@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 import tracemalloc
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,8 @@ def start(*arguments, **pipes):
 
 
 def state(path):
-    return {name: array.tobytes() for name, array in load(path)._pack()[1].items()}
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if name.endswith(".npy")}
 
 
 def wait_until(condition):

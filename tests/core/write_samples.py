@@ -6,7 +6,7 @@ Samples of earlier versions are never written again: they stand for what users h
 from pathlib import Path
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
-from emlr_kit.core.storage import FORMAT_VERSION
+from emlr_kit.storage import FORMAT_VERSION
 from tests.plants import messy, replay
 
 if __name__ == "__main__":

@@ -173,9 +173,7 @@ def test_a_call_that_raises_changes_nothing(regime_model, history):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
-        assert pickle.loads(before)._pack()[0] == online._pack()[0]
-        for name, array in online._pack()[1].items():
-            assert array.tobytes() == pickle.loads(before)._pack()[1][name].tobytes()
+        assert pickle.dumps(online) == before
 
 
 def test_bad_parameters():

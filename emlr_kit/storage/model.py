@@ -1,0 +1,199 @@
+"""The schema of a model. The names here are the file's own, and docs/file-format.md lists them."""
+
+import math
+from typing import get_args
+
+import numpy as np
+
+from emlr_kit.core.arrays import Floats
+from emlr_kit.core.columns import MAX_COLUMNS, Columns
+from emlr_kit.core.intervals import COVERAGES
+from emlr_kit.core.lags import MAX_DELAY, Lag
+from emlr_kit.core.model import Model, Validation
+from emlr_kit.core.tree import Tree
+from emlr_kit.storage.document import Document, Section
+
+_MOST_NODES = 2**27  # more than a fit's limit on memory lets any tree have
+_MOST_CATEGORY_SIDES = 2**28
+_MOST_OUTLIERS = 2**24
+
+
+def model_document(model: Model) -> Document:
+    tree = model.tree
+    return {
+        "columns": _columns_document(model.columns),
+        "target": model.target,
+        "target_spread": model.target_spread,
+        "target_bounds": np.array(model.target_bounds, dtype=np.float64),
+        "guarded": model.guarded,
+        "validation": model.validation,
+        "tree": {
+            "feature": tree.feature.astype(np.int64),
+            "threshold": tree.threshold,
+            "left": tree.left.astype(np.int64),
+            "right": tree.right.astype(np.int64),
+            "missing_left": tree.missing_left,
+            "category_start": tree.category_start.astype(np.int64),
+            "category_left": tree.category_left,
+        },
+        "level": model.level,
+        "centre": model.centre,
+        "slopes": model.slopes,
+        "input_limits": model.input_limits,
+        "output_limits": model.output_limits,
+        "noise": model.noise,
+        "error_quantiles": model.error_quantiles,
+        "missing_error": model.missing_error,
+        "n_rows": model.n_rows,
+        "information": model.information,
+        "spread": model.spread,
+        "in_equations": model.in_equations,
+        "slope_signs": model.slope_signs.astype(np.int64),
+        "had_missing": model.had_missing,
+        "importances": model.importances,
+        "outliers": model.outliers.astype(np.int64),
+        "lag_memory": model.lag_memory,
+    }
+
+
+def read_model(saved: Section) -> Model:
+    columns = _read_columns(saved.section("columns"))
+    tree = _read_tree(saved.section("tree"), columns)
+    leaves, d, features = tree.n_leaves, len(columns.numeric), len(columns.features)
+    low, high = _read_limits(saved, "target_bounds", ()).tolist()
+    signs = saved.array("slope_signs", (len(columns.inputs),), np.int64)
+    if (np.abs(signs) > 1).any():
+        raise saved.refuse("slope_signs", "should hold -1, 0 and 1")
+    outliers, memory = saved.length("outliers", _MOST_OUTLIERS), columns.lags
+
+    def sizes(key: str, *shape: int) -> Floats:
+        return saved.array(key, shape, allowed="not negative")
+
+    return Model(
+        columns=columns,
+        target=saved.get("target", str),
+        tree=tree,
+        level=saved.array("level", (leaves,)),
+        centre=saved.array("centre", (leaves, d)),
+        slopes=saved.array("slopes", (leaves, d)),
+        guarded=saved.get("guarded", bool),
+        input_limits=_read_limits(saved, "input_limits", (d,)),
+        output_limits=_read_limits(saved, "output_limits", (leaves,)),
+        n_rows=sizes("n_rows", leaves),
+        information=saved.array("information", (leaves, d + 1, d + 1)),
+        noise=sizes("noise", leaves),
+        error_quantiles=sizes("error_quantiles", 2, len(COVERAGES)),
+        missing_error=sizes("missing_error", features),
+        spread=sizes("spread", d),
+        target_spread=saved.number("target_spread", low=0),
+        in_equations=saved.array("in_equations", (d,), bool),
+        slope_signs=signs,
+        had_missing=saved.array("had_missing", (features,), bool),
+        importances=sizes("importances", features),
+        target_bounds=(low, high),
+        validation=saved.choice("validation", get_args(Validation)),
+        outliers=saved.array("outliers", (outliers,), np.int64, "not negative"),
+        lag_memory=saved.array(
+            "lag_memory", (sum(lag.memory_size for lag in memory),), allowed="any"
+        ),
+    )
+
+
+def _read_limits(saved: Section, key: str, shape: tuple[int, ...]) -> Floats:
+    limits = saved.array(key, (2, *shape), allowed="infinite")
+    if not np.all((limits[0] <= limits[1]) & (limits[0] < np.inf) & (limits[1] > -np.inf)):
+        raise saved.refuse(key, "has a lower limit above an upper one")
+    return limits
+
+
+def _columns_document(columns: Columns) -> Document:
+    return {
+        "names": list(columns.names),
+        "named": columns.named,
+        "numeric": list(columns.inputs),
+        "categories": [
+            {"name": name, "labels": list(labels)} for name, labels in columns.categories.items()
+        ],
+        "left_out": dict(columns.left_out),
+        "na_values": list(columns.na_values),
+        "lags": [
+            {
+                "column": lag.column,
+                "delay": int(lag.delay),
+                "time_constant": float(lag.time_constant),
+                "low": float(lag.low),
+                "high": float(lag.high),
+            }
+            for lag in columns.lags
+        ],
+    }
+
+
+def _read_columns(saved: Section) -> Columns:
+    left_out, na_values = saved.section("left_out"), saved.get("na_values", list)
+    if not all(type(code) in (str, int, float) and code == code for code in na_values):
+        raise saved.refuse("na_values", "should hold numbers and strings")
+    columns = Columns(
+        names=saved.texts("names"),
+        inputs=saved.texts("numeric"),
+        categories={
+            each.get("name", str): each.texts("labels") for each in saved.sections("categories")
+        },
+        left_out={name: left_out.get(name, str) for name in left_out.fields},
+        named=saved.get("named", bool),
+        na_values=tuple(na_values),
+        lags=tuple(map(_read_lag, saved.sections("lags"))),
+    )
+    if not (
+        0 < len(columns.required) <= len(columns.names) <= MAX_COLUMNS
+        and len(set(columns.features)) == len(columns.features)
+        and set(columns.required) <= set(columns.names)
+        and {lag.column for lag in columns.lags} <= set(columns.inputs)
+    ):
+        raise saved.refuse("names", "do not agree with the other lists of columns")
+    return columns
+
+
+def _read_lag(saved: Section) -> Lag:
+    low = saved.number("low")
+    return Lag(
+        column=saved.get("column", str),
+        delay=saved.integer("delay", high=MAX_DELAY),
+        time_constant=saved.number("time_constant", low=0),
+        low=low,
+        high=saved.number("high", low, math.inf),
+    )
+
+
+def _read_tree(saved: Section, columns: Columns) -> Tree:
+    """Kernels trust their indices, so a file must not be able to point outside an array."""
+    nodes = saved.length("feature", _MOST_NODES)
+    if saved.length("left", _MOST_NODES) != nodes:  # so that one huge member is never read
+        raise saved.refuse("feature", "and left differ in length")
+    feature, left, right, start = (
+        saved.array(key, (nodes,), np.int64)
+        for key in ("feature", "left", "right", "category_start")
+    )
+    splits, d = np.flatnonzero(feature >= 0), len(columns.numeric)
+    children = np.stack([left[splits], right[splits]])
+    if not (
+        nodes == 2 * len(splits) + 1
+        and np.array_equal(np.sort(children, axis=None), np.arange(1, nodes))
+        and (children > splits).all()
+        and (feature < len(columns.features)).all()
+        and np.array_equal(start >= 0, feature >= d)
+    ):
+        raise ValueError("its nodes do not form a tree")
+    sizes = np.array([0] * d + list(map(len, columns.categories.values())))
+    sides = saved.length("category_left", _MOST_CATEGORY_SIDES if columns.categories else 0)
+    if (start[splits] > sides - sizes[feature[splits]]).any():
+        raise saved.refuse("category_left", "is too short")
+    return Tree(
+        feature=feature,
+        threshold=saved.array("threshold", (nodes,), allowed="infinite"),
+        left=left,
+        right=right,
+        missing_left=saved.array("missing_left", (nodes,), bool),
+        category_start=start,
+        category_left=saved.array("category_left", (sides,), bool),
+    )
