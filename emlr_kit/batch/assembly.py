@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from emlr_kit.batch.guard import input_limits
-from emlr_kit.batch.inputs import TrainingSet
-from emlr_kit.batch.leaves import Leaves
-from emlr_kit.batch.moments import Moments
-from emlr_kit.batch.sample import Sample
+from emlr_kit.batch.leaves.guard import input_limits
+from emlr_kit.batch.leaves.moments import Moments
+from emlr_kit.batch.leaves.solving import Leaves
+from emlr_kit.batch.rows.inputs import TrainingSet
+from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.model import Model
 from emlr_kit.core.tree import Tree
+
+_CLEARANCE = 0.05  # of its distance from the level, beyond a training row's prediction
 
 
 def assemble(
@@ -25,7 +27,7 @@ def assemble(
     guard: bool,
 ) -> Model:
     d, regressors = len(data.columns.numeric), sample.features[: sample.n_regressors]
-    spreads = np.sqrt(np.diag(moments.scatter[0]) / moments.weight[0])
+    spreads = moments.spreads
     extent = np.empty((3, d))  # each column's lowest value, highest value and spread
     extent[:, regressors] = np.vstack([moments.extremes[0], spreads])[:, :-1]
     for column in range(sample.n_regressors, len(sample.features)):
@@ -51,7 +53,7 @@ def assemble(
         importances=_importances(sample, tree, moments, leaves),
         **leaf_fields(leaves, regressors, d),
     )
-    return _admit(model, data.rows, data.weight)
+    return _widen_limits(model, data.rows, data.weight)
 
 
 def leaf_fields(leaves: Leaves, regressors: Ints, d: int) -> dict[str, Any]:
@@ -71,14 +73,14 @@ def leaf_fields(leaves: Leaves, regressors: Ints, d: int) -> dict[str, Any]:
     }
 
 
-def _admit(model: Model, rows: Floats, weight: Floats) -> Model:
+def _widen_limits(model: Model, rows: Floats, weight: Floats) -> Model:
     """Widen the output limits so that they change the prediction of no training row."""
     leaves = model.route(rows)
     free = replace(model, guarded=True).predict_freely(rows, leaves)
     limits = model.output_limits.copy()
     outside = (weight > 0) & ((free <= limits[0, leaves]) | (free >= limits[1, leaves]))
     free, leaves = free[outside], leaves[outside]
-    beyond = free + 0.05 * (free - model.level[leaves])
+    beyond = free + _CLEARANCE * (free - model.level[leaves])
     np.minimum.at(limits[0], leaves, beyond)
     np.maximum.at(limits[1], leaves, beyond)
     return replace(model, output_limits=limits)

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emlr_kit.batch.assembly import assemble
-from emlr_kit.batch.bounds import infer_bounds
-from emlr_kit.batch.calibration import calibrate
-from emlr_kit.batch.growth import grow
-from emlr_kit.batch.inputs import TrainingSet
-from emlr_kit.batch.leaves import fit_leaves, gather_statistics, group_by_leaf
-from emlr_kit.batch.moments import measure
-from emlr_kit.batch.sample import Sample, prepare
+from emlr_kit.batch.leaves.moments import measure
+from emlr_kit.batch.leaves.solving import fit_leaves, gather_statistics, group_by_leaf
+from emlr_kit.batch.rows.bounds import infer_bounds
+from emlr_kit.batch.rows.inputs import TrainingSet
+from emlr_kit.batch.rows.sample import Sample, prepare
+from emlr_kit.batch.selection.calibration import calibrate
+from emlr_kit.batch.selection.tuning import Fold, tune
 from emlr_kit.batch.settings import Settings
-from emlr_kit.batch.thresholds import tidy_thresholds
-from emlr_kit.batch.tuning import Fold, tune
+from emlr_kit.batch.splits.growth import grow
+from emlr_kit.batch.splits.thresholds import tidy_thresholds
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Ints
 from emlr_kit.core.model import Model
@@ -51,14 +51,9 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     tree = recipe.apply(folds.pop())[0]
     if settings.criterion == "linear":
         tree = tidy_thresholds(tree, sample, workers)
-    statistics = gather_statistics(
-        tree,
-        (sample.rows, sample.y, sample.weight),
-        group_by_leaf(tree, sample.rows),
-        sample.n_regressors,
-        recipe.strength == 0,
-        workers,
-    )
+    grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
+    plain = recipe.strength == 0
+    statistics = gather_statistics(tree, grouped, sample.n_regressors, plain, workers)
     leaves = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.unit)
     leaves = replace(leaves, noise=leaves.noise * noise_scale)
     model = assemble(data, sample, tree, statistics.moments, leaves, quantiles, settings.guard)
@@ -80,6 +75,5 @@ def _grow_fold(sample: Sample, held_out: Ints, settings: Settings, workers: Work
     grown = grow(sample, members, settings, workers)
     tree = grown.tree
     fill = np.full((tree.n_leaves, sample.n_regressors), np.nan)
-    spans = grown.spans[tree.leaf_nodes]
-    moments = measure(tree, sample.rows, sample.y, sample.weight, members, spans, fill, workers)
+    moments = measure(tree, grown.grouped(sample, tree.leaf_nodes), fill, workers)
     return Fold(grown, moments, held_out)

@@ -7,9 +7,9 @@ import numpy as np
 
 from emlr_kit.batch.assembly import leaf_fields
 from emlr_kit.batch.fitting import Fit
-from emlr_kit.batch.guard import regressor_limits
-from emlr_kit.batch.inputs import check_values, read_labels
-from emlr_kit.batch.leaves import Statistics, fit_leaves, gather_statistics, group_by_leaf
+from emlr_kit.batch.leaves.guard import regressor_limits
+from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics, group_by_leaf
+from emlr_kit.batch.rows.inputs import check_values, read_labels
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags
 from emlr_kit.core.model import Model
@@ -22,12 +22,10 @@ def measure_rows(fit: Fit, X: Any, y: Any, weight: Any) -> tuple[Statistics, Fla
     had_missing = check_values(rows, model.columns)
     targets, weights, _ = read_labels(y, weight, len(rows), model.columns.na_values)
     rows, targets, weights = (each[weights > 0] for each in (rows, targets, weights))
-    data = np.ascontiguousarray(rows[:, fit.regressors]), targets, weights / fit.unit
     centre = np.ascontiguousarray(model.centre[:, fit.regressors])
-    grouping = group_by_leaf(model.tree, rows)
-    return gather_statistics(
-        model.tree, data, grouping, centre, fit.strength == 0, Workers()
-    ), had_missing
+    grouped = group_by_leaf(model.tree, rows, targets, weights / fit.unit)
+    grouped = grouped._replace(rows=np.ascontiguousarray(rows[:, fit.regressors]))
+    return gather_statistics(model.tree, grouped, centre, fit.strength == 0, Workers()), had_missing
 
 
 def refit(fit: Fit, statistics: Statistics) -> Model:

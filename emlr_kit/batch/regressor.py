@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from emlr_kit import storage
 from emlr_kit.batch.fitting import Fit, fit
-from emlr_kit.batch.inputs import read_training_set
+from emlr_kit.batch.rows.inputs import read_training_set
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import start_workers
 from emlr_kit.core import description, explanation

@@ -1,8 +1,9 @@
 """Kernels that route rows and evaluate leaf equations."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from emlr_kit.core.arrays import Flags, Floats, Ints, Records, read_only
 from emlr_kit.core.compiler import inline, kernel, lean_kernel, specialised
@@ -14,7 +15,7 @@ _BLOCK = 128  # rows that descend together, so that each one's wait for memory h
 class Cells(NamedTuple):
     """C- or Fortran-ordered rows as one flat view, so that one kernel serves both."""
 
-    values: Floats
+    values: NDArray[Any]
     row_step: int
     step: int  # between features
 

@@ -6,9 +6,12 @@ row has varied leaves a row of zeros. Rotations lose half as many digits as a Gr
 """
 
 import math
+from typing import Any
+
+from numpy.typing import NDArray
 
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.compiler import lean_kernel
+from emlr_kit.core.compiler import inline, lean_kernel
 
 _COLLINEAR = 1e-11  # a remainder this small beside its column is rounding, not a new direction
 _ROUNDING = 1e-14  # the same, beside the centre that was subtracted
@@ -45,14 +48,29 @@ def absorb(factor: Floats, row: Floats, centre: Floats) -> bool:
     return False
 
 
-@lean_kernel
-def _back_substitute(factor: Floats, column: int, solution: Floats) -> None:
-    p = len(factor)
+@inline
+def back_substitute(upper: Floats, vector: Floats) -> None:
+    """Solve upper @ x = vector in place. An unknown whose pivot is zero is taken as zero."""
+    p = len(vector)
     for j in range(p - 1, -1, -1):
-        total = factor[j, column]
+        total = vector[j]
         for k in range(j + 1, p):
-            total -= factor[j, k] * solution[k]
-        solution[j] = total / factor[j, j] if factor[j, j] != 0 else 0.0
+            total -= upper[j, k] * vector[k]
+        vector[j] = total / upper[j, j] if upper[j, j] != 0 else 0.0
+
+
+@lean_kernel
+def solve_cholesky(lower: NDArray[Any], vector: Floats) -> None:
+    """Solve lower @ lower.T @ x = vector in place."""
+    back_substitute(lower[::-1, ::-1], vector[::-1])  # reversed, a lower triangle is an upper one
+    back_substitute(lower.T, vector)
+
+
+@lean_kernel
+def _solve_column(factor: Floats, column: int, solution: Floats) -> None:
+    for j in range(len(factor)):
+        solution[j] = factor[j, column]
+    back_substitute(factor, solution[: len(factor)])
 
 
 @lean_kernel
@@ -79,7 +97,7 @@ def find_free_directions(factor: Floats, free: Floats) -> None:
             direction[k] = 0.0
         if j == 0 or factor[j, j] != 0:
             continue
-        _back_substitute(factor, j, direction)
+        _solve_column(factor, j, direction)
         direction[j] = -1.0
         for _ in range(2):  # once is not enough where columns differ greatly in scale
             _remove_components(direction, free, j)
@@ -93,5 +111,5 @@ def find_free_directions(factor: Floats, free: Floats) -> None:
 @lean_kernel
 def solve(factor: Floats, free: Floats, solution: Floats) -> None:
     """Write the least-squares [level, slopes] whose slopes have the least norm, in O(p²)."""
-    _back_substitute(factor, len(factor), solution)
+    _solve_column(factor, len(factor), solution)
     _remove_components(solution, free, len(factor))

@@ -109,17 +109,14 @@ class Table:
 
     def times(self) -> pd.DatetimeIndex | None:
         """The dates of the rows, from the index or a column, if they run in either direction."""
-        candidates = [
-            self._cells(position)
-            for position in range(len(self.names))
-            if self.kind(position) == "time"
-        ]
+        positions = [at for at in range(len(self.names)) if self.kind(at) == "time"]
+        candidates = list(map(self._dates, positions))
         index = nw.maybe_get_index(self._frame) if self.named else None
         if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-            local = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-            candidates.insert(0, local.tz_convert(None).values if local.tz else local.values)
-        for values in candidates:
-            dates = _as_dates(values)
+            candidates.insert(
+                0, index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+            )
+        for dates in candidates:
             known = dates.dropna()
             in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
             if in_order and len(known) > 1 and known[0] != known[-1]:
@@ -147,6 +144,12 @@ class Table:
         if isinstance(native, pd.DataFrame) and (native.dtypes == np.float64).all():
             return np.asarray(native.to_numpy())
         return None
+
+    def _dates(self, position: int) -> pd.DatetimeIndex:
+        dates = _as_dates(self._cells(position))
+        dtype = self._frame.schema[self.keys[position]] if self.named else None
+        zone = getattr(dtype, "time_zone", None)
+        return dates.tz_localize("UTC").tz_convert(zone) if zone else dates
 
     def _cells(self, position: int) -> NDArray[Any]:
         if not self.named:

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from emlr_kit import EMLRRegressor
-from emlr_kit.batch import growth
+from emlr_kit.batch.splits import growth
 from tests.plants import messy, regimes
 
 

@@ -5,15 +5,18 @@ from typing import Self
 
 import numpy as np
 
-from emlr_kit.batch.guard import output_limits
-from emlr_kit.batch.least_squares import factor_leaves, merge_factors, solve_leaves
-from emlr_kit.batch.moments import Moments, measure
-from emlr_kit.batch.noise import leaf_noise
-from emlr_kit.batch.shrinkage import Shrinker
+from emlr_kit.batch.leaves.guard import output_limits
+from emlr_kit.batch.leaves.least_squares import factor_leaves, merge_factors, solve_leaves
+from emlr_kit.batch.leaves.moments import Grouped, Moments, measure
+from emlr_kit.batch.leaves.noise import leaf_noise
+from emlr_kit.batch.leaves.shrinkage import Shrinker
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.arrays import Flags, Floats
 from emlr_kit.core.evaluation import route
 from emlr_kit.core.tree import Tree
+
+# A leaf that moved little holds its parent's information too: up to a thousand times its own.
+_LEAST_MOVED = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,34 +49,24 @@ class Leaves:
     node_slopes: Floats  # (nodes, d)
 
 
-def group_by_leaf(tree: Tree, rows: Floats) -> tuple[Ints, Ints]:
-    """Row positions in order of leaf, and each leaf's span of them."""
+def group_by_leaf(tree: Tree, rows: Floats, y: Floats, weight: Floats) -> Grouped:
     leaves = route(tree, rows)
     counts = np.bincount(leaves, minlength=tree.n_leaves)
     ends = np.cumsum(counts)
     narrow = leaves.astype(np.min_scalar_type(tree.n_leaves))  # so that NumPy sorts by radix
-    return np.argsort(narrow, kind="stable").astype(np.uint32), np.column_stack(
-        [ends - counts, ends]
-    )
+    members = np.argsort(narrow, kind="stable").astype(np.uint32)
+    return Grouped(rows, y, weight, members, np.column_stack([ends - counts, ends]))
 
 
 def gather_statistics(
-    tree: Tree,
-    data: tuple[Floats, Floats, Floats],
-    grouping: tuple[Ints, Ints],
-    centre: Floats | int,
-    plain: bool,
-    workers: Workers,
+    tree: Tree, grouped: Grouped, centre: Floats | int, plain: bool, workers: Workers
 ) -> Statistics:
-    """Measure (rows, y, weight), grouped as by `group_by_leaf`.
-
-    `centre` is each leaf's, or the number of regressors if the leaves' own means are to be used.
-    """
+    """`centre` is each leaf's, or the number of regressors if the leaves' own means are to be."""
     fill = np.full((tree.n_leaves, centre), np.nan) if isinstance(centre, int) else centre
-    moments = measure(tree, *data, *grouping, fill, workers)
+    moments = measure(tree, grouped, fill, workers)
     if isinstance(centre, int):
         centre = moments.leaf_centres(tree)
-    return Statistics(moments, centre, factor_leaves(*data, *grouping, centre) if plain else None)
+    return Statistics(moments, centre, factor_leaves(grouped, centre) if plain else None)
 
 
 def fit_leaves(
@@ -97,7 +90,7 @@ def fit_leaves(
         information = np.zeros((len(nodes), len(active) + 1, len(active) + 1))
         information[:, 0] = np.sqrt(weight)[:, None] * np.insert(shift, 0, 1.0, axis=1)
         information[:, 1:, 1:] = complete.lower[nodes].transpose(0, 2, 1)
-        information /= np.sqrt(np.maximum(equations.trust[nodes], 1e-3))[:, None, None]
+        information /= np.sqrt(np.maximum(equations.moved[nodes], _LEAST_MOVED))[:, None, None]
     return Leaves(
         level=level,
         centre=centre,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from emlr_kit.batch.guard import regressor_limits
-from emlr_kit.batch.leaves import Statistics, fit_leaves, gather_statistics
-from emlr_kit.batch.sample import Sample
-from emlr_kit.batch.tuning import Fold, Recipe
+from emlr_kit.batch.leaves.guard import regressor_limits
+from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics
+from emlr_kit.batch.rows.sample import Sample
+from emlr_kit.batch.selection.tuning import Fold, Recipe
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.evaluation import Equations, predict, route
@@ -37,9 +37,8 @@ def _error_ratios(
 ) -> Floats:
     tree, nodes, _ = recipe.apply(fold)
     if recipe.strength == 0:
-        data = sample.rows, sample.y, sample.weight
-        grouping = fold.grown.members, fold.grown.spans[nodes[tree.leaf_nodes]]
-        statistics = gather_statistics(tree, data, grouping, sample.n_regressors, True, workers)
+        grouped = fold.grown.grouped(sample, nodes[tree.leaf_nodes])
+        statistics = gather_statistics(tree, grouped, sample.n_regressors, True, workers)
     else:
         moments = fold.moments.at(nodes)
         statistics = Statistics(moments, moments.leaf_centres(tree), None)

@@ -5,17 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from emlr_kit.batch.linear_split import find_linear_splits
-from emlr_kit.batch.mean_split import find_mean_splits
-from emlr_kit.batch.sample import Sample
+from emlr_kit.batch.leaves.moments import Grouped
+from emlr_kit.batch.rows.sample import ROUNDING_MARGIN, Sample
 from emlr_kit.batch.settings import Settings
-from emlr_kit.batch.splits import LEFT, SPLIT, partition
+from emlr_kit.batch.splits.linear import find_linear_splits
+from emlr_kit.batch.splits.mean import find_mean_splits
+from emlr_kit.batch.splits.partition import partition
+from emlr_kit.batch.splits.records import LEFT, SPLIT, Nodes, Rows
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints, Records
 from emlr_kit.core.tree import Tree
 
-_FEWEST_ROWS = 5
-_MOST_LEAVES = 4_096
+_FEWEST_ROWS = 5  # in a leaf; with shrinkage, smaller ones add time and no accuracy
+_REGRESSORS_A_ROW = 16  # on a very wide table a leaf needs a row for each so many columns
+_MOST_LEAVES = 8, 4_096  # for the widest table, and for a narrow one
+# Held-out rows often lie on a midpoint, and rounding must not choose their side.
+_NUDGE = 1e-4
+_TYPICAL_DEPTH = 8  # the progress bar covers this part of what is left at each level
 _MOST_CELLS = 4_000_000  # leaves × regressors², which bounds memory and the time spent solving
 
 
@@ -27,6 +33,9 @@ class Grown:
     members: Ints  # node i holds members[spans[i, 0] : spans[i, 1]]
     spans: Ints  # (nodes, 2)
 
+    def grouped(self, sample: Sample, nodes: Ints) -> Grouped:
+        return Grouped(sample.rows, sample.y, sample.weight, self.members, self.spans[nodes])
+
     def keep(self, splits: Flags) -> "Grown":
         """Keep the flagged splits that can still be reached from the root."""
         tree, nodes = cut_back(self.tree, splits)
@@ -35,7 +44,7 @@ class Grown:
 
 def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) -> Grown:
     """Grow on the sample's rows at `members`, which is reordered in place."""
-    size, least = _leaf_size(sample, settings)
+    rows = _rows_to_split(sample, settings)
     deepest = min(settings.max_depth or np.inf, (settings.max_leaf_nodes or np.inf) - 1)
     level = np.zeros(1, SPLIT)
     level["end"] = len(members)
@@ -46,12 +55,13 @@ def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) ->
     shown = 0
     while len(level):
         level["column"] = -1
-        large = weights * sample.unit >= (settings.min_samples_split or 0) * (1 - 1e-9)
+        large = weights * sample.unit >= (settings.min_samples_split or 0) * (1 - ROUNDING_MARGIN)
         if settings.min_samples_leaf is None:
-            large &= level["end"] - level["start"] >= 2 * least
+            large &= level["end"] - level["start"] >= 2 * rows.least
         searched = np.flatnonzero(large & (len(levels) < deepest))
         splits, slopes = level[searched], slopes[searched]
-        sides = _split(sample, size, least, members, splits, slopes, settings, workers)
+        sides = np.zeros((len(splits), sample.n_categories.max()), dtype=np.uint8)
+        _split(rows, Nodes(members, splits, sides, slopes), settings.criterion, workers)
         level[searched] = splits
         levels.append(level)
 
@@ -63,13 +73,12 @@ def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) ->
         level["start"] = np.column_stack([splits["start"], splits["middle"]]).ravel()
         level["end"] = np.column_stack([splits["middle"], splits["end"]]).ravel()
         weights = np.column_stack([splits["left_weight"], splits["right_weight"]]).ravel()
-        step = (100 - shown) // 8 if len(level) else 100 - shown  # the depth is not known ahead
+        step = (100 - shown) // _TYPICAL_DEPTH if len(level) else 100 - shown
         workers.advance(step)
         shown += step
 
     nodes = np.concatenate(levels)
-    # Held-out rows often lie on a midpoint, and rounding must not choose their side.
-    nudge = 1e-4 if settings.criterion == "linear" else 0.0
+    nudge = _NUDGE if settings.criterion == "linear" else 0.0
     tree = _as_tree(nodes, np.concatenate(category_runs), sample.n_categories, nudge)
     grown = Grown(tree, members, np.column_stack([nodes["start"], nodes["end"]]))
     if settings.max_leaf_nodes is None:
@@ -94,41 +103,37 @@ def cut_back(tree: Tree, splits: Flags) -> tuple[Tree, Ints]:
     ), nodes
 
 
-def _leaf_size(sample: Sample, settings: Settings) -> tuple[Floats, float]:
-    """What each row counts toward a leaf's size, and the least size of a leaf."""
+def _rows_to_split(sample: Sample, settings: Settings) -> Rows:
     if settings.min_samples_leaf is not None:
-        return sample.weight, settings.min_samples_leaf / sample.unit * (1 - 1e-9)
-    most = np.clip(_MOST_CELLS // (sample.n_regressors + 1) ** 2, 8, _MOST_LEAVES)
-    most = max(most, settings.max_leaf_nodes or 0)
-    return np.ones(len(sample.y)), float(
-        max(_FEWEST_ROWS, len(sample.y) // most, sample.n_regressors // 16) - 1e-6
+        size, least = sample.weight, settings.min_samples_leaf / sample.unit
+    else:
+        most = np.clip(_MOST_CELLS // (sample.n_regressors + 1) ** 2, *_MOST_LEAVES)
+        share = len(sample.y) // max(most, settings.max_leaf_nodes or 0)
+        size = np.ones(len(sample.y))
+        least = max(_FEWEST_ROWS, share, sample.n_regressors // _REGRESSORS_A_ROW)
+    return Rows(
+        values=sample.rows,
+        ranks=sample.ranks,
+        y=sample.y,
+        weight=sample.weight,
+        splitters=sample.splitters,
+        n_categories=sample.n_categories,
+        size=size,
+        least=float(least * (1 - ROUNDING_MARGIN)),
     )
 
 
-def _split(
-    sample: Sample,
-    size: Floats,
-    least: float,
-    members: Ints,
-    splits: Records,
-    slopes: Floats,
-    settings: Settings,
-    workers: Workers,
-) -> Ints:
-    """Split one level's nodes in place. Returns the side of each category in each node."""
-    sides = np.zeros((len(splits), sample.n_categories.max()), dtype=np.uint8)
-    data = sample.ranks, sample.y, sample.weight, size, sample.splitters
+def _split(rows: Rows, nodes: Nodes, criterion: str, workers: Workers) -> None:
+    """Split one level's nodes in place."""
+    find_splits = find_linear_splits if criterion == "linear" else find_mean_splits
+    members, splits, sides, slopes = nodes
 
     def split_group(group: slice) -> None:
-        nodes = sample.n_categories, least, members, splits[group], sides[group]
-        if settings.criterion == "linear":
-            find_linear_splits(sample.rows, *data, *nodes, slopes[group])
-        else:
-            find_mean_splits(*data, *nodes)
-        partition(sample.rows, sample.ranks, sample.weight, size, *nodes)
+        some = Nodes(members, splits[group], sides[group], slopes[group])
+        find_splits(rows, some)
+        partition(rows, some)
 
     workers.map(split_group, workers.groups(splits["end"] - splits["start"]))
-    return sides
 
 
 def _first_children(is_split: Flags) -> Ints:

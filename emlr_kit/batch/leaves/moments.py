@@ -1,7 +1,6 @@
 """What a node's rows say about its equation, in a form that merges exactly."""
 
-from dataclasses import dataclass, fields
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -10,12 +9,22 @@ from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.compiler import kernel, lean_kernel
 from emlr_kit.core.tree import Tree
 
-_BLOCK = 256
+_BLOCK = 256  # rows multiplied at once, which stay in the cache
+_NO_ROWS = 1e-9  # the weight by which an empty node is divided
 _MOST_CELLS = 200_000_000  # of scatter matrices; a fit keeps several sets of this size
 
 
-@dataclass(frozen=True, eq=False)
-class Moments:
+class Grouped(NamedTuple):
+    """Rows by leaf: those of leaf i are at members[spans[i, 0] : spans[i, 1]]."""
+
+    rows: Floats  # the regressors are its first columns
+    y: Floats
+    weight: Floats
+    members: Ints
+    spans: Ints
+
+
+class Moments(NamedTuple):
     """For each node, moments of [regressors, target], with missing values filled in."""
 
     weight: Floats  # (nodes,)
@@ -32,11 +41,20 @@ class Moments:
         )
 
     @property
-    def arrays(self) -> tuple[Floats, Floats, Floats, Floats]:
-        return self.weight, self.mean, self.scatter, self.extremes
+    def positive_weight(self) -> Floats:
+        return np.maximum(self.weight, _NO_ROWS)
+
+    @property
+    def spreads(self) -> Floats:
+        """The standard deviations over all rows, shape (d + 1,)."""
+        return np.asarray(np.sqrt(np.diag(self.scatter[0]) / self.weight[0]))
+
+    @property
+    def target_variance(self) -> float:
+        return float(self.scatter[0, -1, -1] / self.weight[0])
 
     def at(self, nodes: Ints) -> Self:
-        return type(self)(*(getattr(self, field.name)[nodes] for field in fields(self)))
+        return type(self)(*(each[nodes] for each in self))
 
     def known_means(self, tree: Tree) -> Floats:
         """The means, with its parent's for a node that has seen no value of a column."""
@@ -51,25 +69,16 @@ class Moments:
     def merged(self, other: Self) -> Self:
         """The moments of both sets of rows, node by node."""
         count = len(self.weight)
-        both = type(self)(*map(np.concatenate, zip(self.arrays, other.arrays, strict=True)))
-        _merge(*both.arrays, np.arange(count) + count, np.arange(count))
+        both = type(self)(*map(np.concatenate, zip(self, other, strict=True)))
+        _merge(both, np.arange(count) + count, np.arange(count))
         return both.at(np.arange(count))
 
 
-def measure(
-    tree: Tree,
-    rows: Floats,
-    y: Floats,
-    weight: Floats,
-    members: Ints,
-    spans: Ints,
-    fill: Floats,
-    workers: Workers,
-) -> Moments:
-    """The moments of every node, from the rows members[spans[leaf, 0] : spans[leaf, 1]].
+def measure(tree: Tree, grouped: Grouped, fill: Floats, workers: Workers) -> Moments:
+    """The moments of every node.
 
-    The regressors are the first columns of `rows`. `fill`, shape (leaves, d), stands in for
-    missing values; where it is NaN, the mean of the leaf's other values does.
+    `fill`, shape (leaves, d), stands in for missing values; where it is NaN, the mean of the
+    leaf's other values does.
     """
     if len(tree.feature) * (fill.shape[1] + 1) ** 2 > _MOST_CELLS:
         raise ValueError(
@@ -77,32 +86,21 @@ def measure(
             "memory. Raise min_samples_leaf, set max_leaf_nodes, or name fewer linear_features."
         )
     moments = Moments.empty(len(tree.feature), fill.shape[1])
-    leaves = tree.leaf_nodes
-    workers.map(
-        lambda part: _measure(
-            rows, y, weight, members, spans[part], fill[part], leaves[part], *moments.arrays
-        ),
-        workers.groups(spans[:, 1] - spans[:, 0]),
-    )
+    leaves, spans = tree.leaf_nodes, grouped.spans
+
+    def measure_some(part: slice) -> None:
+        _measure(grouped._replace(spans=spans[part]), fill[part], leaves[part], moments)
+
+    workers.map(measure_some, workers.groups(spans[:, 1] - spans[:, 0]))
     children = np.arange(len(tree.feature) - 1, 0, -1)
-    _merge(*moments.arrays, children, tree.parent[children])
+    _merge(moments, children, tree.parent[children])
     return moments
 
 
 @kernel
-def _measure(
-    rows: Floats,
-    y: Floats,
-    weight: Floats,
-    members: Ints,
-    spans: Ints,
-    fill: Floats,
-    nodes: Ints,
-    weights: Floats,
-    means: Floats,
-    scatters: Floats,
-    extremes: Floats,
-) -> None:
+def _measure(grouped: Grouped, fill: Floats, nodes: Ints, moments: Moments) -> None:
+    rows, y, weight, members, spans = grouped
+    weights, means, scatters, extremes = moments
     d = fill.shape[1]
     block, origin, seen = np.empty((_BLOCK, d + 1)), np.empty(d + 1), np.empty(d + 1)
     for leaf, node in enumerate(nodes):
@@ -144,10 +142,9 @@ def _measure(
 
 
 @kernel
-def _merge(
-    weights: Floats, means: Floats, scatters: Floats, extremes: Floats, sources: Ints, targets: Ints
-) -> None:
+def _merge(moments: Moments, sources: Ints, targets: Ints) -> None:
     """Add each source node to its target, in turn. A mean of NaN takes the other's value."""
+    weights, means, scatters, extremes = moments
     p = means.shape[1]
     gap = np.empty(p)
     for at in range(len(sources)):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emlr_kit.batch.sample import MISSING
+from emlr_kit.batch.rows.sample import MISSING, ROUNDING_MARGIN
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.compiler import kernel, lean_kernel
 
@@ -49,7 +49,7 @@ def bucket_categories(
         explained = 0.0
         for at in range(present):
             explained += cross[k, at] ** 2 / (squares[k, at] + 1)
-        if explained > most * (1 + 1e-9):
+        if explained > most * (1 + ROUNDING_MARGIN):
             chosen, most = k, explained
     effect = np.empty(present)
     for at in range(present):

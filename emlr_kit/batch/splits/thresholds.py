@@ -4,9 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from emlr_kit.batch.sample import Sample
+from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.tree import Tree
+
+_DIGITS = 6, 9, 12, 15, 17  # tried in turn, up to all that a float has
+_NEAR_MIDDLE = 1e-6  # of the gap: how far a shorter number may be from its middle
 
 
 def tidy_thresholds(tree: Tree, sample: Sample, workers: Workers) -> Tree:
@@ -30,7 +33,7 @@ def tidy_thresholds(tree: Tree, sample: Sample, workers: Workers) -> Tree:
 
 def _middle(below: float, above: float) -> float:
     middle = below / 2 + above / 2
-    for short in (0.0, *(float(f"{middle:.{digits}g}") for digits in (6, 9, 12, 15, 17))):
-        if abs(short - middle) <= 1e-6 * (above - below) and short < above:
+    for short in (0.0, *(float(f"{middle:.{digits}g}") for digits in _DIGITS)):
+        if abs(short - middle) <= _NEAR_MIDDLE * (above - below) and short < above:
             return short
     return below

@@ -2,35 +2,28 @@
 
 import numpy as np
 
-from emlr_kit.batch.buckets import sort_order
-from emlr_kit.batch.sample import MISSING
-from emlr_kit.batch.splits import LEFT, RIGHT, UNKNOWN
-from emlr_kit.core.arrays import Floats, Ints, Records
+from emlr_kit.batch.rows.sample import MISSING
+from emlr_kit.batch.splits.buckets import sort_order
+from emlr_kit.batch.splits.records import LEFT, RIGHT, UNKNOWN, Nodes, Rows
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import kernel
+
+_TIE = 1e-13  # of a node's sum of squares: columns whose gains are closer tie, and the first wins
+_CUT_TIE = 1e-12  # likewise among one column's cuts, as a share of the gain
 
 
 @kernel
-def find_mean_splits(
-    ranks: Ints,
-    y: Floats,
-    weight: Floats,
-    size: Floats,
-    splitters: Ints,
-    n_categories: Ints,
-    least: float,
-    members: Ints,
-    splits: Records,
-    category_sides: Ints,
-) -> None:
-    """Fill in the best split of each node in `splits`."""
-    for node in range(len(splits)):
-        split = splits[node]
-        rows = members[split.start : split.end]
+def find_mean_splits(rows: Rows, nodes: Nodes) -> None:
+    """Fill in the best split of each node."""
+    ranks, y, weight, size = rows.ranks, rows.y, rows.weight, rows.size
+    for node in range(len(nodes.splits)):
+        split = nodes.splits[node]
+        members = nodes.members[split.start : split.end]
         # Each row's weight, weighted target and size. The target is shifted to keep its digits.
-        terms, total = np.empty((len(rows), 3)), np.zeros(3)
+        terms, total = np.empty((len(members), 3)), np.zeros(3)
         squares = 0.0
-        for i, row in enumerate(rows):
-            shifted = y[row] - y[rows[0]]
+        for i, row in enumerate(members):
+            shifted = y[row] - y[members[0]]
             terms[i, 0], terms[i, 1], terms[i, 2] = weight[row], weight[row] * shifted, size[row]
             squares += weight[row] * shifted**2
             for k in range(3):
@@ -38,18 +31,18 @@ def find_mean_splits(
         if squares == 0:
             continue
         split.gain = -1.0
-        for column in splitters:
-            keys = np.empty(len(rows))
-            for i, row in enumerate(rows):
+        for column in rows.splitters:
+            keys = np.empty(len(members))
+            for i, row in enumerate(members):
                 keys[i] = ranks[row, column] if ranks[row, column] != MISSING else np.inf
-            means = _replace_codes_by_means(keys, terms, n_categories[column])
-            gain, cut, missing = _scan(keys, terms, total, least)
-            if gain >= 0 and gain > split.gain + 1e-13 * squares:
+            means = _replace_codes_by_means(keys, terms, rows.n_categories[column])
+            gain, cut, missing = _scan(keys, terms, total, rows.least)
+            if gain >= 0 and gain > split.gain + _TIE * squares:
                 split.column, split.gain, split.missing = column, gain, missing
                 split.cut = 0 if len(means) else int(cut)
                 for code, mean in enumerate(means):
                     side = LEFT if mean <= cut else RIGHT
-                    category_sides[node, code] = side if mean == mean else UNKNOWN
+                    nodes.category_sides[node, code] = side if mean == mean else UNKNOWN
 
 
 @kernel
@@ -88,7 +81,7 @@ def _scan(keys: Floats, terms: Floats, total: Floats, least: float) -> tuple[flo
                 continue
             excess = target - weight * total[1] / total[0]
             gain = excess**2 * total[0] / (weight * (total[0] - weight))
-            if best * (1 + 1e-12) < gain < np.inf:
+            if best * (1 + _CUT_TIE) < gain < np.inf:
                 best, cut = gain, keys[i]
                 missing = UNKNOWN if present == len(keys) else LEFT if with_missing else RIGHT
     return best, cut, missing

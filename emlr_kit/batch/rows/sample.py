@@ -9,17 +9,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from emlr_kit.batch.inputs import TrainingSet
+from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Floats, Ints, read_only
 from emlr_kit.core.compiler import inline, lean_kernel
-from emlr_kit.core.evaluation import flatten
+from emlr_kit.core.evaluation import Cells, cell, flatten
 
+# Sums that differ by less than this share are equal, so that rounding never decides anything.
+ROUNDING_MARGIN = 1e-9
 MISSING = np.uint32(2**32 - 1)  # the rank of a missing value
 
 # A table of few distinct values that repeat often is a tally: there the repeats are evidence, so
 # they are spread over the folds. Elsewhere a row's twin in another fold would reward memorising.
 _TALLY_VALUES, _TALLY_REPEATS, _TALLY_COPIES = 64, 3, 10
+_SHAPE_DIGITS = 5  # few enough that a change of units rounds to the same
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +58,11 @@ def prepare(data: TrainingSet, seed: int, workers: Workers) -> Sample:
 
     keys = workers.map(rank_column, range(rows.shape[1]))
     features = np.array(sorted(range(len(keys)), key=keys.__getitem__))
-    lots = np.full(len(y), seed, dtype=np.uint64)
+    shuffle_keys = np.full(len(y), seed, dtype=np.uint64)
     for column in (y_ranks, *(ranks[feature] for feature in features)):
-        _stir(lots, column)
-    order = np.argsort(lots)
-    del lots
+        _hash_in(shuffle_keys, column)
+    order = np.argsort(shuffle_keys)
+    del shuffle_keys
 
     weight = weight[order]
     if weight.mean() >= _TALLY_REPEATS and all(len(pd.unique(r)) <= _TALLY_VALUES for r in ranks):
@@ -70,7 +73,7 @@ def prepare(data: TrainingSet, seed: int, workers: Workers) -> Sample:
     shuffled_ranks = np.empty((len(y), len(features)), dtype=np.uint32)
     workers.map(
         lambda part: _gather(
-            ranks.ravel(), 1, ranks.shape[1], order[part], features, shuffled_ranks[part]
+            Cells(ranks.ravel(), 1, ranks.shape[1]), order[part], features, shuffled_ranks[part]
         ),
         workers.slices(len(y)),
     )
@@ -78,7 +81,7 @@ def prepare(data: TrainingSet, seed: int, workers: Workers) -> Sample:
     shuffled = np.empty(ranks.shape)
     cells = flatten(rows)
     workers.map(
-        lambda part: _gather(*cells, source[part], features, shuffled[part]), workers.slices(len(y))
+        lambda part: _gather(cells, source[part], features, shuffled[part]), workers.slices(len(y))
     )
     unit = float(weight.mean())
     return Sample(
@@ -98,7 +101,7 @@ def _merge_equal_rows(rows: Floats, y: Floats, weight: Floats) -> tuple[Ints, Fl
     """One position for each distinct row that has any weight, and the row's total weight."""
     hashes = np.zeros(len(y), dtype=np.uint64)
     for column in (y, *rows.T):
-        _stir(hashes, (column + 0.0).view(np.uint64))  # adding zero turns -0.0 into 0.0
+        _hash_in(hashes, (column + 0.0).view(np.uint64))  # adding zero turns -0.0 into 0.0
     group, distinct = pd.factorize(hashes)
     source = np.empty(len(distinct), dtype=np.int64)
     source[group] = np.arange(len(y))
@@ -117,7 +120,7 @@ def _shape(values: Floats) -> float:
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if not low < high:
         return 0.0
-    return round(float((np.fmax(values, low).mean() - low) / (high - low)), 5)
+    return round(float((np.fmax(values, low).mean() - low) / (high - low)), _SHAPE_DIGITS)
 
 
 @inline
@@ -129,7 +132,7 @@ def _mix(bits: np.uint64) -> np.uint64:
 
 
 @lean_kernel
-def _stir(hashes: Ints, values: Ints) -> None:
+def _hash_in(hashes: Ints, values: Ints) -> None:
     for i in range(len(hashes)):
         hashes[i] = _mix(_mix(hashes[i] + np.uint64(1)) + np.uint64(values[i]))
 
@@ -155,9 +158,7 @@ def _assign_ranks(values: Floats, order: Ints, ranks: Ints) -> None:
 
 
 @lean_kernel
-def _gather(
-    cells: Floats | Ints, row_step: int, step: int, source: Ints, features: Ints, out: Floats | Ints
-) -> None:
+def _gather(cells: Cells, source: Ints, features: Ints, out: Floats | Ints) -> None:
     for i in range(len(source)):
         for j in range(len(features)):
-            out[i, j] = cells[source[i] * row_step + features[j] * step]
+            out[i, j] = cell(cells, source[i], features[j])

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.batch.leaves.moments import Grouped
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import kernel
 from emlr_kit.core.factors import absorb, find_free_directions, solve
 
 
 @kernel
-def factor_leaves(
-    rows: Floats, y: Floats, weight: Floats, members: Ints, spans: Ints, centre: Floats
-) -> Floats:
+def factor_leaves(grouped: Grouped, centre: Floats) -> Floats:
     """Each leaf's factor of [1, x - centre, y], shape (leaves, d + 1, d + 2)."""
+    rows, y, weight, members, spans = grouped
     d = centre.shape[1]
     factors, vector = np.zeros((len(spans), d + 1, d + 2)), np.empty(d + 2)
     for leaf in range(len(spans)):

@@ -1,13 +1,24 @@
 """A node's rows as a standardised design, with the residuals of a quick fit to them."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.compiler import inline, kernel, lean_kernel
+from emlr_kit.core.compiler import inline, kernel
+from emlr_kit.core.factors import solve_cholesky
 
 _PENALTY = 10.0  # in rows, toward the parent's slopes: a small node must keep some residual
+_LEAST_SCATTER = 1e-250  # below this, squares underflow and lose their digits: it is a constant
+
+
+class NodeFit(NamedTuple):
+    design: Floats  # (n, d + 2): rows of [1, regressors, residual], standardised
+    mean: Floats  # (d + 1,): of the regressors, then of the target
+    scale: Floats  # (d + 1,): their reciprocal spreads, or zero for a constant
+    slopes: Floats  # (d,): standardised
+    noise: float  # the residuals' variance
 
 
 @inline
@@ -16,25 +27,21 @@ def standardised(value: float, mean: float, scale: float) -> float:
 
 
 @kernel
-def fit_node(
-    rows: Floats, y: Floats, weight: Floats, members: Ints, slopes: Floats
-) -> tuple[Floats, Floats, float]:
+def fit_node(rows: Floats, y: Floats, weight: Floats, members: Ints, slopes: Floats) -> NodeFit:
     """Move `slopes`, shape (d,), from the parent's toward this node's own.
 
-    `weight` is that of each member. Returns the design, with rows [1, regressors, residual]; the
-    means, reciprocal spreads and standardised slopes that made it, shape (3, d + 1) with the
-    target last; and the residuals' variance.
+    `weight` is that of each member.
     """
     n, d = len(members), len(slopes)
-    design, scaling = np.empty((n, d + 2)), np.zeros((3, d + 1))
+    design = np.empty((n, d + 2))
     for i in range(n):
         design[i, 0], design[i, d + 1] = 1.0, y[members[i]]
         for j in range(d):
             design[i, j + 1] = rows[members[i], j]
-    mean, scale, fitted = scaling[0], scaling[1], scaling[2]
+    mean, scale, fitted = np.zeros(d + 1), np.zeros(d + 1), np.zeros(d)
     _standardise(design, weight, mean, scale)
     if scale[d] == 0:
-        return design, scaling, 0.0
+        return NodeFit(design, mean, scale, fitted, 0.0)
 
     weighted = np.empty((n, d + 2))
     for i in range(n):
@@ -45,7 +52,8 @@ def fit_node(
         gram[j + 1, j + 1] += _PENALTY
         inherited = slopes[j] * scale[d] / scale[j] if scale[j] else 0.0
         fitted[j] = gram[j + 1, d + 1] + _PENALTY * inherited
-    _solve(gram, fitted[:d])
+    if d:
+        solve_cholesky(np.linalg.cholesky(gram[1:-1, 1:-1].copy()), fitted)
     for j in range(d):
         slopes[j] = fitted[j] * scale[j] / scale[d] if scale[j] else slopes[j]
 
@@ -56,7 +64,7 @@ def fit_node(
             residual -= fitted[j] * design[i, j + 1]
         design[i, d + 1] = residual
         squares += weight[i] * residual**2
-    return design, scaling, squares / gram[0, 0]
+    return NodeFit(design, mean, scale, fitted, squares / gram[0, 0])
 
 
 @kernel
@@ -81,27 +89,8 @@ def _standardise(design: Floats, weight: Floats, mean: Floats, scale: Floats) ->
     for j in range(count):
         shift = mean[j] / seen[j] if seen[j] else 0.0
         scatter = scale[j] - shift * mean[j]
-        mean[j], scale[j] = origin[j] + shift, math.sqrt(total / scatter) if scatter > 0 else 0.0
+        mean[j] = origin[j] + shift
+        scale[j] = math.sqrt(total / scatter) if scatter > _LEAST_SCATTER else 0.0
     for i in range(n):
         for j in range(count):
             design[i, j + 1] = standardised(design[i, j + 1], mean[j], scale[j])
-
-
-@lean_kernel
-def _solve(gram: Floats, vector: Floats) -> None:
-    """Solve gram[1:-1, 1:-1] @ x = vector in place, by Cholesky's method."""
-    d = len(vector)
-    for i in range(1, d + 1):
-        for j in range(1, i + 1):
-            total = gram[i, j]
-            for k in range(j - 1):
-                total -= gram[i, k + 1] * gram[j, k + 1]
-            gram[i, j] = total * gram[j, j] if j < i else 1 / math.sqrt(total)
-        total = vector[i - 1]
-        for k in range(i - 1):
-            total -= gram[i, k + 1] * vector[k]
-        vector[i - 1] = total * gram[i, i]
-    for i in range(d, 0, -1):
-        vector[i - 1] *= gram[i, i]
-        for k in range(i - 1):
-            vector[k] -= gram[i, k + 1] * vector[i - 1]

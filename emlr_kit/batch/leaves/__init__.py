@@ -1,0 +1,1 @@
+"""The equations, limits and noise of a given tree's nodes."""

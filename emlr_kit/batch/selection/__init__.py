@@ -1,0 +1,1 @@
+"""What is chosen on held-out rows: size, shrinkage, terms and intervals."""

@@ -1,0 +1,1 @@
+"""Growing a tree: the search for each node's split."""

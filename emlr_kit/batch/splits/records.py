@@ -1,0 +1,48 @@
+"""What the kernels that split nodes are given, and what they fill in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emlr_kit.core.arrays import Floats, Ints, Records
+
+# A side of a split. UNKNOWN, for a value that the node has not seen, becomes the heavier side.
+UNKNOWN, LEFT, RIGHT = 0, 1, 2
+
+SPLIT = np.dtype(
+    [
+        ("start", "i8"),  # the node's rows are members[start:end]
+        ("end", "i8"),
+        ("column", "i8"),  # -1 if the node is not split
+        ("cut", "i8"),  # the highest rank that goes left
+        ("missing", "i8"),  # the side for missing values
+        ("gain", "f8"),
+        ("middle", "i8"),  # where the right side's rows start, after `partition`
+        ("below", "f8"),  # the values on either side of the cut
+        ("above", "f8"),
+        ("left_weight", "f8"),
+        ("right_weight", "f8"),
+    ]
+)
+
+
+class Rows(NamedTuple):
+    """The fields of `Sample` by these names, and how large a leaf must be."""
+
+    values: Floats
+    ranks: Ints
+    y: Floats
+    weight: Floats
+    splitters: Ints
+    n_categories: Ints
+    size: Floats  # (n,): what each row counts toward a leaf's size
+    least: float
+
+
+class Nodes(NamedTuple):
+    """Some nodes of one level of the tree."""
+
+    members: Ints  # the rows of the whole tree, grouped by node
+    splits: Records  # (nodes,)
+    category_sides: Ints  # (nodes, most categories)
+    slopes: Floats  # (nodes, d): the parent's, until the node has been fitted
