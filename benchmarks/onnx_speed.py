@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.shared import report, seconds
 from emlr_kit import EMLRRegressor, to_onnx
-from emlr_kit.export.checking import open_session
+from emlr_kit.export.onnx.running import open_session
 
 if __name__ == "__main__":
     X = np.random.default_rng(0).normal(size=(100_000, 20)).astype(np.float32)

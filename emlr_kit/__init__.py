@@ -5,13 +5,22 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from emlr_kit.batch.regressor import EMLRRegressor
-    from emlr_kit.export import to_onnx
+    from emlr_kit.export import register_converter, to_onnx, to_source, write_export
     from emlr_kit.loading import load
     from emlr_kit.storage import ModelFileError
     from emlr_kit.stream.regressor import OnlineEMLR
 
 __version__ = "0.1.0"
-__all__ = ["EMLRRegressor", "ModelFileError", "OnlineEMLR", "load", "to_onnx"]
+__all__ = [
+    "EMLRRegressor",
+    "ModelFileError",
+    "OnlineEMLR",
+    "load",
+    "register_converter",
+    "to_onnx",
+    "to_source",
+    "write_export",
+]
 
 # Imported on first use, so that `emlr --help` does not wait for numba, River or ONNX.
 _HOMES = {
@@ -19,7 +28,10 @@ _HOMES = {
     "ModelFileError": "emlr_kit.storage",
     "OnlineEMLR": "emlr_kit.stream.regressor",
     "load": "emlr_kit.loading",
+    "register_converter": "emlr_kit.export",
     "to_onnx": "emlr_kit.export",
+    "to_source": "emlr_kit.export",
+    "write_export": "emlr_kit.export",
 }
 
 

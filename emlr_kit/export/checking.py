@@ -1,95 +1,88 @@
-"""Running an exported graph in onnxruntime, on rows chosen to expose a difference from Python."""
+"""Running what was exported on the probe rows, and holding it to Python's answers."""
 
-import os
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 import onnx
+import pandas as pd
 
-from emlr_kit.core.arrays import Floats
-from emlr_kit.core.model import Model
-from emlr_kit.export.compile import missing_category
-from emlr_kit.export.precision import TOLERANCE, round_down, target_scale
+from emlr_kit.core.model import STATUSES, Model
+from emlr_kit.export.onnx.precision import TOLERANCE, target_scale
+from emlr_kit.export.onnx.running import ExportedGraph
+from emlr_kit.export.probes import probe_table
+from emlr_kit.export.source.sql import quoted, sql_query
+
+_FLOAT64_TOLERANCE = 1e-9
+_FLOAT32_ROUNDING = 2e-7
 
 
 class ExportMismatchError(ValueError):
-    """onnxruntime does not give Python's answer."""
+    """An exported model does not give Python's answer."""
 
 
-def open_session(proto: onnx.ModelProto) -> Any:
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
-    import onnxruntime
+def answers(model: Model, table: pd.DataFrame, coverage: float | None) -> dict[str, Any]:
+    """Python's value for every output that an export can have."""
+    rows = model.columns.encode(table)
+    expected = {
+        "prediction": model.predict(rows),
+        "leaf": model.route(rows),
+        "status": model.status(rows, model.columns.unseen(table)),
+    }
+    if coverage is not None:
+        expected["lower"], expected["upper"] = model.intervals(rows, coverage).T
+    return expected
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(
-        proto.SerializeToString(), options, ["CPUExecutionProvider"]
-    )
 
-
-def inputs_for(model: Model, rows: Floats, dtype: Any) -> dict[str, Any]:
-    """The graph's inputs for encoded rows."""
-    d, absent = len(model.columns.numeric), missing_category(model)
-    inputs = {"X": np.ascontiguousarray(rows[:, :d], dtype=dtype)}
-    if model.columns.categories:
-        labels = [
-            np.array([*each, absent], dtype=object) for each in model.columns.categories.values()
-        ]
-        codes = np.nan_to_num(rows[:, d:], nan=-1).astype(int)
-        inputs["categories"] = np.column_stack([each[codes[:, k]] for k, each in enumerate(labels)])
-    return inputs
+def compare(
+    model: Model, found: Mapping[str, Any], expected: Mapping[str, Any], runtime: str
+) -> None:
+    """Raise `ExportMismatchError` unless each output in `found` is as expected."""
+    for name in sorted(found, key=lambda name: name != "leaf"):
+        ours, theirs = np.asarray(expected[name]), np.asarray(found[name])
+        if name == "status" and theirs.dtype.kind not in "iuf":
+            ours = np.take(STATUSES, ours)
+        if name in ("leaf", "status"):
+            agree = ours == theirs
+        elif theirs.dtype == np.float32:
+            with np.errstate(over="ignore"):
+                rounded = ours.astype(np.float32)
+            agree = np.isclose(theirs, rounded, _FLOAT32_ROUNDING, TOLERANCE * target_scale(model))
+        else:
+            absolute = _FLOAT64_TOLERANCE * target_scale(model)
+            agree = np.isclose(theirs.astype(float), ours, _FLOAT64_TOLERANCE, absolute)
+        if not agree.all():
+            row = agree.argmin()
+            raise ExportMismatchError(
+                f"On probe row {row}, {name} is {theirs[row]} in {runtime}, "
+                f"but {ours[row]} in Python."
+            )
 
 
 def check_export(model: Model, proto: onnx.ModelProto) -> int:
     """Raise `ExportMismatchError` unless the graph agrees with the model. Counts the rows."""
-    session = open_session(proto)
-    dtype = np.float32 if session.get_inputs()[0].type == "tensor(float)" else np.float64
-    rows = probe_rows(model, dtype)
-    for part in (rows[:0], rows):
-        predictions, leaves = session.run(["prediction", "leaf"], inputs_for(model, part, dtype))
-        expected, scale = model.predict(part), target_scale(model)
-        if not np.array_equal(leaves, model.route(part)):
-            raise ExportMismatchError("onnxruntime sends a probe row to another leaf than Python.")
-        relative, absolute = (
-            (2e-7, TOLERANCE * scale) if dtype == np.float32 else (1e-9, 1e-9 * scale)
-        )
-        if not np.allclose(predictions, expected, relative, absolute):
-            gap = np.abs(predictions - expected).max()
-            raise ExportMismatchError(
-                f"onnxruntime differs from Python by {gap:.3g} on a probe row."
-            )
-    return len(rows)
+    graph = ExportedGraph(proto)
+    table = probe_table(model, graph.dtype)
+    # In parts, the first of them empty, so that any state has to be handed on.
+    half = len(table) // 2
+    parts = [graph.run(part) for part in (table[:0], table[:half], table[half:])]
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    compare(model, found, answers(model, table, graph.coverage), "onnxruntime")
+    return len(table)
 
 
-def probe_rows(model: Model, dtype: Any) -> Floats:
-    """Rows that reach each split on its threshold, a float to either side, NaN and infinities."""
-    tree, columns, d = model.tree, model.columns, len(model.columns.numeric)
-    middle = np.average(model.centre, axis=0, weights=model.n_rows)
-    middle = np.where(model.in_equations, middle, model.input_limits.mean(axis=0))
-    reaching = {0: np.append(middle.astype(dtype), np.full(len(columns.categories), np.nan))}
-    probes = [np.full((1, len(columns.features)), np.nan), reaching[0][None]]
-    thresholds = round_down(tree.threshold, dtype)
-    for node in np.flatnonzero(tree.feature >= 0).tolist():
-        feature, threshold = tree.feature[node], thresholds[node]
-        if feature < d:
-            beside = np.nextafter(threshold, np.array([-np.inf, np.inf], dtype))
-            values = np.array(
-                [threshold, *beside] if np.isfinite(threshold) else [middle[feature]], dtype
-            )
-            left = values <= threshold
-        else:
-            count = len(columns.categories[columns.features[feature]])
-            sides = tree.category_left[tree.category_start[node] :][:count]
-            left, values = np.unique(sides, return_index=True)
-        rows = np.tile(reaching.pop(node), (len(values) + 1, 1))
-        rows[:, feature], left = [*values, np.nan], np.append(left, tree.missing_left[node])
-        reaching[tree.left[node]], reaching[tree.right[node]] = (
-            rows[left.argmax()],
-            rows[left.argmin()],
-        )
-        probes.append(rows)
-    for value in (np.nan, np.inf, -np.inf):
-        rows = np.tile(probes[1], (d, 1))
-        np.fill_diagonal(rows, value)
-        probes.append(rows)
-    return np.vstack(probes)
+def check_sql(model: Model, coverage: float | None, status: bool) -> int:
+    """The same for the model's query, in SQLite."""
+    query, table = sql_query(model, coverage, status, "inputs", ()), probe_table(model)
+    compare(model, run_in_sqlite(query, table), answers(model, table, coverage), "SQLite")
+    return len(table)
+
+
+def run_in_sqlite(query: str, table: pd.DataFrame) -> dict[str, Any]:
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute(f"CREATE TABLE inputs ({', '.join(map(quoted, table.columns))})")
+        insert = f"INSERT INTO inputs VALUES ({', '.join('?' * table.shape[1])})"
+        database.executemany(insert, table.to_numpy(object).tolist())
+        return dict(pd.read_sql_query(query, database).items())

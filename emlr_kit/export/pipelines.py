@@ -1,18 +1,25 @@
-"""The hooks by which skl2onnx converts a pipeline that ends in `EMLRRegressor`."""
+"""The hooks by which skl2onnx converts `EMLRRegressor`, alone or inside other estimators."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from onnx import helper
-from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
+from skl2onnx.common.data_types import (
+    DoubleTensorType,
+    FloatTensorType,
+    Int64TensorType,
+    StringTensorType,
+)
 
+from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import Model, model_of
-from emlr_kit.export.compile import ML_OPSET, OPSET
-from emlr_kit.export.equations import evaluate
-from emlr_kit.export.graph import ML, Graph, indices
-from emlr_kit.export.precision import check_float32
-from emlr_kit.export.routing import first_match, look_up, route, split_categories
+from emlr_kit.export.arithmetic import missing_code, unseen_code
+from emlr_kit.export.onnx.graph import ML, ML_OPSET, OPSET, Graph, indices
+from emlr_kit.export.onnx.precision import check_float32
+from emlr_kit.export.onnx.prediction import evaluate, read_numbers
+from emlr_kit.export.onnx.routing import look_up, match, route, split_categories
+
+Place = tuple[Any, int]  # one of the operator's inputs, and a column in it
 
 
 def declare_outputs(operator: Any) -> None:
@@ -22,13 +29,27 @@ def declare_outputs(operator: Any) -> None:
 
 
 def convert(scope: Any, operator: Any, container: Any) -> None:
-    model, dtype = model_of(operator.raw_operator), _dtype(operator)
+    model, output_type = model_of(operator.raw_operator), _dtype(operator)
+    if model.columns.lags:
+        raise ValueError(
+            "This model has lags, and a graph from skl2onnx has no state to remember earlier rows "
+            "in. Export the estimator itself with emlr_kit.to_onnx."
+        )
+    places = _places(model.columns, operator.inputs)
+    # float32 would round a large integer, which Python reads exactly.
+    single = all(isinstance(places[name][0].type, FloatTensorType) for name in model.columns.inputs)
+    dtype = output_type if single else np.float64
     if dtype == np.float32:
         check_float32(model)
     graph = Graph(scope.get_unique_variable_name("emlr") + "_")
-    numbers, codes = _read_inputs(graph, model, operator.inputs, dtype)
+    codes = {
+        name: _codes(graph, model.columns, name, places[name]) for name in split_categories(model)
+    }
+    numbers = read_numbers(graph, model, _readings(graph, model, places, dtype), dtype)
     leaf = route(graph, model, numbers, codes, dtype, portable=False)
-    prediction = evaluate(graph, model, numbers, leaf, dtype)
+    prediction = graph.cast(
+        evaluate(graph, model, numbers, codes, leaf, dtype)[0]["prediction"], output_type
+    )
     graph.add("Unsqueeze", prediction, indices(1), output=operator.outputs[0].full_name)
 
     for constant in graph.constants:
@@ -51,35 +72,55 @@ def _dtype(operator: Any) -> Any:
     return np.float32 if single and not double else np.float64
 
 
-def _read_inputs(graph: Graph, model: Model, inputs: Any, dtype: Any) -> tuple[str, dict[str, str]]:
-    """Pick the features out of one matrix, or out of one input for each column."""
-    columns = model.columns
+def _places(columns: Columns, inputs: Any) -> dict[str, Place]:
+    """Find the columns in one matrix, or in one input for each."""
     places = [(each, j) for each in inputs for j in range(each.type.shape[1] or len(columns.names))]
     if len(places) != len(columns.names):
         raise ValueError(
             f"The model has {len(columns.names)} columns, but its input has {len(places)}."
         )
-    place = dict(zip(columns.names, places, strict=True))
     by_name = {each.raw_name: (each, 0) for each in inputs}
-    if len(inputs) > 1 and by_name.keys() == place.keys():
-        place = by_name
+    if len(inputs) > 1 and by_name.keys() == set(columns.names):
+        return by_name
+    return dict(zip(columns.names, places, strict=True))
 
-    codes = {}
-    for name in split_categories(model):
-        (source, j), labels = place[name], columns.categories[name]
-        column = graph.add("Gather", source.full_name, np.int64(j), axis=1)
-        if isinstance(source.type, StringTensorType):
-            codes[name] = look_up(graph, column, labels, portable=False)
-        else:
-            keys = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(dtype)
-            codes[name] = first_match(graph, graph.cast(column, dtype), keys)
 
-    if len(inputs) == 1 and not isinstance(inputs[0].type, StringTensorType):
-        chosen = indices(*(place[name][1] for name in columns.numeric))
-        return graph.cast(graph.add("Gather", inputs[0].full_name, chosen, axis=1), dtype), codes
-    parts = [
-        graph.cast(graph.add("Gather", source.full_name, indices(j), axis=1), dtype)
-        for source, j in (place[name] for name in columns.numeric)
-    ]
-    # With no numeric column, any input serves to count the rows.
-    return graph.add("Concat", *parts, axis=1) if parts else inputs[0].full_name, codes
+def _readings(graph: Graph, model: Model, places: dict[str, Place], dtype: Any) -> str:
+    chosen = [places[name] for name in model.columns.inputs]
+    if not chosen:  # any input serves to count the rows
+        return str(next(iter(places.values()))[0].full_name)
+    if all(source is chosen[0][0] for source, _ in chosen):
+        parts = [(chosen[0][0], indices(*(j for _, j in chosen)))]
+    else:
+        parts = [(source, indices(j)) for source, j in chosen]
+    columns = [graph.add("Gather", source.full_name, at, axis=1) for source, at in parts]
+    return graph.concat([graph.cast(column, dtype) for column in columns], axis=1)
+
+
+def _codes(graph: Graph, columns: Columns, name: str, place: Place) -> str:
+    """Look a categorical column up in the type that it comes in, so that no code is rounded."""
+    source, j = place
+    column = graph.add("Gather", source.full_name, np.int64(j), axis=1)
+    if isinstance(source.type, StringTensorType):
+        return look_up(graph, column, columns, name, portable=False)
+    kinds = {FloatTensorType: np.float32, Int64TensorType: np.int64}
+    kind = kinds.get(type(source.type), np.float64)
+    codes: dict[Any, int] = {}
+    for code, label in enumerate(columns.categories[name]):
+        try:
+            key = kind({"False": "0", "True": "1"}.get(label, label))
+        except (ValueError, OverflowError):  # no value of this type is that category
+            continue
+        if codes.setdefault(key, code) != code:
+            raise ValueError(
+                f"As {kind.__name__}, the categories {columns.categories[name][codes[key]]!r} and "
+                f"{label!r} of column {name!r} are one number. Pass it as int64 or as text."
+            )
+    if not codes and missing_code(columns, name):
+        raise ValueError(
+            f"The categories of column {name!r} are text, but its input holds numbers."
+        )
+    keys = np.array(list(codes), dtype=kind)
+    return match(
+        graph, graph.cast(column, kind), keys, list(codes.values()), unseen_code(columns, name)
+    )

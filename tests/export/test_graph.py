@@ -11,8 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emlr_kit import EMLRRegressor, OnlineEMLR, __version__, to_onnx
-from emlr_kit.export.checking import ExportMismatchError, check_export, inputs_for, open_session
-from emlr_kit.export.checking import probe_rows as checked_rows
+from emlr_kit.export import ExportedGraph
+from emlr_kit.export.checking import ExportMismatchError, check_export
+from emlr_kit.export.onnx.running import open_session
+from emlr_kit.export.probes import probe_table, table_of
+from tests.export import models
 from tests.plants import messy, regimes
 from tests.random_models import probe_rows, random_model
 
@@ -32,9 +35,9 @@ def assert_parity(model, dtype, portable, seed=0):
     proto = to_onnx(model, dtype, portable)
     onnx.checker.check_model(proto, full_check=True)
     assert not portable or {node.domain for node in proto.graph.node} == {""}
-    session, rows = open_session(proto), probe_rows(model, seed, dtype)
+    graph, rows = ExportedGraph(proto), probe_rows(model, seed, dtype)
     for part in (rows, rows[:1], rows[:0]):
-        assert_agrees(model, part, dtype, *session.run(None, inputs_for(model, part, dtype)))
+        assert_agrees(model, part, dtype, *graph.run(table_of(model, part)).values())
     assert check_export(model, proto) >= model.n_leaves
 
 
@@ -60,6 +63,42 @@ def test_extreme_shapes(dtype, portable, shape):
 
 @dtypes
 @both_graphs
+@pytest.mark.parametrize("lags", [False, True])
+@settings(max_examples=10)
+@given(seed=seeds, coverage=st.sampled_from([None, 0.9]), status=st.booleans())
+def test_codes_bounds_lags_intervals_and_status(dtype, portable, lags, seed, coverage, status):
+    model = models.full_model(seed, lags)
+    proto = to_onnx(model, dtype, portable, coverage=coverage, status=status)
+    onnx.checker.check_model(proto, full_check=True)
+    table = models.hard_table(model, seed, dtype)
+    found = ExportedGraph(proto).run(table)
+    assert ("status" in found) == status
+    models.assert_agrees(model, table, found, coverage)
+    check_export(model, proto)
+
+
+def test_lags_are_handed_on_in_the_state():
+    model = models.full_model(0, lags=True, categorical=0)
+    graph, table = ExportedGraph(to_onnx(model)), models.hard_table(model, 0)[:60]
+    parts = [graph.run(table[at : at + 1]) for at in range(len(table))]
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    models.assert_agrees(model, table, found)
+    for wrong in (graph.state[:-1], np.append(graph.state, 0)):
+        graph.state = wrong
+        with pytest.raises(Exception, match="state_must_be_empty_or_the_next_state"):
+            graph.run(table)
+
+
+def test_a_plain_model_has_a_plain_graph(regime_model):
+    proto = to_onnx(regime_model)
+    assert [each.name for each in proto.graph.input] == ["X"]
+    assert [each.name for each in proto.graph.output] == ["prediction", "leaf"]
+    assert sum(node.op_type != "Identity" for node in proto.graph.node) <= 18
+    assert ExportedGraph(proto).fingerprint == regime_model.model_.fingerprint
+
+
+@dtypes
+@both_graphs
 def test_degenerate_fits(odd_table, dtype, portable):
     assert_parity(EMLRRegressor().fit(*odd_table).model_, dtype, portable)
 
@@ -69,7 +108,7 @@ def test_a_stream_with_intervals_from_the_metadata_alone(messy_model, dtype):
     online = OnlineEMLR(messy_model)
     X, y = messy(600, seed=1)
     online.learn_many(X, y + 5)
-    session = open_session(to_onnx(online, dtype, coverage=0.9))
+    session = open_session(to_onnx(online, dtype, coverage=0.9, long_term=False))
     metadata = session.get_modelmeta().custom_metadata_map
     assert (metadata["target"], metadata["emlr_kit_version"]) == ("power", __version__)
     X.loc[:20, "fuel"] = "peat"
@@ -80,7 +119,7 @@ def test_a_stream_with_intervals_from_the_metadata_alone(messy_model, dtype):
     prediction, lower, upper = session.run(["prediction", "lower", "upper"], inputs)
     tolerance = 1e-9 if dtype == np.float64 else 1e-5 * y.std()
     np.testing.assert_allclose(prediction, online.predict_many(X), atol=tolerance, rtol=0)
-    expected = online.snapshot().predict_interval(X)
+    expected = online.snapshot(long_term=False).predict_interval(X)
     np.testing.assert_allclose(np.column_stack([lower, upper]), expected, atol=tolerance, rtol=0)
 
 
@@ -120,7 +159,7 @@ def test_bad_arguments(regime_model):
 
 def test_the_check_reaches_every_leaf_and_notices_one_float(messy_model, regime_model):
     model = messy_model.model_
-    assert set(model.route(checked_rows(model, np.float64))) == set(range(model.n_leaves))
+    assert set(model.route(model.columns.encode(probe_table(model)))) == set(range(model.n_leaves))
     model = regime_model.model_
     moved = replace(model.tree, threshold=np.nextafter(model.tree.threshold, 9))
     for wrong in (replace(model, tree=moved), replace(model, level=model.level + 1e-6)):

@@ -15,7 +15,8 @@ import pandas as pd
 import pytest
 
 from emlr_kit import to_onnx
-from emlr_kit.export.checking import inputs_for, probe_rows
+from emlr_kit.export.onnx.routing import missing_category
+from emlr_kit.export.probes import probe_rows, table_of
 from tests.browser import open_page
 
 EXPORT = Path(__file__).parents[2] / "export"
@@ -26,9 +27,8 @@ def export(estimator, dtype, folder):
     model = estimator.model_
     onnx.save(to_onnx(model, dtype), folder / "model.onnx")
     rows = probe_rows(model, dtype)
-    table = pd.DataFrame(rows[:, : len(model.spread)], columns=model.columns.numeric)
-    for k, name in enumerate(model.columns.categories):
-        table[name] = inputs_for(model, rows, dtype)["categories"][:, k]
+    absent = dict.fromkeys(model.columns.categories, missing_category(model.columns))
+    table = table_of(model, rows).fillna(absent)
     return table, pd.DataFrame({"prediction": model.predict(rows), "leaf": model.route(rows)})
 
 

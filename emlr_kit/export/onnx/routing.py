@@ -1,39 +1,51 @@
 """The part of the graph that finds each row's leaf."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from onnx import numpy_helper
 
-from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import Model
 from emlr_kit.core.tree import Tree
-from emlr_kit.export.graph import ML, Graph, indices
-from emlr_kit.export.precision import round_down
+from emlr_kit.export.arithmetic import missing_code, sides_of, spellings, unseen_code
+from emlr_kit.export.onnx.graph import ML, Graph, indices
+from emlr_kit.export.onnx.precision import round_down
 
 
-def look_up(graph: Graph, column: str, labels: tuple[str, ...], portable: bool) -> str:
-    """Turn strings of shape (n,) into codes. An unknown one gets `len(labels)`."""
+def missing_category(columns: Columns) -> str:
+    """A string that is no category, and so can stand for a missing value."""
+    text = ""
+    while any(text in codes for codes in columns.codes.values()):
+        text += "?"
+    return text
+
+
+def look_up(graph: Graph, column: str, columns: Columns, name: str, portable: bool) -> str:
+    """Turn a categorical column's strings, shape (n,), into codes."""
+    codes = spellings(columns, name) | {missing_category(columns): missing_code(columns, name)}
+    keys, unseen = list(codes), unseen_code(columns, name)
     if portable:
-        return first_match(graph, column, np.array(labels, dtype=object))
+        return match(graph, column, np.array(keys, dtype=object), list(codes.values()), unseen)
     return graph.add(
         "LabelEncoder",
         column,
         domain=ML,
-        keys_strings=labels,
-        values_int64s=range(len(labels)),
-        default_int64=len(labels),
+        keys_strings=keys,
+        values_int64s=list(codes.values()),
+        default_int64=unseen,
     )
 
 
-def first_match(graph: Graph, column: str, keys: Any) -> str:
-    """The position in `keys` of each value, or `len(keys)`, by core operators."""
+def match(graph: Graph, column: str, keys: Any, codes: list[int], unseen: int) -> str:
+    """The code of the key that each value equals, by core operators. The keys are distinct."""
     matches = graph.add("Equal", graph.add("Unsqueeze", column, indices(1)), keys)
-    earliness = graph.add(
-        "Mul", graph.cast(matches, np.float32), np.arange(len(keys), 0, -1, dtype=np.float32)
-    )
-    from_end = graph.add("ReduceSum", earliness, indices(1), keepdims=0)  # at most one key matches
-    return graph.add("Sub", np.int64(len(keys)), graph.cast(from_end, np.int64))
+    below = unseen - np.array(codes, dtype=np.float32)
+    found = graph.add("Mul", graph.cast(matches, np.float32), below)
+    found = graph.add("ReduceSum", found, indices(1), keepdims=0)
+    return graph.add("Sub", np.int64(unseen), graph.cast(found, np.int64))
 
 
 def split_categories(model: Model) -> list[str]:
@@ -43,33 +55,25 @@ def split_categories(model: Model) -> list[str]:
 
 
 def route(
-    graph: Graph, model: Model, numbers: str, codes: dict[str, str], dtype: Any, portable: bool
+    graph: Graph, model: Model, numbers: str, codes: Mapping[str, str], dtype: Any, portable: bool
 ) -> str:
     """Leaves of shape (n,), from numbers (n, d) and the codes of `split_categories`."""
     tree = model.tree
     if tree.n_leaves == 1:
-        n_rows = graph.add("Gather", graph.add("Shape", numbers), indices(0))
-        return graph.add("Expand", indices(0), n_rows)
+        return graph.add("Expand", indices(0), graph.count_rows(numbers))
     # A split on a set of categories becomes a split on a column of zeros and ones.
     parts, width = [numbers] if model.columns.numeric else [], len(model.columns.numeric)
     feature = np.maximum(tree.feature, 0)
-    for name, code in codes.items():
+    for name in split_categories(model):
         nodes = np.flatnonzero(tree.feature == model.columns.features.index(name))
-        sides, column = _distinct_sides(tree, nodes, len(model.columns.categories[name]))
-        parts.append(graph.cast(graph.add("Gather", ~sides.T, code), dtype))
+        splits = [sides_of(model, node) for node in nodes.tolist()]
+        sides, column = np.unique(splits, axis=0, return_inverse=True)
+        parts.append(graph.cast(graph.add("Gather", ~sides.T, codes[name]), dtype))
         feature[nodes], width = width + column.ravel(), width + len(sides)
-    values = parts[0] if len(parts) == 1 else graph.add("Concat", *parts, axis=1)
+    values = graph.concat(parts, axis=1)
     threshold = round_down(np.where(tree.category_start >= 0, 0.5, tree.threshold), dtype)
     leaves = (_unrolled if portable else _tree_operator)(graph, tree, values, feature, threshold)
     return graph.add("Squeeze", leaves, indices(1))
-
-
-def _distinct_sides(tree: Tree, nodes: Ints, count: int) -> tuple[Flags, Ints]:
-    """Whether each code goes left, for each distinct split; and which of these each node is."""
-    known = tree.category_left[tree.category_start[nodes, None] + np.arange(count)]
-    return np.unique(
-        np.column_stack([known, tree.missing_left[nodes]]), axis=0, return_inverse=True
-    )
 
 
 def _tree_operator(graph: Graph, tree: Tree, values: str, feature: Ints, threshold: Floats) -> str:
@@ -102,8 +106,7 @@ def _unrolled(graph: Graph, tree: Tree, values: str, feature: Ints, threshold: F
     """Descend once for each level. A leaf leads to itself."""
     features, thresholds = graph.constant(feature.astype(np.int64)), graph.constant(threshold)
     children = graph.constant(tree.nodes["children"].astype(np.int64).ravel())
-    n_rows = graph.add("Gather", graph.add("Shape", values), indices(0))
-    node = graph.add("Expand", indices(0), graph.add("Concat", n_rows, indices(1), axis=0))
+    node = graph.add("Expand", indices(0), graph.concat([graph.count_rows(values), indices(1)]))
     for _ in range(tree.depth):
         value = graph.add("GatherElements", values, graph.add("Gather", features, node), axis=1)
         left = graph.add("LessOrEqual", value, graph.add("Gather", thresholds, node))

@@ -1,0 +1,191 @@
+"""What a model does to a row, described once. ONNX, C, SQL and the workbook all print this.
+
+A target reads the numeric columns as `reading`, and each category as a `code`. It works out
+`without_codes`, appends any lagged terms to give `x`, finds the leaf, and works out `results`.
+"""
+
+from functools import reduce
+from operator import add, or_
+from typing import Any
+
+import numpy as np
+
+from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
+from emlr_kit.core.columns import Columns
+from emlr_kit.core.intervals import normal_quantile
+from emlr_kit.core.model import (
+    MISSING_INPUT,
+    OK,
+    OUT_OF_RANGE,
+    UNSEEN_CATEGORY,
+    Model,
+    model_of,
+)
+from emlr_kit.export.expressions import (
+    MISSING,
+    Expression,
+    clamp,
+    constant,
+    finite,
+    given,
+    of_leaf,
+    present,
+    sqrt,
+    total,
+    where,
+)
+
+
+def model_to_export(source: Any, long_term: bool) -> Model:
+    """A batch model as it is, or a stream's lasting equations, or those for its next row."""
+    return model_of(source.snapshot(long_term=long_term) if hasattr(source, "snapshot") else source)
+
+
+def missing_code(columns: Columns, name: str) -> int:
+    """The known categories are numbered from zero. Then come a missing one and an unseen one."""
+    return len(columns.categories[name])
+
+
+def unseen_code(columns: Columns, name: str) -> int:
+    return missing_code(columns, name) + 1
+
+
+def spellings(columns: Columns, name: str) -> dict[str, int]:
+    """The code of each text that is not an unseen category."""
+    missing = dict.fromkeys(["", *sorted(columns.na_labels)], missing_code(columns, name))
+    known = columns.codes[name]
+    return known | {text: code for text, code in missing.items() if text not in known}
+
+
+def sides_of(model: Model, node: int) -> Flags:
+    """Whether each code goes left at a split on categories."""
+    tree = model.tree
+    count = missing_code(model.columns, model.columns.features[tree.feature[node]])
+    known = tree.category_left[tree.category_start[node] :][:count]
+    return np.append(known, [tree.missing_left[node]] * 2).astype(bool)
+
+
+def all_sides(model: Model) -> tuple[Ints, Flags]:
+    """Where each node's `sides_of` start, or -1, and all of them end to end."""
+    nodes = np.flatnonzero(model.tree.category_start >= 0)
+    runs = [sides_of(model, node) for node in nodes.tolist()]
+    starts = np.full(len(model.tree.feature), -1)
+    starts[nodes] = np.cumsum([0, *map(len, runs)])[:-1]
+    return starts, np.concatenate([np.zeros(0, dtype=bool), *runs])
+
+
+def without_codes(columns: Columns) -> Expression:
+    """The numeric columns, missing where they hold a missing-value code."""
+    reading = given("reading", columns.inputs)
+    matches = [reading.equals(code) for code in columns.na_numbers.tolist()]
+    return where(reduce(or_, matches), MISSING, reading) if matches else reading
+
+
+def lag_step(columns: Columns) -> tuple[Expression, Expression]:
+    """The value that enters each lag's delay line, and its next term. See `core.lags.Lag`.
+
+    The target keeps the line. It gives the column's value as `source`, the newest value in the
+    line as `last`, and, once the line has moved on, the oldest as `delayed`.
+    """
+    names = tuple(lag.name for lag in columns.lags)
+    source, last, term, delayed = (
+        given(name, names) for name in ("source", "last", "term", "delayed")
+    )
+    low, high, rate = (
+        constant(columns.filters[name], f"lag_{name}", names) for name in ("low", "high", "rate")
+    )
+    good = present(source) & (source >= low) & (source <= high)
+    return where(good, source, last), term + rate * (delayed - term)
+
+
+class Arithmetic:
+    """The leaf's equation and guard, and the interval and status that go with them.
+
+    `origin` is subtracted from each numeric feature first, which keeps digits in float32.
+    """
+
+    def __init__(self, model: Model, origin: Floats | None = None) -> None:
+        self.model, columns = model, model.columns
+        names, kinds = columns.numeric, tuple(columns.categories)
+        origin = np.zeros(len(names)) if origin is None else origin
+        self.x = given("x", names)
+        if origin.any():
+            self.x -= constant(origin, "origin", names)
+        self.code = given("code", kinds)
+        self.missing_code = constant(
+            [missing_code(columns, name) for name in kinds], "missing_code", kinds
+        )
+        self.low = constant(model.input_limits[0] - origin, "lowest_input", names)
+        self.high = constant(model.input_limits[1] - origin, "highest_input", names)
+        self.centre = of_leaf(model.centre - origin, "centre", names)
+        self.slope = of_leaf(model.slopes, "slope", names)
+        self.beyond = present(self.x) & ((self.x < self.low) | (self.x > self.high))
+
+        self.offset = self.offsets(held=model.guarded)
+        free = of_leaf(model.level, "level")
+        if model.slopes.any():
+            free += total(self.offset * self.slope, "contribution")
+        self.free = prediction = free.called("equation")
+        if np.isfinite(limits := model.enforced_limits[1]).any():
+            lowest, highest = of_leaf(limits[0], "lowest"), of_leaf(limits[1], "highest")
+            prediction = clamp(self.free, lowest, highest)
+        self.prediction = prediction.called("prediction")
+
+    def results(self, coverage: float | None, status: bool) -> dict[str, Expression]:
+        """The outputs other than the leaf, in order. Each is a step of the same name."""
+        steps = [self.prediction, *(() if coverage is None else self._interval(coverage))]
+        return {step.name: step for step in steps + ([self._status()] if status else [])}
+
+    def offsets(self, held: bool) -> Expression:
+        """What the slopes multiply."""
+        if held:
+            return where(present(self.x), clamp(self.x, self.low, self.high) - self.centre, 0)
+        return where(finite(self.x), self.x - self.centre, 0)
+
+    def _bounded(self, value: Expression) -> Expression:
+        bounds = self.model.target_bounds
+        return clamp(value, *bounds) if np.isfinite(bounds).any() else value
+
+    def _cut_off(self) -> Expression:
+        """How far the guard moved the prediction."""
+        return abs(self._bounded(self.free) - self.prediction)
+
+    def _interval(self, coverage: float) -> tuple[Expression, Expression]:
+        """See `core.intervals`."""
+        model, x, code = self.model, self.x, self.code
+        added = (normal_quantile(coverage) * model.missing_error) ** 2
+        variances, stretch = [], self._cut_off()
+        if x.columns:
+            each = constant(added[: len(x.columns)], "added_variance", x.columns)
+            sound = present(x) & (x >= self.low) & (x <= self.high) if model.guarded else finite(x)
+            variances.append(total(where(sound, 0, each), "input_variance"))
+        if x.columns and model.guarded:
+            unheld = abs(self.slope * (clamp(x, -LARGEST, LARGEST) - self.centre))
+            stretch += total(where(self.beyond, unheld, 0), "input_stretch")
+        if code.columns:
+            each = constant(added[len(x.columns) :], "added_category_variance", code.columns)
+            variances.append(total(where(code < self.missing_code, 0, each), "category_variance"))
+        variance, stretch = reduce(add, variances).called("variance"), stretch.called("stretch")
+
+        def reach(usual: Expression) -> Expression:
+            return where(variance > 0, sqrt(usual * usual + variance), usual) + stretch
+
+        below, above = model.reaches(coverage).T
+        lower = self.prediction - reach(of_leaf(below, "reach_below"))
+        upper = self.prediction + reach(of_leaf(above, "reach_above"))
+        return self._bounded(lower).called("lower"), self._bounded(upper).called("upper")
+
+    def _status(self) -> Expression:
+        """The position in `STATUSES`."""
+        x, code = self.x, self.code
+        missing, beyond = [], [self._cut_off() > 0]
+        if x.columns:
+            missing.append(total(where(present(x), 0, 1), "is_missing") > 0)
+            beyond.append(total(where(self.beyond, 1, 0), "is_out_of_range") > 0)
+        if code.columns:
+            missing.append(total(where(code < self.missing_code, 0, 1), "is_unknown") > 0)
+        status = where(reduce(or_, missing), MISSING_INPUT, OK)
+        if code.columns:
+            unseen = total(where(code > self.missing_code, 1, 0), "is_unseen") > 0
+            status = where(unseen, UNSEEN_CATEGORY, status)
+        return where(reduce(or_, beyond), OUT_OF_RANGE, status).called("status")

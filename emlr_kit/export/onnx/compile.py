@@ -1,0 +1,144 @@
+"""A whole model as one ONNX file."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from emlr_kit import __version__
+from emlr_kit.core.lags import empty_memory
+from emlr_kit.core.model import STATUSES, Model
+from emlr_kit.export.arithmetic import model_to_export
+from emlr_kit.export.onnx.graph import IR_VERSION, ML, ML_OPSET, OPSET, Graph, tensor
+from emlr_kit.export.onnx.memory import append_lags, read_state
+from emlr_kit.export.onnx.precision import check_float32
+from emlr_kit.export.onnx.prediction import evaluate, read_numbers
+from emlr_kit.export.onnx.routing import look_up, missing_category, route, split_categories
+
+_STRING_IR_VERSION, _STRING_OPSET = 9, 19  # the first whose Equal takes strings
+
+
+def to_onnx(
+    model: Any,
+    dtype: Any = np.float64,
+    portable: bool = False,
+    *,
+    coverage: float | None = None,
+    status: bool = False,
+    learning: bool = False,
+    long_term: bool = True,
+) -> onnx.ModelProto:
+    """Compile a fitted `EMLRRegressor`, or an `OnlineEMLR`.
+
+    The graph takes `X`, the numeric columns in training order, shape (n, d), and, if the model has
+    categories, `categories`, strings of shape (n, k). It returns `prediction` and `leaf`, each of
+    shape (n,). Its metadata names the columns.
+
+    A graph with lags, or one that learns, also takes `state` and returns `next_state`, a float64
+    vector to pass to the next call. Pass an empty one to begin.
+
+    Parameters
+    ----------
+    dtype : float64 or float32
+        The type of `X`, `y` and `prediction`.
+    portable : bool
+        Use core operators only, for runtimes that lack the tree operator. It is slower.
+    coverage : float or None
+        Add the outputs `lower` and `upper`, the bounds of `predict_interval` at this coverage.
+    status : bool
+        Add the output `status`: 0 ok, 1 missing input, 2 unseen category, 3 out of range.
+    learning : bool
+        For an `OnlineEMLR` with a number for `forgetting`: add the input `y`, shape (n,), with NaN
+        for no label. The graph predicts each row and then learns it, as the stream would.
+    long_term : bool
+        For a stream that is not to learn: its lasting equations, or with False those for its next
+        row.
+    """
+    if learning:
+        raise ValueError("A graph cannot learn yet.")
+    model, dtype = model_to_export(model, long_term), np.dtype(dtype).type
+    if dtype not in (np.float64, np.float32):
+        raise ValueError(f"dtype must be float64 or float32, but is {dtype.__name__}.")
+    if dtype == np.float32:
+        check_float32(model)
+    graph, columns = Graph(), model.columns
+    inputs = [tensor("X", dtype, "n", len(columns.inputs))]
+    inputs += [tensor("categories", object, "n", len(columns.categories))] * bool(
+        columns.categories
+    )
+    codes = dict(_read_codes(graph, model, portable, every=status or coverage is not None))
+    numbers, inner = read_numbers(graph, model, "X", dtype), dtype
+
+    state = []
+    if columns.lags:
+        numbers, inner = graph.cast(numbers, np.float64), np.float64
+        state = read_state(graph, [empty_memory(columns.lags)])
+        numbers, state[0] = append_lags(graph, columns, numbers, state[0])
+    leaf = route(graph, model, numbers, codes, inner, portable)
+    results, inner = evaluate(graph, model, numbers, codes, leaf, inner, coverage, status)
+
+    outputs = []
+    for name, value in ({"prediction": results["prediction"], "leaf": leaf} | results).items():
+        kind = np.int64 if name in ("leaf", "status") else dtype
+        if name == "leaf" or kind == inner:
+            graph.add("Identity", value, output=name)
+        else:
+            graph.cast(value, kind, output=name)
+        outputs.append(tensor(name, kind, "n"))
+    if state:
+        inputs.append(tensor("state", np.float64, "state_size"))
+        graph.add("Concat", *state, axis=0, output="next_state")
+        outputs.append(tensor("next_state", np.float64, "next_state_size"))
+    proto = _as_model(graph.finish(inputs, outputs), compares_strings=portable and bool(codes))
+    helper.set_model_props(proto, _metadata(model, dtype, coverage, status))
+    return proto
+
+
+def _read_codes(
+    graph: Graph, model: Model, portable: bool, every: bool
+) -> Iterator[tuple[str, str]]:
+    """The codes of every categorical column, or only of those that the tree splits on."""
+    needed = split_categories(model)
+    for position, name in enumerate(model.columns.categories):
+        if every or name in needed:
+            column = graph.add("Gather", "categories", np.int64(position), axis=1)
+            yield name, look_up(graph, column, model.columns, name, portable)
+
+
+def _as_model(graph: onnx.GraphProto, compares_strings: bool) -> onnx.ModelProto:
+    opsets = [helper.make_opsetid("", _STRING_OPSET if compares_strings else OPSET)]
+    if any(node.domain == ML for node in graph.node):
+        opsets.append(helper.make_opsetid(ML, ML_OPSET))
+    return helper.make_model(
+        graph,
+        ir_version=_STRING_IR_VERSION if compares_strings else IR_VERSION,
+        opset_imports=opsets,
+        producer_name="emlr_kit",
+        producer_version=__version__,
+    )
+
+
+def _metadata(model: Model, dtype: Any, coverage: float | None, status: bool) -> dict[str, str]:
+    columns = model.columns
+    lists = {
+        "numeric_columns": columns.inputs,
+        "category_columns": list(columns.categories),
+        "categories": columns.categories,
+        "na_values": [
+            code for code in columns.na_values if isinstance(code, str) or np.isfinite(code)
+        ],
+        "lags": [lag.name for lag in columns.lags],
+        **({"statuses": STATUSES} if status else {}),
+    }
+    return {
+        **{key: json.dumps(value, ensure_ascii=False) for key, value in lists.items()},
+        "missing_category": missing_category(columns),
+        "target": model.target,
+        "dtype": dtype.__name__,
+        "emlr_kit_version": __version__,
+        "fingerprint": model.fingerprint,
+        **({} if coverage is None else {"coverage": str(coverage)}),
+    }

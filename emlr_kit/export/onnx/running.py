@@ -1,0 +1,93 @@
+"""Running an exported graph in onnxruntime, knowing only what its file says."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from emlr_kit.core.columns import Columns
+from emlr_kit.core.files import PathLike
+from emlr_kit.core.tables import Table
+
+
+def open_session(proto: onnx.ModelProto | bytes) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the library loads
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    content = proto if isinstance(proto, bytes) else proto.SerializeToString()
+    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+
+
+class ExportedGraph:
+    """An ONNX file from `to_onnx`, ready to run on tables.
+
+    Attributes
+    ----------
+    columns, target, coverage
+        What it reads and predicts, and its intervals' coverage, or None.
+    fingerprint
+        The model's, or None for a file from before there were any.
+    learning
+        Whether it takes labels.
+    state
+        What the next `run` starts from. It is empty at first, which means "as exported".
+    """
+
+    def __init__(self, source: PathLike | onnx.ModelProto) -> None:
+        content = source if isinstance(source, onnx.ModelProto) else Path(source).read_bytes()
+        try:
+            self._session = open_session(content)
+            metadata = self._session.get_modelmeta().custom_metadata_map
+            inputs, categories = (
+                json.loads(metadata[k]) for k in ("numeric_columns", "categories")
+            )
+        except Exception as error:  # onnxruntime's errors share no narrower class
+            name = "This" if content is source else str(source)
+            raise ValueError(f"{name} is not an ONNX graph that emlr_kit exported.") from error
+        self.columns = Columns(
+            names=(*inputs, *categories),
+            inputs=tuple(inputs),
+            categories={name: tuple(labels) for name, labels in categories.items()},
+            left_out={},
+            named=True,
+            na_values=tuple(json.loads(metadata.get("na_values", "[]"))),
+        )
+        self.target: str = metadata["target"]
+        self.fingerprint: str | None = metadata.get("fingerprint")
+        self.coverage = float(metadata["coverage"]) if "coverage" in metadata else None
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self.learning = "y" in self._inputs
+        self.state = np.zeros(0)
+        self.dtype = np.dtype(metadata["dtype"]).type
+        self._missing = metadata["missing_category"]
+
+    def run(self, X: Any, y: Any = None) -> dict[str, Any]:
+        """The outputs by name, for rows that follow those of the last call.
+
+        A graph that learns takes each row's label from `y` once it has predicted the row.
+        """
+        table, columns = Table(X), self.columns
+        columns.require(table.names)
+        numbers = np.empty((table.n_rows, len(columns.inputs)), self.dtype)
+        texts = np.empty((table.n_rows, len(columns.categories)), object)
+        labels = np.full(table.n_rows, np.nan) if y is None else y
+        with np.errstate(over="ignore"):
+            for j, name in enumerate(columns.inputs):
+                numbers[:, j] = table.numbers(table.names.index(name), columns.na_labels)
+            labels = np.asarray(labels, self.dtype) if self.learning else None
+        if labels is not None and labels.shape != (table.n_rows,):
+            raise ValueError(f"X has {table.n_rows} rows, but y has shape {labels.shape}.")
+        for k, name in enumerate(columns.categories):
+            codes, known = table.labels(table.names.index(name))
+            texts[:, k] = np.array([*known, self._missing], dtype=object)[codes]
+        feeds = {"X": numbers, "categories": texts, "y": labels, "state": self.state}
+        names = [each.name for each in self._session.get_outputs()]
+        values = self._session.run(names, {name: feeds[name] for name in self._inputs})
+        outputs = dict(zip(names, values, strict=True))
+        self.state = outputs.pop("next_state", self.state)
+        return outputs

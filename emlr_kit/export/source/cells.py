@@ -1,0 +1,75 @@
+"""Writing a workbook's cells, so that text stays text and numbers keep every digit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from xlsxwriter.utility import xl_range_abs
+
+MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384  # a sheet's, in Excel and in LibreOffice
+MAX_CELLS = 2_000_000  # on one sheet; a larger workbook takes minutes to write and to open
+LARGEST_NUMBER = 9e307  # stands for infinity, which a cell cannot hold
+_MAX_TEXT = 32_767
+
+
+class _EveryDigit(float):
+    """XlsxWriter formats a number to 16 digits, and a float can need 17."""
+
+    def __format__(self, specification: str) -> str:
+        return repr(float(self))
+
+
+def within_range(number: float) -> float:
+    return float(np.clip(number, -LARGEST_NUMBER, LARGEST_NUMBER))
+
+
+def check_size(sheet: str, rows: int, columns: int) -> None:
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise ValueError(
+            f"This model is too large for a workbook: the sheet {sheet!r} needs {rows:,} rows by "
+            f"{columns:,} columns, and the limits are {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns "
+            f"and {MAX_CELLS:,} cells. Export it to ONNX or C, or fit a smaller model."
+        )
+
+
+class Sheet:
+    """A table with a row of headings, to which columns are added from left to right."""
+
+    def __init__(self, book: Any, name: str) -> None:
+        self.page, self.width = book.add_worksheet(name), 0
+        self._heading = book.add_format(
+            {"bold": True, "bottom": 1, "text_wrap": True, "valign": "top"}
+        )
+        self.page.freeze_panes(1, 0)
+
+    def add(
+        self, heading: str, values: Sequence[Any] = (), width: int = 14, style: Any = None
+    ) -> str:
+        """Add a column of numbers or text, and return a reference to its values."""
+        column, self.width = self.width, self.width + 1
+        check_size(self.page.name, len(values) + 1, self.width)
+        self.page.set_column(column, column, width)
+        self.write(0, column, heading, self._heading)
+        for row, value in enumerate(values, 1):
+            self.write(row, column, value, style)
+        return f"{self.page.name}!{xl_range_abs(1, column, max(len(values), 1), column)}"
+
+    def write(self, row: int, column: int, value: Any, style: Any = None) -> None:
+        if value is None:
+            self.page.write_blank(row, column, None, style)
+        elif not isinstance(value, str):
+            self.page.write_number(row, column, _EveryDigit(within_range(value)), style)
+        elif value.startswith("<r>") and value.endswith("</r>"):
+            # XlsxWriter would take the whole string for markup.
+            pieces = [value[0], value[1], value[2:], *([style] if style else [])]
+            self.page.write_rich_string(row, column, *pieces)
+        else:
+            text = value if len(value) <= _MAX_TEXT else value[: _MAX_TEXT - 1] + "…"
+            self.page.write_string(row, column, text, style)
+
+    def add_formulas(self, heading: str, formulas: Sequence[str], style: Any = None) -> None:
+        self.add(heading)
+        check_size(self.page.name, len(formulas) + 1, self.width)
+        for row, formula in enumerate(formulas, 1):
+            # With no stored result, every program calculates the cell on opening.
+            self.page.write_formula(row, self.width - 1, formula, style, "")

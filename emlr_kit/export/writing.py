@@ -1,0 +1,78 @@
+"""Writing any target to a file, chosen by the file's suffix."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emlr_kit.core.files import PathLike, atomic_write
+from emlr_kit.export.arithmetic import model_to_export
+from emlr_kit.export.checking import check_export, check_sql
+from emlr_kit.export.onnx.compile import to_onnx
+from emlr_kit.export.source import to_source
+
+SUFFIXES = ".onnx", ".c", ".sql", ".xlsx"
+
+
+def write_export(
+    model: Any,
+    path: PathLike,
+    *,
+    target: str | None = None,
+    coverage: float | None = None,
+    status: bool = False,
+    long_term: bool = True,
+    dtype: Any = np.float64,
+    portable: bool = False,
+    learning: bool = False,
+    table: str | Sequence[str] = "inputs",
+    keep: Sequence[str] = (),
+    prefix: str = "emlr",
+) -> str:
+    """Write a model as .onnx, .c, .sql or .xlsx, and say what was checked.
+
+    A graph is first run in onnxruntime, and a query in SQLite, on rows that probe every split and
+    limit. The file is replaced only if all is well. The options are those of `to_onnx` and
+    `to_source`; `target` is a suffix to go by in place of the path's own.
+    """
+    target = target or Path(path).suffix.lower()
+    if target not in SUFFIXES:
+        raise ValueError(
+            f"Cannot tell what to write to {path}. End its name with one of {', '.join(SUFFIXES)}."
+        )
+    for option, is_given, owner in (
+        ("float32", np.dtype(dtype) != np.float64, ".onnx"),
+        ("portable", portable, ".onnx"),
+        ("learning", learning, ".onnx"),
+        ("table", table != "inputs", ".sql"),
+        ("keep", len(keep), ".sql"),
+        ("prefix", prefix != "emlr", ".c"),
+    ):
+        if is_given and target != owner:
+            raise ValueError(f"The option {option} applies to {owner} files, not to {target}.")
+
+    fixed, checked = model_to_export(model, long_term), ""
+    shared: dict[str, Any] = {"coverage": coverage, "status": status}
+    if target == ".onnx":
+        proto = to_onnx(model if learning else fixed, dtype, portable, learning=learning, **shared)
+        content, checked = (
+            proto.SerializeToString(),
+            _agrees("onnxruntime", check_export(fixed, proto)),
+        )
+    elif target == ".sql":
+        content = to_source(fixed, "sql", table=table, keep=keep, **shared).encode()
+        checked = _agrees("SQLite", check_sql(fixed, coverage, status))
+    elif target == ".c":
+        content = to_source(fixed, "c", prefix=prefix, **shared).encode()
+    else:
+        from emlr_kit.export.source.workbook import workbook
+
+        content = workbook(fixed, coverage)
+    with atomic_write(path) as file:
+        file.write(content)
+    return f"{checked}The model's fingerprint is {fixed.fingerprint}."
+
+
+def _agrees(runtime: str, probes: int) -> str:
+    return f"{runtime} agrees with Python on {probes:,} probe rows. "

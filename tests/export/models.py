@@ -1,0 +1,78 @@
+"""Random models with everything that an export must carry, and tables that probe them."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from emlr_kit.core.lags import Lag, empty_memory
+from emlr_kit.export.checking import answers, compare
+from emlr_kit.export.probes import probe_table, table_of
+from tests.random_models import probe_rows, random_model
+
+# Text that means something to C, to SQL or to a spreadsheet.
+AWKWARD = (
+    "=1+1",
+    "it's",
+    'say "when"',
+    "*/ /* --",
+    "a\nb\\",
+    "??/",
+    "{row} %s {0}",
+    "<r>&</r>",
+    "@温度; +",
+    "*",
+)
+
+
+def full_model(seed, lags=False, **shape):
+    """A random model that may have missing-value codes and target bounds."""
+    rng = np.random.default_rng([seed, 1])
+    model = random_model(seed, **({"numeric": 5} if lags else {}) | shape)
+    codes = [(), (-200.0,), (-200.0, 99.9, "Bad")][rng.integers(3)]
+    columns = replace(model.columns, na_values=codes)
+    if lags:  # the last three features become lagged terms
+        first, second = inputs = columns.inputs[:2]
+        terms = (
+            Lag(first, 0, 3.0, -4.0, 4.0),
+            Lag(second, int(rng.integers(1, 9)), 0.0, -4.0, 4.0),
+            Lag(first, int(rng.integers(1, 9)), 2.5, -4.0, 4.0),
+        )
+        columns = replace(columns, names=(*columns.categories, *inputs), inputs=inputs, lags=terms)
+    return replace(
+        model,
+        columns=columns,
+        target_bounds=[(-np.inf, np.inf), (0.0, np.inf), (-2.0, 3.0)][rng.integers(3)],
+        slope_signs=model.slope_signs[: len(columns.inputs)],
+        lag_memory=empty_memory(columns.lags),
+    )
+
+
+def awkward_model():
+    """Its target, columns and categories have awkward names, and it splits on the categories."""
+    model = random_model(1, leaves=25, numeric=6, categorical=4)
+    labels = iter([*AWKWARD, "A", "a", "01", "1", "?", *AWKWARD])
+    categories = {
+        name: tuple(next(labels) for _ in old)
+        for name, old in zip(AWKWARD[6:], model.columns.categories.values(), strict=True)
+    }
+    columns = replace(model.columns, names=AWKWARD, inputs=AWKWARD[:6], categories=categories)
+    return replace(model, columns=columns, target="".join(AWKWARD))
+
+
+def hard_table(model, seed, dtype=np.float64):
+    """The product's probe rows and the tests' own, after a few rows with nothing in them."""
+    blank = np.full((2, len(model.columns.features)), np.nan)
+    rows = table_of(model, np.vstack([blank, probe_rows(model, seed, dtype)]))
+    rng = np.random.default_rng(seed)
+    for name in model.columns.categories:
+        for text in ("unheard of", *model.columns.na_labels):
+            rows.loc[rng.integers(2, len(rows), 3), name] = text
+    return pd.concat([rows, probe_table(model, dtype)], ignore_index=True)
+
+
+def assert_agrees(model, table, found, coverage=None):
+    assert {"prediction", "leaf"} <= found.keys()
+    assert ("lower" in found) == ("upper" in found) == (coverage is not None)
+    assert len(found["leaf"]) == len(table)
+    compare(model, found, answers(model, table, coverage), "the export")

@@ -1,0 +1,116 @@
+"""The query against Python, in SQLite and in DuckDB."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from emlr_kit import EMLRRegressor, to_source
+from emlr_kit.export.checking import run_in_sqlite
+from tests.export.models import assert_agrees, awkward_model, full_model, hard_table
+from tests.random_models import random_model
+
+
+def run_in_duckdb(query, table):
+    """A NaN stays one here, and does not become NULL."""
+    cells = {name: pa.array(table[name].tolist(), from_pandas=False) for name in table}
+    with closing(duckdb.connect(config={"threads": 1})) as database:
+        database.register("inputs", pa.table(cells))
+        return database.execute(query).fetchnumpy()
+
+
+databases = pytest.mark.parametrize("run", [run_in_sqlite, run_in_duckdb])
+
+
+@databases
+@pytest.mark.parametrize("seed", range(12))
+def test_random_models(run, seed):
+    model, coverage = full_model(seed), [None, 0.9][seed % 2]
+    table = hard_table(model, seed)
+    found = run(to_source(model, "sql", coverage=coverage, status=seed % 3 > 0), table)
+    assert ("status" in found) == (seed % 3 > 0)
+    assert_agrees(model, table, found, coverage)
+
+
+@databases
+@pytest.mark.parametrize("shape", [{"leaves": 1}, {"leaves": 61, "chain": True}, {"leaves": 600}])
+def test_extreme_shapes(run, shape):
+    model = random_model(3, numeric=3, categorical=0, **shape)
+    table = hard_table(model, 0)
+    assert_agrees(model, table, run(to_source(model, "sql"), table))
+
+
+@databases
+def test_degenerate_fits(run, odd_table):
+    model = EMLRRegressor().fit(*odd_table).model_
+    table = hard_table(model, 0)
+    assert_agrees(model, table, run(to_source(model, "sql", coverage=0.8, status=True), table), 0.8)
+
+
+@databases
+def test_names_and_categories_stay_text(run):
+    model = awkward_model()
+    table = hard_table(model, 0)
+    assert_agrees(model, table, run(to_source(model, "sql", status=True), table))
+
+
+@databases
+def test_columns_in_the_types_that_databases_have(run):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "open": rng.random(600) < 0.5,
+            "line": rng.choice([1.0, 2.0, 30.0], 600),
+            "count": rng.integers(0, 50, 600),
+            "flag": rng.random(600) < 0.5,
+        }
+    )
+    y = X["count"] * np.where(X.open, 1, -1) + 40 * (X.line == 2) + 5 * X.flag
+    estimator = EMLRRegressor(categorical_features=["open", "line"], na_values=["Bad"]).fit(X, y)
+    query = to_source(estimator, "sql", status=True)
+    assert_agrees(estimator.model_, X, run(query, X))
+    as_text = X.assign(count=X["count"].astype(str).mask(X.flag, "Bad").astype(object))
+    assert_agrees(estimator.model_, as_text, run(query, as_text))
+
+
+def test_sqlite_takes_no_word_or_absent_column_for_zero(regime_model):
+    query = to_source(regime_model, "sql", status=True)
+    table = pd.DataFrame({"load": [0.2, 0.2], "air": ["", "offline"], "feed": ["0.5", "0.5"]})
+    read = table.assign(air=np.nan, feed=0.5)
+    assert_agrees(regime_model.model_, read, run_in_sqlite(query, table))
+    with pytest.raises(pd.errors.DatabaseError, match=r"no such column: source\.air"):
+        run_in_sqlite(query, table.drop(columns="air"))
+
+
+def test_another_table_and_kept_columns(regime_model):
+    query = to_source(regime_model, "sql", table=("main", 'my "log"'), keep=["time", "load"])
+    assert regime_model.model_.fingerprint in query
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute('CREATE TABLE "my ""log""" (time, load, air, feed)')
+        database.execute('INSERT INTO "my ""log""" VALUES (?, 0.2, 0.3, 0.4)', ["noon"])
+        database.execute(f"CREATE VIEW predictions AS {query}")
+        found = pd.read_sql_query("SELECT * FROM predictions", database)
+    assert list(found) == ["time", "load", "prediction", "leaf"]
+    row = pd.DataFrame({"load": [0.2], "air": 0.3, "feed": 0.4})
+    assert found.iloc[0, :3].tolist() == ["noon", 0.2, pytest.approx(regime_model.predict(row)[0])]
+
+
+def test_refusals(regime_model):
+    with pytest.raises(ValueError, match=r"has lags.*ONNX or C"):
+        to_source(full_model(0, lags=True), "sql")
+    with pytest.raises(ValueError, match="limit is 2,000"):
+        to_source(random_model(0, 2, 500, 0), "sql")
+    with pytest.raises(ValueError, match="'leaf' and 'leaf'"):
+        to_source(regime_model, "sql", keep=["leaf"])
+    with pytest.raises(ValueError, match='"c" or "sql"'):
+        to_source(regime_model, "fortran")
+    model = random_model(0, 2, 2, 0)
+    for names, message in [(("CO", "Co"), "'CO' and 'Co'"), (("a", "b\0"), "NUL")]:
+        columns = replace(model.columns, names=names, inputs=names)
+        with pytest.raises(ValueError, match=message):
+            to_source(replace(model, columns=columns), "sql")

@@ -1,0 +1,95 @@
+"""The workbook against Python, recalculated in LibreOffice."""
+
+import io
+import shutil
+import subprocess
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from emlr_kit import EMLRRegressor, write_export
+from emlr_kit.export.source.workbook import workbook
+from tests.export.models import AWKWARD, assert_agrees, awkward_model, full_model, hard_table
+from tests.plants import messy, odd_tables
+from tests.random_models import random_model
+
+
+def recalculate(folder):
+    """Recalculate every workbook in the folder, in one run. Returns each one's first sheet."""
+    if not shutil.which("soffice"):
+        pytest.skip("Install LibreOffice Calc.")
+    paths, profile = sorted(folder.glob("*.xlsx")), (folder / "profile").as_uri()
+    command = ["soffice", f"-env:UserInstallation={profile}", "--headless", "--convert-to", "xlsx"]
+    subprocess.run([*command, "--outdir", folder / "done", *paths], check=True, capture_output=True)
+    return {
+        path.stem: pd.read_excel(folder / "done" / path.name, engine="openpyxl", dtype=object)
+        for path in paths
+    }
+
+
+def results_of(sheet, model, count):
+    results = sheet.iloc[:count, len(model.columns.required) :]
+    return {name: np.array(column.tolist()) for name, column in results.items()}
+
+
+def typable(model, seed):
+    """A cell holds no infinity, denormal number or empty text, and a blank row shows nothing."""
+    table = hard_table(model, seed).replace({"": None})
+    sizes = table[list(model.columns.inputs)].abs()
+    odd = ((sizes > 1e300) | ((sizes > 0) & (sizes < 1e-300))).any(axis=1)
+    return table[~odd & table.notna().any(axis=1)]
+
+
+def test_models_of_every_kind(tmp_path):
+    models = {f"random {seed}": full_model(seed) for seed in range(6)}
+    models["awkward"] = awkward_model()
+    models["one leaf"] = random_model(0, leaves=1)
+    models["only text"] = EMLRRegressor().fit(*odd_tables()["only text"]).model_
+    tables = {name: typable(model, seed) for seed, (name, model) in enumerate(models.items())}
+    for name, model in models.items():
+        (tmp_path / f"{name}.xlsx").write_bytes(workbook(model, 0.9, tables[name]))
+    for name, sheet in recalculate(tmp_path).items():
+        found = results_of(sheet, models[name], len(tables[name]))
+        assert list(found) == ["prediction", "leaf", "lower", "upper", "status"]
+        assert_agrees(models[name], tables[name], found, 0.9)
+
+
+def test_a_user_reads_the_rules_and_types_inputs(messy_model, tmp_path):
+    model, path = messy_model.model_, tmp_path / "plant.xlsx"
+    write_export(messy_model, path)
+    book = openpyxl.load_workbook(path)
+    assert any(model.fingerprint in line for (line,) in book["About"].values)
+    rules = [row[1] for row in book["Leaves"].values]
+    assert rules == ["rule", *(leaf.rule for leaf in messy_model.leaves())]
+
+    names = [cell.value for cell in book["Predict"][1]][: len(model.columns.required)]
+    table = messy(40, seed=3)[0][names]
+    for row, values in enumerate(table.astype(object).where(table.notna(), None).to_numpy(), 2):
+        for column, value in enumerate(values, 1):
+            book["Predict"].cell(row, column).value = '=""' if value == "" else value
+    book["Predict"]["A2"], book["Predict"]["A3"] = "offline", "=NA()"
+    table.loc[:1, names[0]] = np.nan
+    book.save(path)
+    sheet = recalculate(tmp_path)["plant"]
+    assert_agrees(model, table, results_of(sheet, model, len(table)))
+    assert sheet.prediction[len(table) :].isna().all()
+
+
+def test_no_name_becomes_a_formula():
+    book = openpyxl.load_workbook(io.BytesIO(workbook(awkward_model(), None)))
+    headings = book["Predict"][1][: len(AWKWARD)]
+    assert [(cell.value, cell.data_type) for cell in headings] == [(text, "s") for text in AWKWARD]
+    for name in ("Leaves", "About", "Inputs", "Categories", "Tree"):
+        assert all(cell.data_type != "f" for row in book[name] for cell in row)
+
+
+def test_refusals(tmp_path, monkeypatch):
+    too_large = random_model(0, 4_000, 8, 0)
+    monkeypatch.setattr("emlr_kit.export.source.cells.MAX_CELLS", 50_000)
+    with pytest.raises(ValueError, match=r"has lags.*a workbook"):
+        write_export(full_model(0, lags=True), tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match="too large for a workbook"):
+        write_export(too_large, tmp_path / "a.xlsx")
+    assert not list(tmp_path.iterdir())
