@@ -1,0 +1,1 @@
+"""Users' files to DataFrames: `sources` finds the cells, and `reader` gives them their meaning."""

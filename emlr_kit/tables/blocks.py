@@ -1,0 +1,69 @@
+"""What every format is read into: blocks of cells, with the line that each row starts on."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from emlr_kit.core.arrays import Ints
+from emlr_kit.core.tables import label_of
+
+Problem = tuple[int, str]  # a line, and why it cannot be read
+
+
+@dataclass(frozen=True)
+class Block:
+    cells: pa.Table  # text, or the types that the file stores; an empty cell is null
+    lines: Ints
+    problems: list[Problem] = field(default_factory=list)
+    whole: bool = True  # False for a last line that may still be being written
+
+    def take(self, rows: Any) -> "Block":
+        return replace(self, cells=self.cells.take(rows), lines=self.lines[rows])
+
+
+@dataclass
+class Source:
+    names: list[str]
+    blocks: Iterator[Block]  # at least one; an empty one marks a pause in a pipe
+    delimiter: str = ""  # "" unless the file is delimited text
+    header: tuple[int, list[str]] | None = None  # its line and cells
+    keyed: bool = False  # JSON Lines, where a block may lack columns or have more
+    notes: list[str] = field(default_factory=list)
+
+
+def column_of(values: Sequence[Any]) -> pa.Array:
+    """Python values as numbers if all are, and else as text."""
+    if set(map(type, values)) <= {float, type(None)}:
+        return pa.array(values, pa.float64())
+    return pa.array([None if v is None or v == "" else label_of(v) for v in values], pa.string())
+
+
+def as_text(cells: Any) -> Any:
+    """A column as a CSV file would have it: no exponent on a code, no fraction on whole seconds."""
+    with suppress(pa.ArrowInvalid):
+        if pa.types.is_floating(cells.type):
+            cells = cells.cast(pa.int64())
+        elif pa.types.is_timestamp(cells.type):
+            cells = cells.cast(pa.timestamp("s", cells.type.tz))
+    return cells.cast(pa.string())
+
+
+def block_of(names: Sequence[str], rows: dict[int, Any], problems: list[Problem]) -> Block:
+    """Rows of Python values, by line. A column whose name is "" is left out."""
+    columns = list(zip(*rows.values(), strict=False)) or [()] * len(names)
+    cells = {name: column_of(each) for name, each in zip(names, columns, strict=False) if name}
+    return Block(pa.table(cells), np.fromiter(rows, np.int64), problems)
+
+
+def joined(blocks: Sequence[Block]) -> Block:
+    tables = [block.cells for block in blocks if len(block.lines)] or [blocks[0].cells]
+    types = {(each.name, each.type) for table in tables for each in table.schema}
+    if len(types) > len(dict(types)):  # a column is numbers in one block and text in another
+        tables = [pa.table({n: as_text(t[n]) for n in t.column_names}) for t in tables]
+    cells = pa.concat_tables(tables, promote_options="default")
+    problems = [problem for block in blocks for problem in block.problems]
+    return Block(cells, np.concatenate([block.lines for block in blocks]), problems)

@@ -1,0 +1,143 @@
+"""Reading a column of cells as numbers or categories."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.tables.blocks import as_text
+
+_MISSING = frozenset(["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT"])
+# These could be the names of categories, so they are missing only among numbers.
+_NO_NUMBER = {*map(str.lower, _MISSING), "-nan", "none", "-", "--", "–", "\u2014", "?", "."}
+# No digit; or an error as spreadsheets, old C libraries and the PI historian write one.
+WORD = r"\D*|#.*|-?1[.,]#.*|Err:\d+|\[-\d+\] \D+"
+_SPACES = "' \u2019\xa0\u202f"
+NUMBER = {
+    mark: rf"(?i:[-+−]?(((\d+|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
+    r"(e[+-]?\d+)?|inf|infinity)|true|false)"
+    for mark, group in (".,", ",.")
+}
+_EVIDENCE_ROWS = 20_000
+_STRAY = 0.1  # a spelling this much rarer than another that folds the same way is a slip
+
+
+def fits(cells: Any, pattern: str) -> Flags:
+    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$").fill_null(False))
+
+
+def trimmed(cells: Any) -> Any:
+    return pc.utf8_trim_whitespace(as_text(cells))
+
+
+def is_missing(cell: str, na: Collection[str]) -> bool:
+    return cell in na or cell.lower() in _NO_NUMBER
+
+
+class Numbers:
+    """Reads numbers, and remembers each column's decimal mark from block to block."""
+
+    def __init__(self, names: Collection[str], decimal: str | None, delimiter: str) -> None:
+        self._marks: dict[str, str | None] = dict.fromkeys(names, decimal)
+        self._delimiter = delimiter
+
+    def settle(self, table: pa.Table) -> None:
+        """Take each column's mark from its own cells, or else from all the other columns."""
+        for name, mark in self._marks.items():
+            if mark is None and name in table.schema.names and table[name].type == pa.string():
+                cells = trimmed(table[name][:_EVIDENCE_ROWS])
+                point, comma = (fits(cells, NUMBER[each]).sum() for each in ".,")
+                self._marks[name] = "." if point > comma else "," if comma > point else None
+        if len(shown := set(self._marks.values()) - {None}) == 1:
+            self._marks = dict.fromkeys(self._marks, *shown)
+
+    def read(self, name: str, cells: Any) -> Floats:
+        """NaN for each cell that is not certainly a number."""
+        mark = self._marks[name]
+        if cells.type != pa.string() or mark == ".":
+            try:
+                return _floats(cells)
+            except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+                pass  # some cells need the care below
+        cells = trimmed(cells)
+        if mark is not None:
+            return _parse(cells, mark)
+        point, comma = _parse(cells, "."), _parse(cells, ",")
+        ambiguous = np.abs(point - comma) > 0
+        # Beside 998, the point in 1.774 may well separate thousands.
+        beside_hundreds = self._delimiter not in "," and fits(cells, r"-?\d{3}").any()
+        if self._delimiter != ";" and not beside_hundreds:
+            ambiguous &= fits(cells, ".*,.*")
+        return np.where(ambiguous, np.nan, np.where(np.isnan(point), comma, point))
+
+    def objection(self, name: str, cell: str) -> str:
+        """Why a cell that is neither missing nor a word was not read, with the remedy."""
+        point, comma = (_parse(pa.array([cell]), mark)[0] for mark in ".,")
+        if np.isnan([point, comma]).all():
+            return f"{cell!r} is not a number. If it means missing, add --na {cell!r}"
+        if mark := self._marks[name]:
+            others = f"the decimal mark {mark!r} that others have"
+            return f"{cell!r} does not have {others}. Mend it, or set --decimal"
+        return f"{cell!r} could be {point:g} or {comma:g}. Add --decimal . or --decimal ,"
+
+
+def _parse(cells: Any, mark: str) -> Floats:
+    cells = pc.if_else(fits(cells, NUMBER[mark]), cells, None)
+    if not fits(cells.drop_null(), rf"[-+\d{mark}e]*").all():
+        cells = pc.replace_substring_regex(
+            pc.utf8_lower(cells), f"[{'.,'.strip(mark)}{_SPACES}]", ""
+        )
+        for old, new in ("−", "-"), ("true", "1"), ("false", "0"):
+            cells = pc.replace_substring(cells, old, new)
+    return _floats(pc.replace_substring(cells, mark, "."))
+
+
+def _floats(cells: Any) -> Floats:
+    return np.asarray(cells.cast(pa.float64(), safe=False)).copy()
+
+
+def code_value(code: str) -> float | str:
+    """A missing-value code as a number, if it is one."""
+    is_number = re.fullmatch(r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?", code)
+    return float(code.replace(",", ".")) if is_number else code
+
+
+def labels(
+    cells: Any, known: Collection[str] | None, exact: bool, na: Collection[float | str]
+) -> tuple[pd.Categorical, Mapping[str, str]]:
+    """Categories, spelt as in `known` or else as most cells are; and the spellings changed."""
+    codes, distinct = pd.factorize(trimmed(cells).to_pandas())
+    names: list[str | None] = []
+    for cell in distinct:
+        taken = cell in (known or ()) or (exact and known is None and cell)
+        text = (
+            cell if taken else re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", cell))
+        )
+        names.append(None if code_value(cell) in na or (not taken and cell in _MISSING) else text)
+    counts = Counter(dict.fromkeys(known or (), len(codes) / _STRAY + 1))
+    for name, count in zip(names, np.bincount(codes[codes >= 0]), strict=True):
+        counts[name or ""] += count * (known is None)
+    usual = {_fold(name): name for name, _ in reversed(counts.most_common())}
+    slips = {n: usual[_fold(n)] for n in counts if counts[n] < _STRAY * counts[usual[_fold(n)]]}
+    slips = {} if exact else slips
+    found = pd.Categorical([name and slips.get(name, name) for name in names] + [None])
+    return found.take(codes), slips
+
+
+def _fold(label: str) -> str:
+    """A word without its case or final full stop. In a symbol, such as Co or mW, case matters."""
+    word = unicodedata.normalize("NFKC", label).rstrip(".")
+    is_word = len(word) > 2 and word in (
+        word.lower(),
+        word.upper(),
+        word.title(),
+        word.capitalize(),
+    )
+    return word.casefold() if is_word else word

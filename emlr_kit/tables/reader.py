@@ -1,0 +1,119 @@
+"""Turning a source's blocks of cells into rows of numbers and categories."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.tables.blocks import Block, Problem, Source, joined
+from emlr_kit.tables.cells import WORD, Numbers, code_value, is_missing, labels, trimmed
+from emlr_kit.tables.options import ReadOptions
+from emlr_kit.tables.strays import Strays
+
+_SHORT_BLOCK = 100  # rows; joined to the block before, so that a file's footer is seen whole
+
+
+class Rows(NamedTuple):
+    values: pd.DataFrame
+    block: Block  # the same rows' cells, and the lines that could not be read
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows(self.values.iloc[rows].reset_index(drop=True), self.block.take(rows))
+
+
+class Reader:
+    """Reads the columns `numeric` and `categories`; those in `exact` keep their spelling.
+
+    A category's known labels are None if the file is to show them. If `label` names a numeric
+    column, a bad cell elsewhere costs its row, and one there only the label. With None, any bad
+    cell or line is a ValueError.
+    """
+
+    def __init__(
+        self,
+        source: Source,
+        options: ReadOptions,
+        numeric: Collection[str],
+        categories: Mapping[str, Collection[str] | None],
+        exact: Collection[str] = (),
+        label: str | None = None,
+    ) -> None:
+        self.source = source
+        self.words: dict[str, Counter[str]] = defaultdict(Counter)  # among numbers, by column
+        self._numeric, self._categories, self._exact, self._label = (
+            numeric,
+            categories,
+            exact,
+            label,
+        )
+        self._na = {code.strip() for code in options.na}
+        self._codes = {code_value(code) for code in self._na}
+        self._numbers = Numbers(numeric, options.decimal, source.delimiter)
+        self._strays = Strays(source)
+
+    def __iter__(self) -> Iterator[Rows]:
+        held = next(self.source.blocks)
+        for block in self.source.blocks:
+            if block.whole and len(block.lines) < _SHORT_BLOCK:
+                held = joined([held, block]) if len(block.lines) or block.problems else held
+            else:
+                yield self.read(held, last=not block.whole)
+                held = block
+        yield self.read(held, last=True)
+
+    def read(self, block: Block, last: bool) -> Rows:
+        cells = dict(zip(block.cells.column_names, block.cells.columns, strict=True))
+        absent = pa.chunked_array([pa.nulls(len(block.lines), pa.float64())])
+        self._numbers.settle(block.cells)
+        numbers = {
+            name: self._numbers.read(name, cells.get(name, absent)) for name in self._numeric
+        }
+        keep, problems = ~self._strays.find(block, numbers, last), list(block.problems)
+        for name, values in numbers.items():
+            if name in cells:
+                problems += self._unread(name, block, values, keep)
+            values[np.isin(values, [c for c in self._codes if isinstance(c, float)])] = np.nan
+        if problems and self._label is None:
+            line, problem = min(problems)
+            raise ValueError(
+                f"Line {line}{', ' if problem.startswith('column') else ': '}{problem}."
+            )
+        columns: dict[str, object] = {name: values[keep] for name, values in numbers.items()}
+        for name, known in self._categories.items():
+            column = cells.get(name, absent).filter(keep)
+            columns[name], slips = labels(column, known, name in self._exact, self._codes)
+            for slip in slips if known is None else ():
+                self.source.notes.append(
+                    f"In column {name!r}, {slip!r} is read as {slips[slip]!r}."
+                )
+        block = block if keep.all() else block.take(np.flatnonzero(keep))
+        values = pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
+        return Rows(values, replace(block, problems=sorted(dict(problems[::-1]).items())))
+
+    def _unread(self, name: str, block: Block, values: Floats, keep: np.ndarray) -> list[Problem]:
+        """Count a column's words, and object to its other cells that gave no number."""
+        rows = np.flatnonzero(np.isnan(values) & keep)
+        if self._na & {"inf", "-inf", "Inf", "-Inf", "INF", "-INF", "Infinity", "-Infinity"}:
+            values[np.isinf(values)] = np.nan
+        if len(rows) <= block.cells[name].null_count and keep.all():
+            return []
+        codes, distinct = pd.factorize(trimmed(block.cells[name].take(rows)).to_pandas())
+        problems, counts = [], np.bincount(codes[codes >= 0])
+        for code, cell in enumerate(distinct):
+            if is_missing(cell, self._na):
+                continue
+            if re.fullmatch(WORD, cell):
+                self.words[name][cell] += int(counts[code])
+                continue
+            objection, bad = self._numbers.objection(name, cell), rows[codes == code]
+            problems += [(line, f"column {name!r}: {objection}") for line in block.lines[bad]]
+            if self._label is None:
+                break
+            keep[bad] = name == self._label
+        return problems

@@ -1,0 +1,193 @@
+"""Delimited text and JSON Lines, from chunks of bytes to blocks of cells."""
+
+import codecs
+import csv
+import io
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow
+from charset_normalizer import from_bytes
+
+from emlr_kit.tables import layout
+from emlr_kit.tables.blocks import Block, Source, block_of
+from emlr_kit.tables.options import ReadOptions
+
+MAX_LINE = 1_000_000  # characters
+csv.field_size_limit(MAX_LINE)
+# A table has too little prose for the library's guesses at a language, so they are switched off.
+_FIRST_THAT_FITS: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": 100,
+}
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_OTHER_ENCODING = "try --encoding, with a name such as cp1252, utf-16-le or shift_jis"
+
+Lines = tuple[int, str]  # the number of the first, and their text
+
+
+def decoded(chunks: Iterator[bytes], encoding: str | None) -> Iterator[Lines]:
+    """Runs of whole lines, and last whatever follows the final line end."""
+    first = next(filter(None, chunks), b"")
+    if encoding is None:
+        # Up to the first line beyond ASCII, so that the answer stays the same as a log grows.
+        end = re.match(rb"[\0-\x7f]*[^\r\n]*", first).end()  # type: ignore[union-attr]
+        if (found := from_bytes(first[: end + end % 2], **_FIRST_THAT_FITS).best()) is None:
+            raise ValueError(f"The data is not UTF-8 or Windows-1252 text; {_OTHER_ENCODING}.")
+        encoding = found.encoding
+    try:
+        decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is not a known text encoding.") from None
+    newlines, number, rest, overlong = io.IncrementalNewlineDecoder(decoder, True), 1, "", False
+    for chunk in chain([first], chunks):
+        text = rest + newlines.decode(chunk).replace("\ufeff", "")
+        if overlong:
+            overlong, text = "\n" not in text, text.partition("\n")[2]
+        end = text.rfind("\n") + 1
+        text, rest = text[:end], text[end:]
+        if len(rest) > MAX_LINE:
+            text, rest, overlong = f"{text}{rest}\n", "", True
+        yield number, text
+        number += text.count("\n")
+    yield number, rest + newlines.decode(b"", final=True)
+
+
+def text_source(
+    runs: Iterator[Lines], wanted: Collection[str], options: ReadOptions, live: bool, pipe: bool
+) -> Source:
+    delimiter = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
+    if delimiter is not None and len(delimiter) != 1:
+        raise ValueError(f"--delimiter must be one character or 'tab', but is {delimiter!r}.")
+    text, head = "", [""]
+    for _, more in runs:
+        text += more
+        head = text.split("\n", layout.HEAD_ROWS)[: layout.HEAD_ROWS]
+        if problem := fault(next(filter(str.strip, head), "")):
+            raise ValueError(f"The first line cannot be read: {problem}.")
+        head = ["" if fault(line) else line for line in head]
+        answer_now = live and pipe and any(layout.is_header(h, wanted, delimiter) for h in head)
+        if answer_now or len(head) == layout.HEAD_ROWS or re.match(r"\s*\{", text):
+            break
+    if not text.strip():
+        raise ValueError("The data is empty: it has no header and no rows.")
+    if re.match(r"\s*\[\s*(\{|$)", text):
+        raise ValueError("The data is a JSON array. Save it as JSON Lines: one object a line.")
+    if re.match(r"\s*\{", text):
+        objects = (_json_block(*run, wanted, live) for run in chain(_runs(1, text), runs))
+        top = next(objects)
+        return Source(top.cells.column_names, chain([top], objects), keyed=True)
+    delimiter = delimiter or layout.find_delimiter(head, wanted)
+    rows = [layout.split(line, delimiter) for line in head]
+    at = layout.find_header(rows, wanted)
+    # A name in quotes may be wrapped over lines, as in a spreadsheet's cell.
+    lines = io.StringIO(text)
+    for _ in range(at):
+        lines.readline()
+    wrapped = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    header = next(wrapped, [])
+    names = layout.column_names(header, wanted, rows[at + 1 :])
+    runs = chain(_runs(at + wrapped.line_num + 1, lines.read()), runs)
+    blocks = _delimited(runs, names, delimiter, live)
+    return Source(list(filter(None, names)), blocks, delimiter, (at + 1, header))
+
+
+def _runs(number: int, text: str) -> list[Lines]:
+    end = text.rfind("\n") + 1
+    runs = [(number, text[:end]), (number + text.count("\n"), text[end:])]
+    return [run for run in runs if run[1]] or runs[:1]
+
+
+def fault(line: str) -> str:
+    if len(line) > MAX_LINE:
+        return f"it is longer than the limit of {MAX_LINE:,} characters"
+    return f"it has bytes that are not text; {_OTHER_ENCODING}" if _NOT_TEXT.search(line) else ""
+
+
+def _delimited(
+    runs: Iterable[Lines], names: list[str], delimiter: str, live: bool
+) -> Iterator[Block]:
+    """If `live`, each line is a row, so that a stray quote spoils one and not all that follow."""
+    width = max((at + 1 for at, name in enumerate(names) if name), default=0)
+    unclosed = ""  # the start of a row whose quoted cell goes on in the next run
+    for number, text in runs:
+        number, text, unclosed = number - unclosed.count("\n"), unclosed + text, ""
+        whole = not live or text[-1:] in ("", "\n")
+        if (cells := _even_rows(text, names, width, delimiter)) is not None:
+            yield Block(cells, number + np.arange(len(cells)), [], whole)
+            continue
+        lines, rows, problems, at = io.StringIO(text).readlines(), {}, [], 0
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        while at < len(lines):
+            problem = fault(lines[at])
+            try:
+                row = (
+                    [] if problem else layout.split(lines[at], delimiter) if live else next(reader)
+                )
+            except csv.Error as error:
+                if "end of data" in str(error):
+                    unclosed = "".join(lines[at:])
+                    break
+                problem = f"its quotes do not pair up ({error})"
+            if problem or not all(map(layout.is_blank, row)):
+                if len(row) < width or not all(map(layout.is_blank, row[len(names) :])):
+                    cut = f"it has {len(row)} cells, but the header has {len(names)}"
+                    problem = problem or cut
+                if problem:
+                    problems.append((number + at, problem))
+                else:
+                    rows[number + at] = row[:width]
+            if problem and not live:
+                break
+            at = at + 1 if live else reader.line_num
+        yield replace(block_of(names[:width], rows, problems), whole=whole)
+        number += at
+    if unclosed:
+        yield block_of(names, {}, [(number, "its quotes do not pair up")])
+
+
+def _even_rows(text: str, names: list[str], width: int, delimiter: str) -> pa.Table | None:
+    """The cells, if every line is one row and all are as wide: Arrow reads no other kind."""
+    half = MAX_LINE // 2
+    long = any(text.find("\n", at, at + half) < 0 for at in range(0, len(text) - half, half))
+    odd_quotes = '"' in text and (text.count('"') % 2 or f'{delimiter} "' in text)
+    padded = delimiter == " " and ("  " in text or "\n " in text or text[:1] == " ")
+    if long or odd_quotes or padded or "\0" in text:
+        return None
+    types = {f"f{at}": pa.string() for at in range(len(names))}
+    with suppress(ValueError):
+        table = arrow.read_csv(
+            pa.py_buffer(data := text.encode()),
+            arrow.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, autogenerate_column_names=True
+            ),
+            arrow.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            arrow.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
+        )
+        spare = sum(len(column) - column.null_count for column in table.columns[len(names) :])
+        if table.num_columns >= width and not spare and len(table) == data.count(b"\n", 0, -1) + 1:
+            return pa.table({name: table[at] for at, name in enumerate(names) if name})
+    return None
+
+
+def _json_block(number: int, text: str, wanted: Collection[str], live: bool) -> Block:
+    records, problems = {}, []
+    for at, line in enumerate(text.split("\n"), number):
+        try:
+            if line.strip():
+                records[at] = {**json.loads("" if fault(line) else line)}
+        except (ValueError, TypeError, RecursionError):
+            problems.append((at, fault(line) or "it is not one JSON object"))
+    keys = list(dict.fromkeys(chain.from_iterable(records.values())))
+    rows = {at: list(map(record.get, keys)) for at, record in records.items()}
+    block = block_of(layout.column_names(keys, wanted), rows, problems)
+    return replace(block, whole=not live or text[-1:] in ("", "\n"))

@@ -1,0 +1,211 @@
+"""A whole file as one DataFrame, with the kind of each column worked out."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+import pandas as pd
+
+from emlr_kit.core.arrays import Ints
+from emlr_kit.core.columns import suggestion
+from emlr_kit.core.files import PathLike
+from emlr_kit.tables.blocks import Block, Source, joined
+from emlr_kit.tables.cells import Numbers, code_value, fits, trimmed
+from emlr_kit.tables.codes import find_codes
+from emlr_kit.tables.kinds import below_units, kind_of
+from emlr_kit.tables.options import ReadOptions
+from emlr_kit.tables.reader import Reader, Rows
+from emlr_kit.tables.sources import open_source
+from emlr_kit.tables.times import direction, read_times, row_times
+
+
+@dataclass
+class Contents:
+    values: pd.DataFrame  # numbers, categories and times, in the file's order
+    block: Block
+    kinds: dict[str, str]
+    na_values: list[float | str]  # those given and those recognised
+    time: pd.Series | None
+
+
+def read_table(
+    path: PathLike,
+    *,
+    na_values: Iterable[float | str] | float | str = (),
+    categories: Collection[str] = (),
+    numbers: Collection[str] = (),
+    ignore: Collection[str] = (),
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+) -> pd.DataFrame:
+    """Read a logger's, historian's or spreadsheet's file as the `emlr` command does.
+
+    Columns come back as floats, categories or times, and identifiers as integers or text. Status
+    words and fault codes are NaN, and a log saved newest first is turned round. `attrs` has the
+    "notes" on what was done, each column's "kinds", and the "na_values" for `EMLRRegressor`.
+
+    Parameters
+    ----------
+    na_values
+        Further codes that mean missing.
+    categories, numbers, ignore
+        Columns to take exactly as they are, as categories or as numbers; and to leave out.
+    sheet, encoding, delimiter, decimal
+        For when the file does not show them. Sheets count from 1.
+    """
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', but is {decimal!r}.")
+    codes = [na_values] if isinstance(na_values, str | int | float) else na_values
+    sheet = None if sheet is None else str(sheet)
+    options = ReadOptions(tuple(map(str, codes)), sheet, encoding, delimiter, decimal)
+    source = open_source(os.fspath(path), [*categories, *numbers, *ignore], options)
+    contents = read_all(source, options, categories, numbers, ignore)
+    table = contents.values
+    for name in contents.kinds.keys() - set(table):  # identifiers
+        cells = trimmed(contents.block.cells[name])
+        counted = fits(cells.drop_null(), r"0|[1-9]\d{0,17}").all()
+        table[name] = (cells.cast("int64") if counted else cells).to_pandas()
+    if contents.time is not None and direction(contents.time) < 0:
+        table = table.iloc[time_order(contents.time, source.notes)]
+    table = table[list(contents.kinds)].reset_index(drop=True)
+    table.attrs = {"notes": source.notes, "kinds": contents.kinds, "na_values": contents.na_values}
+    return table
+
+
+def read_all(
+    source: Source,
+    options: ReadOptions,
+    categories: Collection[str],
+    numbers: Collection[str],
+    ignore: Collection[str],
+    target: str | None = None,
+) -> Contents:
+    block = all_blocks(source)
+    names = block.cells.column_names
+    roles = {"--target": [target] if target else [], "--ignore": ignore, "--category": categories}
+    for role, named in (roles | {"--number": numbers}).items():
+        require_columns(named, names, role)
+    declared = dict.fromkeys(categories, "categories")
+    declared |= dict.fromkeys([*numbers, *roles["--target"]], "numbers")
+    body = below_units(block.cells)
+    kinds = {name: declared.get(name) or kind_of(name, body[name], options.na) for name in names}
+    dated = [name for name, kind in kinds.items() if kind == "dates or times"]
+    kinds = {name: kind for name, kind in kinds.items() if name not in ignore or name == target}
+    numeric = [name for name, kind in kinds.items() if kind in ("numbers", "empty")]
+    labelled = {name: None for name, kind in kinds.items() if kind == "categories"}
+    reader = Reader(source, options, numeric, labelled, categories)
+    values, block = reader.read(block, last=True)
+    source.notes += describe_words(reader.words)
+    remedy = " If it is a real value, name its column with --number."
+    codes = mask_codes(values, numbers, source.notes, remedy)
+    kinds |= {n: "numbers" if n in declared or values[n].count() else "empty" for n in numeric}
+    times = {name: read_times(name, block.cells[name], source.notes) for name in dated}
+    if found := row_times(times):
+        times |= [found] if times[found[0]].dtype.kind == "M" else []
+    values = pd.DataFrame(dict(values) | times, copy=False)
+    given = [code_value(code.strip()) for code in options.na]
+    return Contents(values, block, kinds, [*given, *codes], found and found[1])
+
+
+def all_blocks(source: Source) -> Block:
+    """The whole file; or, so that it is refused quickly, up to its first unreadable line."""
+    blocks = []
+    for block in source.blocks:
+        blocks.append(block)
+        if block.problems:
+            break
+    return joined(blocks)
+
+
+def find_time(block: Block, notes: list[str]) -> pd.Series | None:
+    """Each row's time, if the cells have one."""
+    columns = zip(block.cells.column_names, block.cells.columns, strict=True)
+    dated = {n: cells for n, cells in columns if kind_of(n, cells[:200]) == "dates or times"}
+    found = row_times({name: read_times(name, cells, notes) for name, cells in dated.items()})
+    return found and found[1]
+
+
+def oldest_first(reader: Reader, sort: bool) -> Iterator[Rows]:
+    """Blocks as they come; or, from a log saved newest first, one that is turned round.
+
+    With `sort`, rows that are dated but in no order are also read whole, and sorted.
+    """
+    source = reader.source
+    first = next(source.blocks)
+    source.blocks, time = chain([first], source.blocks), find_time(first, [])
+    if time is None or direction(time) >= int(sort):
+        return iter(reader)
+    return iter([read_dated(reader)[0]])
+
+
+def read_dated(reader: Reader) -> tuple[Rows, pd.Series | None]:
+    """All the rows, oldest first, and their times if the file has any."""
+    rows, notes = reader.read(joined(list(reader.source.blocks)), last=True), reader.source.notes
+    if (time := find_time(rows.block, notes)) is None or direction(time) > 0:
+        return rows, time
+    order = time_order(time, notes)
+    return rows.take(order), time.iloc[order].reset_index(drop=True)
+
+
+def read_column(block: Block, name: str, options: ReadOptions) -> pd.Series:
+    """One column, as what it seems to hold."""
+    if (kind := kind_of(name, block.cells[name], options.na)) == "dates or times":
+        return read_times(name, block.cells[name], [])
+    cells = trimmed(block.cells[name])
+    numbers = Numbers([name], options.decimal, "")
+    numbers.settle(block.cells)
+    return pd.Series(numbers.read(name, cells)) if kind == "numbers" else cells.to_pandas()
+
+
+def time_order(time: pd.Series, notes: list[str]) -> Ints:
+    """The rows' positions, oldest first."""
+    rows, way = np.arange(len(time)), direction(time)
+    if way <= 0:
+        found = "newest first" if way else "not in time order"
+        notes.append(f"The rows are {found}, and are taken oldest first.")
+    return rows[::way] if way else np.asarray(time.ffill().bfill().argsort(kind="stable"))
+
+
+def mask_codes(
+    values: pd.DataFrame, trusted: Collection[str], notes: list[str], remedy: str
+) -> list[float]:
+    """Make fault codes missing, in place, and return them."""
+    numbers = {name: values[name].to_numpy() for name in values.select_dtypes(float)}
+    labels = {
+        code_value(c) for n in values.select_dtypes("category") for c in values[n].cat.categories
+    }
+    codes = [code for code in find_codes(numbers, trusted) if code not in labels]
+    for code in codes:
+        counts = {name: int(n) for name, each in numbers.items() if (n := (each == code).sum())}
+        for name in counts:
+            values[name] = values[name].mask(numbers[name] == code)
+        notes.append(
+            f"{code:.10g} is taken for a code that means missing: {_cells(counts)}.{remedy}"
+        )
+    return codes
+
+
+def describe_words(words: dict[str, Counter[str]]) -> list[str]:
+    commonest = sum(words.values(), Counter[str]()).most_common()
+    where = {w: {name: n[w] for name, n in words.items() if n[w]} for w, _ in commonest[:10]}
+    notes = [f"{word!r} among numbers counts as missing: {_cells(where[word])}." for word in where]
+    return notes + [f"So do {len(commonest) - 10:,} rarer words."] * (len(commonest) > 10)
+
+
+def _cells(counts: dict[str, int]) -> str:
+    total, more = sum(counts.values()), f" and {len(counts) - 3} more" * (len(counts) > 3)
+    return f"{total:,} cell{'s' * (total != 1)} in {', '.join(islice(counts, 3))}{more}"
+
+
+def require_columns(names: Iterable[str], present: Collection[str], role: str) -> None:
+    for name in names:
+        if name not in present:
+            listed = ", ".join(map(repr, islice(present, 30)))
+            hint = suggestion(name, present) or f". Its columns are: {listed}"
+            hint += ". If that is several, set --delimiter" if len(present) == 1 else ""
+            raise ValueError(f"The data has no column {name!r} for {role}{hint}.")

@@ -1,0 +1,142 @@
+"""Loggers' and historians' layouts, on made-up readings."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+TIMES = pd.date_range("2021-03-09 22:00", periods=60, freq="2h")
+FLOW = np.arange(60) * 1.25 + 0.5
+HEAT = np.arange(60) % 7 - 2.5
+
+
+def lines(pattern, end="\n"):
+    return "".join(
+        pattern.format(t=t, a=a, b=b) + end for t, a, b in zip(TIMES, FLOW, HEAT, strict=True)
+    )
+
+
+EXPORTS = {
+    "a logger line, units and aggregations": (
+        '"TOA5","mast","CR1000"\n"stamp","flow","heat"\n"TS","m3/h","degC"\n"","Avg","Smp"\n'
+        + lines('"{t}",{a},{b}')
+    ).encode("utf-8-sig"),
+    "groups above the names, cp1252, bare CR": (
+        ",Site,Site\r,Meter,Probe\rstamp,flow,heat\r,m³/h,°C\r"
+        + lines("{t:%m/%d/%y %H:%M},{a},{b}", "\r")
+    ).encode("cp1252"),
+    "spaces, with date and time apart": "stamp clock flow heat\n"
+    + lines("{t:%d/%m/%Y %H:%M} {a} {b}"),
+    "aligned columns": "  stamp   flow  heat\n" + lines(" {t:%Y-%m-%dT%H:%M} {a:8} {b:6} "),
+    "tabs, decimal commas and a trailing tab": "stamp\tflow\theat\n"
+    + lines("{t:%d@%m@%Y %H:%M}\t{a}\t{b}\t").replace(".", ",").replace("@", "."),
+    "UTF-16, with statistics above the header": (
+        "sep=,\r\nSONDE\r\n\r\nCREATED:,3/20/2021\r\n,MEAN:,1.5,2.5\r\n,SERIAL:,19M1,19M2\r\n"
+        "stamp,Time (HH:mm:ss),flow,heat\r\n" + lines("{t:%m/%d/%Y,%H:%M:%S},{a},{b}", "\r\n")
+    ).encode("utf-16"),
+    "dotted times and stray separators": "stamp;clock;flow;heat;;,,\n"
+    + lines("{t:%d/%m/%Y;%H.%M.%S};{a};{b};;,")
+    + ";;;;;,,\n" * 20,
+    "short years, day first": "stamp\tflow\theat\n" + lines("{t:%d-%m-%y %H:%M}\t{a}\t{b}"),
+    "month names and a 12-hour clock": "stamp;flow;heat\n"
+    + lines("{t:%d-%b-%Y %I:%M:%S %p};{a};{b}"),
+    "newest first": "stamp,flow,heat\n" + "".join(lines("{t},{a},{b}").splitlines(True)[::-1]),
+    "two files end to end": "stamp,flow,heat\n,l/s,K\n"
+    + lines("{t},{a},{b}").replace("2021-03-12 00", "\ufeffstamp,flow,heat\n,l/s,K\n2021-03-12 00"),
+    "daily subtotals": "stamp,flow,heat\n"
+    + lines("{t},{a},{b}").replace("2021-03-12 00", "Total,5,5\n2021-03-12 00"),
+}
+
+
+@pytest.mark.parametrize("layout", EXPORTS)
+def test_an_export_reads_as_it_is(read, layout):
+    table = read(EXPORTS[layout])
+    assert table.stamp.tolist() == TIMES.tolist()
+    assert table.flow.tolist() == FLOW.tolist()
+    assert table.heat.tolist() == HEAT.tolist()
+
+
+@pytest.mark.parametrize(
+    "footer",
+    [
+        f",{FLOW.sum()},{HEAT.sum()}\n",
+        f",{FLOW.sum()},\n,{FLOW.mean()},{HEAT.mean():.2f}\n",
+        "Total,1,2\nAverage,3,4\n",
+        "\nMin,1,2\nMax,1,2\nMean,3,4\n\n",
+    ],
+)
+@pytest.mark.parametrize("first", ["{t}", "unit A"])
+def test_totals_are_left_out(read, footer, first):
+    table = read("tag,flow,heat\n" + lines(first + ",{a},{b}") + footer)
+    assert table.flow.tolist() == FLOW.tolist()
+    assert "holds totals" in table.attrs["notes"][0]
+
+
+def test_rows_that_only_resemble_totals_stay(read):
+    assert len(read("meter,y\n" + "Total,3\nBoiler,1\n" * 20 + "Total,4\n")) == 41
+    assert len(read("x,y\n" + "".join(f"{2**i},{i}\n" for i in [0, *range(20)]))) == 21
+    assert len(read("x,y\n" + "0,5\n" * 30)) == 30
+
+
+def test_a_first_row_of_status_words_is_data(read):
+    assert len(read("flow,heat\nBad,No Data\n" + lines("{a},{b}"))) == 61
+
+
+def test_a_hidden_sheet_is_passed_over(read):
+    with pd.ExcelWriter(file := io.BytesIO(), engine="openpyxl") as book:
+        pd.DataFrame({"x": -FLOW, "y": HEAT}).to_excel(book, sheet_name="Old", index=False)
+        pd.DataFrame({"About": ["Plant log"]}).to_excel(book, sheet_name="Notes", index=False)
+        pd.DataFrame({"x": FLOW, "y": HEAT}).to_excel(book, sheet_name="New", index=False)
+        book.sheets["Old"].sheet_state = "hidden"
+        book.book.active = 2
+    assert read(file.getvalue()).x.tolist() == FLOW.tolist()
+    assert read(file.getvalue(), sheet="Old").x.tolist() == (-FLOW).tolist()
+
+
+def test_parquet_indexes_and_durations_are_no_inputs(read):
+    frame = pd.DataFrame({"x": FLOW, "age": TIMES - TIMES[0], "on": HEAT > 0})
+    table = read(
+        frame.set_axis(pd.Index(np.arange(60) % 9, name="__null_dask_index__")).to_parquet()
+    )
+    assert table.attrs["kinds"] == {"x": "numbers", "age": "dates or times", "on": "numbers"}
+    assert table.on.tolist() == (HEAT > 0).tolist()
+
+
+def test_an_unnamed_time_index_gives_the_order(read):
+    table = read(pd.DataFrame({"x": FLOW, "y": HEAT}, index=TIMES)[::-1].to_csv())
+    assert table.x.tolist() == FLOW.tolist()
+
+
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        (TIMES - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1),
+        TIMES.as_unit("s").asi8,
+        TIMES.as_unit("ms").asi8,
+    ],
+)
+def test_serial_dates(read, stamps):
+    assert (
+        read(pd.DataFrame({"Timestamp": stamps, "x": FLOW}).to_csv(index=False)).Timestamp.tolist()
+        == TIMES.tolist()
+    )
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y"])
+@pytest.mark.parametrize("step", ["D", "MS"])
+def test_the_run_of_dates_tells_day_from_month(read, form, step):
+    dates = pd.date_range("2020-02-01", periods={"D": 9, "MS": 30}[step], freq=step)
+    assert (
+        read("date,x\n" + "".join(f"{day:{form}},1\n" for day in dates)).date.tolist()
+        == dates.tolist()
+    )
+
+
+def test_a_date_that_nothing_settles_is_reported(read):
+    assert "01/02/2020 is taken for 2020-02-01" in read("date,x\n01/02/2020,1\n").attrs["notes"][0]
+
+
+def test_a_file_without_a_header_is_refused(read):
+    with pytest.raises(ValueError, match="no header"):
+        read(lines("{a},{b}"))
