@@ -17,6 +17,7 @@ __all__ = [
     "ModelFileError",
     "OnlineEMLR",
     "load",
+    "read_table",
     "register_converter",
     "to_onnx",
     "to_source",

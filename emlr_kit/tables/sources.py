@@ -103,7 +103,7 @@ def _workbook(raw: Any, wanted: Collection[str], sheet: str | None) -> Source:
     found = []
     for name in [sheet] if sheet else shown:
         with _reading("workbook"):
-            rows = book.get_sheet_by_name(name).to_python(False)
+            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
         if head := [list(map(label_of, row)) for row in rows[: layout.HEAD_ROWS]]:
             at = layout.find_header(head, wanted)
             merit = layout.matches(head[at], wanted), len(head[at]) > 1 and len(head) > at + 2
