@@ -5,20 +5,21 @@ import math
 import numpy as np
 
 from emlr_kit.storage.document import Document, Section
+from emlr_kit.storage.version_1_stream import migrate_stream
 
 _QUANTILES = 104  # coverages in a version 1 table
 
 
 def migrate(old: Section) -> Document:
     batch = old.section("batch")
-    document = {
+    document: Document = {
         "kind": old.get("kind", str),
         "parameters": _parameters(batch),
         "notes": batch.get("notes", dict),
         "model": _model(old),
     }
     if "stream" in old:
-        document["stream"] = old.get("stream", dict)
+        document["stream"] = migrate_stream(old.section("stream"), document["model"])
     return document
 
 

@@ -1,1 +1,5 @@
 """Updating the leaves of a frozen tree, one row at a time."""
+
+from emlr_kit.stream.rows import label_number
+
+__all__ = ["label_number"]

@@ -1,38 +1,33 @@
 """The River regressor."""
 
+import copy
 import threading
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Literal, Self, overload
 
-import narwhals as nw
-import numpy as np
-import pandas as pd
 from river import base
 from river.conf.interval import Interval
 
 from emlr_kit import storage
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core.arrays import LARGEST, Floats
-from emlr_kit.core.compiler import specialised
-from emlr_kit.core.evaluation import flatten
 from emlr_kit.core.explanation import explain
 from emlr_kit.core.files import PathLike
-from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import Model
 from emlr_kit.core.tables import Table
-from emlr_kit.stream import state as at
-from emlr_kit.stream.health import Health, assess
-from emlr_kit.stream.rows import RowReader
-from emlr_kit.stream.snapshot import snapshot
-from emlr_kit.stream.start import resume, start
-from emlr_kit.stream.state import State
-from emlr_kit.stream.steps import apply_row, learn_row, learn_rows, predict_row, predict_rows
-from emlr_kit.stream.warm_up import WarmUp, label_number
+from emlr_kit.stream import blocks, snapshot, standstill
+from emlr_kit.stream import state as states
+from emlr_kit.stream.health.report import Health, Situation, assess
+from emlr_kit.stream.health.view import stream_html
+from emlr_kit.stream.intervals import LOWER, UPPER
+from emlr_kit.stream.ledger.entries import NO_KEY, present
+from emlr_kit.stream.parameters import Tunable, check_parameters
+from emlr_kit.stream.rows import RowReader, label_number
+from emlr_kit.stream.steps import NO_LABEL, OUTCOMES
+from emlr_kit.stream.warm_up import WarmUp
 
-_apply_row = specialised(apply_row)
-_predict_row = specialised(predict_row)
-_learn_row = specialised(learn_row)
+_PARAMETERS = ("forgetting", "robust", "coverage", "warm_up", "key")
 
 
 class OnlineEMLR(base.MiniBatchRegressor):
@@ -50,11 +45,14 @@ class OnlineEMLR(base.MiniBatchRegressor):
         "auto" adapts to the stream. A number up to 1 is the weight that a leaf's past keeps at
         each of its rows; 1.0 with `robust=False` equals refitting the leaves on every row so far.
     robust
-        Ignore a wild label or input, unless it persists.
+        Ignore a wild label or input unless it persists, and a fault code however long it lasts.
     coverage
         The share of labels that intervals should hold.
     warm_up
         How many labelled rows to grow the tree from, if there is no `model`.
+    key
+        The field that identifies a row, such as its time. It is never a feature. With None, a
+        label finds its row by the row's values.
 
     Attributes
     ----------
@@ -71,6 +69,10 @@ class OnlineEMLR(base.MiniBatchRegressor):
     20.0
     """
 
+    forgetting = Tunable[float | Literal["auto"]]()
+    robust = Tunable[bool]()
+    coverage = Tunable[float]()
+
     def __init__(
         self,
         model: EMLRRegressor | None = None,
@@ -78,23 +80,32 @@ class OnlineEMLR(base.MiniBatchRegressor):
         robust: bool = True,
         coverage: float = 0.9,
         warm_up: int = 500,
+        key: str | None = None,
     ) -> None:
         if model is not None and not isinstance(model, EMLRRegressor):
             raise TypeError(f"model must be a fitted EMLRRegressor, not {type(model).__name__}.")
-        if forgetting != "auto" and not (isinstance(forgetting, Real) and 0 < forgetting <= 1):
-            raise ValueError(f'forgetting must be "auto" or in (0, 1], but is {forgetting!r}.')
-        if not (isinstance(warm_up, Integral) and warm_up >= 1):
-            raise ValueError(f"warm_up must be a whole number from 1 up, but is {warm_up!r}.")
-        check_coverage(coverage)
+        check_parameters(forgetting, robust, coverage, warm_up, key)
+        if model is not None and key in model.fitted_model().columns.required:
+            raise ValueError(f"The key {key!r} is one of the model's features. Fit it without.")
         self.model: EMLRRegressor | None = model
-        self.forgetting: float | Literal["auto"] = forgetting
-        self.robust: bool = robust
-        self.coverage: float = coverage
         self.warm_up: int = warm_up
         self.notes: dict[str, Any] = {}
+        self._key = key
+        self._tuning = {"forgetting": forgetting, "robust": robust, "coverage": coverage}
         self._lock: threading.RLock = threading.RLock()
         self._warming: WarmUp | None = WarmUp() if model is None else None
+        self._outcome = NO_LABEL
+        self._backlog: blocks.Backlog
         self._begin(WarmUp.blank_model() if model is None else model)
+
+    @property
+    def key(self) -> str | None:
+        return self._key
+
+    @property
+    def batch(self) -> EMLRRegressor:
+        """The fit that the stream started from: `model`, or else the warm-up's."""
+        return self._batch
 
     @property
     def n_leaves(self) -> int:
@@ -105,18 +116,23 @@ class OnlineEMLR(base.MiniBatchRegressor):
         """Whether the tree is grown: False only during the warm-up."""
         return self._warming is None
 
+    @property
+    def latest(self) -> tuple[Floats, str]:
+        """The latest `learn_one`: its encoded row with the lagged terms, and what became of it."""
+        with self._lock:
+            return self._state.scratch.learned_row.copy(), OUTCOMES[self._outcome]
+
     @overload
     def predict_one(self, x: Mapping[Any, Any], with_interval: Literal[False] = False) -> float: ...
     @overload
     def predict_one(self, x: Mapping[Any, Any], with_interval: Literal[True]) -> Interval: ...
     def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> float | Interval:
         with self._lock:
-            self._reader.read(x)
-            prediction = _predict_row(self._state, self._reader.row)
+            prediction = self._kernels.predict_row(self._state, self._reader.read(x))
             if not with_interval:
                 return prediction
-            half_width = float(self._state.scratch[at.NOW, at.HALF_WIDTH])
-        return Interval(prediction - half_width, prediction + half_width)
+            answer = self._state.scratch.answer.tolist()
+        return Interval(answer[LOWER], answer[UPPER])
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn one row. If y is not a finite number, the row is skipped and counted."""
@@ -124,160 +140,238 @@ class OnlineEMLR(base.MiniBatchRegressor):
             raise ValueError(f"The weight w must be finite and not negative, but is {w!r}.")
         label = y if type(y) is float else label_number(y)
         with self._lock:
-            self._reader.read(x)
+            key = self._reader.read(x)
+            if self._key is not None and key == NO_KEY:
+                self._reader.warn_of_no_key(x.keys())
             if self._warming is None:
-                _learn_row(self._state, self._reader.row, label, float(w))
+                self._outcome = self._kernels.learn_row(self._state, key, label, float(w))
             else:
-                self._warm(self._warming, x, label, float(w))
+                self._warm(self._warming, x, key, label, float(w))
 
     def apply_one(self, x: Mapping[Any, Any]) -> int:
         """The leaf that a row falls in."""
         with self._lock:
-            self._reader.read(x)
-            return _apply_row(self._state, self._reader.row)
+            return self._kernels.peek_row(self._state, self._reader.read(x, counted=False))[0]
 
-    def predict_many(self, X: Any) -> Any:
-        """Predict a table's rows, as a Series of the same library (pandas for an array)."""
+    def predict_many(self, X: Any, with_interval: bool = False) -> Any:
+        """Predict a table's rows, as a Series of the same library (pandas for an array).
+
+        `with_interval` gives a DataFrame of "prediction", "lower" and "upper".
+        """
+        table = Table(X)
         with self._lock:
-            rows = self._encode(Table(X))
-            predictions = np.empty(len(rows))
-            predict_rows(self._state, *flatten(rows), self._reader.row, predictions)
-        if isinstance(X, pd.DataFrame) or not nw.dependencies.is_into_dataframe(X):
-            return pd.Series(predictions, index=X.index if isinstance(X, pd.DataFrame) else None)
-        backend = nw.get_native_namespace(X)
-        return nw.new_series("prediction", predictions, backend=backend).to_native()
+            keys, rows = (
+                self._reader.read_keys(X, table.n_rows),
+                self._reader.read_table(table, False),
+            )
+            return blocks.like(X, blocks.predict(self._state, rows, keys), with_interval)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn a table's rows in order, exactly as `learn_one` would."""
         table = Table(X)
-        labels, weights = _labels_and_weights(y, w, table.n_rows)
+        labels, weights = blocks.labels_and_weights(y, w, table.n_rows)
+        with self._lock:
+            keys = self._reader.read_keys(X, table.n_rows)
+            if (keys == NO_KEY).any():
+                self._reader.warn_of_no_key(table.names)
+            if self._warming is not None:
+                self._warm_many(table, keys.tolist(), labels.tolist(), weights.tolist())
+            else:
+                rows = self._reader.read_table(table, counted=True)
+                blocks.learn(self._state, rows, keys, labels, weights)
+
+    def replay(self, X: Any, y: Any, delay: int = 1) -> blocks.Replayed:
+        """Predict each row of a table in turn, and learn its label `delay` rows later.
+
+        Labels that are not yet due wait for the next call, or for `learn_waiting`.
+        """
+        if not (isinstance(delay, Integral) and 1 <= delay <= blocks.MAX_DELAY):
+            raise ValueError(
+                f"delay must be from 1 to {blocks.MAX_DELAY:,} rows, but is {delay!r}."
+            )
+        table = Table(X)
+        labels = blocks.labels_and_weights(y, 1.0, table.n_rows)[0]
         with self._lock:
             if self._warming is not None:
-                self._warm_many(table, labels, weights)
-            else:
-                learn_rows(
-                    self._state, *flatten(self._encode(table)), self._reader.row, labels, weights
-                )
+                raise ValueError("replay needs a tree, and this OnlineEMLR is still warming up.")
+            keys = self._reader.read_keys(X, table.n_rows)
+            rows = self._reader.read_table(table, counted=True)
+            replayed, self._backlog = blocks.replay(
+                self._state, self._backlog, rows, keys, labels, int(delay)
+            )
+        return replayed
+
+    def learn_waiting(self) -> None:
+        """Learn the labels that `replay` is holding back."""
+        with self._lock:
+            rows, labels, keys = blocks.Backlog.empty(len(self._state.scratch.row))
+            self._backlog = blocks.replay(self._state, self._backlog, rows, keys, labels, 1)[1]
 
     def debug_one(self, x: Mapping[Any, Any]) -> str:
         """The row's path, and terms that add up to its prediction."""
-        model = self._present_model()
-        return str(explain(model, model.columns.cells(x)))
+        with self._lock:
+            stopped = self._kernels.peek_row(self._state, self._reader.read(x, counted=False))[1]
+            model, cells = self.present_model(long_term=False), self._reader.cells(x)
+            model = snapshot.at_rest(model) if stopped else model
+            return str(explain(model, cells, self._state.scratch.row))
 
     def health(self) -> Health:
-        """Each leaf's traffic, error and drift, and whether a refit is due."""
+        """A verdict on the stream, and each leaf's traffic, error and drift."""
         with self._lock:
-            return assess(self._batch.model_, self._state)
+            clock, new = present(self._state.ledger)[0], self._reader.new_categories.shares()
+            stopped = standstill.is_stopped(self._state.standstill, clock)
+            situation = Situation(self.present_model(long_term=False), clock, stopped, new)
+            return assess(self._batch.model_, self._state.monitor, situation)
 
-    def snapshot(self, long_term: bool = False) -> EMLRRegressor:
-        """A fitted estimator that predicts as the stream does now, and stays that way.
+    def snapshot(self, long_term: bool = True) -> EMLRRegressor:
+        """A fitted estimator with the stream's lasting equations, for use without updates.
 
-        The stream leans on its latest labels, and that goes stale. With `long_term` the equations
-        leave them out, which suits reading them, or using them for long with no refresh.
+        `long_term=False` gives those for the next row. They lean on the latest labels, and soon
+        go stale.
         """
         with self._lock:
-            return self._batch.with_model(self._current_model(long_term))
+            if self._warming is not None and not self._warming.examples:
+                raise ValueError(
+                    "This OnlineEMLR is not fitted: it has no model and has learned no row."
+                )
+            return self._batch.with_model(self.present_model(long_term))
+
+    def present_model(self, long_term: bool = True) -> Model:
+        """The model in `snapshot`. Before any row of a warm-up, it predicts zero."""
+        with self._lock:
+            return snapshot.snapshot(self._batch.model_, self._state, long_term)
+
+    def _present_model(self) -> Model:  # until the widgets have moved to `present_model`
+        return self.present_model(long_term=False)
+
+    def learning_state(self) -> states.State:
+        """A copy of all that the stream has learned, for compiling its updates into an export."""
+        with self._lock:
+            return copy.deepcopy(self._state)
 
     def save(self, path: PathLike) -> None:
         """Write a file from which `emlr_kit.load` continues exactly."""
-        storage.write_archive(path, self.to_document())
+        document = self.to_document()
+        document["stream"]["notes"] = storage.as_json(document["stream"]["notes"])
+        storage.write_archive(path, document)
+
+    def to_document(self) -> storage.Document:
+        with self._lock:
+            document = {"kind": "stream", **self._batch.to_document()}
+            document["stream"] = {
+                "parameters": storage.as_json({name: getattr(self, name) for name in _PARAMETERS}),
+                "notes": dict(self.notes),
+                "had_model": self.model is not None,
+                "batch": document["model"],
+                "warm_up": None if self._warming is None else self._warming.to_document(),
+                "backlog": self._backlog.to_document(),
+                "new_categories": self._reader.new_categories.to_document(),
+                **states.document(self._state),
+            }
+            return document | {"model": storage.model_document(self.present_model())}
+
+    @classmethod
+    def from_document(cls, saved: storage.Section) -> Self:
+        storage.read_model(saved.section("model"))  # other readers rely on it, so it must be sound
+        online = cls.__new__(cls)
+        online.__setstate__(saved.fields)
+        return online
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """A stream at its start, or with `include_attributes` a copy of this one."""
+        if not include_attributes:
+            return super().clone(new_params)
+        twin = copy.deepcopy(self)
+        twin.mutate(new_params or {})
+        return twin
 
     def __getstate__(self) -> storage.Document:
         return self.to_document()
 
     def __setstate__(self, document: storage.Document) -> None:
-        saved, batch = document["stream"], EMLRRegressor.from_document(storage.Section(document))
-        OnlineEMLR.__init__(self, batch, **saved["params"])
-        self.notes = saved["notes"]
-        self.model = batch if saved["had_model"] else None
+        saved = storage.Section(document).section("stream")
+        batch = storage.Section(document | {"model": saved.get("batch", dict)})
+        OnlineEMLR.__init__(
+            self, EMLRRegressor.from_document(batch), **saved.get("parameters", dict)
+        )
+        self.notes = saved.get("notes", dict)
+        self.model = self.model if saved.get("had_model", bool) else None
         self._resume(saved)
 
-    def _resume(self, saved: storage.Document) -> None:
-        """Take up a saved state, just after beginning with its batch model."""
-        self._warming = None if saved["warm_up"] is None else WarmUp(saved["warm_up"])
-        self._reader.quiet = self._warming is not None
-        resume(self._state, storage.Section(saved))
-
-    @classmethod
-    def from_document(cls, saved: storage.Section) -> Self:
-        online = cls.__new__(cls)
-        online.__setstate__(saved.fields)
-        return online
-
-    def to_document(self) -> storage.Document:
-        names = "forgetting", "robust", "coverage", "warm_up"
+    def _repr_html_(self) -> str:
         with self._lock:
-            stream = {
-                "params": storage.as_json({name: getattr(self, name) for name in names}),
-                "had_model": self.model is not None,
-                "warm_up": None if self._warming is None else list(self._warming.examples),
-                "notes": storage.as_json(self.notes),
-                **{name: getattr(self._state, name).copy() for name in at.LEARNED},
-            }
-            return {"kind": "stream", **self._batch.to_document(), "stream": stream}
+            blank = self._warming is not None and not self._warming.examples
+            lasting, warm_up = self.present_model(), None if self.is_frozen else self.warm_up
+            return stream_html(None if blank else lasting, self.health(), warm_up)
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return set(self._tuning)
+
+    def _retune(self, **changes: Any) -> None:
+        """Change `forgetting`, `robust` or `coverage`, as assigning to them does."""
+        with self._lock:
+            tuning = self._tuning | changes
+            check_parameters(**tuning, warm_up=self.warm_up, key=self._key)
+            self._tuning, model, categories = (
+                tuning,
+                self._batch.model_,
+                self._reader.new_categories,
+            )
+            self._hold(states.retuned(self._state, model, self._options(), self.present_model()))
+            self._reader.new_categories = categories
+
+    def _options(self) -> states.Options:
+        inferred = isinstance(self._batch.target_bounds, str)
+        keyed = self._key is not None
+        return states.Options(self.forgetting, self.robust, self.coverage, keyed, inferred)
 
     def _begin(self, batch: EMLRRegressor) -> None:
-        model = batch.fitted_model()
-        forgetting = 0.0 if self.forgetting == "auto" else float(self.forgetting)
-        self._state: State = start(model, forgetting, self.robust, self.coverage)
-        self._batch = batch.with_model(model)  # the caller may fit theirs again
-        self._reader = RowReader(model.columns, quiet=self._warming is not None)
+        self._batch = batch.with_model(batch.fitted_model())  # the caller may fit theirs again
+        self._hold(states.start(self._batch.model_, self._options()))
+        self._backlog = blocks.Backlog.empty(len(self._state.scratch.row))
 
-    def _warm(self, warming: WarmUp, x: Mapping[Any, Any], label: float, weight: float) -> None:
+    def _hold(self, state: states.State) -> None:
+        self._state, self._kernels = state, blocks.kernels_for(state)
+        columns, warming = self._batch.model_.columns, self._warming is not None
+        self._reader = RowReader(columns, state.scratch.row, self._key, quiet=warming)
+
+    def _resume(self, saved: storage.Section) -> None:
+        """Take up a saved state, just after beginning with its batch model."""
+        self._reader.quiet = "warm_up" in saved
+        self._warming = (
+            WarmUp.from_document(saved.section("warm_up")) if "warm_up" in saved else None
+        )
+        states.restore(self._state, saved)
+        self._backlog = blocks.Backlog.from_document(saved.section("backlog"), self._state)
+        self._reader.new_categories.restore(saved.section("new_categories"))
+
+    def _warm(
+        self, warming: WarmUp, x: Mapping[Any, Any], key: int, label: float, weight: float
+    ) -> None:
         refitted = None
         if abs(label) <= LARGEST and weight > 0:
-            refitted = warming.add(x, label, weight, self.warm_up, self.robust)
-        _learn_row(self._state, self._reader.row, label, weight)
+            features = {name: cell for name, cell in x.items() if str(name) != self._key}
+            refitted = warming.add(features, label, weight, self.warm_up, self.robust)
+        self._outcome = self._kernels.learn_row(self._state, key, label, weight)
         if refitted is not None:
             self._warming = warming if len(warming.examples) < self.warm_up else None
-            earlier = self._state.stream[0]
+            skipped = self._state.monitor.scalars[0]["skipped"]
             self._begin(refitted)
-            self._state.stream["skipped"] = earlier["skipped"]
-            self._state.stream["warm_up_rows"] = len(warming.examples)
+            self._state.monitor.scalars["skipped"] = skipped
+            self._state.monitor.scalars["warm_up_rows"] = len(warming.examples)
 
-    def _warm_many(self, table: Table, labels: Floats, weights: Floats) -> None:
-        batch, document = self._batch, self.to_document()
+    def _warm_many(
+        self, table: Table, keys: list[int], labels: list[float], weights: list[float]
+    ) -> None:
+        batch, saved = self._batch, self.to_document()["stream"]
         try:
-            for x, label, weight in zip(
-                table.records(), labels.tolist(), weights.tolist(), strict=True
-            ):
-                self.learn_one(x, label, weight)
+            for i, x in enumerate(table.records()):
+                keyed = {self._key: None if keys[i] == NO_KEY else keys[i]} if keys else {}
+                self.learn_one(x | keyed, labels[i], weights[i])
         except BaseException:
             self._begin(batch)
-            self._resume(document["stream"])
+            self._resume(storage.Section(saved))
             raise
-
-    def _encode(self, table: Table) -> Floats:
-        columns = self._batch.model_.columns
-        if self._warming is not None:
-            cells = [columns.encode_cells(x) for x in table.records()]
-            return np.array(cells).reshape(table.n_rows, len(columns.features))
-        rows = columns.encode(table, absent_is_missing=True)
-        if table.named and columns.named:
-            self._reader.note_absent(table.names, table.n_rows)
-        return rows
-
-    def _present_model(self, long_term: bool = False) -> Model:
-        with self._lock:
-            return snapshot(self._batch.model_, self._state, long_term)
-
-    def _current_model(self, long_term: bool = False) -> Model:
-        if self._warming is not None and not self._warming.examples:
-            raise ValueError(
-                "This OnlineEMLR is not fitted: it has no model and has learned no row."
-            )
-        return self._present_model(long_term)
-
-
-def _labels_and_weights(y: Any, w: Any, n_rows: int) -> tuple[Floats, Floats]:
-    labels, weights = np.asarray(y), np.asarray(w, dtype=np.float64)
-    labels = labels[:, 0] if labels.shape == (n_rows, 1) else labels
-    if labels.shape != (n_rows,) or weights.shape not in ((), (n_rows,)):
-        raise ValueError(
-            f"X has {n_rows} rows, but y has shape {labels.shape} and w has shape {weights.shape}."
-        )
-    if not ((weights >= 0) & (weights <= LARGEST)).all():
-        raise ValueError("The weights w must be finite and not negative.")
-    if labels.dtype.kind not in "biuf":
-        labels = np.array([label_number(label) for label in labels.tolist()])
-    return labels.astype(np.float64), np.full(n_rows, weights)

@@ -1,62 +1,165 @@
-"""Turning River's dictionaries into encoded rows, quickly."""
+"""Turning River's dictionaries and users' tables into encoded rows and keys, quickly."""
 
+import datetime
+import hashlib
+import math
+import re
 import struct
 import warnings
 from collections.abc import Collection, Mapping
 from operator import itemgetter
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
 
+from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.columns import Columns, suggestion
+from emlr_kit.core.tables import Table, is_missing, label_of
+from emlr_kit.stream.health.categories import NewCategories
+from emlr_kit.stream.health.monitor import TRAFFIC_ROWS
+from emlr_kit.stream.ledger.entries import NO_KEY
 
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _ABSENT_ROWS = 50  # a key may well be absent for a while, so only a longer run is warned of
 
 
-class RowReader:
-    """Writes each row into `self.row`, which is reused."""
+def label_number(y: Any) -> float:
+    """A label as a float, or NaN if it is not usable."""
+    try:
+        return float(y)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
 
-    def __init__(self, columns: Columns, quiet: bool) -> None:
+
+def key_number(value: Any) -> int:
+    """The value of a row's key in 64 bits. Times and whole numbers keep their order."""
+    if type(value) is int and abs(value) < -NO_KEY:
+        return value
+    if is_missing(value):
+        return NO_KEY
+    if isinstance(value, datetime.date | np.datetime64):
+        return int(pd.Timestamp(value).value)
+    text = label_of(value)
+    if _WHOLE.fullmatch(text) and abs(int(text)) < -NO_KEY:
+        return int(text)
+    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+class RowReader:
+    """Writes each row into `row`, which is reused. Its lagged terms are left to the kernels."""
+
+    def __init__(self, columns: Columns, row: Floats, key: str | None, quiet: bool) -> None:
         self.quiet = quiet  # about absent keys
-        self.row = np.zeros(len(columns.features))
-        self._columns = columns
-        self._buffer = self.row.data
-        self._pack = struct.Struct(f"{len(columns.numeric)}d").pack_into
+        self.new_categories = NewCategories()
+        self._row, self._columns, self._key = row, columns, key
+        self._buffer = row.data
+        self._pack = struct.Struct(f"{len(columns.inputs)}d").pack_into
         self._categorical = list(enumerate(columns.categories, len(columns.numeric)))
-        self._numbers = _getter(columns.numeric)
+        self._numbers = _getter(columns.inputs)
         self._absences: dict[str, int] = {}
         self._warned: set[str] = set()
 
-    def read(self, x: Mapping[Any, Any]) -> None:
+    def read(self, x: Mapping[Any, Any], counted: bool = True) -> int:
+        """Returns the row's key. A row that is `counted` is traffic, and no mere question."""
         try:
             self._pack(self._buffer, 0, *self._numbers(x))
             for feature, name in self._categorical:
-                self.row[feature] = self._columns.code_of(name, x[name])
+                self._row[feature] = self._columns.code_of(name, x[name])
         except (LookupError, TypeError, OverflowError, struct.error):
-            self._read_slowly(x)
+            x = self._read_slowly(x)
         else:
             if self._absences:
                 self._absences.clear()
+        if self._categorical and counted:
+            self._count_categories(x)
+        return NO_KEY if self._key is None else key_number(x.get(self._key))
 
-    def note_absent(self, names: Collection[str], rows: int) -> None:
+    def read_table(self, table: Table, counted: bool) -> Floats:
+        columns = self._columns
+        if self.quiet:  # the columns of a warm-up may all be absent
+            cells = [columns.encode_cells(x) for x in table.records()]
+            return np.array(cells).reshape(table.n_rows, len(columns.features))
+        rows = columns.encode(table, absent_is_missing=True)
+        if table.named and columns.named:
+            self._note_absent(table.names, table.n_rows)
+        if self._categorical and counted:
+            self._count_categories_of(table, rows)
+        return rows
+
+    def read_keys(self, X: Any, n_rows: int) -> Ints:
+        """From a column of X, or from its index."""
+        values = None
+        if self._key is not None and nw.dependencies.is_into_dataframe(X):
+            frame = nw.from_native(X, eager_only=True)
+            if self._key in frame.columns:
+                values = frame.get_column(self._key).to_numpy()
+            elif isinstance(X, pd.DataFrame) and self._key in X.index.names:
+                values = X.index.get_level_values(self._key).values
+        if values is None:
+            return np.full(n_rows if self._key is not None else 0, NO_KEY)
+        if values.dtype.kind == "M":  # NaT becomes NO_KEY
+            return np.asarray(values, "M8[ns]").astype(np.int64)
+        if values.dtype.kind == "i":
+            return np.array(values, np.int64)
+        return np.array([key_number(value) for value in values], dtype=np.int64)
+
+    def warn_of_no_key(self, names: Collection[Any]) -> None:
+        if self._key is not None and self._key not in self._warned:
+            hint = suggestion(self._key, [str(name) for name in names if name != self._key])
+            message = f"A label has no {self._key!r}{hint}, so its forecast cannot be found."
+            warnings.warn(message, stacklevel=3)
+            self._warned.add(self._key)
+
+    def cells(self, x: Mapping[Any, Any]) -> dict[str, Any]:
+        """River's scikit-learn wrapper numbers a table's columns, and drops their names."""
+        columns, cells = self._columns, self._columns.cells(x)
+        numbered = cells and all(key == str(position) for position, key in enumerate(cells))
+        if numbered and not self.quiet and cells.keys().isdisjoint(columns.required):
+            return columns.cells(list(cells.values()))
+        return cells
+
+    def _read_slowly(self, x: Mapping[Any, Any]) -> dict[str, Any]:
+        cells = self.cells(x)
+        self._row[:] = self._columns.encode_cells(cells)
+        # A label may come with its key alone.
+        if not (self.quiet or cells.keys() == {self._key}):
+            self._note_absent(cells, 1, depth=5)
+        return cells
+
+    def _note_absent(self, names: Collection[str], rows: int, depth: int = 4) -> None:
         """Warn, once for each feature, if it is misspelt or has long been absent."""
-        absent = [name for name in self._columns.features if name not in names]
+        absent = [name for name in self._columns.required if name not in names]
         self._absences = {name: self._absences.get(name, 0) + rows for name in absent}
-        strangers = [name for name in names if name not in self._columns.names]
+        strangers = [name for name in names if name not in (*self._columns.names, self._key)]
         for name, count in self._absences.items():
             if name in self._warned:
                 continue
             hint = suggestion(name, strangers) if strangers and count == rows else ""
             if hint or count >= _ABSENT_ROWS:
                 message = f"Rows have no key {name!r}{hint}, so that feature counts as missing."
-                warnings.warn(message, stacklevel=5)
+                warnings.warn(message, stacklevel=depth)
                 self._warned.add(name)
 
-    def _read_slowly(self, x: Mapping[Any, Any]) -> None:
-        cells = self._columns.cells(x)
-        self.row[:] = self._columns.encode_cells(cells)
-        if not self.quiet:
-            self.note_absent(cells, 1)
+    def _count_categories(self, x: Mapping[Any, Any]) -> None:
+        self.new_categories.rows += 1
+        for feature, name in self._categorical:
+            if math.isnan(self._row[feature]) and self._columns.is_unseen(name, x.get(name)):
+                self.new_categories.note(name, label_of(x[name]))
+
+    def _count_categories_of(self, table: Table, rows: Floats) -> None:
+        self.new_categories.rows += len(rows)
+        names = table.names if table.named else self._columns.names
+        for feature, name in self._categorical:
+            if name in names and np.isnan(rows[:, feature]).any():
+                codes, labels = table.labels(names.index(name))
+                faded = np.exp(np.arange(1 - len(rows), 1) / TRAFFIC_ROWS)
+                counts = np.bincount(codes + 1, faded, len(labels) + 1)[1:].tolist()
+                for label, count in zip(labels, counts, strict=True):
+                    if count >= 1 / math.e and self._columns.is_unseen(name, label):
+                        self.new_categories.note(name, label, count)
 
 
 def _getter(keys: tuple[str, ...]) -> Any:

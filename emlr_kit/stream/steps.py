@@ -1,139 +1,276 @@
-"""Predicting and learning a row.
+"""Predicting and learning a row: the one place where the stream's parts meet.
 
 The steps are inlined, since passing the state to a function costs as much as most of them do.
 """
 
-from math import inf
+from typing import Any, NamedTuple
 
-from emlr_kit.core.arrays import LARGEST, Floats
+import numpy as np
+
+from emlr_kit.core.arrays import LARGEST, Floats, Ints
 from emlr_kit.core.compiler import inline, lean_kernel, row_kernel
-from emlr_kit.core.evaluation import clamp, offset
+from emlr_kit.core.evaluation import Cells, cell
+from emlr_kit.core.intervals import reach
+from emlr_kit.core.lags import advance
 from emlr_kit.core.tree import find_leaf
-from emlr_kit.core.vectors import dot
-from emlr_kit.stream import state as at
-from emlr_kit.stream.blend import learn_blend, learn_equations
-from emlr_kit.stream.fixed import learn_fixed
-from emlr_kit.stream.gates import IN_RANGE, WILD, admit_inputs, admit_label
-from emlr_kit.stream.monitor import half_width, observe, score
-from emlr_kit.stream.pending import claim, key_of, record
+from emlr_kit.stream import gates, intervals, learners, standstill
+from emlr_kit.stream.frozen import Frozen, clean, has_huge, measure, widening, without_code
+from emlr_kit.stream.health import monitor
+from emlr_kit.stream.intervals import LOWER, PREDICTION, UPPER
+from emlr_kit.stream.learners.contract import FRESH, UNPLACED, Label
+from emlr_kit.stream.learners.rls import dot
+from emlr_kit.stream.ledger import entries as book
+from emlr_kit.stream.ledger import matching, sketch
+from emlr_kit.stream.ledger.entries import NO_KEY, NONE
+from emlr_kit.stream.ledger.matching import NEW_ROW, WHAT_IF
 from emlr_kit.stream.state import State
 
-_UNMATCHED_ROWS = 100  # after this many labels with no forecast on record, none is expected
+OUTCOMES = ("learned", "no label", "wild label", "wild input", "stopped")
+LEARNED, NO_LABEL, WILD_LABEL, WILD_INPUT, STOPPED = range(len(OUTCOMES))
+# What `run_rows` does with a block.
+PREDICT, LEARN, REPLAY = range(3)
+# numba would compile a step once more for each literal that it is called with.
+_whole: Any = np.int64
+
+
+class Block(NamedTuple):
+    """Rows, with an entry for each in those of the arrays that the job uses."""
+
+    cells: Cells
+    keys: Ints  # empty unless the stream has a key
+    labels: Floats
+    weights: Floats
+    numbers: Ints  # each row's entry in the ledger, once it is predicted
+    lagged: Floats  # (n, lags): and its lagged terms
+    leaves: Ints
+    answers: Floats  # (n, 3): the prediction and its interval
+
+
+class Plan(NamedTuple):
+    job: int
+    rows: int
+    predicted: int  # in a replay, the rows before this were predicted by an earlier call
+    delay: int
+
+
+@row_kernel
+def predict_row(state: State, key: int) -> float:
+    """Predict the row in scratch. Its interval is left there."""
+    ledger = state.ledger
+    key = _take(state.frozen, state.sketcher, state.scratch.row, key, ledger.keyed)
+    if key == NO_KEY:
+        book.copy(ledger.lag_memory, ledger.what_if_memory)
+        repeated = WHAT_IF
+    else:
+        matching.end_trial(ledger, key)
+        repeated, twin = matching.find_question(ledger, key)
+        matching.note_question(ledger, repeated, twin)
+    _predict(state, key, _whole(repeated), _whole(0))
+    return state.scratch.answer[PREDICTION]  # type: ignore[no-any-return]
+
+
+@row_kernel
+def learn_row(state: State, key: int, y: float, weight: float) -> int:
+    """Learn the row in scratch. Returns a position in `OUTCOMES`."""
+    key = _take(state.frozen, state.sketcher, state.scratch.row, key, state.ledger.keyed)
+    outcome = _learn(state, key, _whole(NONE), y, weight)
+    book.copy(state.scratch.row, state.scratch.learned_row)
+    return outcome
+
+
+@row_kernel
+def peek_row(state: State, key: int) -> tuple[int, bool]:
+    """The leaf of the row in scratch, and whether it is in a stop. Fills in its lagged terms."""
+    ledger, row = state.ledger, state.scratch.row
+    key = _take(state.frozen, state.sketcher, row, key, ledger.keyed)
+    repeated = NONE if key == NO_KEY else matching.find_question(ledger, key)[0]
+    if repeated != NONE:
+        book.recall(ledger, repeated, row)
+    else:
+        on_trial = book.clock(ledger) < ledger.scalars[0].count
+        memory = ledger.memory_before_trial if on_trial else ledger.lag_memory
+        book.copy(memory, ledger.what_if_memory)
+        advance(ledger.filters, ledger.what_if_memory, row)
+    stopped = standstill.in_stop(state.standstill, state.sketcher, book.clock(ledger))
+    return find_leaf(state.frozen.nodes, state.frozen.category_left, row), stopped
+
+
+@lean_kernel
+def run_rows(state: State, block: Block, plan: Plan) -> None:
+    """One kernel for all three jobs, so that the steps are compiled once."""
+    ledger, frozen, sketcher, row = state.ledger, state.frozen, state.sketcher, state.scratch.row
+    repeated = first = second = _whole(NONE)
+    if plan.job == PREDICT and plan.rows and not ledger.keyed:
+        for i in range(min(plan.rows, 2)):
+            first, second = second, _fetch(frozen, sketcher, row, block, i)
+        repeated = matching.open_table(ledger, first, second, plan.rows)
+    if plan.job == REPLAY:
+        matching.end_trial(ledger, NO_KEY)
+    learned = what_ifs = _whole(0)
+    for i in range(min(plan.predicted, max(plan.rows - 1, 0)), plan.rows):
+        if plan.job != LEARN and i >= plan.predicted:
+            key = _fetch(frozen, sketcher, row, block, i)
+            if ledger.keyed:
+                unknown = WHAT_IF if plan.job == PREDICT else NONE
+                repeated = unknown if key == NO_KEY else book.find(ledger, key, NONE)
+            elif repeated >= 0 and i > 0:  # a table that is asked again may run on into new rows
+                repeated = repeated + 1 if book.holds(ledger, repeated + 1, key) else NONE
+            what_ifs = what_ifs + 1 if repeated == WHAT_IF else 0
+            if what_ifs == 1:
+                book.copy(ledger.lag_memory, ledger.what_if_memory)
+            block.numbers[i], block.leaves[i] = _predict(state, key, repeated, max(what_ifs - 1, 0))
+            for k in range(block.answers.shape[1]):
+                block.answers[i, k] = state.scratch.answer[k]
+            for k in range(len(ledger.filters)):
+                block.lagged[i, k] = row[frozen.n_inputs + k]
+        while plan.job != PREDICT and learned <= i + 1 - plan.delay:
+            key, number = _fetch(frozen, sketcher, row, block, learned), _whole(NONE)
+            if plan.job == REPLAY:
+                number = block.numbers[learned]
+                for k in range(len(ledger.filters)):
+                    row[frozen.n_inputs + k] = block.lagged[learned, k]
+            _learn(state, key, number, block.labels[learned], block.weights[learned])
+            learned += 1
 
 
 @inline
-def _forecast(state: State, row: Floats, leaf: int, held: bool) -> float:
-    """Fill scratch with the row's terms and forecast. Returns the prediction before its guard."""
-    stream, features, vectors = state.stream[0], state.features, state.leaf_vectors[leaf]
-    local, shared, now = state.scratch[at.LOCAL], state.scratch[at.SHARED], state.scratch[at.NOW]
-    local[0] = shared[0] = 1.0
-    for j in range(features.shape[1]):
-        value, centre, used = row[j], vectors[at.CENTRE, j + 1], features[at.IN_EQUATIONS, j]
-        low, high = (features[at.LOW, j], features[at.HIGH, j]) if held else (-inf, inf)
-        local[j + 1] = used * offset(value, centre, low, high)
-        shared[j + 1] = local[j + 1] + used * (centre - features[at.MEAN, j])
+def _take(frozen: Frozen, sketcher: sketch.Sketcher, row: Floats, key: int, keyed: bool) -> int:
+    """Make a row ready, and return the key by which the ledger knows it."""
+    clean(frozen, row)
+    sketch.draw(sketcher, row)
+    return key if keyed else sketch.digest(sketcher.sketch)
 
-    slow = dot(vectors[at.SLOW], local) + dot(state.shared_vectors[at.SLOW], shared)
-    now[at.BASE] = slow
-    now[0] = dot(vectors[at.BATCH], local) - slow
-    now[1] = dot(vectors[at.FAST], local) + dot(state.shared_vectors[at.FAST], shared) - slow
-    now[2] = dot(state.shared_vectors[at.LINE], shared) - slow
-    now[3] = state.leaves[leaf].label - slow
-    for k in range(at.LAST_LABEL, at.INPUTS):
-        now[k] = state.blend[at.MEMORY, k]
-    now[at.LAST_LABEL] -= slow
-    free = slow + dot(state.blend[at.WEIGHTS], now)
 
-    own = state.leaves[leaf]
-    guarded = clamp(free, own.low - stream.slack_below, own.high + stream.slack_above)
-    now[at.PREDICTION] = guarded if stream.guarded else free
-    now[at.HALF_WIDTH] = half_width(state, leaf)
+@inline
+def _fetch(frozen: Frozen, sketcher: sketch.Sketcher, row: Floats, block: Block, i: int) -> int:
+    for j in range(len(row)):
+        row[j] = cell(block.cells, i, j)
+    keyed = len(block.keys) > 0
+    return _take(frozen, sketcher, row, block.keys[i] if keyed else NO_KEY, keyed)
+
+
+@inline
+def _predict(state: State, key: int, repeated: int, ahead: int) -> tuple[int, int]:
+    """Answer for the row in scratch, and return its number and leaf.
+
+    `repeated` is its entry, or NONE for a new row, or WHAT_IF for one `ahead` of the next.
+    """
+    ledger, scratch, number = state.ledger, state.scratch, repeated
+    if repeated == WHAT_IF:
+        advance(ledger.filters, ledger.what_if_memory, scratch.row)
+        number = ledger.scalars[0].count + ahead
+    elif repeated == NONE:
+        number = book.add_row(ledger, key, scratch.row)
+    else:
+        book.recall(ledger, repeated, scratch.row)
+    leaf = find_leaf(state.frozen.nodes, state.frozen.category_left, scratch.row)
+    stopped = standstill.in_stop(state.standstill, state.sketcher, number)
+    _answer(state, leaf, number, state.frozen.guarded, stopped)
+    if repeated == NONE:
+        book.keep_forecast(ledger, key, state.sketcher.sketch, scratch.answer, scratch.record)
+        if number < book.clock(ledger):
+            monitor.count_row(state.monitor, leaf)
+    return number, leaf
+
+
+@inline
+def _answer(state: State, leaf: int, number: int, held: bool, stopped: bool) -> float:
+    """Fill scratch with the row's terms, forecast and interval. Returns the unguarded forecast."""
+    frozen, scratch, terms = state.frozen, state.scratch, state.scratch.terms
+    limits = state.gates.input_limits if held else scratch.no_limits
+    sound = measure(frozen, limits, scratch.row, leaf, terms.local, terms.shared)
+    free = learners.forecast(state.learner, terms, leaf, number, scratch.record)
+    guarded = gates.guard(state.gates, leaf, free) if frozen.guarded else free
+    prediction = gates.bound(state.gates, 0.0 if stopped else guarded)
+
+    variance = stretch = 0.0
+    if not stopped:
+        if not sound:
+            variance, stretch = widening(frozen, limits, scratch.row, leaf)
+        stretch += abs(gates.bound(state.gates, free) - prediction)
+    (below, above), normal = intervals.reaches(state.intervals, leaf), state.intervals.normal
+    below, above = reach(below, normal, variance, stretch), reach(above, normal, variance, stretch)
+    scratch.answer[PREDICTION] = prediction
+    scratch.answer[LOWER] = gates.bound(state.gates, prediction - below)
+    scratch.answer[UPPER] = gates.bound(state.gates, prediction + above)
     return free
 
 
 @inline
-def predict_row(state: State, row: Floats) -> float:
-    """The prediction. The interval's half width is left in scratch."""
-    leaf, now = find_leaf(state.nodes, state.category_left, row), state.scratch[at.NOW]
-    _forecast(state, row, leaf, state.stream[0].guarded != 0)
-    now[at.KEY] = key_of(row)
-    record(state, now)
-    return now[at.PREDICTION]  # type: ignore[no-any-return]
+def _learn(state: State, key: int, number: int, y: float, weight: float) -> int:
+    """Learn the row in scratch. `number` is its entry, or NONE if that has to be found."""
+    ledger, row, counts = state.ledger, state.scratch.row, state.monitor.scalars[0]
+    usable = abs(without_code(state.frozen, y)) <= LARGEST and weight > 0
+    replayed = number != NONE
+    number = number if replayed else matching.place_label(ledger, state.sketcher, key, usable)
+    new, forecasted = number == NEW_ROW, book.is_waiting(ledger, number)
+    if new:
+        number = book.add_row(ledger, key, row)
+    elif number != NONE and (forecasted or not replayed):
+        book.recall(ledger, number, row)
+        if ledger.keyed:
+            sketch.draw(state.sketcher, row)
+    leaf = find_leaf(state.frozen.nodes, state.frozen.category_left, row)
+    if new:
+        monitor.count_row(state.monitor, leaf)
 
-
-@row_kernel
-def apply_row(state: State, row: Floats) -> int:
-    return find_leaf(state.nodes, state.category_left, row)
-
-
-@inline
-def learn_row(state: State, row: Floats, y: float, weight: float) -> None:
-    stream, now = state.stream[0], state.scratch[at.NOW]
-    if not (abs(y) <= LARGEST and weight > 0):
-        stream.skipped += 1
-        return
-    key, leaf = key_of(row), find_leaf(state.nodes, state.category_left, row)
-    number = claim(state, key)
-    inputs = admit_inputs(state, row)
-    free = _forecast(state, row, leaf, _within_reach(state, row))
-    forecast = state.pending[number % at.PENDING_ROWS] if number >= 0 else now
-    # Where labels are matched to forecasts, one without a forecast is no fair test.
-    scored = number >= 0 or stream.seen - stream.seen_at_match > _UNMATCHED_ROWS
-    if scored:
-        score(state, leaf, forecast, y)
-    observe(state, leaf, abs(y - now[at.PREDICTION]), abs(y - now[at.BASE] - now[0]))
-    if inputs == WILD:
-        stream.wild_inputs += 1
-        return
-    if not admit_label(state, leaf, y, min(abs(y - free), abs(y - now[at.PREDICTION]))):
-        stream.wild_labels += 1
-        return
-
-    state.leaves[leaf].weight += weight
-    stream.repeats = stream.repeats + 1 if stream.robust and key == stream.last_key else 0
-    stream.last_key = key
-    if not stream.forgetting:
-        if scored:
-            learn_blend(state, forecast, y, weight)
-        newest = number < 0 or number == stream.newest_match
-        learn_equations(state, leaf, y, weight, inputs == IN_RANGE, newest)
-    elif inputs == IN_RANGE:
-        learn_fixed(state, leaf, y, weight)
+    if number != NONE and (usable or new or (replayed and not ledger.keyed)):
+        book.settle(ledger, number, forecasted, replayed or new or book.holds(ledger, number, key))
+    elif number != NONE:  # it goes on waiting, in case its label comes after all
+        book.note_turn(ledger, number)
+    if not usable:
+        counts.skipped += 1
+        return NO_LABEL
+    counts.seen += 1
+    if number == NONE:
+        matching.note_unplaced(ledger)
+        counts.unplaced += 1
+        if len(ledger.filters):  # nothing says what its lagged terms were
+            return NO_LABEL
+    return _teach(state, leaf, y, weight, UNPLACED if number == NONE else number, forecasted, new)
 
 
 @inline
-def _within_reach(state: State, row: Floats) -> bool:
-    """Whether to hold the inputs within their limits for learning.
+def _teach(
+    state: State, leaf: int, y: float, weight: float, number: int, forecasted: bool, new: bool
+) -> int:
+    """Pass a label through the gates to the intervals, the monitor and the learner."""
+    scratch, counts, clock = state.scratch, state.monitor.scalars[0], book.clock(state.ledger)
+    inputs = gates.IN_RANGE
+    if not standstill.may_be_stopped(state.standstill, y):  # a stop must not widen the limits
+        inputs = gates.admit_inputs(state.gates, state.frozen.in_equations, scratch.row)
+    held = state.frozen.guarded or state.gates.robust or has_huge(state.frozen, scratch.row)
+    free = _answer(state, leaf, _whole(FRESH), held, np.bool_(False))  # type: ignore[arg-type]
+    prediction = scratch.answer[PREDICTION]
+    residual = min(abs(y - free), abs(y - prediction))
+    if y == 0:
+        surprise = residual / gates.usual_residual(state.gates, leaf)
+        if standstill.note_zero(state.standstill, state.sketcher, surprise, clock):
+            return STOPPED
+    if inputs == gates.WILD_INPUT:
+        counts.wild_inputs += 1
+        return WILD_INPUT
+    verdict, step = gates.admit_label(state.gates, leaf, y, prediction, residual)
+    counts.wild_labels += verdict != gates.BELIEVED
+    if verdict == gates.FAULT:
+        counts.faults_in_a_row += 1
+        return WILD_LABEL
+    if y != 0:
+        standstill.end_stop(state.standstill)
 
-    An unguarded model predicts as if an infinity were missing, so it must learn that way too.
-    """
-    if state.stream[0].guarded or state.stream[0].robust:
-        return True
-    for j in range(state.features.shape[1]):  # noqa: SIM110 (numba has no `any`)
-        if LARGEST < abs(row[j]) < inf:
-            return True
-    return False
+    at = book.position(state.ledger, number)
+    answer = state.ledger.answers[at] if forecasted else scratch.answer
+    if forecasted or new:
+        intervals.score(state.intervals, leaf, answer, y)
+    batch = gates.bound(state.gates, dot(state.frozen.equations[leaf], scratch.terms.local))
+    misses = monitor.Misses(abs(y - answer[PREDICTION]), abs(y - prediction), abs(y - batch))
+    monitor.observe(state.monitor, leaf, misses, clock)
+    if verdict == gates.WILD_LABEL:
+        return WILD_LABEL
 
-
-@inline
-def _fetch(cells: Floats, start: int, step: int, row: Floats) -> Floats:
-    for j in range(len(row)):
-        row[j] = cells[start + j * step]
-    return row
-
-
-@lean_kernel
-def predict_rows(
-    state: State, cells: Floats, row_step: int, step: int, row: Floats, predictions: Floats
-) -> None:
-    """The rows are as from `flatten`, and `row` is room for one of them."""
-    for i in range(len(predictions)):
-        predictions[i] = predict_row(state, _fetch(cells, i * row_step, step, row))
-
-
-@lean_kernel
-def learn_rows(
-    state: State, cells: Floats, row_step: int, step: int, row: Floats, y: Floats, weight: Floats
-) -> None:
-    for i in range(len(y)):
-        learn_row(state, _fetch(cells, i * row_step, step, row), y[i], weight[i])
+    state.monitor.leaves[leaf].weight += weight
+    repeats, in_range = standstill.count_repeats(state.standstill, state.sketcher), not inputs
+    label = Label(y, weight, leaf, number, clock, forecasted or new, in_range, repeats, step)
+    made = state.ledger.records[at] if forecasted else scratch.record
+    learners.update(state.learner, scratch.terms, label, scratch.record, made)
+    return LEARNED

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,13 @@ import pandas as pd
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core.arrays import LARGEST
 from emlr_kit.core.tables import is_missing, is_time, label_of, number_of
+from emlr_kit.storage import Document, Section
+from emlr_kit.stream.rows import label_number as label_number  # until the widgets have moved
 
 Cell = float | str
 Example = tuple[dict[str, Cell], float, float]  # the cells that are not missing, label and weight
 
+_FEW = 20  # rows, among which text may differ by chance
 _WILD = 30.0  # a value this many times the bulk's width away from it is a fault
 
 
@@ -24,6 +27,13 @@ class WarmUp:
         self._is_text = {
             name: isinstance(cell, str) for x, _, _ in self.examples for name, cell in x.items()
         }
+
+    @classmethod
+    def from_document(cls, saved: Section) -> Self:
+        return cls(map(_read_example, saved.sections("rows")))
+
+    def to_document(self) -> Document:
+        return {"rows": [{"cells": x, "label": y, "weight": w} for x, y, w in self.examples]}
 
     @staticmethod
     @cache
@@ -42,6 +52,15 @@ class WarmUp:
         self.examples.append(example)
         self._is_text |= {name: isinstance(cell, str) for name, cell in example[0].items()}
         return model
+
+
+def _read_example(saved: Section) -> Example:
+    cells = saved.section("cells")
+    x: dict[str, Cell] = {
+        name: cell if isinstance(cell, str) else cells.number(name, -LARGEST, LARGEST)
+        for name, cell in cells.fields.items()
+    }
+    return x, saved.number("label", -LARGEST, LARGEST), saved.number("weight", 0, LARGEST)
 
 
 def _plain_cells(x: Mapping[Any, Any], is_text: Mapping[str, bool]) -> dict[str, Cell]:
@@ -64,7 +83,7 @@ def _fit(examples: list[Example], final: bool, robust: bool) -> EMLRRegressor:
     frame = pd.DataFrame(list(rows)).sort_index(axis=1)
     text = [name for name in frame if not pd.api.types.is_float_dtype(frame[name])]
     # Text that never repeats is an identifier or a timestamp.
-    unique = [name for name in text if 20 < frame[name].count() == frame[name].nunique()]
+    unique = [name for name in text if _FEW < frame[name].count() == frame[name].nunique()]
     frame, text = frame.drop(columns=unique), [name for name in text if name not in unique]
     if frame.columns.empty:
         frame = pd.DataFrame({"(no features)": np.zeros(len(rows))})
@@ -73,19 +92,15 @@ def _fit(examples: list[Example], final: bool, robust: bool) -> EMLRRegressor:
         for name in frame.columns.difference(text):
             frame[name] = frame[name].mask(_wild(frame[name]))
         weight[_wild(y)] = 0
-    leaves = None if final else 1
-    return EMLRRegressor(max_leaf_nodes=leaves, categorical_features=text).fit(frame, y, weight)
+    estimator = EMLRRegressor(
+        max_leaf_nodes=None if final else 1,
+        target_bounds=None,  # so few rows are no evidence of a bound
+        categorical_features=text,
+    )
+    return estimator.fit(frame, y, weight)
 
 
 def _wild(values: Any) -> Any:
     low, high = values.quantile([0.05, 0.95], interpolation="nearest")
     reach = _WILD * (high - low) or math.inf
     return ((values < low - reach) | (values > high + reach)).to_numpy()
-
-
-def label_number(y: Any) -> float:
-    """A label as a float, or NaN if it is not usable."""
-    try:
-        return float(y)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan

@@ -1,12 +1,10 @@
 """Each core kernel against a slow and obvious reference."""
 
-import numba
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from emlr_kit.core import factors, vectors
+from emlr_kit.core import factors
 from tests.random_models import probe_rows, random_model, slow_prediction
 
 seeds = st.integers(0, 2**32 - 1)
@@ -33,26 +31,3 @@ def test_factor_gives_the_least_norm_solution(seed, n):
     factors.solve(factor, free, solution)
     slopes = np.linalg.lstsq(X - X.mean(0), y - y.mean(), rcond=1e-11)[0]
     np.testing.assert_allclose(solution, [y.mean() - X.mean(0) @ slopes, *slopes], atol=1e-8)
-
-
-@numba.njit
-def _vector_loops(matrix, first, second):
-    product = vectors.dot(first, second)
-    vectors.add_outer(matrix, 0.5, 3.0, first)
-    vectors.weigh_rows(matrix, first, second)
-    vectors.add_scaled(first, 2.0, second)
-    return product
-
-
-@pytest.mark.parametrize("p", [1, 4, 11])
-def test_vector_loops(p):
-    rng = np.random.default_rng(0)
-    matrix, (first, second) = rng.normal(size=(p, p)), rng.normal(size=(2, p))
-    found = [vectors.aligned(each) for each in (matrix, first, second)]
-    assert all(each.ctypes.data % 32 == 0 for each in found)
-    assert _vector_loops(*found) == pytest.approx(first @ second)
-    matrix = 0.5 * matrix + 3 * np.outer(first, first)
-    for result, expected in zip(
-        found, (matrix, first + 2 * first @ matrix, first @ matrix), strict=True
-    ):
-        np.testing.assert_allclose(result, vectors.aligned(expected))

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
-from emlr_kit.stream import rls
+from emlr_kit.stream.learners import rls
 
 
 def data(n, seed, collinear=False):
@@ -81,17 +81,20 @@ def test_a_forgetting_factor_weights_rows_by_age():
 @given(st.integers(0, 2**32 - 1))
 def test_covariance_steps_equal_a_bayesian_regression(seed):
     rng = np.random.default_rng(seed)
-    X, y = np.zeros((20, 8)), rng.normal(size=20)
-    X[:, :5] = rng.normal(size=(20, 5))
-    equation, covariance = np.zeros(8), np.eye(5, 8)
+    X, y, equation, covariance = (
+        rng.normal(size=(20, 5)),
+        rng.normal(size=20),
+        np.zeros(5),
+        np.eye(5),
+    )
     for row, label in zip(X, y, strict=True):
-        _step(equation, covariance, row, label, np.empty(8))
-    precision = X[:, :5].T @ X[:, :5] + np.eye(5)
-    np.testing.assert_allclose(covariance[:, :5], np.linalg.inv(precision), atol=1e-12)
-    np.testing.assert_allclose(equation[:5], np.linalg.solve(precision, X[:, :5].T @ y), atol=1e-12)
+        _step(equation, covariance, row, label, np.empty(5))
+    precision = X.T @ X + np.eye(5)
+    np.testing.assert_allclose(covariance, np.linalg.inv(precision), atol=1e-12)
+    np.testing.assert_allclose(equation, np.linalg.solve(precision, X.T @ y), atol=1e-12)
 
 
 @numba.njit
 def _step(equation, covariance, row, label, gain):
     variance = rls.project(covariance, row, gain) + 1
-    rls.update(equation, covariance, gain, label - (equation * row).sum(), variance, 0.0)
+    rls.correct(equation, covariance, gain, label - (equation * row).sum(), variance, 0.0)

@@ -108,7 +108,7 @@ def test_a_snapshot_predicts_as_the_stream_did(messy_model, forgetting):
     online = OnlineEMLR(messy_model, forgetting)
     replay(online, X, y + np.arange(900) / 30)
     X.loc[::9, "pressure"] = 1e9
-    snapshot, rows = online.snapshot(), X.to_dict("records")
+    snapshot, rows = online.snapshot(long_term=False), X.to_dict("records")
     intervals = [online.predict_one(row, with_interval=True) for row in rows]
     terms = [
         float(line.split()[1])

@@ -1,0 +1,1 @@
+"""Which row a question or a label is about, and what was forecast for it."""
