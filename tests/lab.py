@@ -10,30 +10,54 @@ from contextlib import contextmanager
 
 import nbformat
 
-from tests.browser import open_page
+from tests.browser import PATIENCE, open_page
 
 _OFFLINE = [
     "--LabApp.news_url=None",
     "--LabApp.extension_manager=readonly",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
 ]
+_KERNEL = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
 
 
 class Lab:
-    def __init__(self, page):
-        self.page = page
+    def __init__(self, page, folder):
+        self.page, self.folder = page, folder
 
     def command(self, name, arguments=None):
         self.page.evaluate(
             "async ([n, a]) => { await jupyterapp.commands.execute(n, a) }", [name, arguments or {}]
         )
 
+    def start(self, code):
+        """Run code in a new last cell, without waiting for it to end. Returns the cell."""
+        count = self.page.evaluate(
+            """(source) => {
+                const notebook = jupyterapp.shell.currentWidget.content;
+                const cell = { cell_type: "code", source, metadata: { trusted: true } };
+                notebook.model.sharedModel.addCell(cell);
+                notebook.deselectAll();
+                notebook.activeCellIndex = notebook.widgets.length - 1;
+                jupyterapp.commands.execute("notebook:run-cell").catch(() => {});
+                return notebook.widgets.length;
+            }""",
+            code,
+        )
+        return self.page.locator(".jp-Notebook .jp-Cell").nth(count - 1)
+
+    def kernel(self, method):
+        """Interrupt, restart or shut down the kernel."""
+        self.page.evaluate(f"async () => {{ await {_KERNEL}.{method}() }}")
+
+    def await_idle(self):
+        self.page.wait_for_function(f"{_KERNEL}?.status === 'idle'")
+
     def python(self, code):
         """Run code in the notebook's kernel, and return what it prints."""
         return self.page.evaluate(
             """async (code) => {
                 const kernel = jupyterapp.shell.currentWidget.sessionContext.session.kernel;
-                const future = kernel.requestExecute({ code });
+                const future = kernel.requestExecute({ code, stop_on_error: false });
                 let printed = "";
                 future.onIOPub = ({ content }) => (printed += content.text ?? content.evalue ?? "");
                 await future.done;
@@ -44,7 +68,7 @@ class Lab:
 
     def await_python(self, code, expected):
         """A click reaches the kernel by another way than code does, and may come second."""
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + PATIENCE
         while (printed := self.python(code)) != expected and time.monotonic() < deadline:
             time.sleep(0.05)
         assert printed == expected
@@ -73,11 +97,8 @@ def open_lab(folder, cells, **page_options):
         try:
             page.set_default_timeout(120_000)  # the kernel may have to compile
             page.goto(f"{_address(folder / 'runtime', server)}lab/tree/test.ipynb?token={token}")
-            page.wait_for_function(
-                "window.jupyterapp?.shell.currentWidget?.sessionContext"
-                "?.session?.kernel?.status === 'idle'"
-            )
-            lab = Lab(page)
+            lab = Lab(page, folder)
+            lab.await_idle()
             lab.command("notebook:run-all-cells")
             yield lab
             page.close()
@@ -87,7 +108,7 @@ def open_lab(folder, cells, **page_options):
 
 
 def _address(runtime, server):
-    for _ in range(600):
+    for _ in range(20 * PATIENCE):
         assert server.poll() is None, "JupyterLab did not start"
         time.sleep(0.1)
         if any(runtime.glob("jpserver-*-open.html")):

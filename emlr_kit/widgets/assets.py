@@ -1,25 +1,34 @@
 """The JavaScript and CSS, as they ship."""
 
+import posixpath
 import re
 from importlib.resources import files
 
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./(\w+\.js)";\n', re.MULTILINE)
+_IMPORT = re.compile(r'^import \{[^}]*\} from "(\.[\w./]+\.js)";\n', re.MULTILINE)
 
 
-def read(name: str) -> str:
-    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+def style(folder: str) -> str:
+    return _read("shared/style.css") + _read(f"{folder}/style.css")
 
 
 def module(name: str) -> str:
-    """A module joined with those it imports, since a widget is sent as one text."""
+    """A module joined with those it imports, since a widget is sent as one text.
+
+    They then share one scope, so no two may give a top-level name to different things.
+    """
     texts: dict[str, str] = {}
 
     def include(name: str) -> None:
-        text = read(name)
-        for imported in _IMPORT.findall(text):
+        text = _read(name)
+        for relative in _IMPORT.findall(text):
+            imported = posixpath.normpath(posixpath.join(posixpath.dirname(name), relative))
             if imported not in texts:
                 include(imported)
         texts[name] = _IMPORT.sub("", text)
 
     include(name)
     return "\n".join(texts.values())
+
+
+def _read(name: str) -> str:
+    return files(__package__).joinpath("static", name).read_text(encoding="utf-8")

@@ -1,17 +1,19 @@
 """The explorer widget."""
 
+import copy
 import operator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import traitlets
 
 from emlr_kit.core.files import PathLike
-from emlr_kit.core.model import model_of
 from emlr_kit.widgets import assets
 from emlr_kit.widgets.base import LeafWidget
+from emlr_kit.widgets.packing import Package
 from emlr_kit.widgets.page import write_page
-from emlr_kit.widgets.picture import tree_picture
+from emlr_kit.widgets.picture import Picture
 from emlr_kit.widgets.scene import Scene
 
 
@@ -22,16 +24,19 @@ class Explorer(LeafWidget):
     """
 
     _esm = assets.module("explorer.js")
+    _css = assets.style("explorer")
 
     selected_rows = traitlets.Any(()).tag(sync=True)
     _scene = traitlets.Dict().tag(sync=True)
     _data = traitlets.Bytes().tag(sync=True)
     _first_row = traitlets.Dict().tag(sync=True)  # which may lie outside the sample shown
 
-    def __init__(self, model: Any, X: Any, y: Any = None) -> None:
-        self._source = Scene(model_of(model), X, y)
-        description, data = self._source.pack()
-        super().__init__(_scene=description, _data=data, selected_rows=[])
+    def __init__(self, scene: Scene) -> None:
+        self._source, self._package = scene, Package(scene)
+        super().__init__(
+            _scene=self._package.description, _data=self._package.data, selected_rows=[]
+        )
+        self.on_msg(self._fill_period)
 
     def save_html(self, path: PathLike) -> None:
         """Write the explorer as one page that works offline. The page holds the rows it shows."""
@@ -43,8 +48,24 @@ class Explorer(LeafWidget):
     def _count_leaves(self) -> int:
         return self._source.model.n_leaves
 
+    @cached_property
+    def _views(self) -> Picture:
+        scene = self._source
+        sizes = f"leaves: {self._count_leaves():,}, rows: {len(scene.rows):,}"
+        picture = Picture(f"Model tree for {scene.model.target} ({sizes})")
+        picture.write(scene.notes)
+        picture.tree(scene, self._scene["branches"])
+        if scene.ordered:
+            picture.history(scene)
+        return picture
+
     def _picture(self) -> str:
-        return tree_picture(self._source.model)
+        picture, leaf = copy.deepcopy(self._views), self.selected_leaf
+        if leaf is not None:
+            texts = self._scene["leaves"][leaf]
+            rule = " and ".join(texts["conditions"]) or "all rows"
+            picture.write([f"Leaf {leaf}: {rule}", *texts["rounded"]])
+        return str(picture)
 
     @traitlets.validate("selected_rows")
     def _check_rows(self, proposal: Any) -> list[int]:
@@ -61,7 +82,7 @@ class Explorer(LeafWidget):
 
     @traitlets.observe("selected_leaf")
     def _follow_leaf(self, _: Any) -> None:
-        leaves, shown = self._source.leaves, self._source.shown
+        leaves, shown = self._source.leaves, np.sort(self._source.shown)
         if self.selected_leaf is None:
             if self._shared_leaf() is not None:
                 self.selected_rows = []
@@ -71,13 +92,18 @@ class Explorer(LeafWidget):
             or self.selected_rows == shown[leaves[shown] == self.selected_leaf].tolist()
         ):
             self.selected_rows = np.flatnonzero(leaves == self.selected_leaf)
+        self._renew_still()
 
     @traitlets.observe("selected_rows")
     def _follow_rows(self, _: Any) -> None:
         rows, leaf = self.selected_rows, self.selected_leaf
-        self._first_row = self._source.row(rows[0]) if rows else {}
+        self._first_row = self._package.row(rows[0]) if rows else {}
         if rows or leaf is None or self._source.counts[leaf]:
             self.selected_leaf = self._shared_leaf()
+
+    def _fill_period(self, _: Any, ends: list[int], __: Any) -> None:
+        """A drag in the timeline can name only the rows that the page has, so it sends its ends."""
+        self.selected_rows = range(min(ends), max(ends) + 1)
 
     def _shared_leaf(self) -> int | None:
         leaves = np.unique(self._source.leaves[self.selected_rows])

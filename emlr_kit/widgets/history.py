@@ -1,89 +1,147 @@
 """A stream's errors and slopes over time, in a bounded number of periods."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.arrays import Floats
+from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.model import Model
+from emlr_kit.core.rules import bounds_of, condition_texts
 
 PERIODS = 120  # when they are used up, neighbours are merged, so the whole run stays in view
+_FIRST_PERIOD = 10  # rows
 _LEAVES_SHOWN, _SLOPES_SHOWN = 12, 6
+_HEADROOM = 3.0  # the error axis reaches at most this far above 19 periods in 20
+
+# Why a row may not be learned. All but the last are outcomes that the stream gives.
+UNUSED = NO_LABEL, WILD_LABEL, WILD_INPUT, BAD_ROW = (
+    "no label",
+    "wild label",
+    "wild input",
+    "bad row",
+)
+STEADY, DRIFT_NOTICED, REFIT_DUE = range(3)
+
+
+class Record(NamedTuple):
+    outcome: str
+    row: Floats | None = None  # as the stream encoded it
+    label: float = math.nan
+    prediction: float = math.nan
 
 
 @dataclass
 class Period:
     end: int  # the row count at its end
     sums: Floats  # (3, leaves): rows scored, frozen error, updated error
-    slopes: Floats  # (leaves, slopes shown), at its end
-    flag: int = 0  # 1 if drift was noticed in it, 2 if a refit was due
+    unused: Ints  # rows, for each reason in UNUSED
+    slopes: Floats  # (leaves, features): the lasting ones, at its end
+    flag: int
+
+    def __add__(self, later: "Period") -> "Period":
+        sums, unused = self.sums + later.sums, self.unused + later.unused
+        return Period(later.end, sums, unused, later.slopes, max(self.flag, later.flag))
 
 
 class History:
-    def __init__(self, frozen: Model, start: int) -> None:
-        self.frozen, self.start, self.rows_a_period = frozen, start, 10
-        self.periods: list[Period] = []
-        d = len(frozen.spread)
-        ranked = np.argsort(-frozen.importances[:d], kind="stable")
-        self._features = np.sort(ranked[frozen.in_equations[ranked]][:_SLOPES_SHOWN])
+    """`frozen` is the batch model, and `lasting` the stream's equations at row `start`."""
 
-    def add(
-        self, end: int, rows: Floats, labels: Floats, updated: Floats, now: Model, flag: int
-    ) -> None:
-        """Record some rows, with the predictions made for them and the model after them."""
-        known, size = np.isfinite(labels), self.frozen.n_leaves
-        leaves = self.frozen.route(rows)
-        errors = np.abs(np.array([self.frozen.predict(rows, leaves), updated]) - labels)[:, known]
-        sums = np.array([np.bincount(leaves[known], each, size) for each in (None, *errors)], float)
-        period = Period(end, sums, now.slopes[:, self._features], flag)
-        ends = [self.start, *(each.end for each in self.periods)]
+    def __init__(self, frozen: Model, lasting: Model, start: int) -> None:
+        self.frozen, self.start, self.rows_a_period = frozen, start, _FIRST_PERIOD
+        self.periods: list[Period] = []
+        self._first_slopes = lasting.slopes
+        self._sloped = np.flatnonzero(frozen.in_equations)
+        ranked = np.argsort(-frozen.importances[self._sloped], kind="stable")
+        self._leading = np.sort(self._sloped[ranked[:_SLOPES_SHOWN]])
+
+    @property
+    def columns(self) -> list[str]:
+        """The features that have slopes to chart."""
+        return [self.frozen.columns.numeric[j] for j in self._sloped]
+
+    def add(self, records: Sequence[Record], lasting: Model, flag: int) -> None:
+        """Record the next rows, and the stream's equations after them."""
+        ends = self._ends()
+        outcomes = [each.outcome for each in records]
+        unused = np.array(list(map(outcomes.count, UNUSED)))
+        period = Period(ends[-1] + len(records), self._score(records), unused, lasting.slopes, flag)
         if self.periods and ends[-1] - ends[-2] < self.rows_a_period:
-            period = _merged(self.periods.pop(), period)
+            period = self.periods.pop() + period
         elif len(self.periods) == PERIODS:
-            self.periods = list(map(_merged, self.periods[::2], self.periods[1::2]))
+            self.periods = list(map(Period.__add__, self.periods[::2], self.periods[1::2]))
             self.rows_a_period *= 2
         self.periods.append(period)
 
-    def view(self, selected: int | None) -> dict[str, Any]:
-        """What the page draws, as JSON."""
+    def view(self, leaf: int | None, column: str | None) -> dict[str, Any]:
+        """What the page draws, as JSON. With no leaf chosen, it is the largest in training."""
         model = self.frozen
+        leaf = int(model.n_rows.argmax()) if leaf is None else leaf
         sums = np.array([each.sums for each in self.periods]).reshape(-1, 3, model.n_leaves)
-        busiest = np.argsort(-sums[:, 0].sum(axis=0), kind="stable")[:_LEAVES_SHOWN].tolist()
-        leaf = busiest[0] if selected is None else selected
+        unused = np.array([each.unused for each in self.periods]).reshape(-1, len(UNUSED))
+        busiest = np.lexsort((-model.n_rows, -sums[:, 0].sum(axis=0)))[:_LEAVES_SHOWN].tolist()
         leaves = sorted(busiest if leaf in busiest else [*busiest[:-1], leaf])
         totals = sums.sum(axis=2)
-        scale = model.spread[self._features] / (model.target_spread or 1.0)
-        slopes = np.array(
-            [model.slopes[leaf, self._features], *(p.slopes[leaf] for p in self.periods)]
-        )
         with np.errstate(invalid="ignore"):
-            return {
-                "target": model.target,
-                "nLeaves": model.n_leaves,
-                "ends": [self.start, *(each.end for each in self.periods)],
-                "flags": [each.flag for each in self.periods],
-                "frozen": _json(totals[:, 1] / totals[:, 0]),
-                "updated": _json(totals[:, 2] / totals[:, 0]),
-                "overall": _json(totals[:, 1:].sum(axis=0) / totals[:, 0].sum()),
-                "leaves": [
-                    {"id": k, "errors": _json(sums[:, 2, k] / sums[:, 0, k])} for k in leaves
-                ],
-                "leaf": leaf,
-                "slopes": [
-                    {
-                        "name": model.columns.numeric[j],
-                        "values": _json(values * unit),
-                        "now": values[-1],
-                    }
-                    for j, values, unit in zip(self._features, slopes.T, scale, strict=True)
-                ],
-            }
+            errors, by_leaf = totals[:, 1:] / totals[:, :1], sums[:, 2] / sums[:, 0]
+            overall = totals[:, 1:].sum(axis=0) / totals[:, 0].sum()
+        return {
+            "target": model.target,
+            "nLeaves": model.n_leaves,
+            "ends": self._ends(),
+            "flags": [each.flag for each in self.periods],
+            "frozen": _json(errors[:, 0]),
+            "updated": _json(errors[:, 1]),
+            "overall": _json(overall),
+            "top": _axis_top(errors),
+            "unused": [
+                {"name": name, "counts": counts.tolist(), "total": int(counts.sum())}
+                for name, counts in zip(UNUSED, unused.T, strict=True)
+            ],
+            "leaves": [{"id": each, "errors": _json(by_leaf[:, each])} for each in leaves],
+            "leaf": leaf,
+            "rule": condition_texts(model, bounds_of(model, leaf)),
+            "columns": self.columns,
+            "column": column,
+            "slopes": self._slopes(leaf, column),
+        }
+
+    def _ends(self) -> list[int]:
+        return [self.start, *(each.end for each in self.periods)]
+
+    def _score(self, records: Sequence[Record]) -> Floats:
+        """A label that the stream took for a fault says nothing of either model's error."""
+        size = self.frozen.n_leaves
+        scored = [each for each in records if each.outcome not in (NO_LABEL, WILD_LABEL, BAD_ROW)]
+        if not scored:
+            return np.zeros((3, size))
+        _, rows, labels, updated = map(np.array, zip(*scored, strict=True))
+        leaves = self.frozen.route(rows)
+        errors = np.abs(np.array([self.frozen.predict(rows, leaves), updated]) - labels)
+        return np.array([np.bincount(leaves, each, size) for each in (None, *errors)], float)
+
+    def _slopes(self, leaf: int, column: str | None) -> list[dict[str, Any]]:
+        """One column's slope in its own units, or the leading columns', standardised."""
+        model, names = self.frozen, self.frozen.columns.numeric
+        features = self._leading if column is None else np.array([names.index(column)])
+        units = model.spread[features] / (model.target_spread or 1.0) if column is None else 1.0
+        over_time = [self._first_slopes, *(each.slopes for each in self.periods)]
+        slopes = np.array([each[leaf, features] for each in over_time])
+        now, batch = _json(slopes[-1]), _json(model.slopes[leaf, features])
+        return [
+            {"name": names[j], "values": _json(values), "now": now[k], "batch": batch[k]}
+            for k, (j, values) in enumerate(zip(features, (slopes * units).T, strict=True))
+        ]
 
 
-def _merged(first: Period, second: Period) -> Period:
-    return Period(second.end, first.sums + second.sums, second.slopes, max(first.flag, second.flag))
+def _axis_top(errors: Floats) -> float:
+    worst = errors.max(axis=1)
+    worst = worst[np.isfinite(worst) & (worst > 0)]
+    if not len(worst):
+        return 1.0
+    return float(min(worst.max(), _HEADROOM * np.quantile(worst, 0.95, method="lower")))
 
 
 def _json(values: Floats) -> list[float | None]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from emlr_kit.core.files import PathLike, atomic_write
 from emlr_kit.widgets import assets
+from emlr_kit.widgets.packing import Package
 from emlr_kit.widgets.scene import Scene
 
 _PAGE = """<!doctype html>
@@ -30,16 +31,16 @@ Whoever has the page has those rows.</footer>
 def write_page(
     scene: Scene, path: PathLike, leaf: int | None = None, rows: Sequence[int] = ()
 ) -> None:
-    description, data = scene.pack()
+    package = Package(scene)
     state = {
-        "_scene": description,
-        "_data": base64.b64encode(data).decode(),
+        "_scene": package.description,
+        "_data": base64.b64encode(package.data).decode(),
         "selected_leaf": leaf,
         "selected_rows": sorted(set(rows).intersection(scene.shown.tolist())),
     }
     page = _PAGE.format(
         target=html.escape(scene.model.target),
-        style=assets.read("style.css"),
+        style=assets.style("explorer"),
         rows=len(scene.shown),
         state=json.dumps(state).replace("<", "\\u003c"),  # so that no name can end the script
         script=assets.module("page.js"),

@@ -1,101 +1,112 @@
-"""What the explorer shows: a model and rows, as JSON and one block of float64."""
+"""What the explorer shows: a model, and a table's rows as the model sees them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from emlr_kit.core.description import equation_text
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import Model
-from emlr_kit.core.rules import bounds_of, condition_texts
-from emlr_kit.core.tables import as_numbers
+from emlr_kit.core.tables import Table, as_numbers
 
 MAX_ROWS = 100_000
 MAX_CELLS = 8_000_000
 
 
 class Scene:
-    """Rows are routed here, in float64, so that the page shows the leaves that Python gives."""
+    """Rows are routed here, in float64, so that the page shows the leaves that Python gives.
 
-    def __init__(self, model: Model, X: Any, y: Any) -> None:
-        self.model = model
-        self.rows = np.array(model.columns.encode(X))  # a copy, since X may change later
+    `time` and `coverage` are as in `explore`. `notes` are sentences to show above the views.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        X: Any,
+        y: Any,
+        time: Any = None,
+        coverage: float = 0.9,
+        notes: Sequence[str] = (),
+    ) -> None:
+        table, self.coverage, self.notes = Table(X), coverage, list(notes)
+        self.rows = np.array(model.columns.encode(table))  # a copy, since X may change later
+        # Rules then say where a missing value goes, if either training or this table has any.
+        self.model = replace(model, had_missing=model.had_missing | np.isnan(self.rows).any(axis=0))
         self.leaves = model.route(self.rows)
         self.predictions = model.predict(self.rows, self.leaves)
-        self.y = None if y is None else as_numbers(np.array(y).ravel(), model.target)
-        n = len(self.rows)
-        if self.y is not None and len(self.y) != n:
-            raise ValueError(f"X has {n} rows, but y has {len(self.y)}.")
+        self.intervals = model.intervals(self.rows, coverage, self.leaves)
+        self.status = model.status(self.rows, model.columns.unseen(table), self.leaves)
         self.counts = np.bincount(self.leaves, minlength=model.n_leaves)
-        most = min(MAX_ROWS, MAX_CELLS // self.rows.shape[1])
+        self.y = self._read_target(y)
+        self.ordered, self.dates = self._read_time(table, time)
+        # Each categorical column as it came, since encoding loses the unseen categories.
+        self.labels = {
+            name: table.labels(
+                (table.names if name in table.names else model.columns.names).index(name)
+            )
+            for name in model.columns.categories
+        }
+
+        n, most = len(self.rows), min(MAX_ROWS, MAX_CELLS // self.rows.shape[1])
         self.shown = np.arange(n)
         if n > most:
             self.shown = np.sort(np.random.default_rng(0).choice(n, most, replace=False))
+        if self.newest_first:
+            self.shown = self.shown[::-1]
 
-    def pack(self) -> tuple[dict[str, Any], bytes]:
-        """The description, whose "arrays" give each array's start and length in the bytes."""
-        model, columns = self.model, self.model.columns
-        arrays = {name: np.ravel(values) for name, values in self._arrays().items()}
-        ends = np.cumsum([len(values) for values in arrays.values()]).tolist()
-        description = {
-            "target": model.target,
-            "features": columns.features,
-            "categories": list(columns.categories.values()),
-            "targetSpread": model.target_spread or 1.0,
-            "totalRows": len(self.rows),
-            "leaves": [self._leaf(leaf) for leaf in range(model.n_leaves)],
-            "arrays": {
-                name: [end - len(values), len(values)]
-                for (name, values), end in zip(arrays.items(), ends, strict=True)
-            },
-        }
-        return description, np.concatenate(list(arrays.values()), dtype="<f8").tobytes()
+    @property
+    def newest_first(self) -> bool:
+        return self.dates is not None and not self.dates.dropna().is_monotonic_increasing
 
-    def row(self, position: int) -> dict[str, Any]:
-        """One row as text, which JSON carries whatever its values."""
-        actual = np.nan if self.y is None else self.y[position]
-        cells = [str(value).replace("inf", "Infinity") for value in (*self.rows[position], actual)]
-        return {"position": position, "values": cells[:-1], "actual": cells[-1]}
+    def leaf_errors(self) -> Floats:
+        """Each leaf's mean absolute error on these rows, or with no labels what its fit expects."""
+        if self.y is None:
+            return self.model.noise
+        known, size = np.isfinite(self.y), self.model.n_leaves
+        total = np.bincount(self.leaves[known], np.abs(self.y - self.predictions)[known], size)
+        with np.errstate(invalid="ignore"):
+            return total / np.bincount(self.leaves[known], minlength=size)
 
-    def _leaf(self, leaf: int) -> dict[str, Any]:
-        return {
-            "conditions": condition_texts(self.model, bounds_of(self.model, leaf)),
-            "equation": equation_text(self.model, leaf, digits=4),
-            "exact": equation_text(self.model, leaf),
-        }
+    def _read_target(self, y: Any) -> Floats | None:
+        columns, target, n = self.model.columns, self.model.target, len(self.rows)
+        if y is not None:
+            y = columns.without_codes(as_numbers(np.array(y).ravel(), target, columns.na_labels))
+            if len(y) != n:
+                raise ValueError(f"X has {n} rows, but y has {len(y)}.")
+        if n == 0:
+            self.notes.append("The table has no rows, so only the model is shown.")
+        elif y is not None and not np.isfinite(y).any():
+            self.notes.append(
+                f"The target, {target}, is empty in every row. Predictions are shown without it, "
+                "and errors are those that the fit expects."
+            )
+        return y if y is not None and np.isfinite(y).any() else None
 
-    def _arrays(self) -> dict[str, Any]:
-        model, tree, shown = self.model, self.model.tree, self.shown
-        input_limits, output_limits = model.enforced_limits
-        errors = model.noise
-        if self.y is not None:
-            known = np.isfinite(self.y)
-            leaves, size = self.leaves[known], model.n_leaves
-            total = np.bincount(leaves, np.abs(self.y - self.predictions)[known], size)
-            with np.errstate(invalid="ignore"):
-                errors = total / np.bincount(leaves, minlength=size)
-        return {
-            "feature": tree.feature,
-            "threshold": tree.threshold,
-            "left": tree.left,
-            "right": tree.right,
-            "missingLeft": tree.missing_left,
-            "categoryStart": tree.category_start,
-            "categoryLeft": tree.category_left,
-            "nodeLeaf": tree.leaf,
-            "level": model.level,
-            "centre": model.centre,
-            "slopes": model.slopes,
-            "inputLimits": input_limits,
-            "trainedLimits": model.input_limits,
-            "outputLimits": output_limits,
-            "spread": model.spread,
-            "importances": model.importances,
-            "trainedRows": model.n_rows,
-            "counts": self.counts,
-            "errors": errors,
-            "positions": shown,
-            "cells": self.rows[shown].T,
-            "leaf": self.leaves[shown],
-            "predicted": self.predictions[shown],
-            "actual": [] if self.y is None else self.y[shown],
-        }
+    def _read_time(self, table: Table, time: Any) -> tuple[bool, pd.DatetimeIndex | None]:
+        """Whether to draw the rows as a history, and their dates on the data's own clock."""
+        if time is False or len(self.rows) < 2:
+            return False, None
+        if time is None or time is True:
+            dates = table.times()
+        else:
+            dates = _given_dates(time, len(self.rows))
+        if dates is not None:
+            return True, dates
+        return time is True or bool(self.model.columns.lags) or self._looks_ordered(), None
+
+    def _looks_ordered(self) -> bool:
+        return self.model.validation == "ordered"
+
+
+def _given_dates(time: Any, n_rows: int) -> pd.DatetimeIndex:
+    if np.ndim(time) != 1 or len(time) != n_rows:
+        raise ValueError(f"time must be True, False, or a date for each of X's {n_rows} rows.")
+    dates = Table(pd.DataFrame({"time": pd.Index(time)})).times()
+    if dates is None:
+        raise ValueError(
+            "time must hold dates that are in order. Convert text with pandas.to_datetime, and "
+            "sort the rows by it."
+        )
+    return dates

@@ -1,35 +1,35 @@
-"""The widget that learns from a stream in the background."""
+"""The widget that shows a run, and steers it."""
 
 import threading
-import time
-from collections.abc import Iterable
+import warnings
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import numpy as np
 import traitlets
 
 from emlr_kit.stream.regressor import OnlineEMLR
-from emlr_kit.stream.warm_up import label_number
 from emlr_kit.widgets import assets
 from emlr_kit.widgets.base import LeafWidget
-from emlr_kit.widgets.history import History
-from emlr_kit.widgets.picture import error_picture
+from emlr_kit.widgets.feed import Feed
+from emlr_kit.widgets.picture import run_picture
+from emlr_kit.widgets.run import Run
 
-_REDRAW = 0.12  # seconds
-_MOST_UNRECORDED = 500  # rows
+_REDRAW, _RENEW_STILL = 0.12, 1.0  # seconds
 
 
 class Watcher(LeafWidget):
-    """Play, pause and step a stream. `error` has the exception that stopped it, if one did.
+    """Play, pause and step a stream.
 
     A thread does the learning, so a stream that waits for its next row does not hold up the
-    notebook.
+    notebook. `selected_leaf` and `selected_column` choose the slopes that are charted.
     """
 
     _esm = assets.module("watcher.js")
+    _css = assets.style("live")
 
-    playing = traitlets.Bool(False).tag(sync=True)
-    finished = traitlets.Bool(False, read_only=True).tag(sync=True)
+    playing = traitlets.Bool(False)
+    finished = traitlets.Bool(False, read_only=True)
+    selected_column = traitlets.Unicode(None, allow_none=True)
     _view = traitlets.Dict().tag(sync=True)
 
     def __init__(
@@ -43,136 +43,164 @@ class Watcher(LeafWidget):
             raise TypeError(f"watch needs an OnlineEMLR, not {type(online).__name__}.")
         if rows_per_second is not None and not rows_per_second > 0:
             raise ValueError(f"rows_per_second must be positive or None, not {rows_per_second}.")
-        self.online, self.rows_seen = online, 0
-        self.error: Exception | None = None
-        self._stream, self._gap = iter(stream), 1 / (rows_per_second or np.inf)
-        self._turn = threading.Condition()  # guards all that follows
-        self._steps, self._closed, self._redraw_due = 0, False, False
-        self._unrecorded: list[tuple[list[float], float, float]] = []
-        self._start_history()
-        super().__init__(playing=playing)
-        self.on_msg(lambda *_: self.step())  # the page sends no other message
+        self.online, self._run = online, Run(online, Feed(stream), rows_per_second)
+        self._notes: list[str] = []
+        if learned := self._run.health.rows_seen:
+            self._notes.append(
+                f"This model had already learned {learned:,} rows, and goes on from there. Rows "
+                "that it has seen will be learned again; to start afresh, make a new OnlineEMLR."
+            )
+            if self._run.rows_of_earlier_runs:
+                warnings.warn(self._notes[0], stacklevel=3)
+        self._answered: str | None = None
+        self._publish_soon = _Soon(self._publish, _REDRAW)
+        self._renew_still_soon = _Soon(self._renew_still, _RENEW_STILL)
+        super().__init__()
+        self.on_msg(self._obey)
+        self._run.on_change = self._follow_run
+        self._run.steer(playing)
         self._publish()
-        threading.Thread(target=self._run, daemon=True).start()
+        self._run.start()
+
+    @property
+    def rows_seen(self) -> int:
+        """The rows that this run has given the model."""
+        return self._run.rows_seen
+
+    @property
+    def error(self) -> Exception | None:
+        """What holds the run up, or what stopped it."""
+        return self._run.error
 
     def play(self) -> None:
-        self.playing = not self.finished
+        self._run.steer(playing=True)
 
     def pause(self) -> None:
         """Once this returns, no further row is learned."""
-        self.playing = False
-        self.wait()
+        self._run.steer(playing=False)
 
     def step(self, rows: int = 1) -> None:
         """Pause, and learn this many more rows. `wait` returns when they are done."""
-        with self._turn:
-            self.playing = False
-            self._steps += rows
-            self._turn.notify_all()
+        self._run.steer(playing=False, steps=rows)
+
+    def skip(self, always: bool = False) -> None:
+        """Pass over the bad row that holds the run up, and play on. `always` skips later ones."""
+        self._run.skip(always)
 
     def wait(self, timeout: float | None = None) -> None:
-        """Block until the stream has ended or is paused. Raises the error that stopped it."""
-        with self._turn:
-            self._turn.wait_for(lambda: self.finished or not self._wanted(), timeout)
-            self._publish()
-        if self.error is not None:
-            raise self.error
+        """Block until the run ends or is paused, and raise its `error`. An interrupt pauses."""
+        run = self._run
+        try:
+            with run.turn:
+                run.turn.wait_for(lambda: not run.busy, timeout)
+        except KeyboardInterrupt:
+            self.pause()
+            raise
+        if run.error is not None:
+            raise run.error
 
     def close(self) -> None:
-        if hasattr(self, "_turn"):
-            with self._turn:
-                self._closed = True
-                self._turn.notify_all()
+        if hasattr(self, "_run"):
+            self._run.finish()
         super().close()
 
     def __repr__(self) -> str:
         return f"Watcher(rows_seen={self.rows_seen}, playing={self.playing})"
 
     def _count_leaves(self) -> int:
-        return self.online.n_leaves
+        return self._run.history.frozen.n_leaves
 
     def _picture(self) -> str:
-        curves = (
-            [each for each in self._view[key] if each is not None] for key in ("frozen", "updated")
-        )
-        return error_picture(f"Stream after {self.rows_seen:,} rows", *curves)
+        return run_picture(self._view)
 
-    @traitlets.observe("playing", "selected_leaf")
-    def _wake(self, _: Any) -> None:
-        with self._turn:
-            self._turn.notify_all()
+    def _renew_still(self) -> None:
+        with self._run.turn:  # or an older picture might be sent after a newer one
+            super()._renew_still()
+
+    @traitlets.validate("selected_column")
+    def _check_column(self, proposal: Any) -> str | None:
+        column: str | None = proposal["value"]
+        if column is not None and column not in (columns := self._run.history.columns):
+            raise traitlets.TraitError(f"selected_column must be None or one of {columns}.")
+        return column
+
+    @traitlets.observe("playing")
+    def _follow_playing(self, change: Any) -> None:
+        with self._run.turn:
+            if change["new"] != self._run.playing:
+                self._run.steer(change["new"])
+
+    def _obey(self, _: Any, request: dict[str, Any], __: Any) -> None:
+        """Do what the page asks, and tell it so: a request waits while another cell runs."""
+        action, value = request["action"], request.get("value")
+        with self._run.turn:
+            try:
+                if action in ("selected_leaf", "selected_column"):
+                    setattr(self, action, value)
+                elif action == "skip":
+                    self.skip(always=bool(value))
+                else:
+                    {"play": self.play, "pause": self.pause, "step": self.step}[action]()
+            finally:
+                self._answered = request["id"]
+                self._publish()
+
+    def _follow_run(self) -> None:
+        if self._run.busy and self.playing == self._run.playing:
+            self._publish_soon()
+        else:
             self._publish()
 
-    def _wanted(self) -> bool:
-        return self.playing or self._steps > 0
+    @traitlets.observe("selected_leaf", "selected_column")
+    def _publish(self, _: Any = None) -> None:
+        run = self._run
+        with run.turn:
+            run.record()
+            column = self.selected_column if self.selected_column in run.history.columns else None
+            self._view = run.history.view(self.selected_leaf, column) | self._standing()
+            self.playing = run.playing
+            self.set_trait("finished", run.finished)
+            if run.busy:
+                self._renew_still_soon()
+            else:
+                self._renew_still()
 
-    def _await_turn(self) -> bool:
-        self._turn.wait_for(lambda: self._closed or self._wanted())
-        return not self._closed
+    def _standing(self) -> dict[str, Any]:
+        run, problem = self._run, None
+        verdict = str(run.health).splitlines()[0]
+        state = "playing" if run.playing else "paused"
+        if run.error is not None:
+            state = "failed" if run.finished else "held up"
+            subject = "The stream failed at row" if run.finished else "Could not learn row"
+            problem = (
+                f"{subject} {run.position:,} (counting from 0). "
+                f"{type(run.error).__name__}: {run.error}"
+            )
+        elif run.finished:
+            state = "stopped" if run.replaced else "finished"
+        replaced = ["This run was stopped, since a newer one took over."] if run.replaced else []
+        return {
+            "rows": run.position,
+            "state": state,
+            "verdict": "Warming up: the tree is not grown yet." if run.warming else verdict,
+            "refitDue": run.health.refit_due,
+            "problem": problem,
+            "notes": [*replaced, *self._notes],
+            "answered": self._answered,
+        }
 
-    def _run(self) -> None:
-        due = time.monotonic()
-        try:
-            while True:
-                with self._turn:
-                    if not self._await_turn():
-                        break
-                if (pair := next(self._stream, None)) is None:
-                    break
-                with self._turn:
-                    if not self._await_turn():  # it may have been paused while the row was awaited
-                        break
-                    self._learn(*pair)
-                due = max(due + self._gap * self.playing, time.monotonic() - 0.05)
-                time.sleep(max(due - time.monotonic(), 0))  # even zero lets the notebook in
-        except Exception as error:
-            self.error = error
-        with self._turn:
-            self.set_trait("finished", True)
-            self.playing = False
-            self._publish()
-            self._turn.notify_all()
 
-    def _learn(self, x: Any, y: Any) -> None:
-        columns = self._history.frozen.columns
-        row, prediction = columns.encode_cells(columns.cells(x)), self.online.predict_one(x)
-        self.online.learn_one(x, y)
-        self.rows_seen += 1
-        if not self._warming:
-            self._unrecorded.append((row, label_number(y), prediction))
-        elif self.online.is_frozen:
-            self._start_history()
-        if len(self._unrecorded) >= min(self._history.rows_a_period, _MOST_UNRECORDED):
-            self._record()
-        if self._steps:
-            self._steps -= 1
-            self._turn.notify_all()
-        if not self._redraw_due:
-            self._redraw_due = True
-            threading.Timer(_REDRAW, self._publish).start()
+class _Soon:
+    """Calling it runs `action` after a delay, once for all the calls in that time."""
 
-    def _start_history(self) -> None:
-        self._warming, self._health = not self.online.is_frozen, self.online.health()
-        self._history = History(self.online._present_model(), self.rows_seen)
+    def __init__(self, action: Callable[[], None], delay: float) -> None:
+        self._action, self._delay, self._due = action, delay, False
 
-    def _record(self) -> None:
-        earlier, self._health = self._health, self.online.health()
-        drifted = any(row > earlier.rows_seen for row in self._health.drift_rows)
-        rows, labels, updated = map(np.array, zip(*self._unrecorded, strict=True))
-        flag = 2 if self._health.refit_due else int(drifted)
-        self._history.add(self.rows_seen, rows, labels, updated, self.online._present_model(), flag)
-        self._unrecorded.clear()
+    def __call__(self) -> None:
+        if not self._due:
+            self._due = True
+            threading.Timer(self._delay, self._act).start()
 
-    def _publish(self) -> None:
-        with self._turn:
-            self._redraw_due = False
-            if self._unrecorded:
-                self._record()
-            verdict = str(self._health).splitlines()[0]
-            self._view = self._history.view(self.selected_leaf) | {
-                "rows": self.rows_seen,
-                "verdict": "Warming up: the tree is not grown yet." if self._warming else verdict,
-                "error": None
-                if self.error is None
-                else f"{type(self.error).__name__}: {self.error}",
-            }
+    def _act(self) -> None:
+        self._due = False
+        self._action()

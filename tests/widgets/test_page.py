@@ -5,37 +5,34 @@ import pandas as pd
 import pytest
 
 from emlr_kit import EMLRRegressor
-from emlr_kit.widgets import explore, scene
-from tests.browser import open_page
-from tests.plants import messy, odd_tables, regimes
+from emlr_kit.widgets import scene
+from tests.browser import drag
+from tests.plants import odd_tables, regimes
+from tests.random_models import probe_rows, random_model
 
 expect = pytest.importorskip("playwright.sync_api", reason="pip install playwright").expect
-
-
-@pytest.fixture
-def show(tmp_path):
-    with open_page(offline=True) as page:
-
-        def show(model, X, y=None, rows=()):
-            explorer = explore(model, X, y)
-            explorer.selected_rows = rows
-            explorer.save_html(tmp_path / "page.html")
-            page.goto((tmp_path / "page.html").as_uri())
-            page.wait_for_selector(".emlr-leaf")
-            page.wait_for_selector(".emlr-axes")
-            return page
-
-        yield show
 
 
 def heading(page, panel):
     return page.locator(f".emlr-{panel} h3").first
 
 
+def select_all_points(page):
+    box = page.locator(".emlr-scatter .emlr-chart").bounding_box()
+    corner = box["x"] + box["width"] - 1, box["y"] + box["height"] - 1
+    drag(page, (box["x"] + 1, box["y"] + 1), corner)
+
+
+def many_leaves():
+    model = random_model(0, leaves=40, numeric=14, categorical=0)
+    rows = probe_rows(model, 0)[-200:]
+    return model, pd.DataFrame(rows, columns=model.columns.names)
+
+
 def test_views_share_one_selection(show, regime_model):
     X, y = regimes(600)
     page = show(regime_model, X, y)
-    expect(page.locator("footer")).to_contain_text("600 rows of data")
+    expect(page.locator("body > footer")).to_contain_text("600 rows of data")
     page.click('[data-leaf="1"]')
     expect(heading(page, "detail")).to_have_text("Leaf 1")
     expect(page.locator(".emlr-line.emlr-on .emlr-name")).to_have_text("1")
@@ -53,39 +50,123 @@ def test_views_share_one_selection(show, regime_model):
     order = np.argsort(-regime_model.model_.slopes[:, 1])
     expect(page.locator(".emlr-name")).to_have_text(list(map(str, order)))
 
-    box = page.locator(".emlr-chart").bounding_box()
-    page.mouse.move(box["x"] + 1, box["y"] + 1)
-    page.mouse.down()
-    page.mouse.move(box["x"] + box["width"] - 1, box["y"] + box["height"] - 1)
-    page.mouse.up()
+    select_all_points(page)
     expect(page.locator(".emlr-row header")).to_contain_text("1 of 600")
 
 
-def test_an_edited_row_gets_pythons_prediction(show, messy_model):
-    X, y = messy(100)
-    page, row = show(messy_model, X, y, rows=[4]), X.iloc[4].to_dict()
-    for name, value in [
-        ("temp", 31.5),
-        ("fuel", "oil"),
-        ("pressure", 1e9),
-        ("temp", None),
-        ("fuel", None),
-    ]:
-        control = page.locator(".emlr-row").get_by_label(name)
-        if name == "fuel":
-            control.select_option(label=value or "(missing)")
-        else:
-            control.fill(str(value or ""))
-        row[name] = value
-        expected = messy_model.explain(row)
-        expect(page.locator(".emlr-verdict")).to_contain_text(f"leaf {expected.leaf},")
-        exact = page.locator(".emlr-total .emlr-term").get_attribute("title")
-        assert float(exact) == pytest.approx(expected.prediction, rel=1e-12)
-        *terms, total = (
-            float(t.replace("−", "-") or 0) for t in page.locator(".emlr-term").all_text_contents()
-        )
-        assert sum(terms) == pytest.approx(total, abs=0.01)
-    expect(page.locator(".emlr-verdict")).to_contain_text("Out of range: pressure")
+def test_tab_passes_through_the_whole_page(show, regime_model):
+    page = show(regime_model, *regimes(300), rows=[0, 1], time=True)
+    stops = ":is(button:enabled, select, input, [tabindex]):visible"
+    count, reached = page.locator(stops).count(), set()
+    page.locator(stops).evaluate_all("(all) => all.forEach((each, k) => (each.dataset.stop = k))")
+    for _ in range(count + 3):
+        page.keyboard.press("Tab")
+        reached.add(page.evaluate("document.activeElement.dataset.stop"))
+    assert reached - {None} == set(map(str, range(count)))
+    page.get_by_role("columnheader", name="air").focus()
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("columnheader", name="air")).to_have_attribute(
+        "aria-sort", "descending"
+    )
+
+
+def test_the_worst_leaf_can_be_found(show):
+    X, y = regimes(1000)
+    model = EMLRRegressor(max_leaf_nodes=30, prune=False).fit(X, y)
+    leaves, predicted, worst = model.apply(X), model.predict(X), 17
+    page = show(model, X, predicted + np.where(leaves == worst, 50, 1 + leaves / 100))
+    page.get_by_role("columnheader", name="error").click()
+    expect(page.locator(".emlr-name").first).to_have_text(str(worst))
+    expect(page.locator(".emlr-line .emlr-bar").first).to_have_text("50")
+    assert "mean absolute error 50" in page.locator(f'[data-leaf="{worst}"]').get_attribute("title")
+    page.get_by_label("Colour").select_option("error")
+    expect(page.locator(".emlr-tree .emlr-legend")).to_contain_text("≥ 1.")
+    page = show(model, X, predicted)
+    page.get_by_label("Colour").select_option("error")
+    expect(page.locator(".emlr-tree .emlr-legend")).not_to_contain_text("≥")
+
+
+def test_leaf_numbers_stay_in_view(show):
+    page = show(*many_leaves())
+    page.locator(".emlr-scroller").evaluate("(table) => (table.scrollLeft = 1e4)")
+    assert page.locator(".emlr-scroller").evaluate("(table) => table.scrollLeft") > 100
+    left = page.locator(".emlr-scroller").bounding_box()["x"]
+    expect(page.locator(".emlr-name").first).to_be_in_viewport(ratio=0.9)
+    page.locator(".emlr-name").nth(3).click()
+    assert page.locator(".emlr-name").nth(3).bounding_box()["x"] == pytest.approx(left, abs=1)
+    expect(page.locator(".emlr-marker")).to_have_text("3")
+
+
+def test_a_zoomed_tree_shows_its_path_and_the_way_back(show):
+    page = show(*many_leaves())
+    expect(page.locator(".emlr-path")).to_be_hidden()
+    for _ in range(3):
+        page.locator(".emlr-tree").get_by_role("button", name="Zoom in").click()
+    expect(page.locator(".emlr-path > *")).to_have_count(4)
+    assert page.locator(".emlr-leaf").count() < 40
+    page.get_by_role("button", name="Whole tree").click()
+    expect(page.locator(".emlr-leaf")).to_have_count(40)
+
+
+def test_bars_say_where_missing_values_go(show, regime_model):
+    X, y = regimes(200)
+    expect(show(regime_model, X, y).locator(".emlr-icicle")).not_to_contain_text("missing")
+    X.loc[0, "load"] = np.nan
+    bars = show(regime_model, X, y, rows=[0]).locator(".emlr-branch")
+    on_its_path = bars.evaluate_all("(all) => all.map((bar) => bar.matches('.emlr-on'))")
+    assert ["or missing" in text for text in bars.all_text_contents()][1:] == on_its_path[1:]
+
+
+def test_a_selection_lists_its_leaves(show, regime_model):
+    X, y = regimes(300)
+    leaves = regime_model.apply(X)
+    rows = [*np.flatnonzero(leaves == 0)[:3], *np.flatnonzero(leaves == 2)[:9]]
+    page = show(regime_model, X, y, rows=rows)
+    expect(heading(page, "detail")).to_have_text("12 rows in 2 leaves")
+    expect(page.locator(".emlr-spanned tbody tr")).to_contain_text(["Leaf 2975%", "Leaf 0325%"])
+    expect(page.locator(".emlr-faded")).to_have_attribute("data-leaf", "1")
+    page.get_by_role("button", name="Leaf 0").click()
+    expect(heading(page, "detail")).to_have_text("Leaf 0")
+    expect(page.locator(".emlr-row header")).to_contain_text("1 of 3")
+
+
+def test_a_click_prefers_a_highlighted_point(show, regime_model):
+    X = pd.DataFrame({"load": [0, 0.5, 0.503, 1], "air": 0.5, "feed": 0.5})
+    page = show(regime_model, X, [0, 5, 5, 10], rows=[2])
+    faded = page.locator(".emlr-scatter circle").bounding_box()
+    page = show(regime_model, X, [0, 5, 5, 10], rows=[0, 1])
+    page.mouse.click(faded["x"] + faded["width"] / 2, faded["y"] + faded["height"] / 2)
+    expect(heading(page, "row")).to_have_text("Row 1")
+
+
+def test_the_scatter_zooms(show, regime_model):
+    X, y = regimes(400)
+    rows = np.flatnonzero(X.load.between(0.4, 0.6))
+    scatter = (page := show(regime_model, X, y, rows=rows)).locator(".emlr-scatter")
+    scatter.get_by_role("button", name="Zoom to selection").click()
+    select_all_points(page)
+    in_view = int(page.locator(".emlr-row header .emlr-hint").text_content().split()[-1])
+    assert len(rows) <= in_view <= X.load.between(0.38, 0.62).sum()
+    scatter.get_by_role("button", name="Show all").click()
+    scatter.locator(".emlr-chart").hover()
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    page.keyboard.up("Control")
+    expect(scatter).to_contain_text("rows in view")
+    scatter.get_by_role("button", name="Show all").click()
+    select_all_points(page)
+    expect(page.locator(".emlr-row header")).to_contain_text("1 of 400")
+
+
+def test_an_empty_target_or_table_is_said(show, regime_model):
+    X, y = regimes(50)
+    page = show(regime_model, X, y * np.nan)
+    expect(page.locator(".emlr-notice:visible")).to_contain_text("yield, is empty in every row")
+    select_all_points(page)
+    expect(page.locator(".emlr-row header")).to_contain_text("1 of 50")
+    expect(show(regime_model, X[:0], y[:0]).locator(".emlr-notice:visible")).to_contain_text(
+        "no rows"
+    )
 
 
 def test_lines_are_drawn_only_where_true(show, regime_model):
@@ -102,7 +183,7 @@ def test_lines_are_drawn_only_where_true(show, regime_model):
 def test_degenerate_tables_draw(show):
     for X, y in odd_tables().values():
         model = EMLRRegressor().fit(X, y)
-        expect(heading(show(model, X, y, rows=[0]), "row")).to_have_text("Row 0")
+        expect(heading(show(model, X, y, rows=[0], time=True), "row")).to_have_text("Row 0")
     expect(show(model, X[:0]).locator("h2")).to_contain_text("0 rows")
 
 
@@ -122,7 +203,7 @@ def test_names_and_values_stay_text(show):
         }
     )
     page = show(EMLRRegressor().fit(X, y.rename(closing)), X, y, rows=[0])
-    page.locator(".emlr-chart").hover()
+    page.locator(".emlr-scatter .emlr-chart").hover()
     expect(page.locator("code")).to_contain_text(markup)
     expect(page.locator("h2")).to_contain_text(closing)
     expect(page.locator(".emlr-terms")).to_contain_text("温度 (°C)")

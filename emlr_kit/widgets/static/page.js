@@ -15,5 +15,6 @@ const standIn = {
   },
   on: (event, listener) => events.addEventListener(event, listener),
   save_changes() {},
+  send() {},
 };
 render({ model: standIn, el: document.querySelector("main") });

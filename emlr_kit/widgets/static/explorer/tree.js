@@ -1,7 +1,7 @@
 // The tree, from the top down. Each branch is a bar as wide as its share of the rows.
-import { css, diverging, scaleTop, sequential } from "./colours.js";
-import { brief, counted, html, menu, panel } from "./dom.js";
-import { branchText } from "./scene.js";
+import { colourScale, css } from "../shared/colours.js";
+import { button, counted, html, menu, onKeys, panel, whole } from "../shared/dom.js";
+import { errorText } from "./scene.js";
 
 const BAR = 24;
 const BARS = 7; // levels drawn at once; zooming in shows those below
@@ -14,24 +14,43 @@ export function treeView(scene, selection) {
     tabindex: 0,
     role: "listbox",
     "aria-label": "Leaves. Left and right select; down and up zoom.",
-    onkeydown: onKey,
+    onkeydown: onKeys({
+      ...selection.leafKeys(scene.order, "ArrowLeft", "ArrowRight"),
+      ArrowDown: zoomTowardLeaf,
+      ArrowUp: () => zoom(scene.parent[top]),
+    }),
   });
-  const legend = html("span", { class: "emlr-legend" });
-  const zoomIn = html("button", { onclick: zoomTowardLeaf }, "Zoom in");
-  const zoomOut = html("button", { onclick: () => zoom(scene.parent[top]) }, "Zoom out");
+  const legend = html("span");
+  const crumbs = html("nav", { class: "emlr-path", "aria-label": "Path to this branch" });
+  const zoomIn = button("Zoom in", zoomTowardLeaf);
+  const zoomOut = button("Zoom out", () => zoom(scene.parent[top]));
   const marker = html("div", { class: "emlr-marker" });
-  const boxes = new Map();
+  const [boxes, leafBoxes] = [new Map(), new Map()];
 
   function zoom(node) {
     top = Math.max(node, 0);
     draw();
   }
 
-  function pathToSelected() {
+  function pathTo(end) {
     const path = [];
-    for (let node = scene.leaves[selection.leaf]?.node ?? -1; node >= 0; node = scene.parent[node])
-      path.unshift(node);
+    for (let node = end ?? -1; node >= 0; node = scene.parent[node]) path.unshift(node);
     return path;
+  }
+
+  const pathToSelected = () => pathTo(scene.leaves[selection.leaf]?.node);
+
+  function drawPath() {
+    const jump = (node) => () => {
+      zoom(node);
+      chart.focus({ preventScroll: true }); // the button has just gone
+    };
+    const steps = pathTo(top).map((node) => {
+      const text = node ? scene.branches[node] : "Whole tree";
+      return node === top ? html("b", {}, text) : button(text, jump(node), { title: text });
+    });
+    crumbs.replaceChildren(...steps.flatMap((step) => ["›", step]).slice(1));
+    crumbs.hidden = top === 0;
   }
 
   function zoomTowardLeaf() {
@@ -39,14 +58,6 @@ export function treeView(scene, selection) {
     const larger =
       sizes[scene.left[top]] >= sizes[scene.right[top]] ? scene.left[top] : scene.right[top];
     if (scene.feature[top] >= 0) zoom(path.includes(top) ? path[path.indexOf(top) + 1] : larger);
-  }
-
-  function onKey(event) {
-    const action = { ArrowDown: zoomTowardLeaf, ArrowUp: () => zoom(scene.parent[top]) }[event.key];
-    if (selection.key(event, scene.order, "ArrowLeft", "ArrowRight") || !action) return;
-    event.preventDefault();
-    event.stopPropagation();
-    action();
   }
 
   function painter() {
@@ -57,11 +68,9 @@ export function treeView(scene, selection) {
     const signed = colouring !== "error";
     const value = (leaf) =>
       signed ? scene.slopes[leaf * scene.d + Number(colouring)] : scene.errors[leaf];
-    const [most, paint] = [scaleTop(scene.order.map(value)), signed ? diverging : sequential];
-    const stops = (signed ? [-1, -0.5, 0, 0.5, 1] : [0, 0.5, 1]).map(paint);
-    const ramp = html("i", { style: { background: `linear-gradient(90deg,${stops})` } });
-    legend.replaceChildren(brief(signed ? -most : 0, 2), ramp, brief(most, 2));
-    return (leaf) => paint(value(leaf) / most);
+    const scale = colourScale(scene.order.map(value), signed);
+    legend.replaceChildren(scale.legend);
+    return (leaf) => scale.paint(value(leaf));
   }
 
   function draw(newWidth = width) {
@@ -71,6 +80,7 @@ export function treeView(scene, selection) {
     const parts = [];
     let deepest = 0;
     boxes.clear();
+    leafBoxes.clear();
     for (const pending = [[top, 0, 0]]; pending.length;) {
       const [node, start, depth] = pending.pop();
       const share = sizes[node] / sizes[top];
@@ -83,7 +93,7 @@ export function treeView(scene, selection) {
       const size = room < 5 ? "emlr-sliver" : "";
       const hasBar = depth < BARS && room >= 3;
       if (hasBar) {
-        const text = node === top && top ? `▴ ${branchText(scene, node)}` : branchText(scene, node);
+        const text = `${node === top && top ? "▴ " : ""}${scene.branches[node]}`;
         const onclick = () =>
           scene.feature[node] < 0 && node !== top
             ? selection.chooseLeaf(scene.nodeLeaf[node])
@@ -100,33 +110,35 @@ export function treeView(scene, selection) {
       const below = hasBar ? depth + 1 : depth;
       if (scene.feature[node] >= 0) {
         pending.push(
-          [scene.left[node], start, below],
           [scene.right[node], start + sizes[scene.left[node]] / sizes[top], below],
+          [scene.left[node], start, below],
         );
         continue;
       }
       const leaf = scene.nodeLeaf[node];
       const rows = counted(scene.counts[leaf], "row");
-      parts.push(
-        html(
-          "div",
-          {
-            class: `emlr-leaf ${size}`,
-            role: "option",
-            "data-leaf": leaf,
-            style: { ...place(below), background: paint(leaf) },
-            title: [`Leaf ${leaf}: ${rows}`, ...scene.leaves[leaf].conditions].join("\n"),
-            onclick: () => selection.chooseLeaf(leaf),
-          },
-          room > 24 && html("b", {}, room > 70 ? `Leaf ${leaf}` : `${leaf}`),
-          room > 70 && rows,
-        ),
+      const facts = `Leaf ${leaf}: ${rows}, ${errorText(scene, leaf)}`;
+      const box = html(
+        "div",
+        {
+          class: `emlr-leaf ${size}`,
+          role: "option",
+          "data-leaf": leaf,
+          style: { ...place(below), background: paint(leaf) },
+          title: [facts, ...scene.leaves[leaf].conditions].join("\n"),
+          onclick: () => selection.chooseLeaf(leaf),
+        },
+        room > 8 * `${leaf}`.length + 4 && html("b", {}, room > 70 ? `Leaf ${leaf}` : `${leaf}`),
+        room > 80 && html("span"),
       );
+      leafBoxes.set(leaf, box);
+      parts.push(box);
     }
     chart.style.height = `${deepest * BAR + 52}px`;
     chart.replaceChildren(...parts, marker);
     zoomOut.disabled = top === 0;
     zoomIn.disabled = scene.feature[top] < 0;
+    drawPath();
     highlight();
   }
 
@@ -135,28 +147,45 @@ export function treeView(scene, selection) {
       old.classList.remove("emlr-on");
       old.ariaSelected = null;
     }
-    const chosen = chart.querySelector(`[data-leaf="${selection.leaf}"]`);
+    const several = selection.leaf === null && selection.indices.length > 0;
+    for (const [leaf, box] of leafBoxes) {
+      const [selected, count] = [selection.leafCounts[leaf], box.querySelector("span")];
+      box.classList.toggle("emlr-faded", several && !selected);
+      if (!count) continue;
+      const all = scene.counts[leaf];
+      count.textContent =
+        several && selected ? `${whole(selected)} of ${whole(all)}` : counted(all, "row");
+    }
+    const chosen = leafBoxes.get(selection.leaf);
     for (const box of [chosen, ...pathToSelected().map((node) => boxes.get(node))])
       box?.classList.add("emlr-on");
     marker.hidden = !chosen;
     if (!chosen) return;
     chosen.ariaSelected = "true";
+    marker.textContent = selection.leaf;
     marker.style.left = `${parseFloat(chosen.style.left) + parseFloat(chosen.style.width) / 2}%`;
   }
 
-  selection.onChange(() =>
-    selection.leaf === null || pathToSelected().includes(top) ? highlight() : zoom(0),
-  );
+  // A leaf chosen elsewhere comes into view by the least zooming out that shows it.
+  selection.onChange(() => {
+    const path = pathToSelected();
+    if (!path.length || path.includes(top)) highlight();
+    else zoom(pathTo(top).findLast((node) => path.includes(node)));
+  });
   const choices = [
     ["leaf", "leaf"],
-    ["error", scene.actual.length ? "mean absolute error" : "expected error"],
+    ["error", scene.errorName],
     ...scene.sloped.map((j) => [j, `slope of ${scene.features[j]}`]),
   ];
   const colours = menu("Colour", choices, colouring, (choice) => {
     colouring = choice;
     draw();
   });
-  return { element: panel("tree", "Tree", [legend, colours, zoomIn, zoomOut], chart), chart, draw };
+  return {
+    element: panel("tree", "Tree", [legend, colours, zoomIn, zoomOut], crumbs, chart),
+    chart,
+    draw,
+  };
 }
 
 /** Each node's rows. A leaf with none keeps a little width, so that it can still be chosen. */

@@ -1,5 +1,6 @@
 // Linear scales, and the axes drawn for them.
-import { brief, range, svg } from "./dom.js";
+import { dateTicks } from "./dates.js";
+import { brief, clamp, range, svg, whole } from "./dom.js";
 
 export function extent(values, padding = 0.04) {
   let [low, high] = [Infinity, -Infinity];
@@ -15,47 +16,60 @@ export function extent(values, padding = 0.04) {
 
 export function linear([low, high], [start, end]) {
   const scale = (value) => start + ((value - low) / (high - low)) * (end - start);
-  return Object.assign(scale, { low, high, start, end });
+  const invert = (pixel) => low + ((pixel - start) / (end - start)) * (high - low);
+  return Object.assign(scale, { low, high, start, end, invert });
+}
+
+/** Scale a span about one of its values, staying within `bounds` and within float64's reach. */
+export function zoomed([low, high], about, factor, bounds) {
+  const full = bounds[1] - bounds[0];
+  const size = clamp((high - low) * factor, Math.max(1e-7 * full, 1e-13 * Math.abs(about)), full);
+  const start = clamp(about - (size * (about - low)) / (high - low), bounds[0], bounds[1] - size);
+  return size < full ? [start, start + size] : bounds;
 }
 
 export function shorten(text, letters) {
   return text.length > letters ? `${text.slice(0, Math.max(letters - 1, 1))}…` : text;
 }
 
-function ticks(scale, room, labels) {
+function ticks({ scale, labels, kind }, room) {
   const count = Math.max(Math.abs(scale.end - scale.start) / room, 1);
+  if (kind === "dates") return dateTicks(scale.low, scale.high, count);
   if (labels) {
-    const every = Math.ceil(labels.length / (1.5 * count));
+    const every = Math.ceil((scale.high - scale.low) / (1.5 * count));
     return labels
       .map((label, code) => [code, shorten(label, 9)])
-      .filter(([code]) => code % every === 0);
+      .filter(([code]) => code % every === 0 && code >= scale.low && code <= scale.high);
   }
-  const rough = (scale.high - scale.low) / count;
+  const rough = Math.max((scale.high - scale.low) / count, kind === "rows" ? 1 : 0);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.8);
   const first = Math.ceil(scale.low / step);
   const values = range(Math.max(Math.floor(scale.high / step) - first + 1, 0) || 0).map(
     (k) => (first + k) * step,
   );
-  return values.map((value) => [value, brief(value, 2, step)]);
+  return values.map((value) => [value, kind === "rows" ? whole(value) : brief(value, 2, step)]);
 }
 
-/** Grid lines, ticks and titles. An axis is { scale, title, labels }, with labels for categories. */
-export function axes(x, y) {
+/**
+ * Grid lines, ticks and titles. An axis is { scale, title }, with `labels` for categories, or a
+ * `kind` of "rows" or "dates". `footer` leaves so many pixels between the plot and its x ticks.
+ */
+export function axes(x, y, footer = 0) {
   const [left, right, bottom, top] = [x.scale.start, x.scale.end, y.scale.start, y.scale.end];
   const text = (at, content) => svg("text", { "text-anchor": "middle", ...at }, content);
-  const across = ticks(x.scale, 85, x.labels).flatMap(([value, label]) => [
+  const across = ticks(x, 85).flatMap(([value, label]) => [
     svg("line", { x1: x.scale(value), x2: x.scale(value), y1: top, y2: bottom }),
-    text({ x: x.scale(value), y: bottom + 15 }, label),
+    text({ x: x.scale(value), y: bottom + footer + 15 }, label),
   ]);
-  const up = ticks(y.scale, 45, y.labels).flatMap(([value, label]) => [
+  const up = ticks(y, 45).flatMap(([value, label]) => [
     svg("line", { x1: left, x2: right, y1: y.scale(value), y2: y.scale(value) }),
     text({ x: left - 6, y: y.scale(value) + 4, "text-anchor": "end" }, label),
   ]);
   const turned = `translate(11,${(top + bottom) / 2}) rotate(-90)`;
   return svg("g", { class: "emlr-axes" }, across, up, [
     text(
-      { class: "emlr-title", x: (left + right) / 2, y: bottom + 32 },
+      { class: "emlr-title", x: (left + right) / 2, y: bottom + footer + 32 },
       shorten(x.title, (right - left) / 7),
     ),
     text({ class: "emlr-title", transform: turned }, shorten(y.title, (bottom - top) / 6)),

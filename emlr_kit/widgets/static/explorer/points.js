@@ -13,7 +13,7 @@ export function paintPoints(image, indices, xs, ys, colourOf, radius, opacity, r
   for (const index of indices) {
     const centre =
       4 * (Math.round(ys[index] * ratio) * image.width + Math.round(xs[index] * ratio));
-    if (!Number.isFinite(centre)) continue;
+    if (Number.isNaN(centre)) continue;
     const colour = colourOf(index);
     for (let k = 0; k < stamp.length; k += 2) {
       const at = centre + stamp[k];

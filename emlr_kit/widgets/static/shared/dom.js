@@ -3,7 +3,8 @@
 function fill(element, attributes, children) {
   for (const [key, value] of Object.entries(attributes)) {
     if (key === "style") Object.assign(element.style, value);
-    else if (key.startsWith("on")) element[key] = value;
+    // Not element.onkeydown and the like, which cancel the event if their handler returns false.
+    else if (key.startsWith("on")) element.addEventListener(key.slice(2), value);
     else if (value !== false && value != null) element.setAttribute(key, value);
   }
   element.append(...children.flat().filter((child) => child != null && child !== false));
@@ -47,6 +48,42 @@ export function hint(text) {
   return html("p", { class: "emlr-hint" }, text);
 }
 
+export function button(text, onclick, attributes = {}) {
+  return html("button", { type: "button", onclick, ...attributes }, text);
+}
+
+export function swatch(background) {
+  return html("i", { class: "emlr-swatch", style: { background } });
+}
+
+export function legendEntry(background, text) {
+  return html("span", { title: text }, swatch(background), text);
+}
+
+export function notice(...children) {
+  return html("div", { class: "emlr-notice", role: "status" }, ...children);
+}
+
+/** A name as words that may wrap, after an underscore too. */
+export const wordsOf = (name) => name.split(/(?<=[_ ])/);
+export const wrappable = (name) => wordsOf(name).flatMap((word) => [word, html("wbr")]);
+
+export function ruleList(conditions) {
+  const items = (conditions.length ? conditions : ["all rows"]).map((text) => html("li", {}, text));
+  return html("ul", { class: "emlr-rule" }, items);
+}
+
+/** A keydown handler that takes the keys in `actions`, and leaves all others, such as Tab, alone. */
+export function onKeys(actions) {
+  return (event) => {
+    if (!Object.hasOwn(actions, event.key) || event.ctrlKey || event.metaKey || event.altKey)
+      return;
+    event.preventDefault();
+    event.stopPropagation();
+    actions[event.key]();
+  };
+}
+
 /** Call `draw` whenever the element has a new width. Returns a function that stops this. */
 export function onWidth(element, draw) {
   let width = 0;
@@ -60,6 +97,9 @@ export function onWidth(element, draw) {
 }
 
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
+export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const percent = (share) =>
+  share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
 export const whole = (number) => Math.round(number).toLocaleString("en-US");
 export const counted = (number, one, many = `${one}s`) =>
   `${whole(number)} ${number === 1 ? one : many}`;

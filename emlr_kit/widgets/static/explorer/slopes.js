@@ -1,46 +1,57 @@
-// Leaves by standardised slopes. Only the lines in view exist, so a thousand leaves cost little.
-import { css, diverging, scaleTop } from "./colours.js";
-import { brief, hint, html, panel, whole } from "./dom.js";
+// Each leaf's error and standardised slopes.
+// Only the lines in view exist, so a thousand leaves cost little.
+import { colourScale, css } from "../shared/colours.js";
+import {
+  brief,
+  hint,
+  html,
+  onKeys,
+  panel,
+  swatch,
+  whole,
+  wordsOf,
+  wrappable,
+} from "../shared/dom.js";
+import { errorText } from "./scene.js";
 
 const LINE = 24;
 const LINES = 12;
 const MOST_COLUMNS = 60;
 
-export function heatmapView(scene, selection) {
+export function slopesView(scene, selection) {
   const features = scene.byImportance
     .filter((j) => scene.sloped.includes(j))
     .slice(0, MOST_COLUMNS);
-  const most = scaleTop(
+  const slopeColours = colourScale(
     scene.order.flatMap((leaf) => features.map((j) => scene.standardised(leaf, j))),
+    true,
   );
+  const largestError = Math.max(...scene.errors.filter(Number.isFinite)) || 1;
   const columns = [
     { name: "leaf", value: (leaf) => leaf },
     { name: "rows", value: (leaf) => scene.counts[leaf] },
+    { name: "error", title: scene.errorName, value: (leaf) => scene.errors[leaf] },
     ...features.map((j) => ({
-      name: scene.features[j],
+      name: scene.shortNames[j],
+      title: scene.features[j],
       value: (leaf) => scene.standardised(leaf, j),
     })),
   ];
   const leaves = [...scene.order];
-  // A name may wrap after an underscore, and its column is wide enough for its longest word.
-  const words = (name) => name.split(/(?<=[_ ])/);
+  // A column is wide enough for the longest word of its name.
   const widths = columns.map(({ name }) =>
-    Math.min(Math.max(48, ...words(name).map((word) => 7 * word.length + 8)), 100),
+    Math.min(Math.max(52, ...wordsOf(name).map((word) => 7 * word.length + 8)), 100),
   );
   const layout = {
     gridTemplateColumns: widths
-      .map((width, at) => `minmax(${width}px, ${at < 2 ? 0 : 1}fr)`)
+      .map((width, at) => `minmax(${width}px, ${at < 3 ? 0 : 1}fr)`)
       .join(" "),
   };
   const buttons = columns.map((column) =>
     html(
       "button",
-      { title: column.name, role: "columnheader", onclick: () => sort(column) },
-      html(
-        "span",
-        {},
-        words(column.name).flatMap((word) => [word, html("wbr")]),
-      ),
+      { title: column.title ?? column.name, role: "columnheader", onclick: () => sort(column) },
+      html("span", {}, wrappable(column.name)),
     ),
   );
   const body = html("div", { class: "emlr-lines", style: { height: `${leaves.length * LINE}px` } });
@@ -58,7 +69,7 @@ export function heatmapView(scene, selection) {
       role: "grid",
       "aria-label": "Slopes by leaf. Up and down select.",
       onscroll: draw,
-      onkeydown: (event) => selection.key(event, leaves, "ArrowUp", "ArrowDown"),
+      onkeydown: onKeys(selection.leafKeys(leaves, "ArrowUp", "ArrowDown")),
     },
     sheet,
   );
@@ -68,7 +79,10 @@ export function heatmapView(scene, selection) {
     const sign = button.ariaSort === "descending" ? 1 : -1;
     buttons.forEach((each) => (each.ariaSort = null));
     button.ariaSort = sign > 0 ? "ascending" : "descending";
-    leaves.sort((a, b) => sign * (column.value(a) - column.value(b)));
+    const unknown = (leaf) => Number.isNaN(column.value(leaf)); // these go last either way
+    leaves.sort(
+      (a, b) => unknown(a) - unknown(b) || sign * (column.value(a) - column.value(b)) || a - b,
+    );
     scroller.scrollTop = 0;
     draw();
   }
@@ -81,12 +95,14 @@ export function heatmapView(scene, selection) {
         Math.abs(value) < 0.005
           ? "·"
           : value.toFixed(Math.abs(value) < 10 ? 2 : 0).replace("-", "−");
-      return html("span", { title, style: { background: diverging(value / most) } }, text);
+      return html("span", { title, style: { background: slopeColours.paint(value) } }, text);
     });
-    const swatch = html("i", {
-      class: "emlr-swatch",
-      style: { background: css(scene.leaves[leaf].colour) },
-    });
+    const bar = (100 * scene.errors[leaf]) / largestError || 0;
+    const error = {
+      class: "emlr-bar",
+      title: errorText(scene, leaf),
+      style: { backgroundSize: `${bar}% 100%` },
+    };
     return html(
       "div",
       {
@@ -95,8 +111,9 @@ export function heatmapView(scene, selection) {
         style: { ...layout, top: `${place * LINE}px` },
         onclick: () => selection.chooseLeaf(leaf),
       },
-      html("span", { class: "emlr-name" }, swatch, `${leaf}`),
+      html("span", { class: "emlr-name" }, swatch(css(scene.leaves[leaf].colour)), `${leaf}`),
       html("span", {}, whole(scene.counts[leaf])),
+      html("span", error, brief(scene.errors[leaf], 3)),
       cells,
     );
   }
@@ -121,10 +138,16 @@ export function heatmapView(scene, selection) {
       ? ` The ${MOST_COLUMNS} most important columns are shown.`
       : "";
   const caption = features.length
-    ? `Standardised: target SDs per column SD. Click a name to sort.${cut}`
+    ? `Slopes are in target SDs per column SD. Click a name to sort.${cut}`
     : "No equation has a slope.";
   return {
-    element: panel("heatmap", "Slopes", [], scroller, hint(caption)),
+    element: panel(
+      "slopes",
+      "Errors and slopes",
+      features.length ? [slopeColours.legend] : [],
+      scroller,
+      hint(caption),
+    ),
     chart: scroller,
     draw: reveal,
   };

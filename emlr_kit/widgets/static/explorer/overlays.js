@@ -1,6 +1,6 @@
 // Lines over the scatter. Each is drawn only where it is exactly true for the axes shown.
-import { css } from "./colours.js";
-import { range, svg } from "./dom.js";
+import { css } from "../shared/colours.js";
+import { range, svg } from "../shared/dom.js";
 
 export function overlays(scene, x, y) {
   const line = (kind, [x1, y1], [x2, y2], style = {}) =>
@@ -43,13 +43,15 @@ function boundaries(scene, x, y, line) {
 function fittedLines(scene, x, y, line) {
   const j = x.feature;
   if (!(j < scene.d)) return [];
+  const inView = ({ scale }, value) => value >= scale.low && value <= scale.high;
   const spans = scene.leaves.map(() => [-1, -1]); // the rows with the least and greatest x
   x.values.forEach((value, row) => {
     const [leaf, span] = [scene.leaf[row], spans[scene.leaf[row]]];
     const onLine =
       scene.level[leaf] +
       scene.slopes[leaf * scene.d + j] * (value - scene.centre[leaf * scene.d + j]);
-    if (!(Math.abs(onLine - scene.predicted[row]) < 1e-6 * scene.targetSpread)) return; // the guard acted
+    const unguarded = Math.abs(onLine - scene.predicted[row]) < 1e-6 * scene.targetSpread;
+    if (!unguarded || !inView(x, value) || !inView(y, onLine)) return;
     if (!(x.values[span[0]] <= value)) span[0] = row;
     if (!(x.values[span[1]] >= value)) span[1] = row;
   });

@@ -1,0 +1,84 @@
+// The model's arithmetic, for rows that are edited on the page. The tests hold it to Python's.
+import { clamp, range } from "../shared/dom.js";
+
+/** A copy of a row with one value changed, and with the lagged terms that this value reaches. */
+export function withValue(scene, { values, position }, feature, typed) {
+  const isCode = feature < scene.inputs && scene.missingCodes.includes(typed);
+  const value = isCode ? NaN : typed;
+  const edited = values.with(feature, value);
+  for (const lag of scene.lags.filter(({ source }) => source === feature)) {
+    const good = value >= Number(lag.low) && value <= Number(lag.high);
+    if (position <= lag.firstGood) edited[lag.feature] = good ? value : NaN;
+    else if (lag.memory !== null) {
+      const [term, lastGood] = values.slice(lag.memory, lag.memory + 2);
+      edited[lag.feature] = term + lag.rate * ((good ? value : lastGood) - term);
+    }
+  }
+  return edited;
+}
+
+function leafOf(scene, values) {
+  let node = 0;
+  while (scene.feature[node] >= 0) {
+    const [feature, start] = [scene.feature[node], scene.categoryStart[node]];
+    const value = values[feature];
+    let left = start >= 0 ? scene.categoryLeft[start + value] : value <= scene.threshold[node];
+    if (Number.isNaN(value) || scene.isUnseen(feature, value)) left = scene.missingLeft[node];
+    node = left ? scene.left[node] : scene.right[node];
+  }
+  return scene.nodeLeaf[node];
+}
+
+/**
+ * A row's leaf, prediction, interval and status. `level`, `terms` and `guard` add up to the
+ * prediction, and `used` has the values that the equation took.
+ */
+export function explain(scene, values) {
+  const leaf = leafOf(scene, values);
+  const hold = (value, limits, at) => clamp(value, limits[at], limits[limits.length / 2 + at]);
+  const bound = (value) => hold(value, scene.targetBounds, 0);
+  const [slopes, centre] = [scene.slopes, scene.centre].map((all) => all.subarray(leaf * scene.d));
+  const [numeric, every] = [range(scene.d), range(scene.features.length)];
+  const used = numeric.map((j) => {
+    const held = hold(values[j], scene.inputLimits, j);
+    return Number.isFinite(held) ? held : centre[j];
+  });
+  const terms = numeric.map((j) => slopes[j] * (used[j] - centre[j]));
+  const free = scene.level[leaf] + terms.reduce((sum, term) => sum + term, 0);
+  const prediction = hold(free, scene.outputLimits, leaf);
+
+  const missing = every.filter((j) => Number.isNaN(values[j]));
+  const unseen = every.filter((j) => scene.isUnseen(j, values[j]));
+  const outside = (limits) =>
+    numeric.filter((j) => values[j] < limits[j] || values[j] > limits[scene.d + j]);
+  const [wild, held] = [outside(scene.trainedLimits), outside(scene.inputLimits)];
+  const pulledIn = Math.abs(bound(free) - prediction);
+  const cases = [true, missing.length, unseen.length, wild.length || pulledIn > 0];
+  const status = cases.findLastIndex(Boolean);
+
+  const doubtful = [
+    ...numeric.filter((j) => used[j] !== values[j]),
+    ...[...missing, ...unseen].filter((j) => j >= scene.d),
+  ];
+  const spread = scene.normalQuantile * Math.hypot(...doubtful.map((j) => scene.missingError[j]));
+  const stretch = held.reduce(
+    (sum, j) =>
+      sum + Math.abs(slopes[j] * (clamp(values[j], -scene.largest, scene.largest) - centre[j])),
+    pulledIn,
+  );
+  const [lower, upper] = [-1, 1].map((way, side) =>
+    bound(prediction + way * (Math.hypot(scene.reaches[2 * leaf + side], spread) + stretch)),
+  );
+  return {
+    leaf,
+    level: scene.level[leaf],
+    terms,
+    used,
+    guard: prediction - free,
+    prediction,
+    lower,
+    upper,
+    status,
+    causes: [[], missing, unseen, wild][status],
+  };
+}

@@ -1,0 +1,105 @@
+// What the timeline draws of its periods: curves in SVG, which follows the theme, and bands in pixels.
+import { ALARM, css } from "../shared/colours.js";
+import { clamp, svg } from "../shared/dom.js";
+
+const ROOMY = 5; // pixels a period, from which each label gets a dot
+// So that one row among hundreds can still be seen:
+const LEAST_LIT = 4; // pixels of the leaf band
+const LEAST_FLAG = 0.4; // opacity in the status strip
+
+/** Runs of periods with no gap in time, and a value of this `name` in each. */
+function runsOf(periods, name) {
+  const runs = [];
+  periods.forEach((period, at) => {
+    if (Number.isNaN(period[name])) return;
+    if (period.follows && !Number.isNaN(periods[at - 1][name])) runs.at(-1).push(period);
+    else runs.push([period]);
+  });
+  return runs;
+}
+
+/** Actual and predicted, over the interval. Values beyond the axis lie along its edge. */
+export function traces(periods, y) {
+  const height = (value) => y(clamp(value, y.low, y.high)).toFixed(1);
+  const through = (run, name) => run.map((each) => `${each.x.toFixed(1)},${height(each[name])}`);
+  const path = (kind, parts) => svg("path", { class: `emlr-${kind}`, d: parts.join("") });
+  // A closing step of no length makes a lone point show as a dot.
+  const curve = (run, name) => `M${through(run, name).join("L")}h0`;
+  const area = (run) =>
+    `M${[...through(run, "upper"), ...through(run, "lower").reverse()].join("L")}Z`;
+  const [predicted, actual] = [runsOf(periods, "predicted"), runsOf(periods, "actual")];
+  const dotted = actual.flatMap((run) =>
+    run.filter((each) => run.length === 1 || each.right - each.left >= ROOMY),
+  );
+  const ranges = periods.filter((each) => each.least < each.most);
+  const beyond = (each) => (each.most > y.high ? [-1] : []).concat(each.least < y.low ? [1] : []);
+  return [
+    path(
+      "range",
+      ranges.map((each) => `M${through([each], "least")}V${height(each.most)}`),
+    ),
+    path("interval", predicted.map(area)),
+    path(
+      "actual",
+      actual.map((run) => curve(run, "actual")),
+    ),
+    path(
+      "predicted",
+      predicted.map((run) => curve(run, "predicted")),
+    ),
+    path(
+      "labels",
+      dotted.map((each) => curve([each], "actual")),
+    ),
+    path(
+      "beyond",
+      periods.flatMap((each) =>
+        beyond(each).map((way) => `M${each.x - 4},${way < 0 ? y.end : y.start}h8l-4,${6 * way}z`),
+      ),
+    ),
+  ];
+}
+
+/** The leaf band, the status strip, and a tint over the chart where selected rows are. */
+export function paintBands(context, scene, selection, periods, { chart, leaves, status }) {
+  const ratio = devicePixelRatio;
+  context.clearRect(0, 0, context.canvas.width, context.canvas.height);
+
+  function box({ left, right }, top, height, colour) {
+    const [from, up] = [Math.round(left * ratio), Math.round(top * ratio)];
+    const width = Math.max(Math.round(right * ratio) - from, 1);
+    context.fillStyle = colour;
+    context.fillRect(from, up, width, Math.round((top + height) * ratio) - up);
+  }
+
+  /** Sorted leaves, stacked from the band's foot, each as tall as its share of the rows. */
+  function stack(period, sorted, height, opacity) {
+    const foot = leaves.top + leaves.height;
+    const leafAt = (pixel) => sorted[Math.floor(((pixel + 0.5) / height) * sorted.length)];
+    for (let from = 0, to = 1; to <= height; to++) {
+      if (to < height && leafAt(to) === leafAt(from)) continue;
+      box(period, foot - to, to - from, css(scene.leaves[leafAt(from)].colour, opacity));
+      from = to;
+    }
+  }
+
+  const tint = selection.leaf === null ? null : scene.leaves[selection.leaf].colour;
+  for (const period of periods) {
+    const count = period.end - period.start;
+    stack(period, period.leaves, leaves.height, selection.active ? 0.16 : 1);
+    const strength = Math.max(period.flagged / count, LEAST_FLAG);
+    if (period.flagged) box(period, status.top, status.height, css(ALARM, strength));
+    const lit = [];
+    for (let row = period.start; row < period.end; row++)
+      if (selection.mask[row]) lit.push(scene.leaf[row]);
+    if (!lit.length) continue;
+    const share = lit.length / count;
+    stack(
+      period,
+      Uint32Array.from(lit).sort(),
+      Math.max(Math.round(share * leaves.height), LEAST_LIT),
+      1,
+    );
+    if (tint) box(period, chart.top, chart.height, css(tint, 0.22 * share));
+  }
+}

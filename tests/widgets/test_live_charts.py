@@ -1,0 +1,53 @@
+"""The live view's charts, drawn on a page from what a finished run sent last."""
+
+import numpy as np
+import pytest
+
+from emlr_kit import OnlineEMLR
+from emlr_kit.widgets import watch
+from tests.plants import regimes
+
+expect = pytest.importorskip("playwright.sync_api", reason="pip install playwright").expect
+
+RENDER = """async ([source, state]) => {
+    const view = await import(URL.createObjectURL(new Blob([source], { type: "text/javascript" })));
+    view.default.render({ model: { get: (name) => state[name], on() {} }, el: document.body });
+}"""
+
+
+@pytest.fixture
+def show_run(page, regime_model):
+    def show_run(X, y):
+        stream = zip(X.to_dict("records"), y, strict=True)
+        watcher = watch(OnlineEMLR(regime_model), stream, rows_per_second=None)
+        watcher.wait()
+        page.set_content(f"<style>{watcher._css}</style>")
+        page.evaluate(RENDER, [watcher._esm, {"_view": watcher._view}])
+        page.wait_for_selector(".emlr-errors .emlr-axes")
+        return watcher._view
+
+    return show_run
+
+
+def test_gaps_and_wild_labels_are_shown_and_spoil_nothing(page, show_run, regime_model):
+    X, y = regimes(1000, seed=1)
+    y[300:500], y[700] = np.nan, 9999
+    view, chart = show_run(X, y), page.locator(".emlr-errors")
+    expect(chart).to_contain_text("no label: 200 rows")
+    expect(chart).to_contain_text("wild label: 1 row")
+    expect(chart.locator(".emlr-unused")).to_have_text(["no label", "wild label"])
+    sound = (y - regime_model.predict(X)).abs().drop(700).mean()
+    expect(chart).to_contain_text(f"frozen (the batch model): {sound:.3g} overall")
+    assert view["overall"][1] < 0.6
+    for curve in (chart.locator(".emlr-curve").nth(k) for k in range(2)):
+        assert curve.get_attribute("d").count("M") == 2
+        assert curve.bounding_box()["height"] > 50
+    expect(page.locator(".emlr-refit")).to_have_count(0)
+
+
+def test_a_due_refit_stands_out(page, show_run):
+    X, y = regimes(3000, seed=1, boundary=0.1)
+    show_run(X, y)
+    expect(page.locator(".emlr-refit")).to_contain_text("Refit due")
+    expect(page.locator(".emlr-refit")).to_have_css("color", "rgb(255, 255, 255)")
+    expect(page.locator(".emlr-due").last).to_be_visible()

@@ -1,0 +1,138 @@
+"""The timeline, on the saved page."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from emlr_kit.widgets import scene
+from tests.browser import drag
+from tests.plants import regimes
+
+expect = pytest.importorskip("playwright.sync_api", reason="pip install playwright").expect
+
+LEFT, RIGHT, BAND = 68, 30, 234  # the chart's margins, and a level near the foot of the leaf band
+
+
+def history(n=300, freq="h", **dates):
+    """The plant goes through its three regimes in turn, for a third of the rows each."""
+    X, y = regimes(n)
+    regime = np.digitize(X.load, [0.35, 0.7])
+    rows = np.concatenate([np.resize(np.flatnonzero(regime == k), n // 3) for k in range(3)])
+    index = pd.date_range("2024-03-01", periods=n, freq=freq, **dates)
+    return X.iloc[rows].set_axis(index), y.iloc[rows].set_axis(index)
+
+
+def place(page, share, level=60):
+    box = page.locator(".emlr-timeline .emlr-chart").bounding_box()
+    return box["x"] + LEFT + share * (box["width"] - LEFT - RIGHT), box["y"] + level
+
+
+def band_at(page, share):
+    """The red, green, blue and opacity of the leaf band, this far through the view."""
+    return page.locator(".emlr-timeline canvas").evaluate(
+        """(canvas, [share, left, right, y]) => {
+            const x = left + share * (canvas.width - left - right);
+            return [...canvas.getContext("2d").getImageData(x, y, 1, 1).data];
+        }""",
+        [share, LEFT, RIGHT, BAND],
+    )
+
+
+def summary(page):
+    return page.locator(".emlr-timeline > .emlr-hint")
+
+
+def strokes(page, kind):
+    return page.locator(f".emlr-timeline .emlr-{kind}").get_attribute("d").count("M")
+
+
+def test_a_drag_selects_a_period_and_scores_it(show, regime_model):
+    X, y = history()
+    y.iloc[60:75] += 3
+    page = show(regime_model, X, y, coverage=0.8)
+    expect(page.locator(".emlr-timeline")).to_contain_text("80% interval")
+    expect(page.locator(".emlr-timeline .emlr-axes")).to_contain_text("2024-03-05")
+    drag(page, place(page, 0.2), place(page, 0.5))
+    part, actual = X[60:150], y[60:150]
+    error = (actual - regime_model.predict(part)).abs().mean()
+    held = actual.between(*regime_model.predict_interval(part, 0.8).T).mean()
+    expect(summary(page)).to_have_text(
+        "2024-03-03 12:00 to 2024-03-07 05:00: 90 rows; "
+        f"mean absolute error {error:.3g}, {held:.0%} within the interval."
+    )
+    expect(page.locator(".emlr-detail h3").first).to_have_text("90 rows in 2 leaves")
+    expect(page.locator(".emlr-row h3")).to_have_text("Row 602024-03-03 12:00")
+
+    page.keyboard.press("ArrowRight")
+    expect(summary(page)).to_contain_text("2024-03-07 06:00 to 2024-03-10 23:00: 90 rows")
+    page.keyboard.press("ArrowDown")
+    page.keyboard.press("Escape")
+    expect(summary(page)).to_contain_text(re.compile(r"^2024-03-07 .*: 9\d rows"))
+    page.locator(".emlr-timeline").get_by_role("button", name="Show all").click()
+    expect(summary(page)).to_contain_text("300 rows")
+
+
+def test_a_leaf_lights_up_when_the_plant_was_in_it(show, regime_model):
+    page, middles = show(regime_model, *history()), (0.17, 0.5, 0.83)
+    colour = "(leaf) => getComputedStyle(leaf).backgroundColor.match(/\\d+/g).map(Number)"
+    for leaf, share in enumerate(middles):
+        assert band_at(page, share) == [
+            *page.locator(f'[data-leaf="{leaf}"]').evaluate(colour),
+            255,
+        ]
+    page.click('[data-leaf="1"]')
+    expect(page.locator(".emlr-detail h3").first).to_have_text("Leaf 1")
+    assert [band_at(page, share)[3] > 128 for share in middles] == [False, True, False]
+    page.mouse.click(*place(page, 0.83, BAND))
+    expect(page.locator(".emlr-detail h3").first).to_have_text("Leaf 2")
+    assert [band_at(page, share)[3] > 128 for share in middles] == [False, False, True]
+
+
+def test_no_line_crosses_a_gap_and_no_wild_label_flattens_the_chart(show, regime_model):
+    X, y = history()
+    y.iloc[200:220], y.iloc[250] = np.nan, 9999
+    kept = np.r_[:100, 140:300]
+    page = show(regime_model, X.iloc[kept], y.iloc[kept])
+    assert (strokes(page, "predicted"), strokes(page, "actual")) == (2, 3)
+    assert band_at(page, 0.4)[3] == 0
+    assert strokes(page, "beyond") == 1
+    assert page.locator(".emlr-predicted").bounding_box()["height"] > 120
+
+
+def test_status_is_marked_and_selects_its_rows(show, regime_model):
+    X, y = history()
+    X.iloc[150, 1], X.iloc[240, 0] = np.nan, 1e6
+    page = show(regime_model, X, y)
+    page.mouse.move(*place(page, 150.5 / 300))
+    expect(page.locator(".emlr-timeline .emlr-tip")).to_contain_text("missing input")
+    page.mouse.click(*place(page, 0.1, BAND + 10))
+    expect(page.locator(".emlr-row header")).to_contain_text("1 of 2")
+
+
+def test_the_dates_are_the_datas_own(show, regime_model):
+    X, y = history(900, tz="America/New_York")  # through a change of the clocks
+    span = "2024-03-01 00:00 to 2024-04-07 12:00: 900 rows"
+    expect(summary(show(regime_model, X, y))).to_contain_text(span)
+    expect(summary(show(regime_model, X.reset_index(names="when"), y))).to_contain_text(span)
+    plain = X.reset_index(drop=True)
+    expect(summary(show(regime_model, plain, y, time=X.index))).to_contain_text(span)
+    expect(summary(show(regime_model, plain, y, time=True))).to_contain_text("Rows 0 to 899")
+
+
+def test_newest_first_runs_forward_in_time(show, regime_model):
+    X, y = history(freq="D")
+    page = show(regime_model, X[::-1], y[::-1])
+    drag(page, place(page, 0), place(page, 0.1))
+    expect(summary(page)).to_contain_text("2024-03-01 to 2024-03-30: 30 rows")
+    expect(page.locator(".emlr-detail h3").first).to_have_text("Leaf 0")
+    expect(page.locator(".emlr-row h3")).to_have_text("Row 2702024-03-30")
+
+
+def test_a_long_history_draws_no_more_than_its_width(show, regime_model, monkeypatch):
+    monkeypatch.setattr(scene, "MAX_ROWS", 20_000)
+    page = show(regime_model, *history(30_000, "min"))
+    expect(page.locator(".emlr-timeline")).to_contain_text("each point is the mean of about")
+    assert strokes(page, "predicted") == 1
+    assert page.locator(".emlr-predicted").get_attribute("d").count("L") < 700
