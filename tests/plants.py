@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 
 def regimes(n=3000, seed=0, noise=0.5, boundary=0.35):
@@ -11,6 +12,30 @@ def regimes(n=3000, seed=0, noise=0.5, boundary=0.35):
     equations = [10 + 8 * X.air, 2 - 6 * X.air + 5 * X.feed, 15 * X.load - 7 * X.feed + 4]
     truth = np.select([X.load <= boundary, X.load <= 0.7, True], equations)
     return X, pd.Series(truth + noise * rng.normal(size=n), name="yield")
+
+
+def plant(n=3000, seed=0):
+    """`regimes`, with a target near 30 to 60."""
+    X, y = regimes(n, seed)
+    return X, 1.3 * y + 35
+
+
+def wandering(rng, shape, correlation):
+    """Unit variance down each column, with this correlation between neighbours."""
+    shocks = rng.normal(size=shape)
+    shocks[1:] *= np.sqrt(1 - correlation**2)
+    return lfilter([1], [1, -correlation], shocks, axis=0)
+
+
+def slow_line(n=4000, seed=0):
+    """One true line, whose inputs and noise both wander slowly."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(wandering(rng, (n, 4), 0.99), columns=list("abcd"))
+    return X, (X @ [3, -2, 1, 0.5] + wandering(rng, n, 0.98)).rename("y")
+
+
+def covered(bounds, actual):
+    return float(np.mean((bounds[:, 0] <= actual) & (actual <= bounds[:, 1])))
 
 
 def messy(n=1500, seed=0):

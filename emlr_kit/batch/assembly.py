@@ -10,10 +10,13 @@ from emlr_kit.batch.leaves.moments import Moments
 from emlr_kit.batch.leaves.solving import Leaves
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import Sample
+from emlr_kit.batch.selection.calibration import Calibration, blanking_error
+from emlr_kit.batch.settings import Settings
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.model import Model
+from emlr_kit.core.model import UNBOUNDED, Model
 from emlr_kit.core.tree import Tree
 
+_BLANKED_ROWS = 1_000  # enough to size an interval to a few per cent
 _CLEARANCE = 0.05  # of its distance from the level, beyond a training row's prediction
 
 
@@ -23,8 +26,8 @@ def assemble(
     tree: Tree,
     moments: Moments,
     leaves: Leaves,
-    error_quantiles: Floats,
-    guard: bool,
+    calibration: Calibration,
+    settings: Settings,
 ) -> Model:
     d, regressors = len(data.columns.numeric), sample.features[: sample.n_regressors]
     spreads = moments.spreads
@@ -40,10 +43,10 @@ def assemble(
         columns=data.columns,
         target=data.target,
         tree=replace(tree, feature=np.where(tree.feature < 0, -1, sample.features[tree.feature])),
-        guarded=guard,
+        guarded=settings.guard,
         input_limits=input_limits(*extent),
-        noise=leaves.noise,
-        error_quantiles=np.tile(error_quantiles, (2, 1)),
+        noise=leaves.noise * calibration.noise_scale,
+        error_quantiles=calibration.error_quantiles,
         missing_error=np.zeros(len(data.columns.features)),
         slope_signs=np.zeros(len(data.columns.inputs), dtype=np.int64),
         spread=extent[2],
@@ -51,9 +54,15 @@ def assemble(
         in_equations=data.in_equations[:d].copy(),
         had_missing=data.had_missing,
         importances=_importances(sample, tree, moments, leaves),
+        target_bounds=settings.target_bounds or UNBOUNDED,
+        validation=settings.cv,
+        outliers=data.outliers,
         **leaf_fields(leaves, regressors, d),
     )
-    return _widen_limits(model, data.rows, data.weight)
+    model = _widen_limits(model, data.rows, data.weight)
+    measured = calibration.missing_error[np.argsort(sample.features)]
+    blanked = blanking_error(model, data.rows[sample.source[:_BLANKED_ROWS]])
+    return replace(model, missing_error=np.where(np.isnan(measured), blanked, measured))
 
 
 def leaf_fields(leaves: Leaves, regressors: Ints, d: int) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Fitting and predicting on a Dask DataFrame, which may be far larger than memory."""
 
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -9,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.batch.fitting import Fit
-from emlr_kit.batch.refitting import measure_rows, refit
+from emlr_kit.batch.refitting import Measured, measure_rows, refit
+from emlr_kit.batch.rows.sample import ROUNDING_MARGIN
 from emlr_kit.core.model import Model
 
-SAMPLE_ROWS = 400_000
-_FAN_IN = 8
+SAMPLE_ROWS = 400_000  # a tree grown on more is hardly better
+_FAN_IN = 8  # statistics merged in one task, and so held in memory at once
 _TARGET, _WEIGHT = "(emlr target)", "(emlr weight)"
 
 
@@ -29,10 +29,14 @@ def as_parts(X: Any, y: Any, weight: Any) -> list[Any]:
 
 
 def draw_sample(parts: list[Any], seed: int) -> tuple[pd.DataFrame, pd.Series, Any]:
-    """At most SAMPLE_ROWS rows, each as likely as any other, whatever the partitions' sizes."""
+    """At most SAMPLE_ROWS rows, in their order, each as likely as any other."""
     sizes = np.array(_compute([_delayed(_length, part) for part in parts]))
     share = min(1.0, SAMPLE_ROWS / max(sizes.sum(), 1))
-    counts = np.diff(np.floor(np.append(0, np.cumsum(sizes)) * share + 1e-9)).astype(int).tolist()
+    counts = (
+        np.diff(np.floor(np.append(0, np.cumsum(sizes)) * share + ROUNDING_MARGIN))
+        .astype(int)
+        .tolist()
+    )
     drawn = _compute(
         [_delayed(_draw, part, counts[at], (seed, at)) for at, part in enumerate(parts)]
     )
@@ -47,8 +51,7 @@ def fit_leaves_on_all(fit: Fit, parts: list[Any]) -> Model:
     while len(pending) > 1:
         groups = (pending[start : start + _FAN_IN] for start in range(0, len(pending), _FAN_IN))
         pending = [_delayed(_merge, group) for group in groups]
-    statistics, had_missing = _compute(pending)[0]
-    return replace(refit(fit, statistics), had_missing=had_missing)
+    return refit(fit, _compute(pending)[0])
 
 
 def by_partition(X: Any, method: Any, meta: Any) -> Any:
@@ -76,7 +79,7 @@ def _length(part: Any) -> int:
 
 def _draw(part: Any, count: int, seed: tuple[int, int]) -> tuple[Any, Any, Any]:
     X, y, weight = part
-    chosen = np.random.default_rng(seed).choice(len(X), count, replace=False)
+    chosen = np.sort(np.random.default_rng(seed).choice(len(X), count, replace=False))
     return X.iloc[chosen], y.iloc[chosen], np.ones(count) if weight is None else weight.iloc[chosen]
 
 
@@ -84,11 +87,8 @@ def _measure(fit: Fit, part: Any) -> Any:
     return measure_rows(fit, *part)
 
 
-def _merge(measured: list[Any]) -> Any:
-    statistics, had_missing = zip(*measured, strict=True)
-    return reduce(lambda first, second: first.merged(second), statistics), np.any(
-        had_missing, axis=0
-    )
+def _merge(measured: list[Measured]) -> Measured:
+    return reduce(Measured.followed_by, measured)
 
 
 def _apply(part: pd.DataFrame, method: Any, meta: Any) -> Any:

@@ -1,28 +1,30 @@
-"""The whole fit: grow, tune on held-out rows, prune, solve the leaves and calibrate."""
+"""The whole fit: clean, grow, tune on held-out rows, prune, solve the leaves and calibrate."""
 
-import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from emlr_kit.batch.assembly import assemble
-from emlr_kit.batch.leaves.moments import measure
 from emlr_kit.batch.leaves.solving import fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.rows.bounds import infer_bounds
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import Sample, prepare
 from emlr_kit.batch.selection.calibration import calibrate
-from emlr_kit.batch.selection.tuning import Fold, tune
+from emlr_kit.batch.selection.folds import Fold, Plan, grow_fold, plan_folds
+from emlr_kit.batch.selection.neighbours import merge_neighbours
+from emlr_kit.batch.selection.outliers import WildTargets, find_wild_targets, set_aside
+from emlr_kit.batch.selection.tuning import Recipe, tune
 from emlr_kit.batch.settings import Settings
-from emlr_kit.batch.splits.growth import grow
 from emlr_kit.batch.splits.thresholds import tidy_thresholds
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Ints
 from emlr_kit.core.model import Model
+from emlr_kit.core.tree import Tree
 
-_FOLDS = 5
-_ENOUGH_HELD_OUT = 15_000  # rows: more would hardly change the choices made on them
-_LARGE = 40_000  # rows: from here one tree, grown on most of them, is both tuned and kept
+# A history seldom supports more than a few dozen leaves, so larger trees are grown only once a
+# smaller one has kept over this share of its own.
+_LEAVES_IN_TIME = 128, 1_024
+_OUTGROWN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,46 +36,54 @@ class Fit:
     regressors: Ints  # the model's features, in the order of `active`
     active: Flags
     unit: float
+    wild_targets: WildTargets
+    inferred_bounds: bool
 
 
 def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
-    sample = prepare(data, settings.seed, workers)
-    held_out = _held_out_rows(len(sample.y))
-    regrow = len(sample.y) < _LARGE or not settings.prune
-    workers.expect(len(held_out) + regrow)
-    folds = [_grow_fold(sample, rows, settings, workers) for rows in held_out]
-    recipe = tune(sample, folds, settings, workers)
-    noise_scale, quantiles = calibrate(sample, folds, recipe, settings.guard, workers)
-    if regrow:
-        folds.clear()
-        folds.append(_grow_fold(sample, np.arange(0), settings, workers))
+    wild = find_wild_targets(data, settings, workers) if settings.robust else WildTargets()
+    data, inferred = set_aside(data, wild), settings.target_bounds is None
+    plan = plan_folds(data, settings.cv)
+    bounds = settings.target_bounds or infer_bounds(data.y, data.weight)
+    settings = replace(settings, cv=plan.validation, target_bounds=bounds)
+    sample = prepare(data, plan.sides, settings.seed, workers)
 
-    tree = recipe.apply(folds.pop())[0]
-    if settings.criterion == "linear":
-        tree = tidy_thresholds(tree, sample, workers)
+    folds, recipe, settings = _select(sample, plan, settings, workers)
+    calibration = calibrate(sample, folds, recipe, settings, workers)
+    if not (plan.keeps_its_tree(sample) and settings.prune):
+        folds.clear()
+        folds.append(grow_fold(sample, (np.arange(len(sample.y)), np.arange(0)), settings, workers))
+    tree = _final_tree(sample, folds.pop(), recipe, settings, workers)
+
     grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
     plain = recipe.strength == 0
     statistics = gather_statistics(tree, grouped, sample.n_regressors, plain, workers)
     leaves = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.unit)
-    leaves = replace(leaves, noise=leaves.noise * noise_scale)
-    model = assemble(data, sample, tree, statistics.moments, leaves, quantiles, settings.guard)
-    bounds = settings.target_bounds or infer_bounds(data.y, data.weight)
-    model = replace(model, target_bounds=bounds, outliers=data.outliers)
+    model = assemble(data, sample, tree, statistics.moments, leaves, calibration, settings)
     regressors = sample.features[: sample.n_regressors]
-    return Fit(model, recipe.strength, regressors, recipe.active, sample.unit)
+    return Fit(model, recipe.strength, regressors, recipe.active, sample.unit, wild, inferred)
 
 
-def _held_out_rows(n: int) -> list[Ints]:
-    if n >= _LARGE:
-        return [np.arange(0, n, max(8, n // (2 * _ENOUGH_HELD_OUT)))]
-    folds = min(_FOLDS, n, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / n)) if n > 1 else 0
-    return [np.arange(fold, n, _FOLDS) for fold in range(folds)]
+def _select(
+    sample: Sample, plan: Plan, settings: Settings, workers: Workers
+) -> tuple[list[Fold], Recipe, Settings]:
+    """The folds, the recipe that does best on them, and the settings that they were grown with."""
+    splits = plan.divide(sample)
+    small_first = plan.validation == "ordered" and settings.prune
+    for leaves in _LEAVES_IN_TIME if small_first else [settings.usual_leaves]:
+        settings = replace(settings, usual_leaves=leaves)
+        workers.expect(len(splits) + (not (plan.keeps_its_tree(sample) and settings.prune)))
+        folds = [grow_fold(sample, split, settings, workers) for split in splits]
+        recipe = tune(folds, sample.n_regressors, settings, workers)
+        if recipe.n_leaves <= _OUTGROWN * leaves:
+            break
+    return folds, recipe, settings
 
 
-def _grow_fold(sample: Sample, held_out: Ints, settings: Settings, workers: Workers) -> Fold:
-    members = np.delete(np.arange(len(sample.y), dtype=np.uint32), held_out)
-    grown = grow(sample, members, settings, workers)
-    tree = grown.tree
-    fill = np.full((tree.n_leaves, sample.n_regressors), np.nan)
-    moments = measure(tree, grown.grouped(sample, tree.leaf_nodes), fill, workers)
-    return Fold(grown, moments, held_out)
+def _final_tree(
+    sample: Sample, fold: Fold, recipe: Recipe, settings: Settings, workers: Workers
+) -> Tree:
+    tree, nodes, _ = recipe.apply(fold)
+    if settings.prune:
+        tree = merge_neighbours(tree, fold.moments.at(nodes), recipe.active, recipe.penalty)
+    return tidy_thresholds(tree, sample, workers) if settings.criterion == "linear" else tree

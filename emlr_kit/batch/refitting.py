@@ -1,7 +1,8 @@
 """Fitting a model's leaves again on other rows, with its tree and its tuning kept."""
 
-from dataclasses import replace
-from typing import Any
+import math
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,29 +12,57 @@ from emlr_kit.batch.leaves.guard import regressor_limits
 from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.rows.inputs import check_values, read_labels
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Flags
+from emlr_kit.core.arrays import Flags, Ints
 from emlr_kit.core.model import Model
 
 
-def measure_rows(fit: Fit, X: Any, y: Any, weight: Any) -> tuple[Statistics, Flags]:
-    """The statistics of some rows, and whether each feature has missing values in them."""
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """All that a refit needs from a run of rows."""
+
+    statistics: Statistics
+    had_missing: Flags
+    outliers: Ints
+    n_rows: int
+
+    def followed_by(self, later: Self) -> Self:
+        return type(self)(
+            self.statistics.merged(later.statistics),
+            self.had_missing | later.had_missing,
+            np.append(self.outliers, self.n_rows + later.outliers),
+            self.n_rows + later.n_rows,
+        )
+
+
+def measure_rows(fit: Fit, X: Any, y: Any, weight: Any) -> Measured:
     model = fit.model
     rows = model.columns.encode(X)
     had_missing = check_values(rows, model.columns)
-    targets, weights, _ = read_labels(y, weight, len(rows), model.columns.na_values)
-    rows, targets, weights = (each[weights > 0] for each in (rows, targets, weights))
+    targets, weights, coded = read_labels(y, weight, len(rows), model.columns.na_values)
+    wild = fit.wild_targets.flag(targets) & (weights > 0)
+    used = (weights > 0) & ~wild
+    rows = rows[used]
     centre = np.ascontiguousarray(model.centre[:, fit.regressors])
-    grouped = group_by_leaf(model.tree, rows, targets, weights / fit.unit)
+    grouped = group_by_leaf(model.tree, rows, targets[used], weights[used] / fit.unit)
     grouped = grouped._replace(rows=np.ascontiguousarray(rows[:, fit.regressors]))
-    return gather_statistics(model.tree, grouped, centre, fit.strength == 0, Workers()), had_missing
+    statistics = gather_statistics(model.tree, grouped, centre, fit.strength == 0, Workers())
+    return Measured(statistics, had_missing, np.union1d(coded, np.flatnonzero(wild)), len(used))
 
 
-def refit(fit: Fit, statistics: Statistics) -> Model:
-    """The model with leaves from `statistics`, which must include the rows that grew it."""
-    model = fit.model
-    leaves = fit_leaves(model.tree, statistics, fit.strength, fit.active, fit.unit)
+def refit(fit: Fit, measured: Measured) -> Model:
+    """The model with leaves from `measured`, which must include the rows that grew it."""
+    model, moments = fit.model, measured.statistics.moments
+    leaves = fit_leaves(model.tree, measured.statistics, fit.strength, fit.active, fit.unit)
     limits = model.input_limits.copy()
-    limits[:, fit.regressors] = regressor_limits(statistics.moments)
+    limits[:, fit.regressors] = regressor_limits(moments)
+    (low, high), (lowest, highest) = model.target_bounds, moments.extremes[0, :, -1]
+    if fit.inferred_bounds:  # which other rows may disprove
+        low, high = low if low <= lowest else -math.inf, high if highest <= high else math.inf
     return replace(
-        model, input_limits=limits, **leaf_fields(leaves, fit.regressors, len(model.spread))
+        model,
+        input_limits=limits,
+        target_bounds=(low, high),
+        had_missing=measured.had_missing,
+        outliers=measured.outliers,
+        **leaf_fields(leaves, fit.regressors, len(model.spread)),
     )

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import partial
+from numbers import Integral
 from typing import Any, Literal, Self, cast
 
 import numpy as np
@@ -51,6 +52,12 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Remove the splits and the terms that do not help on held-out rows.
     guard : bool
         Hold inputs and predictions within a margin around the training data.
+    cv : "auto", "ordered", "shuffled", a splitter, or a list of (train, test) positions
+        The rows on which size, shrinkage, terms and intervals are chosen. "ordered" holds out
+        stretches of time, and "shuffled" rows at random. "auto" notices rows in time order.
+    robust : bool
+        Set aside the rows whose target is wild, such as a fault code, unless the inputs identify
+        them.
     na_values : list or None
         Codes that mean missing, such as [-200, "Bad"], in any column and in the target. They are
         part of the model.
@@ -99,6 +106,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         shrinkage: float | Literal["auto"] = "auto",
         prune: bool = True,
         guard: bool = True,
+        cv: Any = "auto",
+        robust: bool = True,
         na_values: Sequence[float | str] | None = None,
         target_bounds: tuple[float | None, float | None] | Literal["auto"] | None = "auto",
         categorical_features: ColumnList | None = None,
@@ -116,6 +125,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.shrinkage = shrinkage
         self.prune = prune
         self.guard = guard
+        self.cv = cv
+        self.robust = robust
         self.na_values = na_values
         self.target_bounds = target_bounds
         self.categorical_features = categorical_features
@@ -135,6 +146,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             "shrinkage": 0.0,
             "prune": False,
             "guard": False,
+            "robust": False,
             "target_bounds": None,
         }
         return cls(**published | params)
@@ -145,6 +157,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return self._adopt(self._fit(X, y, sample_weight).model)
         from emlr_kit.batch import distributed
 
+        if not (isinstance(self.cv, str | Integral) or hasattr(self.cv, "split")):
+            raise ValueError("With Dask, cv must be a name or a splitter: the tree sees a sample.")
         parts = distributed.as_parts(X, y, sample_weight)
         sample = distributed.draw_sample(parts, Settings.from_params(self.get_params(), 1).seed)
         return self._adopt(distributed.fit_leaves_on_all(self._fit(*sample), parts))
@@ -228,6 +242,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Settings.from_params(params, total_weight=1)  # so that no file is written that cannot open
         if isinstance(self.random_state, np.random.RandomState):
             params["random_state"] = None  # its state moved on during the fit
+        if not isinstance(self.cv, str):
+            params["cv"] = "auto"  # a splitter is code, and splits fit only the rows they were for
         return {
             "parameters": storage.as_json(params),
             "notes": storage.as_json(self.notes_),

@@ -25,8 +25,12 @@ class Settings:
     shrinkage: float | None
     prune: bool
     guard: bool
+    cv: Any
+    robust: bool
     target_bounds: tuple[float, float] | None
     seed: int
+    # Unless a size is given, nodes are split until they hold one part in so many of the rows.
+    usual_leaves: int = 4_096
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any], total_weight: float) -> Self:
@@ -58,6 +62,9 @@ class Settings:
         )
         is_number = isinstance(shrinkage, Real) and 0 <= float(shrinkage) < math.inf
         checked("shrinkage", is_number or shrinkage == "auto", '"auto" or a number from 0 up')
+        cv = params["cv"]
+        is_splitter = hasattr(cv, "split") or isinstance(cv, Iterable | Integral)
+        valid_cv = cv in ("auto", "ordered", "shuffled") if isinstance(cv, str) else is_splitter
         read_na_values(params["na_values"])
         return cls(
             criterion=criterion,
@@ -70,6 +77,8 @@ class Settings:
             shrinkage=float(shrinkage) if is_number else None,
             prune=flag("prune"),
             guard=flag("guard"),
+            cv=checked("cv", valid_cv, '"auto", "ordered", "shuffled", a splitter or splits'),
+            robust=flag("robust"),
             target_bounds=_read_bounds(params["target_bounds"]),
             seed=0 if seed is None else int(check_random_state(seed).randint(2**31 - 1)),
         )

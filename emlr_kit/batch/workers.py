@@ -1,9 +1,9 @@
 """Sharing work between threads, and showing its progress."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -53,11 +53,39 @@ class Workers:
             self._bar.update(percent)
 
 
+class _OneBlasThread:
+    """BLAS threads would compete with ours, and round differently for different counts.
+
+    The limit is the process's own: the first of overlapping fits sets it, and the last lifts it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._fits = threading.Lock(), 0
+        self._pools: Any = None
+        self._limit: Any = None
+
+    def __enter__(self) -> None:
+        with self._lock:
+            # Finding the loaded libraries takes longer than a small fit, so it is done once.
+            self._pools = self._pools or ThreadpoolController()
+            if not self._fits:
+                self._limit = self._pools.limit(limits=1, user_api="blas")
+            self._fits += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._fits -= 1
+            if not self._fits:
+                self._limit.restore_original_limits()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
+
+
 @contextmanager
 def start_workers(n_jobs: int | None, verbose: bool) -> Iterator[Workers]:
     with ExitStack() as stack:
-        # BLAS threads would compete with ours, and round differently for different counts.
-        stack.enter_context(_native_pools().limit(limits=1, user_api="blas"))
+        stack.enter_context(_ONE_BLAS_THREAD)
         pool = bar = None
         if (threads := effective_n_jobs(n_jobs)) > 1:
             pool = ThreadPoolExecutor(threads)
@@ -66,9 +94,3 @@ def start_workers(n_jobs: int | None, verbose: bool) -> Iterator[Workers]:
             layout = "{l_bar}{bar}| {elapsed}<{remaining}"
             bar = stack.enter_context(tqdm(desc="Fitting", total=100, bar_format=layout))
         yield Workers(pool, bar)
-
-
-@cache
-def _native_pools() -> Any:
-    """Finding the loaded libraries takes longer than a small fit, so it is done once."""
-    return ThreadpoolController()

@@ -67,7 +67,7 @@ def equation_text(model: Model, leaf: int, digits: int | None = None) -> str:
     """A leaf's equation. Its numbers are exact, or have `digits` significant digits or more."""
     intercept, scale = model.intercepts[leaf], model.target_spread
     text = f"{model.target} = {_spell(intercept, digits, scale)}"
-    reach = np.abs(model.centre[leaf]) + model.spread
+    reach = (np.abs(model.centre[leaf]) + model.spread).tolist()
     for j in np.flatnonzero(model.slopes[leaf]):
         size = _spell(abs(model.slopes[leaf, j]), digits, scale / reach[j] if reach[j] else 0)
         text += f" {'-' if model.slopes[leaf, j] < 0 else '+'} {size} * {model.columns.numeric[j]}"

@@ -14,6 +14,7 @@ Kind = Literal["numbers", "categories", "dates or times", "an identifier"]
 MAX_CATEGORIES = 10_000
 # Up to this many strings of digits are codes, such as "01" and "02". More are a measurement.
 _MOST_CODES = 20
+_DISTINCT_SHARE = 0.9  # an identifier may repeat now and then, as a time does when clocks go back
 
 
 def judge(table: Table, position: int, na_labels: Collection[str] = ()) -> Kind:
@@ -46,7 +47,7 @@ def judge(table: Table, position: int, na_labels: Collection[str] = ()) -> Kind:
 
 def never_repeats(counts: Ints) -> bool:
     """Whether text with these counts of its values is an identifier or a timestamp."""
-    return bool(_MOST_CODES < len(counts) == counts.sum())
+    return bool(len(counts) > max(_MOST_CODES, _DISTINCT_SHARE * counts.sum()))
 
 
 def check_categories(name: str, labels: Sequence[str]) -> None:

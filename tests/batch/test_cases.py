@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from emlr_kit import EMLRRegressor
+from emlr_kit import EMLRRegressor, OnlineEMLR
 from tests.plants import messy, regimes, rmse
 
 
@@ -184,3 +185,69 @@ def test_a_large_table_takes_the_single_tree_path():
     assert model.n_leaves_ == 3
     assert rmse(model.predict(X), y) < 0.51
     assert 0.88 <= np.mean((low <= y) & (y <= high)) <= 0.92
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_rare_category_in_a_large_table(seed):
+    rng = np.random.default_rng(seed)
+    X, y = regimes(400_000, seed, noise=0.3)
+    rare = rng.permutation(len(y)) < 300
+    X["mode"] = pd.Categorical.from_codes(
+        np.where(rare, 3, rng.integers(3, size=len(y))), list("abcd")
+    )
+    model = fit(X, y + 20 * rare)
+    assert rmse(model.predict(X[rare]), y[rare] + 20) <= 2.5
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("slopes", [(1, -1, 1), (0.5, 2, 4), (2, 0, -2)])
+def test_three_segments_have_two_cuts(slopes, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(0, 30, 3000)
+    y = np.interp(x, [0, 10, 20, 30], 10 * np.cumsum([0, *slopes])) + 0.3 * rng.normal(size=3000)
+    cuts = [leaf.bounds["x0"].high for leaf in fit(x[:, None], y).leaves()[:-1]]
+    assert cuts == pytest.approx([10, 20], abs=0.4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_row_far_out_in_a_skewed_column_stays_near_what_was_seen(seed):
+    rng = np.random.default_rng(seed)
+    X = np.column_stack([rng.lognormal(0, 1.2, 22_000), rng.normal(size=(22_000, 2))])
+    y = 10 * np.log1p(X[:, 0]) * (1 + 0.3 * X[:, 1]) + rng.normal(size=len(X))
+    model, new = fit(X[:2000], y[:2000]), X[2000:]
+    new[::2, 0] *= 30
+    assert model.predict(new).max() < 1.35 * y[:2000].max()
+
+
+def test_numbers_among_mostly_one_word():
+    X, y = regimes(600)
+    for values in (X.air, X.air.round(1), X.air.astype(str)):
+        worded = X.assign(air=values.astype(object).mask(X.index % 3 > 0, "Bad"))
+        with pytest.raises(ValueError, match="'air' holds numbers and also 'Bad'"):
+            fit(worded, y)
+        assert "air" in fit(worded, y, na_values=["Bad"]).model_.columns.numeric
+
+
+def test_nulls_in_an_arrow_dictionary_are_missing(messy_model):
+    X, y = messy()
+    table = pa.Table.from_pandas(X.astype({"fuel": "category"}))
+    for form in (table, table.to_pandas(types_mapper=pd.ArrowDtype)):
+        assert np.array_equal(messy_model.predict(form), messy_model.predict(X))
+        assert fit(form, y).leaves() == messy_model.leaves()
+
+
+@pytest.mark.parametrize("trained", [np.float32, np.float64])
+def test_float32_category_codes(trained):
+    X = pd.DataFrame({"grade": [0.1, 0.2, 0.7] * 50})
+    y = X.grade.map({0.1: 1.0, 0.2: 9.0, 0.7: 4.0})
+    model = fit(X.astype(trained), y, categorical_features=["grade"])
+    for table in (X, X.astype(np.float32), X.astype(np.float32).astype(float)):
+        by_row = [OnlineEMLR(model).predict_one(row) for row in table[:3].to_dict("records")]
+        assert [*model.predict(table[:3]), *by_row] == pytest.approx([1, 9, 4] * 2)
+
+
+def test_text_that_never_repeats_is_left_out():
+    X, y = regimes(200)
+    model = fit(X.assign(stamp=[f"shift {i}" for i in range(200)]), y)
+    assert "Left out: stamp (an identifier)" in model.summary()
+    assert set(model.status(X.assign(stamp="later"))) == {"ok"}

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 from emlr_kit import EMLRRegressor
 from emlr_kit.batch import distributed, refitting
-from tests.plants import messy, regimes, rmse
+from tests.plants import messy, regimes, rmse, slow_line
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -52,7 +52,7 @@ def test_default_leaves_equal_those_fitted_in_memory():
     fit = EMLRRegressor()._fit(
         *distributed.draw_sample(distributed.as_parts(big_X, big_y, None), 0)
     )
-    expected = refitting.refit(fit, refitting.measure_rows(fit, X, y, None)[0])
+    expected = refitting.refit(fit, refitting.measure_rows(fit, X, y, None))
     for name in ("level", "slopes", "n_rows", "information", "output_limits", "input_limits"):
         np.testing.assert_allclose(
             getattr(model.model_, name), getattr(expected, name), rtol=1e-8, atol=1e-8
@@ -104,3 +104,15 @@ def test_bad_input():
     with pytest.raises(ValueError, match="'feed'"):
         EMLRRegressor().fit(X, y).predict(big_X[["load", "air"]])
     assert isinstance(EMLRRegressor().fit(X, y).predict(big_X).compute(), pd.Series)
+
+
+def test_time_order_and_faults_beyond_the_sample():
+    X, y = slow_line(12_000)
+    faults = [17, *range(5000, 5600), 11_990]
+    y[faults] = [9999, *[-200] * 600, -5e4]
+    model = EMLRRegressor().fit(*spread(X, y))
+    assert model.model_.validation == "ordered"
+    assert model.outliers_.tolist() == faults
+    assert rmse(model.predict(X.drop(faults)), y.drop(faults)) < 1.1
+    X.loc[::5, "a"] = np.nan
+    assert model.status(spread(X, y)[0]).compute().tolist() == model.status(X).tolist()

@@ -5,14 +5,17 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from emlr_kit import EMLRRegressor
 from emlr_kit.batch.splits import growth
+from emlr_kit.batch.workers import start_workers
 from tests.plants import messy, regimes
 
 
@@ -144,3 +147,25 @@ def test_an_interrupted_fit_stops_and_leaves_the_old_model(monkeypatch, n_jobs):
 def test_progress_bar(capsys):
     EMLRRegressor(verbose=True).fit(X, Y)
     assert "100%" in capsys.readouterr().err
+
+
+def test_an_array_after_a_table_gets_scikit_learns_warning(regime_model):
+    for method in (regime_model.predict, regime_model.apply, regime_model.predict_interval):
+        with pytest.warns(UserWarning, match="X does not have valid feature names") as caught:
+            method(X.to_numpy())
+        assert caught[0].filename == __file__
+
+
+def test_overlapping_fits_leave_blas_as_it_was():
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = start_workers(None, False), start_workers(None, False)
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert blas_threads() == {1}
+        second.__exit__(None, None, None)
+        assert blas_threads() == {2}
+        with parallel_config("threading"):
+            GridSearchCV(EMLRRegressor(), {"max_depth": [1, 2, 3]}, n_jobs=4).fit(*regimes(600))
+        assert blas_threads() == {2}

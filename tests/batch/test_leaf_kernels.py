@@ -11,8 +11,9 @@ from emlr_kit import EMLRRegressor
 from emlr_kit.batch.leaves.shrinkage import Shrinker
 from emlr_kit.batch.leaves.solving import gather_statistics, group_by_leaf
 from emlr_kit.batch.selection import pruning, tuning
+from emlr_kit.batch.selection.folds import HeldOut
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.evaluation import Equations, flatten
+from emlr_kit.core.evaluation import Equations
 from emlr_kit.core.model import no_limits
 
 seeds = st.integers(0, 2**32 - 1)
@@ -112,7 +113,7 @@ def test_shrinkage_moves_part_of_the_way_from_the_parent(seed, strength):
         Equations.of(found.level, shrinker.mean, found.slopes, *limits),
         0 * found.level,
     )
-    held_out = tuning.HeldOut(flatten(X), y, w)
+    held_out = HeldOut(X, y, w, np.arange(len(y)))
     tuning._add_errors(tree.nodes, tree.category_left, equations, held_out, summed)
     np.testing.assert_allclose(summed, errors, rtol=1e-6)
 

@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emlr_kit import EMLRRegressor
+from emlr_kit.storage import Section
 from tests.plants import messy, regimes
 
 seeds = st.integers(0, 2**32 - 1)
@@ -83,3 +84,37 @@ def test_the_type_of_a_category(codes):
     X = pd.DataFrame({"line": [1, 2] * 50})
     model = EMLRRegressor(categorical_features=["line"]).fit(X, 10.0 * X.line)
     assert model.predict(pd.DataFrame({"line": codes})) == pytest.approx([10, 20])
+
+
+def awkward_column(rng, earlier):
+    n = len(earlier[0])
+    other = earlier[rng.integers(len(earlier))]
+    return [
+        rng.normal(size=n) * 10.0 ** rng.choice([-320, -308, -200, -160, -140, -120, 50, 99]),
+        pd.Series(np.where(rng.random(n) < 0.002, 9.0, 0.0)).ewm(alpha=0.9).mean().to_numpy(),
+        1e9 + np.spacing(1e9) * rng.integers(0, 3, n),
+        np.where(np.arange(n) == rng.integers(n), 1e80, other),
+        np.where(other > 0, other, 5e-324 * rng.integers(0, 9, n)),
+        10.0 ** rng.uniform(-320, 90, n),
+        np.full(n, 0.1),
+        other,
+        other / 3 - earlier[0],
+    ][rng.integers(9)]
+
+
+@settings(max_examples=150)
+@given(seeds)
+@pytest.mark.filterwarnings("error")
+def test_any_finite_table_fits(seed):
+    rng = np.random.default_rng(seed)
+    columns = list(rng.normal(size=(2, rng.choice([1, 2, 9, 40, 700]))))
+    for _ in range(rng.choice([2, 6, 16])):
+        columns.append(awkward_column(rng, columns))
+    y = [np.abs(columns[0]) + 0.1 * columns[1], columns[-1]][rng.integers(2)]
+    X = np.column_stack(columns)
+    params = [{}, {"cv": "ordered"}, EMLRRegressor.classic(30).get_params()][rng.integers(3)]
+    model = EMLRRegressor(**params).fit(X, y)
+    assert np.isfinite(model.predict_interval(X)).all()
+    assert "nan" not in model.summary()
+    again = EMLRRegressor.from_document(Section(model.to_document()))
+    assert np.array_equal(again.predict(X), model.predict(X))

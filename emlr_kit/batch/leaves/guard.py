@@ -10,6 +10,8 @@ _NOISY_MARGIN = 0.2  # in ranges of the target, for a leaf whose equation explai
 _MARGINS = 0.5, 3.0  # in ranges: the usual one, and that of the longest tail
 _SPREADS_A_RANGE = 10.0  # a range of more standard deviations than this is a long tail
 _FIT_POWER = 8  # of R²: one of 0.99 earns most of the margin, and one of 0.7 almost none
+# A small part of a table is straight only because it is small. With so many rows it earns half.
+_SUPPORTING_ROWS = 500.0
 
 
 def margin(width: Floats, spread: Floats) -> Floats:
@@ -26,13 +28,16 @@ def input_limits(low: Floats, high: Floats, spread: Floats) -> Floats:
 
 
 def output_limits(moments: Moments, equations: NodeEquations) -> Floats:
-    """Limits of shape (2, nodes). The better an equation fits, the further it may extend."""
+    """Limits of shape (2, nodes). An equation extends further if it fits more rows better."""
     low = np.minimum(moments.extremes[:, 0, -1], equations.level)
     high = np.maximum(moments.extremes[:, 1, -1], equations.level)
     total = moments.scatter[:, -1, -1]
     explained = np.maximum(1 - equations.squared_error / np.where(total > 0, total, np.inf), 0)
     spread = np.sqrt(total / moments.positive_weight)
-    reach = _NOISY_MARGIN * (high - low) + explained**_FIT_POWER * margin(high - low, spread)
+    support = moments.weight / np.minimum(moments.weight + _SUPPORTING_ROWS, moments.weight[0])
+    reach = _NOISY_MARGIN * (high - low) + support * explained**_FIT_POWER * margin(
+        high - low, spread
+    )
     return np.stack([low - reach, high + reach])
 
 

@@ -24,6 +24,7 @@ class TrainingSet:
     in_equations: Flags  # (features,)
     in_rules: Flags  # (features,)
     had_missing: Flags  # (features,)
+    dated: bool  # whether an index or a column of dates runs one way
     outliers: Ints  # the positions of rows whose weight was taken away
 
 
@@ -65,6 +66,7 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
         in_equations=np.array([name in linear for name in columns.features]),
         in_rules=np.array([name in splitting for name in columns.features]),
         had_missing=check_values(rows, columns),
+        dated=table.times() is not None,
         outliers=coded,
     )
 

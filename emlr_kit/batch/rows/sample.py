@@ -4,6 +4,7 @@ Equal rows are merged, and rows and columns are put in an order drawn from their
 fit is the same for weights as for repeated rows, and for any order, scale or shift of columns.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Floats, Ints, read_only
+from emlr_kit.core.arrays import Flags, Floats, Ints, read_only
 from emlr_kit.core.compiler import inline, lean_kernel
 from emlr_kit.core.evaluation import Cells, cell, flatten
 
@@ -34,16 +35,18 @@ class Sample:
     y: Floats  # (n,)
     weight: Floats  # (n,): averages one
     unit: float  # the user's weight that counts as one row
+    source: Ints  # (n,): the position of each row among the user's
     features: Ints  # (columns,): the model's number for each column
     n_regressors: int
     splitters: Ints  # the columns that may appear in rules
     n_categories: Ints  # (columns,): zero for a numeric column
 
 
-def prepare(data: TrainingSet, seed: int, workers: Workers) -> Sample:
+def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Workers) -> Sample:
+    """Equal rows are merged only if they are on the same `sides` of every fold."""
     rows, in_equations, columns = data.rows, data.in_equations, data.columns
     n_categories = np.array([len(columns.categories.get(name, ())) for name in columns.features])
-    source, weight = _merge_equal_rows(rows, data.y, data.weight)
+    source, weight = merge_equal_rows(data, sides)
     y = data.y[source]
     y_ranks = _rank(y, np.empty(len(y), dtype=np.uint32))
     ranks = np.empty((rows.shape[1], len(y)), dtype=np.uint32)
@@ -65,7 +68,11 @@ def prepare(data: TrainingSet, seed: int, workers: Workers) -> Sample:
     del shuffle_keys
 
     weight = weight[order]
-    if weight.mean() >= _TALLY_REPEATS and all(len(pd.unique(r)) <= _TALLY_VALUES for r in ranks):
+    if (
+        not sides
+        and weight.mean() >= _TALLY_REPEATS
+        and all(len(pd.unique(r)) <= _TALLY_VALUES for r in ranks)
+    ):
         copies = np.clip(weight, 1, _TALLY_COPIES).astype(int)
         order, weight = np.repeat(order, copies), np.repeat(weight / copies, copies)
     y, source = y[order], source[order]
@@ -90,6 +97,7 @@ def prepare(data: TrainingSet, seed: int, workers: Workers) -> Sample:
         y=y,
         weight=weight / unit,
         unit=unit,
+        source=source,
         features=features,
         n_regressors=int(in_equations.sum()),
         splitters=np.flatnonzero(data.in_rules[features]),
@@ -97,10 +105,11 @@ def prepare(data: TrainingSet, seed: int, workers: Workers) -> Sample:
     )
 
 
-def _merge_equal_rows(rows: Floats, y: Floats, weight: Floats) -> tuple[Ints, Floats]:
+def merge_equal_rows(data: TrainingSet, sides: Sequence[Flags] = ()) -> tuple[Ints, Floats]:
     """One position for each distinct row that has any weight, and the row's total weight."""
+    y, weight = data.y, data.weight
     hashes = np.zeros(len(y), dtype=np.uint64)
-    for column in (y, *rows.T):
+    for column in (y, *data.rows.T, *sides):
         _hash_in(hashes, (column + 0.0).view(np.uint64))  # adding zero turns -0.0 into 0.0
     group, distinct = pd.factorize(hashes)
     source = np.empty(len(distinct), dtype=np.int64)

@@ -8,7 +8,7 @@ from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.compiler import kernel
 from emlr_kit.core.tree import Tree
 
-_ROUNDING = 1e-13  # of the target's variance: a gain this small is no evidence, even with no noise
+ROUNDING_GAIN = 1e-13  # of the target's variance: a smaller gain is no evidence, even with no noise
 _TINY = 1e-300  # so that an infinite penalty on a constant target is not 0 × ∞
 
 
@@ -18,7 +18,7 @@ def noise_scale(tree: Tree, moments: Moments, equations: NodeEquations) -> Float
     A gain must stand out from the node's own noise, and matter beside the whole tree's.
     """
     overall = equations.squared_error[tree.leaf_nodes].sum() / moments.weight[0]
-    floor = _ROUNDING * moments.target_variance + _TINY
+    floor = ROUNDING_GAIN * moments.target_variance + _TINY
     return np.asarray(np.sqrt(equations.variance) * np.sqrt(overall) + floor)
 
 

@@ -8,70 +8,62 @@ import numpy as np
 
 from emlr_kit.batch.leaves.guard import output_limits, regressor_limits
 from emlr_kit.batch.leaves.moments import Moments
-from emlr_kit.batch.leaves.shrinkage import NodeEquations, Shrinker
-from emlr_kit.batch.rows.sample import ROUNDING_MARGIN, Sample
+from emlr_kit.batch.leaves.shrinkage import NodeEquations
+from emlr_kit.batch.rows.sample import ROUNDING_MARGIN
+from emlr_kit.batch.selection.folds import Fold, HeldOut
 from emlr_kit.batch.selection.pruning import noise_scale, prune
 from emlr_kit.batch.settings import Settings
-from emlr_kit.batch.splits.growth import Grown, cut_back
+from emlr_kit.batch.splits.growth import cut_back
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints, Records
-from emlr_kit.core.compiler import lean_kernel
-from emlr_kit.core.evaluation import Cells, Equations, cell, evaluate, flatten
-from emlr_kit.core.model import no_limits
+from emlr_kit.core.compiler import kernel
+from emlr_kit.core.evaluation import Cells, Equations, cell, evaluate
+from emlr_kit.core.model import UNBOUNDED, no_limits
 from emlr_kit.core.tree import Tree, descend
 
 _STRENGTHS = (1.0, 8.0, 25.0, 70.0, 200.0, 500.0, 1500.0)
+# Neighbours in time say much the same, so many of them count for little.
+_STRENGTHS_IN_TIME = (*_STRENGTHS, 4_000.0, 10_000.0)
 # What a split must gain, in noise variances.
 _PENALTIES = np.concatenate([2.0 ** np.arange(0, 7, 0.5), 2.0 ** np.arange(7, 24), [np.inf]])
-_NEGLIGIBLE_SHARES = (1e-4, 1e-3, 1e-2)
-_TIE = 0.003  # errors tie if they differ by this share
+_NEGLIGIBLE_SHARES = (1e-4, 1e-3, 1e-2)  # of the terms' variation: tried in turn
+_TIE = 0.003  # errors tie if they differ by this share,
+_STANDARD_ERRORS = 0.5  # or, in time, by this much of how their difference varies between folds
 # A tree with more leaves can look better by chance. It is charged this many rows' error for the
 # root of their number.
 _OPTIMISM = 6.0
-
-
-class HeldOut(NamedTuple):
-    cells: Cells
-    y: Floats
-    weight: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Fold:
-    """A tree, the moments of the rows that grew it, and the rows that did not."""
-
-    grown: Grown
-    moments: Moments
-    held_out: Ints
+_QUIET_FOLD = 0.02  # of the mean error: added, so that a stretch at a standstill cannot decide
+_ROUNDING = 1e-14  # of the target's scatter: errors closer than this are equal
 
 
 @dataclass(frozen=True, eq=False)
 class Recipe:
     strength: float
-    penalty: float  # of a split; minus infinity keeps them all
+    penalty: float  # for a split; minus infinity keeps them all
     active: Flags  # the regressors that get slopes
+    n_leaves: float = 1  # that it leaves in the folds, on average
 
     def apply(self, fold: Fold) -> tuple[Tree, Ints, NodeEquations]:
         """The pruned tree, the fold's number for each of its nodes, and the fold's equations."""
         tree, moments = fold.grown.tree, fold.moments
-        equations = Shrinker(tree, moments, self.active).equations(self.strength)
+        equations = fold.shrinker(self.active).equations(self.strength)
         noise = noise_scale(tree, moments, equations)
         kept, _ = prune(tree.left, equations.squared_error, noise, np.array([self.penalty]), noise)
         return *cut_back(tree, kept.ravel()), equations
 
 
-@dataclass(frozen=True, eq=False)
-class _Trial:
+class _Trial(NamedTuple):
     recipe: Recipe
-    error: float  # the least at any penalty, whatever penalty the recipe has
+    error: float  # the logarithm of the least at any penalty, whatever penalty the recipe has
 
 
-def tune(sample: Sample, folds: Sequence[Fold], settings: Settings, workers: Workers) -> Recipe:
-    strengths = _STRENGTHS if settings.shrinkage is None else (settings.shrinkage,)
-    active = np.ones(sample.n_regressors, dtype=bool)
+def tune(folds: Sequence[Fold], n_regressors: int, settings: Settings, workers: Workers) -> Recipe:
+    strengths: Sequence[float] = _STRENGTHS if settings.cv == "shuffled" else _STRENGTHS_IN_TIME
+    strengths = strengths if settings.shrinkage is None else (settings.shrinkage,)
+    active = np.ones(n_regressors, dtype=bool)
     if not folds or (not settings.prune and settings.shrinkage is not None):
         return Recipe(strengths[0], -np.inf, active)
-    best = _try(sample, folds, settings, active, strengths, workers)
+    best = _try(folds, settings, active, strengths, workers)
     if not settings.prune or settings.shrinkage == 0:
         return best.recipe
 
@@ -81,17 +73,22 @@ def tune(sample: Sample, folds: Sequence[Fold], settings: Settings, workers: Wor
     for negligible in _NEGLIGIBLE_SHARES:
         if (shares >= negligible).sum() < active.sum():
             active = shares >= negligible
-            trial = _try(
-                sample, folds, settings, active, strengths[max(at - 1, 0) : at + 1], workers
-            )
-            if trial.error > best.error * (1 + ROUNDING_MARGIN):
+            trial = _try(folds, settings, active, strengths[max(at - 1, 0) : at + 1], workers)
+            if trial.error > best.error + ROUNDING_MARGIN:
                 break
             best = trial
     return best.recipe
 
 
+def limits_of(moments: Moments, outputs: Floats, settings: Settings) -> tuple[Floats, Floats]:
+    """The input and output limits that a model would enforce, given the guard's `outputs`."""
+    inputs = regressor_limits(moments)
+    if not settings.guard:
+        inputs, outputs = no_limits(inputs.shape[1]), no_limits(outputs.shape[1])
+    return inputs, np.clip(outputs, *settings.target_bounds or UNBOUNDED)
+
+
 def _try(
-    sample: Sample,
     folds: Sequence[Fold],
     settings: Settings,
     active: Flags,
@@ -100,46 +97,44 @@ def _try(
 ) -> _Trial:
     """Score each strength at each penalty, and take the smallest tree that ties with the best."""
     penalties = _PENALTIES if settings.prune else np.array([-np.inf])
-    errors, leaves = np.mean(
-        [
-            _score(sample, fold, settings.guard, active, strengths, penalties, workers)
-            for fold in folds
-        ],
-        axis=0,
-    ).transpose(1, 0, 2)
-    errors *= 1 + _OPTIMISM * np.sqrt(leaves - 1) / sum(len(fold.held_out) for fold in folds)
-    rounding = 1e-14 * folds[0].moments.scatter[0, -1, -1]
-    tied = errors.min(axis=0) <= errors.min() * (1 + _TIE) + rounding
-    penalty = np.flatnonzero(tied)[-1]
-    strength = np.flatnonzero(
-        errors[:, penalty] <= errors[:, penalty].min() * (1 + ROUNDING_MARGIN) + rounding
-    )[0]
-    return _Trial(Recipe(strengths[strength], penalties[penalty], active), errors.min() + rounding)
+    scores = np.array(
+        [_score(fold, settings, active, strengths, penalties, workers) for fold in folds]
+    )
+    tested, leaves = sum(len(fold.held_out.y) for fold in folds), scores[:, :, 1].mean(axis=0)
+    by_fold = scores[:, :, 0] * (1 + _OPTIMISM * np.sqrt(leaves - 1) / tested)
+    by_fold += _ROUNDING * folds[0].moments.scatter[0, -1, -1] + np.finfo(float).tiny
+    errors, margin = np.log(by_fold.mean(axis=0)), np.log1p(_TIE)
+    if settings.cv != "shuffled" and len(folds) > 1:
+        # Each stretch of time counts alike, so that one with a regime of its own, which no tree
+        # could foresee, does not flatten the regimes that all the others confirm.
+        logs = np.log(by_fold + _QUIET_FOLD * by_fold.mean(axis=0).min())
+        errors = logs.mean(axis=0)
+        behind = logs - logs.reshape(len(folds), -1)[:, errors.argmin(), None, None]
+        margin += _STANDARD_ERRORS * behind.std(axis=0, ddof=1) / np.sqrt(len(folds))
+    penalty = np.flatnonzero((errors <= errors.min() + margin).any(axis=0))[-1]
+    strength = np.flatnonzero(errors[:, penalty] <= errors[:, penalty].min() + ROUNDING_MARGIN)[0]
+    recipe = Recipe(strengths[strength], penalties[penalty], active, leaves[strength, penalty])
+    return _Trial(recipe, errors.min())
 
 
 def _score(
-    sample: Sample,
     fold: Fold,
-    guard: bool,
+    settings: Settings,
     active: Flags,
     strengths: Sequence[float],
     penalties: Floats,
     workers: Workers,
 ) -> Floats:
     """The held-out error and the number of leaves, shape (strengths, 2, penalties)."""
-    tree, moments = fold.grown.tree, fold.moments
-    shrinker = Shrinker(tree, moments, active)
-    inputs = regressor_limits(moments) if guard else no_limits(len(active))
-    rows = fold.held_out
-    held_out = HeldOut(flatten(sample.rows[rows]), sample.y[rows], sample.weight[rows])
+    tree, moments, shrinker = fold.grown.tree, fold.moments, fold.shrinker(active)
 
     def errors_at(strength: float) -> Floats:
-        equations = shrinker.equations(strength)
-        outputs = output_limits(moments, equations) if guard else no_limits(len(tree.feature))
-        guarded = Equations.of(equations.level, shrinker.mean, equations.slopes, inputs, outputs)
-        errors, noise = np.zeros(len(tree.feature)), noise_scale(tree, moments, equations)
-        _add_errors(tree.nodes, tree.category_left, guarded, held_out, errors)
-        return prune(tree.left, equations.squared_error, noise, penalties, errors)[1]
+        found = shrinker.equations(strength)
+        limits = limits_of(moments, output_limits(moments, found), settings)
+        equations = Equations.of(found.level, shrinker.mean, found.slopes, *limits)
+        errors, noise = np.zeros(len(tree.feature)), noise_scale(tree, moments, found)
+        _add_errors(tree.nodes, tree.category_left, equations, fold.held_out, errors)
+        return prune(tree.left, found.squared_error, noise, penalties, errors)[1]
 
     return np.array(workers.map(errors_at, strengths))
 
@@ -155,12 +150,13 @@ def _shares(folds: Sequence[Fold], recipe: Recipe) -> Floats:
     return variation / (variation.sum() or 1.0)
 
 
-@lean_kernel
+@kernel
 def _add_errors(
     nodes: Records, category_left: Flags, equations: Equations, held_out: HeldOut, errors: Floats
 ) -> None:
     """Add each row's squared error to every node on its path, as if that node were a leaf."""
-    cells, y, weight = held_out
+    rows, y, weight, _ = held_out
+    cells = Cells(rows.reshape(rows.size), rows.shape[1], 1)
     for row in range(len(y)):
         node = 0
         while True:

@@ -18,7 +18,9 @@ from emlr_kit.core.tree import Tree
 
 _FEWEST_ROWS = 5  # in a leaf; with shrinkage, smaller ones add time and no accuracy
 _REGRESSORS_A_ROW = 16  # on a very wide table a leaf needs a row for each so many columns
-_MOST_LEAVES = 8, 4_096  # for the widest table, and for a narrow one
+_LEAVES_ON_ANY_TABLE = 8
+_SEARCHED_ROWS = 8_192  # enough to choose among 32 cuts of each column
+_SEARCHED_IN_TIME = 2_048  # neighbours in time add little to each other
 # Held-out rows often lie on a midpoint, and rounding must not choose their side.
 _NUDGE = 1e-4
 _TYPICAL_DEPTH = 8  # the progress bar covers this part of what is left at each level
@@ -46,6 +48,7 @@ def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) ->
     """Grow on the sample's rows at `members`, which is reordered in place."""
     rows = _rows_to_split(sample, settings)
     deepest = min(settings.max_depth or np.inf, (settings.max_leaf_nodes or np.inf) - 1)
+    usual_size = len(members) // max(settings.usual_leaves, settings.max_leaf_nodes or 0)
     level = np.zeros(1, SPLIT)
     level["end"] = len(members)
     weights = sample.weight[members].sum(keepdims=True)
@@ -57,7 +60,7 @@ def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) ->
         level["column"] = -1
         large = weights * sample.unit >= (settings.min_samples_split or 0) * (1 - ROUNDING_MARGIN)
         if settings.min_samples_leaf is None:
-            large &= level["end"] - level["start"] >= 2 * rows.least
+            large &= level["end"] - level["start"] >= 2 * max(rows.least, usual_size)
         searched = np.flatnonzero(large & (len(levels) < deepest))
         splits, slopes = level[searched], slopes[searched]
         sides = np.zeros((len(splits), sample.n_categories.max()), dtype=np.uint8)
@@ -107,7 +110,7 @@ def _rows_to_split(sample: Sample, settings: Settings) -> Rows:
     if settings.min_samples_leaf is not None:
         size, least = sample.weight, settings.min_samples_leaf / sample.unit
     else:
-        most = np.clip(_MOST_CELLS // (sample.n_regressors + 1) ** 2, *_MOST_LEAVES)
+        most = max(_MOST_CELLS // (sample.n_regressors + 1) ** 2, _LEAVES_ON_ANY_TABLE)
         share = len(sample.y) // max(most, settings.max_leaf_nodes or 0)
         size = np.ones(len(sample.y))
         least = max(_FEWEST_ROWS, share, sample.n_regressors // _REGRESSORS_A_ROW)
@@ -120,6 +123,7 @@ def _rows_to_split(sample: Sample, settings: Settings) -> Rows:
         n_categories=sample.n_categories,
         size=size,
         least=float(least * (1 - ROUNDING_MARGIN)),
+        searched=_SEARCHED_IN_TIME if settings.cv == "ordered" else _SEARCHED_ROWS,
     )
 
 

@@ -37,6 +37,7 @@ class Rows(NamedTuple):
     n_categories: Ints
     size: Floats  # (n,): what each row counts toward a leaf's size
     least: float
+    searched: int  # a larger node picks its cut from this many rows, and places it on all
 
 
 class Nodes(NamedTuple):

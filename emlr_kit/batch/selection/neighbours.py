@@ -1,0 +1,81 @@
+"""Merging neighbouring leaves that have one equation.
+
+A greedy cut often falls inside a regime. Later cuts find the regime's edges, but pruning cannot
+remove the first, since they hang from it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emlr_kit.batch.leaves.moments import Moments
+from emlr_kit.batch.selection.pruning import ROUNDING_GAIN
+from emlr_kit.batch.splits.growth import cut_back
+from emlr_kit.core.arrays import Flags, Ints
+from emlr_kit.core.tree import Tree
+
+_MOST_LEAVES = 64  # nobody reads a larger tree, so merging would only cost time
+# A cut through one equation gains up to this many noise variances by chance: for each term, and
+# for the choice of its place.
+_CHANCE_A_TERM, _CHANCE_OF_PLACE = 3.0, 10.0
+_COLLINEAR = 1e-10
+
+
+def merge_neighbours(tree: Tree, moments: Moments, active: Flags, penalty: float) -> Tree:
+    """`moments` are those of the tree's nodes. Only the `active` regressors have slopes."""
+    if tree.n_leaves > _MOST_LEAVES:
+        return tree
+    columns, terms = np.flatnonzero(np.append(active, True)), active.sum() + 1
+    chance = min(_CHANCE_A_TERM * terms + _CHANCE_OF_PLACE, penalty)
+
+    def error(node: Moments) -> float:
+        scatter = node.scatter[0][np.ix_(columns, columns)]
+        spread = np.sqrt(np.diag(scatter))
+        spread[spread == 0] = np.inf
+        scaled = scatter / spread / spread[:, None]
+        slopes = np.linalg.lstsq(scaled[:-1, :-1], scaled[:-1, -1], rcond=_COLLINEAR)[0]
+        return float(scatter[-1, -1] * max(1 - slopes @ scaled[:-1, -1], 0))
+
+    for node in np.flatnonzero((tree.feature >= 0) & (tree.category_start < 0)).tolist():
+        paths = _path_to_edge(tree, node, left=True), _path_to_edge(tree, node, left=False)
+        ends = [path[-1] for path in paths]
+        if (tree.feature[ends] >= 0).any():
+            continue
+        first, second = (moments.at(np.array([end])) for end in ends)
+        both, apart = first.merged(second), error(first) + error(second)
+        noise = apart / max(both.weight[0] - 2 * terms, 1) + ROUNDING_GAIN * moments.target_variance
+        if error(both) - apart < chance * noise:
+            left, siblings = len(paths[0]) > 1, max(map(len, paths)) == 1
+            for own, merged in zip(moments, both, strict=True):
+                own[node if siblings else ends[left]] = merged[0]
+            if siblings:
+                tree, nodes = cut_back(tree, np.arange(len(tree.feature)) != node)
+            else:
+                tree, nodes = _drop_leaf(tree, node, paths[not left], paths[left], left)
+            return merge_neighbours(tree, moments.at(nodes), active, penalty)
+    return tree
+
+
+def _path_to_edge(tree: Tree, node: int, left: bool) -> list[int]:
+    """The nodes on one side of a cut that touch it, as long as they split on its column."""
+    path, inward = [(tree.left if left else tree.right)[node]], tree.right if left else tree.left
+    while tree.feature[path[-1]] == tree.feature[node] and np.isfinite(tree.threshold[path[-1]]):
+        path.append(inward[path[-1]])
+    return path
+
+
+def _drop_leaf(
+    tree: Tree, node: int, to_leaf: list[int], to_heir: list[int], left: bool
+) -> tuple[Tree, Ints]:
+    """Move a cut past the leaf beside it, on its left or right, so that the heir gets its rows."""
+    threshold, missing_left = tree.threshold.copy(), tree.missing_left.copy()
+    children = np.stack([tree.right, tree.left])  # indexed by whether a row goes left
+    parent = to_leaf[-2]
+    if missing_left[node] == left and (missing_left[to_leaf[:-1]] != left).all():
+        missing_left[node], missing_left[to_heir[:-1]] = not left, left
+    threshold[node] = threshold[parent]
+    children[children == parent] = children[int(left), parent]
+    moved = replace(
+        tree, threshold=threshold, missing_left=missing_left, left=children[1], right=children[0]
+    )
+    return cut_back(moved, tree.feature >= 0)
