@@ -1,32 +1,65 @@
-"""python -m benchmarks.onnx_speed: 256 leaves × 20 features in float32, beside a plain tree."""
+"""python -m benchmarks.onnx_speed: predicting beside a plain tree, learning beside predicting."""
 
 import numpy as np
 import skl2onnx
 from sklearn.tree import DecisionTreeRegressor
 
 from benchmarks.shared import report, seconds
-from emlr_kit import EMLRRegressor, to_onnx
+from emlr_kit import EMLRRegressor, OnlineEMLR, to_onnx
 from emlr_kit.export.onnx.running import open_session
 
-if __name__ == "__main__":
-    X = np.random.default_rng(0).normal(size=(100_000, 20)).astype(np.float32)
+
+def fitted(leaves, features, dtype, rows):
+    """A model with this many leaves, fitted to the first 30,000 of these rows."""
+    X = np.random.default_rng(0).normal(size=(rows, features)).astype(dtype)
     y = np.sin(2 * X).sum(axis=1)
-    model = EMLRRegressor(max_leaf_nodes=256, prune=False).fit(X[:30_000], y[:30_000])
-    plain = DecisionTreeRegressor(max_leaf_nodes=256).fit(X[:30_000], y[:30_000])
-    assert model.n_leaves_ == plain.get_n_leaves() == 256
+    model = EMLRRegressor(max_leaf_nodes=leaves, prune=False).fit(X[:30_000], y[:30_000])
+    assert model.n_leaves_ == leaves
+    return model, X, y
+
+
+def predicting(leaves=256, rows=100_000, calls=2_000):
+    """In float32, with 20 features."""
+    model, X, y = fitted(leaves, 20, np.float32, rows)
+    plain = DecisionTreeRegressor(max_leaf_nodes=leaves).fit(X[:30_000], y[:30_000])
     graphs = (
         skl2onnx.to_onnx(plain, X[:1]),
         *(to_onnx(model, np.float32, flag) for flag in (False, True)),
     )
-    figures = []
-    for rows, repeats in ((X[:1], 2_000), (X, 3)):
+    for part, repeats in ((X[:1], calls), (X, 3)):
         peer, ours, portable = (
             seconds(
-                lambda s=session, x=rows, n=repeats: [s.run(None, {"X": x}) for _ in range(n)], 9
+                lambda s=session, x=part, n=repeats: [s.run(None, {"X": x}) for _ in range(n)], 9
             )
             for session in map(open_session, graphs)
         )
-        figures.append(
-            (f"{len(rows):,} rows / plain tree (portable: {portable / peer:.1f})", ours / peer, 3)
-        )
-    report(figures)
+        yield f"{len(part):,} rows / plain tree (portable: {portable / peer:.1f})", ours / peer, 3
+
+
+def learning(leaves=32, rows=32_000, calls=2_000):
+    """In float64, with 10 features: one new row a call, with the state handed on."""
+    model, X, y = fitted(leaves, 10, np.float64, rows)
+    X, y = X[-calls:, None], y[-calls:, None]
+    frozen = open_session(to_onnx(model))
+
+    def predict():
+        for row in X:
+            frozen.run(None, {"X": row})
+
+    def learn(session, labels):
+        state = np.zeros(0)
+        for row, label in zip(X, labels, strict=True):
+            state = session.run(None, {"X": row, "y": label, "state": state})[-1]
+
+    for name, robust, labels in (
+        ("robust", True, y),
+        ("not robust", False, y),
+        ("no label", True, y * np.nan),
+    ):
+        session = open_session(to_onnx(OnlineEMLR(model, 0.999, robust), learning=True))
+        ours = seconds(lambda s=session, y=labels: learn(s, y), 9)
+        yield f"a row that learns / one that predicts ({name})", ours / seconds(predict, 9), 5
+
+
+if __name__ == "__main__":
+    report([*predicting(), *learning()])

@@ -76,9 +76,28 @@ def all_sides(model: Model) -> tuple[Ints, Flags]:
 
 def without_codes(columns: Columns) -> Expression:
     """The numeric columns, missing where they hold a missing-value code."""
-    reading = given("reading", columns.inputs)
-    matches = [reading.equals(code) for code in columns.na_numbers.tolist()]
-    return where(reduce(or_, matches), MISSING, reading) if matches else reading
+    return codes_as_missing(given("reading", columns.inputs), columns)
+
+
+def codes_as_missing(value: Expression, columns: Columns) -> Expression:
+    matches = [value.equals(code) for code in columns.na_numbers.tolist()]
+    return where(reduce(or_, matches), MISSING, value) if matches else value
+
+
+def offsets(
+    x: Expression, centre: Expression, limits: tuple[Expression, Expression] | None
+) -> Expression:
+    """What the slopes multiply, with the inputs held within any limits."""
+    if limits is None:
+        return where(finite(x), x - centre, 0)
+    return where(present(x), clamp(x, *limits) - centre, 0)
+
+
+def bounded(model: Model, value: Expression) -> Expression:
+    if not np.isfinite(model.target_bounds).any():
+        return value
+    low, high = model.target_bounds
+    return clamp(value, constant(low, "lower_bound"), constant(high, "upper_bound"))
 
 
 def lag_step(columns: Columns) -> tuple[Expression, Expression]:
@@ -121,10 +140,10 @@ class Arithmetic:
         self.slope = of_leaf(model.slopes, "slope", names)
         self.beyond = present(self.x) & ((self.x < self.low) | (self.x > self.high))
 
-        self.offset = self.offsets(held=model.guarded)
+        offset = offsets(self.x, self.centre, (self.low, self.high) if model.guarded else None)
         free = of_leaf(model.level, "level")
         if model.slopes.any():
-            free += total(self.offset * self.slope, "contribution")
+            free += total(offset * self.slope, "contribution")
         self.free = prediction = free.called("equation")
         if np.isfinite(limits := model.enforced_limits[1]).any():
             lowest, highest = of_leaf(limits[0], "lowest"), of_leaf(limits[1], "highest")
@@ -136,19 +155,9 @@ class Arithmetic:
         steps = [self.prediction, *(() if coverage is None else self._interval(coverage))]
         return {step.name: step for step in steps + ([self._status()] if status else [])}
 
-    def offsets(self, held: bool) -> Expression:
-        """What the slopes multiply."""
-        if held:
-            return where(present(self.x), clamp(self.x, self.low, self.high) - self.centre, 0)
-        return where(finite(self.x), self.x - self.centre, 0)
-
-    def _bounded(self, value: Expression) -> Expression:
-        bounds = self.model.target_bounds
-        return clamp(value, *bounds) if np.isfinite(bounds).any() else value
-
     def _cut_off(self) -> Expression:
         """How far the guard moved the prediction."""
-        return abs(self._bounded(self.free) - self.prediction)
+        return abs(bounded(self.model, self.free) - self.prediction)
 
     def _interval(self, coverage: float) -> tuple[Expression, Expression]:
         """See `core.intervals`."""
@@ -173,7 +182,9 @@ class Arithmetic:
         below, above = model.reaches(coverage).T
         lower = self.prediction - reach(of_leaf(below, "reach_below"))
         upper = self.prediction + reach(of_leaf(above, "reach_above"))
-        return self._bounded(lower).called("lower"), self._bounded(upper).called("upper")
+        return bounded(self.model, lower).called("lower"), bounded(self.model, upper).called(
+            "upper"
+        )
 
     def _status(self) -> Expression:
         """The position in `STATUSES`."""

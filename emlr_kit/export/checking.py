@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import pandas as pd
 
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.export.onnx.precision import TOLERANCE, target_scale
 from emlr_kit.export.onnx.running import ExportedGraph
@@ -23,9 +24,11 @@ class ExportMismatchError(ValueError):
     """An exported model does not give Python's answer."""
 
 
-def answers(model: Model, table: pd.DataFrame, coverage: float | None) -> dict[str, Any]:
+def answers(
+    model: Model, table: pd.DataFrame, coverage: float | None, memory: Floats | None = None
+) -> dict[str, Any]:
     """Python's value for every output that an export can have."""
-    rows = model.columns.encode(table)
+    rows = model.columns.encode(table, memory=memory)
     expected = {
         "prediction": model.predict(rows),
         "leaf": model.route(rows),
@@ -69,7 +72,8 @@ def check_export(model: Model, proto: onnx.ModelProto) -> int:
     half = len(table) // 2
     parts = [graph.run(part) for part in (table[:0], table[:half], table[half:])]
     found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    compare(model, found, answers(model, table, graph.coverage), "onnxruntime")
+    memory = model.lag_memory.copy() if graph.learning else None  # it goes on from its stream
+    compare(model, found, answers(model, table, graph.coverage, memory), "onnxruntime")
     return len(table)
 
 

@@ -1,5 +1,6 @@
 """Writing any target to a file, chosen by the file's suffix."""
 
+import copy
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -52,6 +53,8 @@ def write_export(
         if is_given and target != owner:
             raise ValueError(f"The option {option} applies to {owner} files, not to {target}.")
 
+    if learning and hasattr(model, "snapshot"):
+        model = copy.deepcopy(model)  # so that no other thread moves it on before the check
     fixed, checked = model_to_export(model, long_term), ""
     shared: dict[str, Any] = {"coverage": coverage, "status": status}
     if target == ".onnx":

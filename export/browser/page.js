@@ -37,8 +37,16 @@ async function open(file) {
       const labels = choices.map((select) => select.value);
       inputs.categories = new ort.Tensor("string", labels, [1, labels.length]);
     }
-    const { prediction, leaf } = await session.run(inputs);
-    result.textContent = `${metadata.target} = ${prediction.data[0]} (leaf ${leaf.data[0]})`;
+    // A form is a question and no row of the plant's, so it has no label and leaves no state.
+    if (session.inputNames.includes("state")) inputs.state = new ort.Tensor("float64", []);
+    if (session.inputNames.includes("y")) inputs.y = new ort.Tensor(metadata.dtype, [NaN]);
+    const { prediction, leaf, lower, upper, status } = await session.run(inputs);
+    const notes = [`leaf ${leaf.data[0]}`];
+    if (lower) notes.push(`from ${lower.data[0]} to ${upper.data[0]}`);
+    if (status) notes.push(JSON.parse(metadata.statuses)[status.data[0]]);
+    if (JSON.parse(metadata.lags ?? "[]").length)
+      notes.push(inputs.y ? "as the next row after the export" : "once the lags have settled");
+    result.textContent = `${metadata.target} = ${prediction.data[0]} (${notes.join("; ")})`;
   }
 
   form.oninput = predict;

@@ -1,11 +1,17 @@
-// Score a CSV file with an exported model:  node score.mjs model.onnx rows.csv
+// Score a CSV file with an exported model:  node score.mjs model.onnx rows.csv [--state FILE]
+//
+// A graph that learns takes its labels from the target's column, each after predicting its row.
+// With --state, what it has learned, and what its lags remember, carry over to the next run.
 import { readFileSync } from "node:fs";
+import { parseArgs } from "node:util";
 import { parse } from "csv-parse/sync";
 import protobuf from "protobufjs";
+import { loadState, saveState } from "./state.mjs";
 
 process.env.ORT_DISABLE_TELEMETRY = "1"; // before the runtime loads
 const ort = await import("onnxruntime-node");
 
+const USAGE = "Usage: node score.mjs model.onnx rows.csv [--state FILE]";
 const MISSING = /^(|NA|N\/A|NaN|null)$/i;
 const SPELT = { true: 1, false: 0, inf: Infinity, "-inf": -Infinity };
 
@@ -17,21 +23,17 @@ function readMetadata(bytes) {
   return Object.fromEntries(entries.map(({ key, value }) => [key, value]));
 }
 
-function toNumber(text, column) {
-  const cell = text.trim().toLowerCase();
-  if (MISSING.test(cell)) return NaN;
-  const value = Object.hasOwn(SPELT, cell) ? SPELT[cell] : Number(cell);
-  if (Number.isNaN(value))
-    throw new Error(`Column "${column}" must hold numbers, but has "${text}".`);
-  return value;
-}
+function inputsOf(header, rows, metadata, names) {
+  const missingWords = JSON.parse(metadata.na_values ?? "[]");
 
-async function score(modelPath, csvPath) {
-  if (!csvPath) throw new Error("Usage: node score.mjs model.onnx rows.csv");
-  const bytes = readFileSync(modelPath);
-  const session = await ort.InferenceSession.create(bytes);
-  const metadata = readMetadata(bytes);
-  const [header, ...rows] = parse(readFileSync(csvPath), { bom: true, skip_empty_lines: true });
+  function toNumber(text, column) {
+    const cell = text.trim().toLowerCase();
+    if (MISSING.test(cell) || missingWords.includes(text.trim())) return NaN;
+    const value = Object.hasOwn(SPELT, cell) ? SPELT[cell] : Number(cell);
+    if (Number.isNaN(value))
+      throw new Error(`Column "${column}" must hold numbers, but has "${text}".`);
+    return value;
+  }
 
   function tensor(type, columns, convert) {
     const positions = columns.map((column) => {
@@ -43,17 +45,49 @@ async function score(modelPath, csvPath) {
   }
 
   const inputs = { X: tensor(metadata.dtype, JSON.parse(metadata.numeric_columns), toNumber) };
-  if (session.inputNames.includes("categories")) {
+  if (names.includes("categories")) {
     const toCategory = (text) => text || metadata.missing_category;
     inputs.categories = tensor("string", JSON.parse(metadata.category_columns), toCategory);
   }
-  const outputs = await session.run(inputs);
-  const names = session.outputNames;
-  const lines = rows.map((_, row) => names.map((name) => outputs[name].data[row]).join(","));
-  console.log([names.join(","), ...lines].join("\n"));
+  if (names.includes("y")) {
+    const at = header.indexOf(metadata.target);
+    if (at < 0) console.error(`The file has no column "${metadata.target}" to learn from.`);
+    const labels = rows.map((row) => (row[at]?.trim() ? Number(row[at]) : NaN)); // a word is none
+    inputs.y = new ort.Tensor(metadata.dtype, labels);
+  }
+  return inputs;
 }
 
-score(...process.argv.slice(2)).catch((error) => {
+async function main() {
+  const options = { state: { type: "string" } };
+  const { values, positionals } = parseArgs({ options, allowPositionals: true });
+  if (positionals.length !== 2) throw new Error(USAGE);
+  const [bytes, csv] = positionals.map((path) => readFileSync(path));
+  const session = await ort.InferenceSession.create(bytes);
+  const metadata = readMetadata(bytes);
+  const remembers = session.inputNames.includes("state");
+  if (values.state && !remembers)
+    throw new Error("This graph has no state: it has no lags, and was not exported to learn.");
+
+  // Lags alone remember only the inputs, so their state suits any graph with the same lags.
+  const owner = session.inputNames.includes("y") ? metadata.fingerprint : metadata.lags;
+  const { state, rowsDone } = loadState(values.state, owner, csv);
+  if (rowsDone) console.error(`Skipping the ${rowsDone} rows that the last run had.`);
+  const [header, ...allRows] = parse(csv, { bom: true, skip_empty_lines: true });
+  const rows = allRows.slice(rowsDone);
+  const inputs = inputsOf(header, rows, metadata, session.inputNames);
+  if (remembers) inputs.state = new ort.Tensor("float64", state);
+  const outputs = await session.run(inputs);
+
+  const names = session.outputNames.filter((name) => name !== "next_state");
+  const statuses = JSON.parse(metadata.statuses ?? "[]");
+  const show = (name, value) => (name === "status" ? statuses[value] : value);
+  const lines = rows.map((_, row) => names.map((name) => show(name, outputs[name].data[row])));
+  console.log([names, ...lines].join("\n"));
+  if (values.state) saveState(values.state, owner, csv, allRows.length, outputs.next_state.data);
+}
+
+main().catch((error) => {
   console.error(error.message);
   process.exitCode = 1;
 });

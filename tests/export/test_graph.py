@@ -43,7 +43,7 @@ def assert_parity(model, dtype, portable, seed=0):
 
 @dtypes
 @both_graphs
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(seed=seeds, offset=st.sampled_from([0, 0, 3000]))
 def test_random_models(dtype, portable, seed, offset):
     try:

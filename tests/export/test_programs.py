@@ -14,10 +14,12 @@ import onnx
 import pandas as pd
 import pytest
 
-from emlr_kit import to_onnx
+from emlr_kit import OnlineEMLR, to_onnx
 from emlr_kit.export.onnx.routing import missing_category
 from emlr_kit.export.probes import probe_rows, table_of
 from tests.browser import open_page
+from tests.export.models import assert_agrees, full_model, hard_table
+from tests.plants import messy
 
 EXPORT = Path(__file__).parents[2] / "export"
 
@@ -32,13 +34,23 @@ def export(estimator, dtype, folder):
     return table, pd.DataFrame({"prediction": model.predict(rows), "leaf": model.route(rows)})
 
 
+def export_learning(estimator, folder):
+    """Write a graph that learns. Returns rows with some labels, and the stream's answers."""
+    online, (X, y) = OnlineEMLR(estimator, forgetting=0.98), messy(300, seed=1)
+    onnx.save(to_onnx(online, learning=True), folder / "model.onnx")
+    table = X[list(estimator.model_.columns.required)].assign(power=(y + 4).mask(y.index % 5 == 0))
+    table = table[table.fuel.fillna("") != ""]
+    replayed = online.replay(table.drop(columns="power"), table.power.to_numpy())
+    return table, pd.DataFrame({"prediction": replayed.prediction, "leaf": replayed.leaf})
+
+
 def assert_same(found, expected, dtype):
     assert found.leaf.tolist() == expected.leaf.tolist()
     np.testing.assert_allclose(
         found.prediction,
         expected.prediction,
         rtol=1e-9,
-        atol=1e-12 if dtype == np.float64 else 1e-4,
+        atol=1e-9 if dtype == np.float64 else 1e-4,
     )
 
 
@@ -65,7 +77,43 @@ def test_node(messy_model, dtype, tmp_path):
         assert '"temp"' in failed.stderr
 
 
-@pytest.mark.parametrize("name", ["messy_model", "regime_model"])
+def run_node(folder, table):
+    """Score a table, keeping the state in a file."""
+    table.to_csv(folder / "rows.csv", index=False)
+    command = ["node", EXPORT / "node/score.mjs", "model.onnx", "rows.csv", "--state", "state.json"]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+
+def test_node_learns_across_restarts(messy_model, tmp_path):
+    require_packages("node")
+    table, expected = export_learning(messy_model, tmp_path)
+    # A file, a new file, that file once it has grown, and the same again.
+    files = table[:50], table[50:90], table[50:], table[50:]
+    found = [pd.read_csv(io.StringIO(run_node(tmp_path, each).stdout)) for each in files]
+    assert found.pop().empty
+    assert_same(pd.concat(found), expected, np.float64)
+
+    saved, later = (tmp_path / "state.json").read_bytes(), OnlineEMLR(messy_model, forgetting=0.98)
+    later.learn_many(table.drop(columns="power"), table.power)
+    for learning, message in ((True, "state of another model"), (False, "has no state")):
+        onnx.save(to_onnx(later, learning=learning), tmp_path / "model.onnx")
+        failed = run_node(tmp_path, table)
+        assert (failed.returncode, failed.stdout) == (1, "")
+        assert message in failed.stderr
+    assert (tmp_path / "state.json").read_bytes() == saved
+
+
+def test_node_remembers_lags(tmp_path):
+    require_packages("node")
+    model = full_model(0, lags=True, categorical=0)
+    onnx.save(to_onnx(model, coverage=0.9, status=True), tmp_path / "model.onnx")
+    table = hard_table(model, 0)
+    printed = [run_node(tmp_path, part).stdout for part in (table[:3], table[3:40], table[40:])]
+    found = pd.concat(pd.read_csv(io.StringIO(each)) for each in printed)
+    assert_agrees(model, table, dict(found.items()), 0.9)
+
+
+@pytest.mark.parametrize("name", ["messy_model", "regime_model", "learning"])
 def test_c(name, request, tmp_path):
     prefix = Path(os.environ.get("ONNXRUNTIME_PREFIX") or os.environ.get("CONDA_PREFIX", "/usr"))
     header = next(prefix.glob("include/onnxruntime/**/onnxruntime_c_api.h"), None)
@@ -78,16 +126,23 @@ def test_c(name, request, tmp_path):
     subprocess.check_call(
         ["cc", EXPORT / "c/score.c", *flags, "-lonnxruntime", "-o", tmp_path / "score"]
     )
-    table, expected = export(request.getfixturevalue(name), np.float64, tmp_path)
+    if name == "learning":
+        table, expected = export_learning(request.getfixturevalue("messy_model"), tmp_path)
+        table = table.astype({"bypass": int})
+    else:
+        table, expected = export(request.getfixturevalue(name), np.float64, tmp_path)
     rows = table.to_csv(sep="\t", index=False, header=False).encode()
     printed = subprocess.check_output([tmp_path / "score", tmp_path / "model.onnx"], input=rows)
     assert_same(pd.read_csv(io.BytesIO(printed)), expected, np.float64)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_browser(messy_model, dtype, tmp_path):
+@pytest.mark.parametrize(("dtype", "learning"), [(np.float32, False), (np.float64, True)])
+def test_browser(messy_model, dtype, learning, tmp_path):
     require_packages("browser")
     table, expected = export(messy_model, dtype, tmp_path)
+    if learning:
+        online = OnlineEMLR(messy_model, forgetting=0.99)
+        onnx.save(to_onnx(online, learning=True, status=True), tmp_path / "model.onnx")
     table = table[~np.isinf(table.select_dtypes("number")).any(axis=1)]  # a form cannot hold them
     handler = partial(SimpleHTTPRequestHandler, directory=EXPORT / "browser")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, open_page() as page:

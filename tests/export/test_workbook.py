@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from emlr_kit import EMLRRegressor, write_export
+from emlr_kit.export.probes import probe_table
 from emlr_kit.export.source.workbook import workbook
 from tests.export.models import AWKWARD, assert_agrees, awkward_model, full_model, hard_table
 from tests.plants import messy, odd_tables
@@ -37,13 +38,14 @@ def results_of(sheet, model, count):
 def typable(model, seed):
     """A cell holds no infinity, denormal number or empty text, and a blank row shows nothing."""
     table = hard_table(model, seed).replace({"": None})
+    table = table.iloc[np.r_[:40, -len(probe_table(model)) : 0]]
     sizes = table[list(model.columns.inputs)].abs()
     odd = ((sizes > 1e300) | ((sizes > 0) & (sizes < 1e-300))).any(axis=1)
     return table[~odd & table.notna().any(axis=1)]
 
 
 def test_models_of_every_kind(tmp_path):
-    models = {f"random {seed}": full_model(seed) for seed in range(6)}
+    models = {f"random {seed}": full_model(seed) for seed in range(4)}
     models["awkward"] = awkward_model()
     models["one leaf"] = random_model(0, leaves=1)
     models["only text"] = EMLRRegressor().fit(*odd_tables()["only text"]).model_

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
@@ -13,10 +13,13 @@ from emlr_kit.core.lags import empty_memory
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.export.arithmetic import model_to_export
 from emlr_kit.export.onnx.graph import IR_VERSION, ML, ML_OPSET, OPSET, Graph, tensor
-from emlr_kit.export.onnx.memory import append_lags, read_state
+from emlr_kit.export.onnx.memory import append_lags, read_state, write_state
 from emlr_kit.export.onnx.precision import check_float32
 from emlr_kit.export.onnx.prediction import evaluate, read_numbers
 from emlr_kit.export.onnx.routing import look_up, missing_category, route, split_categories
+
+if TYPE_CHECKING:
+    from emlr_kit.export.onnx.learning.loop import Learning
 
 _STRING_IR_VERSION, _STRING_OPSET = 9, 19  # the first whose Equal takes strings
 
@@ -57,44 +60,67 @@ def to_onnx(
         For a stream that is not to learn: its lasting equations, or with False those for its next
         row.
     """
-    if learning:
-        raise ValueError("A graph cannot learn yet.")
-    model, dtype = model_to_export(model, long_term), np.dtype(dtype).type
+    learner, dtype = _learner(model) if learning else None, np.dtype(dtype).type
+    model = learner.model if learner else model_to_export(model, long_term)
     if dtype not in (np.float64, np.float32):
         raise ValueError(f"dtype must be float64 or float32, but is {dtype.__name__}.")
     if dtype == np.float32:
         check_float32(model)
-    graph, columns = Graph(), model.columns
-    inputs = [tensor("X", dtype, "n", len(columns.inputs))]
-    inputs += [tensor("categories", object, "n", len(columns.categories))] * bool(
-        columns.categories
-    )
-    codes = dict(_read_codes(graph, model, portable, every=status or coverage is not None))
+    graph, columns, explained = Graph(), model.columns, status or coverage is not None
+    codes = dict(_read_codes(graph, model, portable, every=explained))
     numbers, inner = read_numbers(graph, model, "X", dtype), dtype
 
-    state = []
-    if columns.lags:
+    exported = [model.lag_memory if learner else empty_memory(columns.lags)] * bool(columns.lags)
+    exported += [learner.state] if learner else []
+    state, learned = read_state(graph, exported) if exported else [], None
+    if state and dtype != np.float64:
         numbers, inner = graph.cast(numbers, np.float64), np.float64
-        state = read_state(graph, [empty_memory(columns.lags)])
+    if columns.lags:
         numbers, state[0] = append_lags(graph, columns, numbers, state[0])
     leaf = route(graph, model, numbers, codes, inner, portable)
-    results, inner = evaluate(graph, model, numbers, codes, leaf, inner, coverage, status)
+    if learner:
+        labels = "y" if dtype == np.float64 else graph.cast("y", np.float64)
+        learned, state[-1] = learner.add_rows(graph, numbers, labels, leaf, state[-1], explained)
+    results, inner = evaluate(graph, model, numbers, codes, leaf, inner, coverage, status, learned)
 
+    inputs = _inputs(model, dtype, learning)
+    outputs = _outputs(graph, {"prediction": "", "leaf": leaf} | results, inner, dtype)
+    if state:
+        write_state(graph, state)
+        inputs.append(tensor("state", np.float64, "state_size"))
+        outputs.append(tensor("next_state", np.float64, sum(part.size for part in exported)))
+    proto = _as_model(graph.finish(inputs, outputs), compares_strings=portable and bool(codes))
+    settings = learner.settings if learner else {}
+    helper.set_model_props(proto, _metadata(model, dtype, coverage, status) | settings)
+    return proto
+
+
+def _learner(online: Any) -> "Learning":
+    from emlr_kit.export.onnx.learning.loop import Learning  # only this needs River
+
+    return Learning(online)
+
+
+def _inputs(model: Model, dtype: Any, learning: bool) -> list[onnx.ValueInfoProto]:
+    inputs = [tensor("X", dtype, "n", len(model.columns.inputs))]
+    if count := len(model.columns.categories):
+        inputs.append(tensor("categories", object, "n", count))
+    return inputs + [tensor("y", dtype, "n")] * learning
+
+
+def _outputs(
+    graph: Graph, values: dict[str, str], inner: Any, dtype: Any
+) -> list[onnx.ValueInfoProto]:
+    """Give the values their public names and types. All but the leaf come as `inner`."""
     outputs = []
-    for name, value in ({"prediction": results["prediction"], "leaf": leaf} | results).items():
+    for name, value in values.items():
         kind = np.int64 if name in ("leaf", "status") else dtype
         if name == "leaf" or kind == inner:
             graph.add("Identity", value, output=name)
         else:
             graph.cast(value, kind, output=name)
         outputs.append(tensor(name, kind, "n"))
-    if state:
-        inputs.append(tensor("state", np.float64, "state_size"))
-        graph.add("Concat", *state, axis=0, output="next_state")
-        outputs.append(tensor("next_state", np.float64, "next_state_size"))
-    proto = _as_model(graph.finish(inputs, outputs), compares_strings=portable and bool(codes))
-    helper.set_model_props(proto, _metadata(model, dtype, coverage, status))
-    return proto
+    return outputs
 
 
 def _read_codes(

@@ -44,8 +44,22 @@ class Graph:
         alone = len(parts) == 1 and isinstance(parts[0], str)
         return str(parts[0]) if alone else self.add("Concat", *parts, axis=axis)
 
-    def split(self, vector: str, sizes: Sequence[int], name: str = "") -> list[str]:
-        return self.add_many("Split", [""] * len(sizes), vector, indices(*sizes), name=name)
+    def split(self, vector: str, sizes: Sequence[int], **attributes: Any) -> list[str]:
+        return self.add_many("Split", [""] * len(sizes), vector, indices(*sizes), **attributes)
+
+    def own(self, name: str) -> str:
+        """A name for one of this graph's inputs."""
+        return self._prefix + name
+
+    def nested(self, role: str) -> "Graph":
+        """A graph for the next node to hold, whose names differ from all others."""
+        return Graph(f"{self._prefix}{role}_{len(self.nodes)}_")
+
+    def choose(self, flag: str, *sides: tuple["Graph", Sequence[str]]) -> list[str]:
+        """The first nested graph's float64 outputs if the flag is set, or else the second's."""
+        then, otherwise = (graph.finish([], list(map(any_shape, names))) for graph, names in sides)
+        outputs = [""] * len(then.output)
+        return self.add_many("If", outputs, flag, then_branch=then, else_branch=otherwise)
 
     def count_rows(self, value: str) -> str:
         """Shape (1,)."""
@@ -62,8 +76,8 @@ class RowLoop(Graph):
 
     def __init__(self, prefix: str, shapes: Sequence[Sequence[int]]) -> None:
         super().__init__(prefix)
-        self.row = f"{prefix}row"  # its number
-        self.carried = [f"{prefix}carried_{k}" for k in range(len(shapes))]
+        self.row = self.own("row")  # its number
+        self.carried = [self.own(f"carried_{k}") for k in range(len(shapes))]
         self._shapes = shapes
 
     def run(
@@ -75,7 +89,7 @@ class RowLoop(Graph):
         each_row: Sequence[tuple[str, Sequence[int]]],
     ) -> list[str]:
         """Loop over `rows`. Returns what was last carried, then each of `each_row`, stacked."""
-        going = f"{self._prefix}going"
+        going = self.own("going")
         inputs = [tensor(self.row, np.int64), tensor(going, bool)]
         outputs = [tensor(self.add("Identity", going), bool)]
         for before, after, shape in zip(self.carried, carried, self._shapes, strict=True):
@@ -89,6 +103,10 @@ class RowLoop(Graph):
 
 def tensor(name: str, dtype: Any, *shape: int | str) -> ValueInfoProto:
     return helper.make_tensor_value_info(name, element_type(dtype), shape)
+
+
+def any_shape(name: str) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, TensorProto.DOUBLE, None)
 
 
 def element_type(dtype: Any) -> int:

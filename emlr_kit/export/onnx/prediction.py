@@ -33,14 +33,18 @@ def evaluate(
     dtype: Any,
     coverage: float | None = None,
     status: bool = False,
+    learned: Mapping[str, str] | None = None,
 ) -> tuple[dict[str, str], Any]:
-    """The results by name, each of shape (n,), and their type. `numbers` has type `dtype`."""
+    """The results by name, each of shape (n,), and their type. `numbers` has type `dtype`.
+
+    In a graph that learns, `learned` has the values that take the place of the model's own.
+    """
     # An interval and a status jump at a limit, so they need the limit to every digit.
     judges_rows = status or coverage is not None
     inner = np.float64 if judges_rows else arithmetic_type(model, dtype)
     tensors = {"leaf": leaf, "x": numbers if inner == dtype else graph.cast(numbers, inner)}
     if judges_rows and codes:
         tensors["code"] = stack_codes(graph, codes)
-    printer = Printer(graph, tensors, inner)
+    printer = Printer(graph, {**tensors, **(learned or {})}, inner)
     results = Arithmetic(model, origins(model, inner)).results(coverage, status)
     return {name: printer(result) for name, result in results.items()}, inner

@@ -136,7 +136,7 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
         *(
             _array("double", part.name, part.values)
             for part in parts_of(used, "table", "constant")
-            if part.name
+            if part.values.ndim
         ),
         *(
             _array("long", f"lag_{name}", columns.filters[name])

@@ -1,0 +1,163 @@
+"""The rules of `stream.gates`, as expressions. Each returns the variables that it changes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emlr_kit.core.arrays import LARGEST, Flags, Floats
+from emlr_kit.export.expressions import Expression, clamp, constant, of_leaf, present, where
+from emlr_kit.export.onnx.learning.operators import (
+    ZERO,
+    Variables,
+    any_of,
+    divide,
+    join,
+    larger,
+    not_,
+    pick,
+    smaller,
+)
+from emlr_kit.stream import gates as rules
+from emlr_kit.stream.gates import Gates
+
+# Times this, a value is above a pair of limits [-low, high] wherever it is outside them.
+OUTWARD = constant([[-1.0, 1.0]])
+
+
+class Inputs(NamedTuple):
+    changes: Variables
+    wild: Expression
+    in_range: Expression
+
+
+class Label(NamedTuple):
+    y: Expression
+    prediction: Expression
+    residual: Expression
+
+
+class GateRules:
+    def __init__(self, gates: Gates, in_equations: Flags) -> None:
+        self._gates, self._used = gates, constant([in_equations]) > 0
+        self.leaf_limits = of_leaf(gates.output_limits.T * OUTWARD.values, "outward_limits")
+        self._bounded = bool(np.isfinite(gates.bounds).any())
+        self.tests_bounds = self._bounded and gates.inferred_bounds
+
+    def variables(self) -> dict[str, list[Floats]]:
+        """Each variable's parts, of shape (k,) where leaves share them and (leaves, k) if not."""
+        gates, own = self._gates, self._gates.scalars[0]
+        scalars = "rows_out_of_range", "allowance", "last_label", "last_far_label"
+        bounds = {
+            "lower_bound": [gates.bounds[:1]],
+            "upper_bound": [gates.bounds[1:]],
+            "beyond_bounds": [gates.beyond_bounds],
+        }
+        return (
+            (bounds if self._bounded else {})
+            | {
+                "lowest_input": [gates.input_limits[0]],
+                "highest_input": [gates.input_limits[1]],
+                "spread": [gates.spread],
+                "excursions": [gates.excursions],
+                "last_excursions": [gates.last_excursions],
+                "residuals": [np.array([own["residual"]]), gates.leaf_residuals[:, None]],
+                "slack": [np.array([own["slack_below"], own["slack_above"]])],
+            }
+            | {name: [np.array([own[name]], dtype=np.float64)] for name in scalars}
+        )
+
+    def bound(self, own: Variables, value: Expression) -> Expression:
+        return clamp(value, own["lower_bound"], own["upper_bound"]) if self._bounded else value
+
+    def calm(self, own: Variables) -> Variables:
+        """After a row whose inputs are within their limits, and its label within the bounds."""
+        counts = ["excursions"] + ["beyond_bounds"] * self.tests_bounds
+        return {name: larger(own[name] - rules.CALM, 0) for name in counts} | {
+            "rows_out_of_range": ZERO
+        }
+
+    def admit_inputs(self, own: Variables, x: Expression) -> Inputs:
+        low, high, robust = own["lowest_input"], own["highest_input"], self._gates.robust
+        beyond = present(x) & ((x < low) | (x > high))
+        counted = smaller(own["excursions"] + 1, 2 * rules.PERSISTENT)
+        width, distance = high - low, larger(x - high, low - x)
+        wide, persistent = width > 0, counted >= rules.PERSISTENT
+        opens, reach = beyond & (abs(x) <= LARGEST), width * rules.MARGIN + distance
+        if robust:
+            code = wide & (distance > width * rules.CODE_WIDTHS) & x.equals(own["last_excursions"])
+            opens &= persistent & not_(code)
+            reach = where(wide, smaller(reach, width), reach)
+        low = where(opens & (x < low), low - reach, low)
+        high = where(opens & (x > high), high + reach, high)
+        spread = divide(high - low, where(wide, rules.SPREADS_IN_LIMITS, 2))
+
+        judged = beyond & self._used & (constant(robust) > 0)
+        wild = any_of(judged & not_(persistent) & wide & (distance > width))
+        astray = wild | any_of(judged & persistent & ((x < low) | (x > high)))
+        run = where(astray, own["rows_out_of_range"] + 1, 0)
+        new_normal = run > rules.NEW_NORMAL_ROWS
+        changes = {
+            "lowest_input": low,
+            "highest_input": high,
+            "spread": where(opens, larger(own["spread"], spread), own["spread"]),
+            "excursions": where(beyond, counted, self.calm(own)["excursions"]),
+            "last_excursions": where(beyond, x, own["last_excursions"]),
+            "rows_out_of_range": run,
+        }
+        return Inputs(changes, wild & not_(new_normal), new_normal | not_(astray))
+
+    def wild_residuals(self, own: Variables) -> Expression:
+        """The stream's and the leaf's. No residual below either of them is refused."""
+        return own["residuals"] * rules.WILD_RESIDUAL
+
+    def doubt_label(self, own: Variables, label: Label) -> tuple[Variables, Expression]:
+        """What judging a label changes, and whether it is refused."""
+        if not self._gates.robust:
+            return {}, ZERO > 0
+        both = self.wild_residuals(own)
+        wild = larger(pick(both, 0), pick(both, 1))
+        far, apart = self._is_far(own, label, wild), abs(label.y - own["last_far_label"])
+        fault = far & not_((apart > 0) & (apart <= label.residual * rules.AGREEMENT))
+        allowance = larger(own["allowance"], wild)
+        too_large = not_(fault) & (label.residual > allowance)
+        return {
+            "last_far_label": where(far, label.y, own["last_far_label"]),
+            "allowance": where(too_large, allowance * rules.ALLOWANCE_GROWTH, own["allowance"]),
+        }, fault | too_large
+
+    def believe_label(self, own: Variables, label: Label, outward: Expression) -> Variables:
+        """`outward` is the label times `OUTWARD`."""
+        least, slack, residuals = self._gates.least_error, own["slack"], own["residuals"]
+        faded = where(slack > least, slack * rules.SLACK_FADE, 0)
+        changes = {"slack": larger(faded, (outward - self.leaf_limits) * rules.SLACK_MARGIN)}
+        if not (self._gates.robust or self.tests_bounds):  # nothing else reads the rest
+            return changes
+        followed = larger(residuals + (label.residual - residuals) * rules.RESIDUAL_RATE, least)
+        return changes | {
+            "allowance": larger(
+                own["allowance"] * rules.ALLOWANCE_FADE, label.residual * rules.ALLOWANCE_OVER_LAST
+            ),
+            "residuals": where(label.y.equals(own["last_label"]), residuals, followed),
+            "last_label": label.y,
+        }
+
+    def test_bounds(self, own: Variables, outward: Expression) -> Variables:
+        """Give up an inferred bound that believed labels keep passing."""
+        if not self.tests_bounds:
+            return {}
+        low, high = own["lower_bound"], own["upper_bound"]
+        beyond = outward - join(low, high) * OUTWARD > pick(own["residuals"], 0)
+        counts = where(beyond, own["beyond_bounds"] + 1, self.calm(own)["beyond_bounds"])
+        return {
+            "beyond_bounds": counts,
+            "lower_bound": where(pick(counts, 0) >= rules.PERSISTENT, -np.inf, low),
+            "upper_bound": where(pick(counts, 1) >= rules.PERSISTENT, np.inf, high),
+        }
+
+    def _is_far(self, own: Variables, label: Label, wild: Expression) -> Expression:
+        y, width = label.y, self._gates.highest - self._gates.lowest
+        limits = constant([[-self._gates.lowest, self._gates.highest]]) + own["slack"]
+        size = smaller(abs(y), abs(label.prediction)) * rules.FAR_SIZES
+        far_off = smaller(rules.FAR_WIDTHS * width, larger(size, smaller(width, wild)))
+        possible = not_(y.equals(0)) & (constant(width) > 0)
+        return any_of(y * OUTWARD > limits) & possible & (label.residual > far_off)

@@ -1,0 +1,67 @@
+"""What learning needs beyond `expressions`. Only ONNX can print these."""
+
+import numpy as np
+
+from emlr_kit.export.expressions import Expression, Operand, constant
+from emlr_kit.export.onnx.graph import element_type, indices
+from emlr_kit.export.onnx.printer import operator
+
+Variables = dict[str, Expression]
+ZERO, ONE = constant([[0.0]]), constant([[1.0]])
+
+
+def larger(first: Operand, second: Operand) -> Expression:
+    return operator("Max", first, second)
+
+
+def smaller(first: Operand, second: Operand) -> Expression:
+    return operator("Min", first, second)
+
+
+def divide(first: Operand, second: Operand) -> Expression:
+    return operator("Div", first, second)
+
+
+def not_(flag: Expression) -> Expression:
+    return operator("Not", flag)
+
+
+def any_of(flags: Expression) -> Expression:
+    return _reduce_flags("ReduceSum", flags)  # a maximum of no flags would be -inf, which is true
+
+
+def all_of(flags: Expression) -> Expression:
+    return _reduce_flags("ReduceMin", flags)
+
+
+def join(*rows: Expression) -> Expression:
+    return operator("Concat", *rows, axis=1)
+
+
+def pick(row: Expression, *positions: int) -> Expression:
+    return operator("Gather", row, settings=[indices(*positions)], axis=1)
+
+
+def reshape(matrix: Expression, *shape: int) -> Expression:
+    return operator("Reshape", matrix, settings=[indices(*shape)])
+
+
+def product(left: Expression, right: Expression) -> Expression:
+    return operator("MatMul", left, right)
+
+
+def inner(left: Expression, right: Expression, *plus: Expression) -> Expression:
+    """left @ right.T, plus any third term."""
+    return operator("Gemm", left, right, *plus, transB=1)
+
+
+def add_outer(
+    matrix: Expression, left: Expression, right: Expression, sign: float = 1.0
+) -> Expression:
+    """matrix + sign * left.T @ right"""
+    return operator("Gemm", left, right, matrix, transA=1, alpha=sign)
+
+
+def _reduce_flags(name: str, flags: Expression) -> Expression:
+    reduced = operator(name, operator("Cast", flags, to=element_type(np.float32)))
+    return operator("Cast", reduced, to=element_type(bool))

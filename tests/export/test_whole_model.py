@@ -1,0 +1,103 @@
+"""What leaves Python is the whole model, even where it leaves as words."""
+
+import math
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from emlr_kit import EMLRRegressor, OnlineEMLR, to_onnx
+from emlr_kit.export import ExportedGraph
+from tests.plants import regimes
+
+
+def hard_day(seed):
+    """A fitted model with codes and a bound, and rows that are missing, coded and far out."""
+    rng, (X, y) = np.random.default_rng(seed), regimes(seed=seed)
+    X.loc[rng.random(len(X)) < 0.05, "feed"] = -200
+    model = EMLRRegressor(max_leaf_nodes=8, na_values=[-200], target_bounds=(0, None))
+    later = pd.DataFrame(rng.normal(0.5, 1.5, (2000, 3)), columns=X.columns)
+    later = later.mask(rng.random(later.shape) < 0.1, rng.choice([np.nan, -200, 9999], later.shape))
+    return model.fit(X, y.clip(lower=0)), later
+
+
+def span(words):
+    low = re.search(r"within (\S+) and|at (\S+) or more", words)
+    high = re.search(r" and (\S+)|at (\S+) or less", words)
+    return float(low[1] or low[2]) if low else -math.inf, float(
+        high[1] or high[2]
+    ) if high else math.inf
+
+
+def read_summary(text, row):
+    """Predict a row as a reader of the summary would, who has nothing else."""
+    codes = map(float, re.search(r"These values mean missing: (.*)\.", text)[1].split(", "))
+    row = dict(row.replace(list(codes), np.nan))
+    limits = dict(re.findall(r"^  (\w+) (within .*)", text.split("each input is held:")[1], re.M))
+    answers = []
+    for leaf in re.findall(r"^Leaf .*?(?=\n\n)", text, re.M | re.S):
+        passes = re.search(r"a missing (.*) also passes", leaf)
+        for condition in re.search(r"if +(.*)", leaf)[1].split(" and "):
+            name = next(name for name in row if name in condition)
+            if math.isnan(row[name]):
+                holds = re.search(r"(or|is) missing", condition) or (passes and name in passes[1])
+            else:
+                holds = eval(
+                    re.sub(r" or missing", "", condition)
+                    .replace("is missing", "!= " + name)
+                    .replace("is not missing", "== " + name),
+                    {},
+                    row,
+                )
+            if not holds:
+                break
+        else:
+            values = {name: np.clip(row[name], *span(words)) for name, words in limits.items()}
+            for name, fill in re.findall(r"(\w+) = ([^,\n]+)", leaf.partition("where missing,")[2]):
+                values[name] = float(fill) if math.isnan(row[name]) else values[name]
+            value = eval(re.search(r"then \w+ = (.*)", leaf)[1], {}, values)
+            answers.append(np.clip(value, *span(re.search(r"held (.*)", leaf)[1])))
+    (answer,) = answers
+    return answer
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_summary_reproduces_predict(seed):
+    model, later = hard_day(seed)
+    later = later[:300]
+    for digits, tolerance in ((None, 1e-9), (6, 1e-3)):
+        text = model.summary(digits=digits)
+        found = [read_summary(text, row) for _, row in later.iterrows()]
+        np.testing.assert_allclose(found, model.predict(later), atol=tolerance)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_leaves_reproduce_predict(seed):
+    model, later = hard_day(seed)
+    cells, found = later.replace(-200, np.nan), pd.Series(0.0, later.index)
+    for leaf in model.leaves():
+        inside, value = pd.Series(True, later.index), leaf.intercept
+        for name, bound in leaf.bounds.items():
+            within = (cells[name] > bound.low) & (cells[name] <= bound.high)
+            inside &= within | (cells[name].isna() & bound.missing)
+        for name, slope in leaf.coefficients.items():
+            value += slope * cells[name].clip(*leaf.input_limits[name]).fillna(leaf.fill[name])
+        found += inside * np.clip(value, *leaf.limits)
+    np.testing.assert_allclose(found, model.predict(later), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_exported_stream_lasts(seed):
+    """Its noise wanders, so that the next row is best predicted by the last label."""
+    rng = np.random.default_rng(seed)
+    series = pd.DataFrame(rng.normal(size=(6000, 3)))
+    X = 14 * series[[0, 1]].ewm(alpha=0.01, adjust=False).mean().add_prefix("x")
+    y = 3 * X.x0 - 2 * X.x1 + 3 * series[2].ewm(alpha=0.05, adjust=False).mean()
+    online = OnlineEMLR(EMLRRegressor().fit(X[500:3000], y[500:3000]))
+    online.learn_many(X[3000:5000], y[3000:5000])
+    found = ExportedGraph(to_onnx(online, coverage=0.9)).run(X[5000:])
+    np.testing.assert_allclose(
+        found["prediction"], online.snapshot(long_term=True).predict(X[5000:])
+    )
+    assert np.abs(found["prediction"] - y[5000:]).mean() < 0.35 * y[5000:].std()
