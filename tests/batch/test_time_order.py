@@ -111,7 +111,11 @@ def test_the_users_splits_are_used(cv, tmp_path):
     X, y = slow_line(2000)
     model = EMLRRegressor(cv=list(KFold(4).split(X)) if cv == "list" else cv).fit(X, y)
     assert "rows that cv held out" in model.summary()
-    assert model.n_leaves_ < 10 < EMLRRegressor(cv=KFold(5, shuffle=True)).fit(X, y).n_leaves_
+    assert (
+        model.n_leaves_
+        < 10
+        < EMLRRegressor(cv=KFold(5, shuffle=True, random_state=0)).fit(X, y).n_leaves_
+    )
     model.save(tmp_path / "m")
     assert load(tmp_path / "m").summary() == model.summary()
 

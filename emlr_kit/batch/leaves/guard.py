@@ -32,7 +32,7 @@ def output_limits(moments: Moments, equations: NodeEquations) -> Floats:
     low = np.minimum(moments.extremes[:, 0, -1], equations.level)
     high = np.maximum(moments.extremes[:, 1, -1], equations.level)
     total = moments.scatter[:, -1, -1]
-    explained = np.maximum(1 - equations.squared_error / np.where(total > 0, total, np.inf), 0)
+    explained = 1 - np.minimum(equations.squared_error, total) / np.where(total > 0, total, np.inf)
     spread = np.sqrt(total / moments.positive_weight)
     support = moments.weight / np.minimum(moments.weight + _SUPPORTING_ROWS, moments.weight[0])
     reach = _NOISY_MARGIN * (high - low) + support * explained**_FIT_POWER * margin(

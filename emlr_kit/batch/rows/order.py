@@ -19,6 +19,9 @@ _FEWEST_ROWS = 24
 # Neighbours must be closer than far rows by the first share, and by the second over the root of
 # the places, which chance does not reach. It reaches far for a rare flag, and not for ranks.
 _INPUT_CLOSER, _RANK_CLOSER, _SORTED_CLOSER = (0.2, 6.0), (0.05, 2.3), (0.1, 4.5)
+_STRETCHES = 20  # of time, whose means show a slow drift that neighbours are too noisy to show
+_LEAST_DRIFT = 0.02  # of the residuals' variance
+_CHANCE_DRIFT = 45.0  # over the places: a share that chance reaches once in 100,000 tables
 _DIGITS = 9  # of a value from 0 to 1: the rest is rounding, which has patterns of its own
 # Second differences over one row and over two are as 1 : 4 on a curve, 1 : 2 on a sawtooth or a
 # staircase, and 1 : 1.4 or less on anything that wanders.
@@ -52,8 +55,20 @@ def runs_in_time(rows: Floats, y: Floats | None) -> bool:
     else:
         ranks = np.searchsorted(np.sort(values[0, :, -1]), values[:2, :, -1:])
         follows = np.append(_near(values[:, :, :-1], _INPUT_CLOSER), _near(ranks, _RANK_CLOSER))
+        follows[-1] |= drift_share(ranks[0, :, 0]) > max(
+            _LEAST_DRIFT, _CHANCE_DRIFT / len(ranks[0])
+        )
     varies = np.ptp(values[0, :, :-1], axis=0) > 0
     return bool(follows[-1] or follows[:-1].sum() >= max(_SHARE_OF_INPUTS * varies.sum(), 1))
+
+
+def drift_share(errors: NDArray[Any]) -> float:
+    """The share of the variance of errors in time order that lies between stretches of time."""
+    if len(errors) < 2 * _STRETCHES or errors.var() == 0:
+        return 0.0
+    between = np.var([each.mean() for each in np.array_split(errors, _STRETCHES)]) / errors.var()
+    chance = _STRETCHES / len(errors)
+    return float(np.clip((between - chance) / (1 - chance), 0, 1))
 
 
 def _sorted_by(values: Floats, places: Floats) -> Flags:

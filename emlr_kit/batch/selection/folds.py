@@ -25,6 +25,8 @@ _LARGE_SHARE, _LARGE_HELD_OUT = 8, 30_000  # it is denied one row in eight, up t
 
 
 class HeldOut(NamedTuple):
+    """Unless they are shuffled, these rows are in the user's order."""
+
     rows: Floats
     y: Floats
     weight: Floats
@@ -100,7 +102,7 @@ def grow_fold(
     tree = grown.tree
     fill = np.full((tree.n_leaves, sample.n_regressors), np.nan)
     moments = measure(tree, grown.grouped(sample, tree.leaf_nodes), fill, workers)
-    test = split[1]
+    test = split[1][np.argsort(sample.source[split[1]])] if settings.cv != "shuffled" else split[1]
     return Fold(
         grown, moments, HeldOut(sample.rows[test], sample.y[test], sample.weight[test], test)
     )

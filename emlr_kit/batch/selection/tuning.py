@@ -9,15 +9,16 @@ import numpy as np
 from emlr_kit.batch.leaves.guard import output_limits, regressor_limits
 from emlr_kit.batch.leaves.moments import Moments
 from emlr_kit.batch.leaves.shrinkage import NodeEquations
+from emlr_kit.batch.rows.order import drift_share
 from emlr_kit.batch.rows.sample import ROUNDING_MARGIN
 from emlr_kit.batch.selection.folds import Fold, HeldOut
 from emlr_kit.batch.selection.pruning import noise_scale, prune
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.growth import cut_back
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Flags, Floats, Ints, Records
+from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints, Records
 from emlr_kit.core.compiler import kernel
-from emlr_kit.core.evaluation import Cells, Equations, cell, evaluate
+from emlr_kit.core.evaluation import Cells, Equations, cell, evaluate, predict
 from emlr_kit.core.model import UNBOUNDED, no_limits
 from emlr_kit.core.tree import Tree, descend
 
@@ -26,13 +27,17 @@ _STRENGTHS = (1.0, 8.0, 25.0, 70.0, 200.0, 500.0, 1500.0)
 _STRENGTHS_IN_TIME = (*_STRENGTHS, 4_000.0, 10_000.0)
 # What a split must gain, in noise variances.
 _PENALTIES = np.concatenate([2.0 ** np.arange(0, 7, 0.5), 2.0 ** np.arange(7, 24), [np.inf]])
-_NEGLIGIBLE_SHARES = (1e-4, 1e-3, 1e-2)  # of the terms' variation: tried in turn
+# Tried in turn. A few stretches of time cannot show that the last is not worth having.
+_NEGLIGIBLE_SHARES = (1e-4, 1e-3, 1e-2)  # of the terms' variation
 _TIE = 0.003  # errors tie if they differ by this share,
 _STANDARD_ERRORS = 0.5  # or, in time, by this much of how their difference varies between folds
 # A tree with more leaves can look better by chance. It is charged this many rows' error for the
 # root of their number.
 _OPTIMISM = 6.0
 _QUIET_FOLD = 0.02  # of the mean error: added, so that a stretch at a standstill cannot decide
+# Where the error is all drift, a history holds only a few independent tests, and any split at all
+# can look better than a line by this share of the error.
+_DRIFT_OPTIMISM = 0.3
 _ROUNDING = 1e-14  # of the target's scatter: errors closer than this are equal
 
 
@@ -70,7 +75,7 @@ def tune(folds: Sequence[Fold], n_regressors: int, settings: Settings, workers: 
     # A column that only adds noise to the equations is left out of all of them.
     shares = _shares(folds, best.recipe)
     at = strengths.index(best.recipe.strength)
-    for negligible in _NEGLIGIBLE_SHARES:
+    for negligible in _NEGLIGIBLE_SHARES[: None if settings.cv == "shuffled" else -1]:
         if (shares >= negligible).sum() < active.sum():
             active = shares >= negligible
             trial = _try(folds, settings, active, strengths[max(at - 1, 0) : at + 1], workers)
@@ -108,7 +113,7 @@ def _try(
         # Each stretch of time counts alike, so that one with a regime of its own, which no tree
         # could foresee, does not flatten the regimes that all the others confirm.
         logs = np.log(by_fold + _QUIET_FOLD * by_fold.mean(axis=0).min())
-        errors = logs.mean(axis=0)
+        errors = logs.mean(axis=0) + _DRIFT_OPTIMISM * _drift(folds, active) * (1 - 1 / leaves)
         behind = logs - logs.reshape(len(folds), -1)[:, errors.argmin(), None, None]
         margin += _STANDARD_ERRORS * behind.std(axis=0, ddof=1) / np.sqrt(len(folds))
     penalty = np.flatnonzero((errors <= errors.min() + margin).any(axis=0))[-1]
@@ -137,6 +142,18 @@ def _score(
         return prune(tree.left, found.squared_error, noise, penalties, errors)[1]
 
     return np.array(workers.map(errors_at, strengths))
+
+
+def _drift(folds: Sequence[Fold], active: Flags) -> float:
+    """The share of a line's held-out error that is slow drift."""
+    errors = []
+    for fold in folds:
+        shrinker, (rows, y, _, _) = fold.shrinker(active), fold.held_out
+        line = shrinker.equations(1.0)
+        limits = regressor_limits(fold.moments), no_limits(1)
+        root = Equations.of(line.level[:1], shrinker.mean[:1], line.slopes[:1], *limits)
+        errors.append(y - predict(root, rows, np.zeros(len(y), dtype=np.int64)))
+    return drift_share(np.clip(np.concatenate(errors), -LARGEST, LARGEST))
 
 
 def _shares(folds: Sequence[Fold], recipe: Recipe) -> Floats:
