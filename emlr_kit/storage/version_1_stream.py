@@ -14,6 +14,10 @@ from emlr_kit.storage.model import read_model
 
 _SERVICE = "emlr stream"  # its key among the notes
 _BLOCKS, _BLOCK_ROWS, _BLEND_INPUTS, _SKETCH = 256, 32, 12, 8
+_FRESH_ROWS = 1_000
+_SEASON_ROWS = 384
+_FIRST_REGRET = 3.0  # of the rivals that had no weight of their own: they start at a twentieth
+_LEAST_WEIGHT = 0.1  # that is divided by
 _NO_LABEL = 1e300  # what version 2's gates hold until one has come
 
 
@@ -96,6 +100,7 @@ def migrate_stream(saved: Section, batch: Document) -> Document:
         "gates": _gates(old),
         "standstill": {"stop_centre": np.zeros(_SKETCH), "last_sketch": np.zeros(_SKETCH)},
         "ledger": _ledger(old),
+        "pace": _pace(old),
         "intervals": _intervals(old),
         "health": _health(old),
     }
@@ -110,36 +115,69 @@ def _take_waiting_rows(notes: Document) -> list[Any]:
 
 
 def _adaptive_learner(old: _Old) -> Document:
+    """The slow filter gives the lasting equations and the blend the next row's, as they did."""
     leaves, p = old.model.n_leaves, len(old.model.spread) + 1
     vectors = old.padded("leaf_vectors", leaves, 4, p)  # batch, slow, fast, and the centre
     matrices = old.padded("leaf_matrices", leaves, 3, p, p)
-    # The line with no tree, then the slow and the fast filter's corrections.
-    shared = old.padded("shared_vectors", 3, p)
-    shared_matrices = old.padded("shared_matrices", 3, p, p)
-    blend = old.padded("blend", _BLEND_INPUTS + 2, _BLEND_INPUTS)
-    learner = {
+    # The line with no tree, then the slow and the fast filter's corrections. Each gains a term.
+    shared = np.pad(old.padded("shared_vectors", 3, p), ((0, 0), (0, 1)))
+    shared_matrices = np.pad(old.padded("shared_matrices", 3, p, p), ((0, 0), (0, 1), (0, 1)))
+    learner = _blend(old) | {
         "name": "adaptive",
         "version": 1,
-        "newest_row": old.newest_labelled if old.totals["seen"] else -1,
+        "labels": old.totals["seen"],
+        "newest_row": _pace(old)["newest_row"],
         "start_equations": vectors[:, 0],
-        "start_covariances": matrices[:, 0],
         "leaf_labels": old.leaves["label"],
-        "blend_covariance": blend[:_BLEND_INPUTS],
-        "blend_weights": blend[_BLEND_INPUTS],
-        "memory": blend[_BLEND_INPUTS + 1],
-        "recent_error": np.array([old.totals["error"]]),
+        "last_terms": np.zeros(p - 1),
+        "season_labels": np.full(_SEASON_ROWS, np.nan),
+        "season_residuals": np.full(_SEASON_ROWS, np.nan),
+        "season_changes": np.zeros(_SEASON_ROWS),
+        "season_correlations": np.zeros(_SEASON_ROWS),
+        "season_length": np.zeros(1, dtype=np.int64),
     }
-    for name in ("usual_error", "slow_error", "fast_error"):
-        learner[name] = np.array([old.totals[name]])
+    for name, chosen, error in (("next_row", 4, "usual_error"), ("lasting", 1, "slow_error")):
+        weights = np.eye(5)[chosen]
+        learner |= {
+            f"{name}_weights": weights,
+            f"{name}_regrets": _FIRST_REGRET * (1 - weights),
+            f"{name}_error": np.array([old.totals[error]]),
+        }
     for at, name in enumerate(("line", "slow", "fast")):
+        own = slice(leaves if at else 0)
         learner |= {
             f"{name}_shared": shared[at],
+            f"{name}_copied_shared": shared[at],
             f"{name}_shared_covariance": shared_matrices[at],
-            f"{name}_leaves": vectors[: leaves if at else 0, at],
-            f"{name}_leaf_covariances": matrices[: leaves if at else 0, at],
+            f"{name}_leaves": vectors[own, at],
+            f"{name}_copied_leaves": vectors[own, at],
+            f"{name}_leaf_covariances": matrices[own, at],
             f"{name}_residual": np.array([old.totals["filter_residual"][at]]),
         }
     return learner
+
+
+def _blend(old: _Old) -> Document:
+    """The inputs that remain keep their weights, and the new ones start from none."""
+    *_, weights, memory = old.padded("blend", _BLEND_INPUTS + 2, _BLEND_INPUTS)
+    d, error = len(old.model.spread), old.totals["usual_error"]
+    # The batch, fast and line forecasts, the last label, the leaf's labels, the fast filter's
+    # residual, a mean residual, and the label's last change.
+    kept, dropped = [0, 1, 2, 4, 3, 6, 9, 8], [5, 7, 9, 10, 11]
+    new_weights, new_memory = np.pad(weights[kept], (0, 2 * d + 5)), np.pad(memory[kept], (0, 3))
+    new_memory[[0, 1, 2, 4]] = 0.0
+    # One mean residual stands for all the residuals that are no longer inputs.
+    total = weights[dropped].sum()
+    new_weights[6] = total if abs(total) > _LEAST_WEIGHT else _LEAST_WEIGHT
+    new_memory[6] = weights[dropped] @ memory[dropped] / new_weights[6]
+    of_features = 0.01 * error**2 * np.append(1.0, _gates(old)["unit_variance"])
+    variances = np.concatenate([np.full(11, 0.03), of_features[1:], of_features, of_features[:1]])
+    return {
+        "memory": new_memory,
+        "blend_weights": new_weights,
+        "blend_covariance": np.diag(variances),
+        "blend_error": np.array([error]),
+    }
 
 
 def _fixed_learner(old: _Old) -> Document:
@@ -150,6 +188,7 @@ def _fixed_learner(old: _Old) -> Document:
         "name": "fixed",
         "version": 1,
         "equations": equations,
+        "copied_equations": equations,
         "solutions": equations,
         "factors": matrices[:, 0],
         "free_directions": matrices[:, 1, :, :p],
@@ -188,10 +227,18 @@ def _ledger(old: _Old) -> Document:
     }
 
 
+def _pace(old: _Old) -> Document:
+    """Version 1 did not know its pace, so its latest label counts as fresh for a good while."""
+    newest = max(old.newest_labelled, 0) if old.totals["seen"] else -1
+    return {"newest_row": newest, "delay": float(old.rows - newest + _FRESH_ROWS)}
+
+
 def _intervals(old: _Old) -> Document:
+    fresh = old.totals["interval_error"]
+    lasting = fresh * old.totals["slow_error"] / old.totals["usual_error"]
     return {
-        "width": old.totals["width"],
-        "error": old.totals["interval_error"],
+        "widths": np.full((2, 2), old.totals["width"]),
+        "errors": np.array([fresh, lasting, lasting]),
         "relative_errors": old.leaves["relative_error"],
     }
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from emlr_kit.core.model import Model
-from emlr_kit.stream import gates, intervals, learners
+from emlr_kit.stream import gates, intervals, learners, pace
 from emlr_kit.stream.ledger.entries import present
 from emlr_kit.stream.state import State
 
@@ -13,8 +13,10 @@ from emlr_kit.stream.state import State
 def snapshot(batch: Model, state: State, long_term: bool) -> Model:
     """The lasting equations, or else the next row's. It shares no memory with the state."""
     row, lag_memory = present(state.ledger)
-    learned = learners.module_of(state.learner).equations(state.learner, batch, row, long_term)
-    noise, error_quantiles = intervals.describe(state.intervals, batch, learned.error_ratio)
+    ratio = intervals.error_ratio(state.intervals)
+    staleness = 1.0 if long_term else pace.staleness(state.pace, row, ratio)
+    learned = learners.module_of(state.learner).equations(state.learner, batch, row, staleness)
+    noise, error_quantiles = intervals.describe(state.intervals, batch, staleness)
     low, high = state.gates.bounds.tolist()
     return replace(
         batch,

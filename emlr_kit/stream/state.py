@@ -1,5 +1,6 @@
 """Everything that a stream has learned: its parts, each in arrays of a fixed size."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import Model, no_limits
 from emlr_kit.storage import Document, Section
 from emlr_kit.storage.state import read_state, state_document
-from emlr_kit.stream import gates, intervals, learners, standstill
+from emlr_kit.stream import gates, intervals, learners, pace, standstill
 from emlr_kit.stream.frozen import Frozen, freeze
 from emlr_kit.stream.health import monitor
 from emlr_kit.stream.learners.contract import Terms
@@ -41,6 +42,7 @@ class State(NamedTuple):
     standstill: standstill.Standstill
     ledger: entries.Ledger
     sketcher: sketch.Sketcher
+    pace: pace.Pace
     intervals: intervals.Intervals
     monitor: monitor.Monitor
     scratch: Scratch
@@ -58,6 +60,7 @@ def start(model: Model, options: Options, origin: Model | None = None) -> State:
         standstill=standstill.start(bool(options.robust) and options.forgetting == "auto"),
         ledger=entries.start(model, options.keyed, intervals.RECORD_SIZE, record_size),
         sketcher=sketch.start(model),
+        pace=pace.start(),
         intervals=intervals.start(model, options.coverage),
         monitor=monitor.start(model),
         scratch=Scratch(
@@ -80,6 +83,7 @@ def document(state: State) -> Document:
         "gates": state_document(state.gates, gates.SCHEMA),
         "standstill": state_document(state.standstill, standstill.SCHEMA),
         "ledger": saving.document(state.ledger),
+        "pace": state_document(state.pace, pace.SCHEMA),
         "intervals": state_document(state.intervals, intervals.SCHEMA),
         "health": state_document(state.monitor, monitor.SCHEMA),
     }
@@ -98,6 +102,7 @@ def restore(state: State, saved: Section) -> None:
             raise saved.refuse("gates", "has a lower limit above an upper one")
     read_state(saved.section("standstill"), state.standstill, standstill.SCHEMA)
     saving.restore(state.ledger, saved.section("ledger"))
+    read_state(saved.section("pace"), state.pace, pace.SCHEMA)
     read_state(saved.section("intervals"), state.intervals, intervals.SCHEMA)
     read_state(saved.section("health"), state.monitor, monitor.SCHEMA)
     if state.monitor.leaves["last_visit"].max() > state.monitor.scalars[0]["rows"]:
@@ -106,10 +111,13 @@ def restore(state: State, saved: Section) -> None:
 
 def retuned(state: State, model: Model, options: Options, lasting: Model) -> State:
     """The same stream with other options. Another kind of learner starts from `lasting`."""
-    saved, new = document(state), start(model, options, lasting)
+    origin = replace(
+        model, level=lasting.level, slopes=lasting.slopes, information=lasting.information
+    )
+    saved, new = document(state), start(model, options, origin)
     if type(new.learner) is not type(state.learner):
         fresh, old = document(new), saved["ledger"]
-        saved["learner"] = fresh["learner"]
+        saved["learner"], saved["pace"] = fresh["learner"], fresh["pace"]
         # The forecasts that wait are the old learner's, and mean nothing to the new one.
         saved["ledger"] = fresh["ledger"] | {"rows": old["rows"], "lag_memory": old["lag_memory"]}
     restore(new, Section(saved))

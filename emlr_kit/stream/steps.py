@@ -13,11 +13,11 @@ from emlr_kit.core.evaluation import Cells, cell
 from emlr_kit.core.intervals import reach
 from emlr_kit.core.lags import advance
 from emlr_kit.core.tree import find_leaf
-from emlr_kit.stream import gates, intervals, learners, standstill
+from emlr_kit.stream import gates, intervals, learners, pace, standstill
 from emlr_kit.stream.frozen import Frozen, clean, has_huge, measure, widening, without_code
 from emlr_kit.stream.health import monitor
-from emlr_kit.stream.intervals import LOWER, PREDICTION, UPPER
-from emlr_kit.stream.learners.contract import FRESH, UNPLACED, Label
+from emlr_kit.stream.intervals import LOWER, PREDICTION, STALENESS, UPPER
+from emlr_kit.stream.learners.contract import UNPLACED, Label
 from emlr_kit.stream.learners.rls import dot
 from emlr_kit.stream.ledger import entries as book
 from emlr_kit.stream.ledger import matching, sketch
@@ -179,7 +179,8 @@ def _answer(state: State, leaf: int, number: int, held: bool, stopped: bool) -> 
     frozen, scratch, terms = state.frozen, state.scratch, state.scratch.terms
     limits = state.gates.input_limits if held else scratch.no_limits
     sound = measure(frozen, limits, scratch.row, leaf, terms.local, terms.shared)
-    free = learners.forecast(state.learner, terms, leaf, number, scratch.record)
+    staleness = pace.staleness(state.pace, number, intervals.error_ratio(state.intervals))
+    free = learners.forecast(state.learner, terms, leaf, number, staleness, scratch.record)
     guarded = gates.guard(state.gates, leaf, free) if frozen.guarded else free
     prediction = gates.bound(state.gates, 0.0 if stopped else guarded)
 
@@ -188,9 +189,10 @@ def _answer(state: State, leaf: int, number: int, held: bool, stopped: bool) -> 
         if not sound:
             variance, stretch = widening(frozen, limits, scratch.row, leaf)
         stretch += abs(gates.bound(state.gates, free) - prediction)
-    (below, above), normal = intervals.reaches(state.intervals, leaf), state.intervals.normal
+    below, above = intervals.reaches(state.intervals, leaf, staleness)
+    normal = state.intervals.normal
     below, above = reach(below, normal, variance, stretch), reach(above, normal, variance, stretch)
-    scratch.answer[PREDICTION] = prediction
+    scratch.answer[PREDICTION], scratch.answer[STALENESS] = prediction, staleness
     scratch.answer[LOWER] = gates.bound(state.gates, prediction - below)
     scratch.answer[UPPER] = gates.bound(state.gates, prediction + above)
     return free
@@ -240,7 +242,7 @@ def _teach(
     if not standstill.may_be_stopped(state.standstill, y):  # a stop must not widen the limits
         inputs = gates.admit_inputs(state.gates, state.frozen.in_equations, scratch.row)
     held = state.frozen.guarded or state.gates.robust or has_huge(state.frozen, scratch.row)
-    free = _answer(state, leaf, _whole(FRESH), held, np.bool_(False))  # type: ignore[arg-type]
+    free = _answer(state, leaf, number, held, np.bool_(False))  # type: ignore[arg-type]
     prediction = scratch.answer[PREDICTION]
     residual = min(abs(y - free), abs(y - prediction))
     if y == 0:
@@ -258,10 +260,10 @@ def _teach(
     if y != 0:
         standstill.end_stop(state.standstill)
 
-    at = book.position(state.ledger, number)
+    at, usual = book.position(state.ledger, number), state.pace.scalars[0]
     answer = state.ledger.answers[at] if forecasted else scratch.answer
     if forecasted or new:
-        intervals.score(state.intervals, leaf, answer, y)
+        intervals.score(state.intervals, leaf, answer, y, usual.delay / usual.gap)
     batch = gates.bound(state.gates, dot(state.frozen.equations[leaf], scratch.terms.local))
     misses = monitor.Misses(abs(y - answer[PREDICTION]), abs(y - prediction), abs(y - batch))
     monitor.observe(state.monitor, leaf, misses, clock)
@@ -270,7 +272,24 @@ def _teach(
 
     state.monitor.leaves[leaf].weight += weight
     repeats, in_range = standstill.count_repeats(state.standstill, state.sketcher), not inputs
-    label = Label(y, weight, leaf, number, clock, forecasted or new, in_range, repeats, step)
+    changed = step > 0 or intervals.has_changed(state.intervals)
+    renews_copy = pace.note_label(state.pace, number, clock, changed)
+    label = Label(
+        y=y,
+        weight=weight,
+        leaf=leaf,
+        row=number,
+        gap=usual.gap,
+        delay=usual.delay,
+        renews_copy=renews_copy,
+        tested=forecasted or new,
+        staleness=answer[STALENESS],
+        in_range=in_range,
+        repeats=repeats,
+        step=step,
+    )
     made = state.ledger.records[at] if forecasted else scratch.record
-    learners.update(state.learner, scratch.terms, label, scratch.record, made)
+    by_copy = learners.update(state.learner, scratch.terms, label, scratch.record, made)
+    by_copy = gates.guard(state.gates, leaf, by_copy) if state.frozen.guarded else by_copy
+    intervals.score_copy(state.intervals, leaf, y - gates.bound(state.gates, by_copy), usual.gap)
     return LEARNED

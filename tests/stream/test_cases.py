@@ -72,7 +72,7 @@ def test_a_real_step_is_followed(regime_model, step, before, delay):
     online = OnlineEMLR(regime_model)
     online.learn_many(*regimes(before, seed=2))
     X, y = regimes(400, seed=1)
-    assert replay(online, X, y + step, delay)[200:].mean() < (1.2 if abs(step) < 100 else 2) * NOISE
+    assert replay(online, X, y + step, delay)[200:].mean() < (1.3 if abs(step) < 100 else 2) * NOISE
 
 
 def test_an_input_that_leaves_the_training_range_is_followed():

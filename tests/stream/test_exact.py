@@ -97,4 +97,5 @@ def test_covariance_steps_equal_a_bayesian_regression(seed):
 @numba.njit
 def _step(equation, covariance, row, label, gain):
     variance = rls.project(covariance, row, gain) + 1
-    rls.correct(equation, covariance, gain, label - (equation * row).sum(), variance, 0.0)
+    rls.add_scaled(equation, (label - rls.dot(equation, row)) / variance, gain)
+    rls.shrink(covariance, gain, variance, 0.0)

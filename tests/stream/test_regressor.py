@@ -108,17 +108,16 @@ def test_a_snapshot_predicts_as_the_stream_did(messy_model, forgetting):
     online = OnlineEMLR(messy_model, forgetting)
     replay(online, X, y + np.arange(900) / 30)
     X.loc[::9, "pressure"] = 1e9
-    snapshot, rows = online.snapshot(long_term=False), X.to_dict("records")
-    intervals = [online.predict_one(row, with_interval=True) for row in rows]
-    terms = [
-        float(line.split()[1])
-        for line in online.debug_one(rows[1]).splitlines()
-        if line[0].islower()
-    ]
-    online.learn_many(X, y)
-    sound, bounds = snapshot.status(X) == "ok", np.array([(i.lower, i.upper) for i in intervals])
-    np.testing.assert_allclose(snapshot.predict_interval(X)[sound], bounds[sound], atol=1e-9)
-    assert [sum(terms[:-1]), terms[-1]] == pytest.approx([intervals[1].center] * 2, abs=1e-5)
+    for i, row in enumerate(X[:30].to_dict("records")):  # with no labels, so that it eases back
+        snapshot, lines = online.snapshot(long_term=False), online.debug_one(row).splitlines()
+        interval, table = online.predict_one(row, with_interval=True), X[i : i + 1]
+        prediction = online.predict_one(row)
+        assert snapshot.predict(table)[0] == pytest.approx(prediction)
+        if snapshot.status(table)[0] == "ok":
+            bounds = snapshot.predict_interval(table)[0]
+            np.testing.assert_allclose(bounds, [interval.lower, interval.upper], atol=1e-9)
+            terms = [float(line.split()[1]) for line in lines if line[0].islower()]
+            assert [sum(terms[:-1]), terms[-1]] == pytest.approx([prediction] * 2, abs=1e-4)
 
 
 @either

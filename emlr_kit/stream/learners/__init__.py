@@ -25,14 +25,16 @@ def module_of(learner: Learner) -> ModuleType:
     return _MODULES[type(learner)]
 
 
-def forecast(learner: Learner, terms: Terms, leaf: int, row: int, record: Floats) -> float:
+def forecast(
+    learner: Learner, terms: Terms, leaf: int, row: int, staleness: float, record: Floats
+) -> float:
     """The learner's own `forecast`. In a kernel it is chosen when that is compiled."""
-    return float(module_of(learner).forecast(learner, terms, leaf, row, record))
+    return float(module_of(learner).forecast(learner, terms, leaf, row, staleness, record))
 
 
-def update(learner: Learner, terms: Terms, label: Label, now: Floats, made: Floats) -> None:
+def update(learner: Learner, terms: Terms, label: Label, now: Floats, made: Floats) -> float:
     """Likewise its `update`."""
-    module_of(learner).update(learner, terms, label, now, made)
+    return float(module_of(learner).update(learner, terms, label, now, made))
 
 
 def _compiled(job: str) -> Any:

@@ -1,156 +1,261 @@
-"""The learner behind `forgetting="auto"`: three filters, blended with the latest labels."""
+"""The learner behind `forgetting="auto"`. docs/method.md gives its equations.
 
+Five rivals forecast each row: the batch equations, three filters, and a blend of those with the
+latest labels. One mixture of them is judged on the forecasts as they were made, and another on
+old copies. The second gives the lasting equations, and takes over as the latest label ages.
+"""
+
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.arrays import Floats, Records
-from emlr_kit.core.compiler import inline
+from emlr_kit.core.arrays import Floats, Ints, Records
+from emlr_kit.core.compiler import inline, lean_kernel
 from emlr_kit.core.model import Model
+from emlr_kit.core.signs import obey_by_covariance, pack_signs, sign_workspace
 from emlr_kit.storage.state import Field
-from emlr_kit.stream.frozen import equations_of, mean_of, noise_of, unit_variance_of
+from emlr_kit.stream.frozen import equations_of, noise_of, unit_variance_of
+from emlr_kit.stream.learners import beginning, filters, mixture
 from emlr_kit.stream.learners import blend as at
-from emlr_kit.stream.learners.blend import STUCK_ROWS, Blend, learn_blend, start_blend
-from emlr_kit.stream.learners.contract import UNPLACED, Label, Learned, Terms
+from emlr_kit.stream.learners.blend import Blend, learn_blend, start_blend
+from emlr_kit.stream.learners.contract import Label, Learned, Terms
 from emlr_kit.stream.learners.filters import (
-    FAST,
-    LINE,
-    SLOW,
     Filter,
     Lesson,
     learn_filter,
+    predict_by_copy,
     predict_filter,
+    renew_copy,
     start_filter,
 )
-from emlr_kit.stream.learners.rls import dot
+from emlr_kit.stream.learners.mixture import BATCH, BLEND, FAST, LINE, RIVALS, SLOW, Mixture, judge
+from emlr_kit.stream.learners.rls import add_scaled, dot, turn
+from emlr_kit.stream.learners.season import Season, note_label, one_season_ago, start_season
 
-_BEHIND = 1.25  # the slow filter forgets faster while its error is this many times the fast one's
-_CATCH_UP_FADE = 0.05  # by up to this much
-_MEMORY_RATES = (0.3, 0.05, 0.01)  # of the running means of residuals; the first of labels too
-_RIDGE = 1e-2  # bounds the covariance in directions that a leaf's rows never varied in
+RESIDUAL_RATE, LEAF_LABEL_RATE = 0.15, 0.05  # the blend's running means: of some 7 and 20 labels
+STUCK_ROWS = 20  # more rows than this with the same inputs teach only the fast filter
+LINE_REGRET = 3.0  # to start with, for each batch error by which the line should miss more
+_MOVES = RIVALS + at.MOVES  # where they start in a record. The shared terms follow them
 
 NAME, VERSION = "adaptive", 1
 SCHEMA = {
+    "labels": Field("scalars.labels", "not negative"),
     "newest_row": Field("scalars.newest_row"),
     "start_equations": Field("batch"),
-    "start_covariances": Field("batch_covariances"),
     "leaf_labels": Field("leaf_labels"),
     "memory": Field("memory"),
+    "last_terms": Field("last_terms"),
     "blend_weights": Field("blend.weights"),
     "blend_covariance": Field("blend.covariance"),
+    "blend_error": Field("blend.error", "positive"),
+    "season_labels": Field("season.labels", "any"),
+    "season_residuals": Field("season.residuals", "any"),
+    "season_changes": Field("season.changes"),
+    "season_correlations": Field("season.correlations"),
+    "season_length": Field("season.length", "not negative"),
     **{
-        f"{name}_error": Field(f"blend.errors.{name}", "positive")
-        for name in ("recent", "usual", "slow", "fast")
+        f"{name}_{part}": Field(f"{name}.{part}", "positive" if part == "error" else "not negative")
+        for name in ("next_row", "lasting")
+        for part in Mixture._fields
     },
     **{
         f"{name}_{part}": Field(f"{name}.{part}", "positive" if part == "residual" else "finite")
         for name in ("slow", "fast", "line")
-        for part in ("shared", "shared_covariance", "leaves", "leaf_covariances", "residual")
+        for part in Filter._fields
     },
 }
 
 
 class Adaptive(NamedTuple):
+    """With p = d + 1. A forecast's record is the rivals' forecasts and then the blend's inputs."""
+
     slow: Filter
     fast: Filter
     line: Filter
     blend: Blend
-    batch: Floats  # (L, p): the equations that it started from
-    batch_covariances: Floats  # (L, p, p)
-    leaf_labels: Floats  # (L,): the mean of each leaf's last few labels
-    memory: Floats  # (INPUTS,): the blend's inputs that come from the latest labels
+    season: Season
+    next_row: Mixture
+    lasting: Mixture
+    memory: Floats  # (MOVES,): those of the blend's inputs that come from the latest labels
+    last_terms: Floats  # (d,): the features at the newest label, from the centre of all the data
+    leaf_labels: Floats  # (L,): the mean of each leaf's recent labels
     scalars: Records  # (1,)
-    gains: Floats  # room for two vectors
+    batch: Floats  # (L, p): the equations that it started from
+    # The rest is fixed by the batch model, or is room to work in.
+    shifts: Floats  # (L, d): from the centre of all the data to the leaf's
+    loadings: Floats  # (L,)
+    signs: Ints
+    sign_work: Floats
+    work: Floats  # two vectors as long as the blend's inputs
     robust: bool
     least_error: float
 
 
 def start(model: Model, robust: bool) -> Adaptive:
     batch, noise, unit_variance = equations_of(model), noise_of(model), unit_variance_of(model)
-    scale = np.sqrt(np.append(1.0, unit_variance))
-    root = model.information * scale
-    inverse = np.linalg.inv(root.transpose(0, 2, 1) @ root + _RIDGE * np.eye(len(scale)))
-    covariances = (inverse + inverse.transpose(0, 2, 1)) / 2 * np.outer(scale, scale)
-    line = start_filter(LINE, batch[:0], covariances[:0], unit_variance, noise.overall)
-    memory = np.zeros(at.INPUTS)
-    line.shared[0] = memory[at.LAST_LABEL] = np.average(model.level, weights=model.n_rows)
+    covariances, nearest = beginning.leaf_covariances(model), beginning.nearest_line(model)
+    line = start_filter(filters.LINE, batch[:0], covariances[:0], unit_variance, noise.overall)
+    line.shared[:-1] = line.copied_shared[:-1] = nearest.equation
+    line.shared_covariance[:-1, :-1] += nearest.covariance
+    line_regret = LINE_REGRET * (math.hypot(1, nearest.distance / noise.overall) - 1)
+    blend = start_blend(unit_variance, noise.overall)
+    signs = pack_signs(model.slope_signs, model.columns, model.in_equations)
     return Adaptive(
-        slow=start_filter(SLOW, batch, covariances, unit_variance, noise.overall),
-        fast=start_filter(FAST, batch, covariances, unit_variance, noise.overall),
+        slow=start_filter(filters.SLOW, batch, covariances, unit_variance, noise.overall),
+        fast=start_filter(filters.FAST, batch, covariances, unit_variance, noise.overall),
         line=line,
-        blend=start_blend(noise),
-        batch=batch,
-        batch_covariances=np.ascontiguousarray(covariances),
+        blend=blend,
+        season=start_season(),
+        next_row=mixture.start_mixture(noise.overall, line_regret),
+        lasting=mixture.start_mixture(noise.overall, line_regret),
+        memory=np.zeros(at.MOVES),
+        last_terms=np.zeros(len(unit_variance)),
         leaf_labels=model.level.copy(),
-        memory=memory,
-        scalars=np.array([(-1,)], [("newest_row", "i8")]),
-        gains=np.zeros((2, max(len(scale), at.INPUTS))),
+        scalars=np.array([(0, -1)], [("labels", "i8"), ("newest_row", "i8")]),
+        batch=batch,
+        shifts=beginning.shifts_of(model),
+        loadings=noise.leaves / noise.overall,
+        signs=signs,
+        sign_work=sign_workspace(signs, len(signs)),
+        work=np.zeros((2, len(blend.weights))),
         robust=bool(robust),
         least_error=noise.least,
     )
 
 
 def record_size(learner: Adaptive) -> int:
-    return at.INPUTS + 1
+    return RIVALS + len(learner.blend.weights)
 
 
-def equations(learner: Adaptive, batch: Model, row: int, lasting: bool) -> Learned:
-    shifts = (batch.centre - mean_of(batch)) * batch.in_equations
-
-    def in_leaves(own: Filter) -> Floats:
-        equations = np.tile(own.shared, (batch.n_leaves, 1))
-        equations[:, 0] += shifts @ own.shared[1:]
-        return equations + own.leaves if len(own.leaves) else equations
-
-    slow, errors = in_leaves(learner.slow), learner.blend.errors[0]
-    if lasting:
-        return Learned(slow, batch.information, float(errors["slow"] / errors["usual"]))
-    weights, labels = learner.blend.weights, np.zeros((2, *slow.shape))
-    labels[0, :, 0], labels[1, :, 0] = learner.leaf_labels, learner.memory[at.LAST_LABEL]
-    rivals = np.stack([learner.batch, in_leaves(learner.fast), in_leaves(learner.line), *labels])
-    blended = slow + np.tensordot(weights[: at.RESIDUALS], rivals - slow, axes=1)
-    blended[:, 0] += weights[at.RESIDUALS :] @ learner.memory[at.RESIDUALS :]
-    return Learned(blended, batch.information, 1.0)
+def equations(learner: Adaptive, batch: Model, row: int, staleness: float) -> Learned:
+    composed = np.zeros_like(learner.batch)
+    _compose(learner, 0, row, staleness, composed)
+    return Learned(composed, batch.information)
 
 
 @inline
-def forecast(learner: Adaptive, terms: Terms, leaf: int, row: int, record: Floats) -> float:
-    record[at.BASE] = slow = predict_filter(learner.slow, terms, leaf)
-    record[at.BATCH_INPUT] = dot(learner.batch[leaf], terms.local) - slow
-    record[at.FAST_INPUT] = predict_filter(learner.fast, terms, leaf) - slow
-    record[at.LINE_INPUT] = predict_filter(learner.line, terms, leaf) - slow
-    record[at.LEAF_LABEL] = learner.leaf_labels[leaf] - slow
-    record[at.LAST_LABEL] = learner.memory[at.LAST_LABEL] - slow
-    for k in range(at.RESIDUALS, at.INPUTS):
-        record[k] = learner.memory[k]
-    return slow + dot(learner.blend.weights, record)
+def forecast(
+    learner: Adaptive, terms: Terms, leaf: int, row: int, staleness: float, record: Floats
+) -> float:
+    d = len(learner.last_terms)
+    inputs, shared = record[RIVALS:], record[_MOVES + d :]
+    for j in range(d + 1):
+        shared[j] = terms.shared[j]
+    shared[d + 1] = learner.loadings[leaf]
+    record[BATCH] = dot(learner.batch[leaf], terms.local)
+    record[SLOW] = slow = predict_filter(learner.slow, leaf, terms.local, shared)
+    record[FAST] = predict_filter(learner.fast, leaf, terms.local, shared)
+    record[LINE] = predict_filter(learner.line, leaf, terms.local, shared)
+
+    newest = learner.scalars[0].newest_row
+    for k in range(at.MOVES):
+        inputs[k] = learner.memory[k]
+    inputs[at.BY_BATCH], inputs[at.BY_FAST] = record[BATCH] - slow, record[FAST] - slow
+    inputs[at.BY_LINE], inputs[at.LEAF_LABELS] = (
+        record[LINE] - slow,
+        learner.leaf_labels[leaf] - slow,
+    )
+    inputs[at.LAST_LABEL] -= slow
+    inputs[at.SEASON_CHANGE], inputs[at.SEASON_RESIDUAL] = one_season_ago(
+        learner.season, newest, row
+    )
+    for j in range(d):
+        inputs[at.MOVES + j] = shared[j + 1] - learner.last_terms[j]
+    record[BLEND] = slow + dot(learner.blend.weights, inputs)
+
+    if len(learner.sign_work):
+        _compose(learner, leaf, row, staleness, learner.work[:1])
+        return dot(terms.local, learner.work[0])
+    lasting = dot(learner.lasting.weights, record)
+    return staleness * lasting + (1 - staleness) * dot(learner.next_row.weights, record)
+
+
+@lean_kernel
+def _compose(learner: Adaptive, first: int, row: int, staleness: float, composed: Floats) -> None:
+    """Write what `forecast` comes to as an equation, for leaves from `first` on, signs obeyed."""
+    lasting, next_row, d = (
+        learner.lasting.weights,
+        learner.next_row.weights,
+        len(learner.last_terms),
+    )
+    blended, weights = (1 - staleness) * next_row[BLEND], learner.blend.weights
+    batch = staleness * lasting[BATCH] + (1 - staleness) * next_row[BATCH]
+    fast = staleness * lasting[FAST] + (1 - staleness) * next_row[FAST]
+    line = staleness * lasting[LINE] + (1 - staleness) * next_row[LINE]
+    batch += blended * weights[at.BY_BATCH]
+    fast += blended * weights[at.BY_FAST]
+    line += blended * weights[at.BY_LINE]
+    slow = 1 - batch - fast - line - blended * (weights[at.LAST_LABEL] + weights[at.LEAF_LABELS])
+
+    shared, moves = learner.work[1, : d + 2], weights[at.MOVES : at.MOVES + d]
+    for j in range(d + 2):
+        shared[j] = blended * weights[at.MOVES + d + j] + slow * learner.slow.shared[j]
+        shared[j] += fast * learner.fast.shared[j] + line * learner.line.shared[j]
+    add_scaled(shared[1 : d + 1], blended, moves)
+    change, residual = one_season_ago(learner.season, learner.scalars[0].newest_row, row)
+    remembered = weights[at.SEASON_CHANGE] * change + weights[at.SEASON_RESIDUAL] * residual
+    remembered += dot(learner.memory, weights)
+    shared[0] += blended * (remembered - dot(moves, learner.last_terms))
+
+    for k in range(len(composed)):
+        leaf, equation = first + k, composed[k, : d + 1]
+        for j in range(d + 1):
+            equation[j] = shared[j] + batch * learner.batch[leaf, j]
+            equation[j] += slow * learner.slow.leaves[leaf, j] + fast * learner.fast.leaves[leaf, j]
+        equation[0] += dot(learner.shifts[leaf], shared[1:]) + shared[-1] * learner.loadings[leaf]
+        equation[0] += blended * weights[at.LEAF_LABELS] * learner.leaf_labels[leaf]
+        if len(learner.sign_work):
+            covariance = learner.fast.leaf_covariances[leaf]
+            obey_by_covariance(learner.signs, covariance, equation, learner.sign_work)
 
 
 @inline
-def update(learner: Adaptive, terms: Terms, label: Label, now: Floats, made: Floats) -> None:
-    y, leaf, robust, least = label.y, label.leaf, learner.robust, learner.least_error
+def update(learner: Adaptive, terms: Terms, label: Label, now: Floats, made: Floats) -> float:
+    own, y, leaf, least = learner.scalars[0], label.y, label.leaf, learner.least_error
+    own.labels += 1
+    shared, times = now[_MOVES + len(learner.last_terms) :], turn(own.labels)
+    lesson = Lesson(terms.local, shared, terms.unit_variance, learner.work, learner.robust, least)
+    moving = label.repeats <= STUCK_ROWS
+    sound = moving and label.in_range
+
+    # A stale forecast says nothing of how to use fresh labels.
+    freshness = 1 - label.staleness if label.tested else 0.0
+    if freshness and moving:
+        slow_miss, weight = y - made[SLOW], freshness * label.weight
+        learn_blend(learner.blend, made[RIVALS:], slow_miss, weight, lesson, own.labels, times)
+    trust = min(label.weight, 1.0)
+    judge(learner.next_row, mixture.NEXT_ROW, made, label, freshness * trust, own.labels, least)
+
+    old = learner.work[0]
+    old[BATCH], old[BLEND] = now[BATCH], 0.0
+    old[SLOW] = predict_by_copy(learner.slow, leaf, terms.local, shared)
+    old[FAST] = predict_by_copy(learner.fast, leaf, terms.local, shared)
+    old[LINE] = predict_by_copy(learner.line, leaf, terms.local, shared)
+    by_copy = dot(learner.lasting.weights, old)
+    judge(learner.lasting, mixture.LASTING, old, label, trust if sound else 0.0, own.labels, least)
+
     if label.step:  # let the level that all leaves share take it at once
-        for own in (learner.slow, learner.fast, learner.line):
-            own.shared_covariance[0, 0] += label.step**2
-    if label.tested:
-        learn_blend(learner.blend, made, label, robust, least, learner.gains[0])
+        for each in (learner.slow, learner.fast, learner.line):
+            each.shared_covariance[0, 0] += label.step**2
+        times = 1.0
+    left = learn_filter(learner.fast, filters.FAST, lesson, label, y - now[FAST], 1.0)
+    if sound:
+        learn_filter(learner.slow, filters.SLOW, lesson, label, y - now[SLOW], times)
+        learn_filter(learner.line, filters.LINE, lesson, label, y - now[LINE], times)
+    if label.renews_copy:
+        for each in (learner.slow, learner.fast, learner.line):
+            renew_copy(each)
+    learner.leaf_labels[leaf] += LEAF_LABEL_RATE * (y - learner.leaf_labels[leaf])
 
-    errors, batch, gains = learner.blend.errors[0], learner.batch_covariances[leaf], learner.gains
-    lasting = label.weight if label.in_range and label.repeats <= STUCK_ROWS else 0.0
-    fade = _CATCH_UP_FADE * min(max(errors.slow / errors.fast - _BEHIND, 0.0), 1.0)
-    lesson = Lesson(y, leaf, lasting, fade, robust, least)
-    slow = learn_filter(learner.slow, SLOW, terms, lesson, batch, gains)
-    lesson = Lesson(y, leaf, label.weight, 0.0, robust, least)
-    fast = learn_filter(learner.fast, FAST, terms, lesson, batch, gains)
-    lesson = Lesson(y, leaf, lasting, 0.0, robust, least)
-    line = learn_filter(learner.line, LINE, terms, lesson, batch, gains)
-    learner.leaf_labels[leaf] += _MEMORY_RATES[0] * (y - learner.leaf_labels[leaf])
-
-    scalars, memory = learner.scalars[0], learner.memory
-    if label.row != UNPLACED and label.row >= scalars.newest_row:
-        memory[at.RESIDUALS], memory[at.RESIDUALS + 1], memory[at.RESIDUALS + 2] = slow, fast, line
-        memory[at.LABEL_CHANGE] = y - memory[at.LAST_LABEL] if scalars.newest_row >= 0 else 0.0
-        memory[at.LAST_LABEL], scalars.newest_row = y, label.row
-        for k in range(len(_MEMORY_RATES)):
-            mean = at.MEAN_RESIDUALS + k
-            memory[mean] += _MEMORY_RATES[k] * (y - now[at.BASE] - memory[mean])
+    if label.row > own.newest_row:
+        memory, change = learner.memory, y - learner.memory[at.LAST_LABEL]
+        memory[at.EARLIER_CHANGE] = memory[at.CHANGE]
+        memory[at.CHANGE] = change if own.newest_row >= 0 else 0.0
+        memory[at.LAST_LABEL], memory[at.FAST_RESIDUAL] = y, left
+        memory[at.MEAN_RESIDUAL] += RESIDUAL_RATE * (y - now[SLOW] - memory[at.MEAN_RESIDUAL])
+        for j in range(len(learner.last_terms)):
+            learner.last_terms[j] = shared[j + 1]
+        note_label(learner.season, own.newest_row, label.row, y, y - now[SLOW], label.delay, times)
+        own.newest_row = label.row
+    return by_copy

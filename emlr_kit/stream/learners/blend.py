@@ -1,72 +1,73 @@
-"""Learning how much to believe each filter and the latest labels.
+"""An ARX regression that corrects the slow filter by the other equations and the latest labels.
 
-The weights are fitted by recursive least squares to what was known when each row was predicted.
-Fitted to what is known when a late label arrives, they would trust the fast filter far too much.
+It is fitted by recursive least squares to what was known when each row was predicted. Fitted to
+what is known when a late label arrives, it would trust the latest labels far too much.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.arrays import Floats, Records
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
-from emlr_kit.stream.frozen import Noise
-from emlr_kit.stream.learners.contract import Label
-from emlr_kit.stream.learners.rls import correct, dot, follow, project
+from emlr_kit.stream.learners.filters import Lesson
+from emlr_kit.stream.learners.rls import add_scaled, dot, follow, project, shrink
 
-# The blend adds weighted inputs to the slow prediction. The first five are the differences from it
-# of these. The rest are the same for every row: each filter's last residual, the label's last
-# change, and three running means of the slow filter's residuals.
-BATCH_INPUT, FAST_INPUT, LINE_INPUT, LEAF_LABEL, LAST_LABEL = range(5)
-RESIDUALS, LABEL_CHANGE, MEAN_RESIDUALS, INPUTS = 5, 8, 9, 12
-BASE = INPUTS  # a forecast's record is those inputs, then the slow prediction
+# Its inputs. The first five are the differences of these from the slow filter's forecast.
+BY_BATCH, BY_FAST, BY_LINE, LAST_LABEL, LEAF_LABELS = range(5)
+# Then what the fast filter left of the last label, the slow one's mean residual, the label's last
+# two changes, and from one season ago its change over the same rows and the row's residual.
+FAST_RESIDUAL, MEAN_RESIDUAL, CHANGE, EARLIER_CHANGE, SEASON_CHANGE, SEASON_RESIDUAL = range(5, 11)
+# Then how far each of the d features has moved since the last label, and the d + 2 shared terms.
+MOVES = 11
 
-STUCK_ROWS = 20  # more rows than this with the same inputs teach the lasting equations nothing
-_LONG_STUCK_ROWS = 200  # and more than this teach the blend nothing, unless it is surprised
-_VARIANCE = 0.03  # of each weight, before any label
-_FADE, _SURPRISED_FADE = 1e-5, 0.005
-_SURPRISE = 5.0  # recent errors this many times the usual mean that the weights are out of date
-_RECENT_RATE, _FILTER_RATE, _USUAL_RATE = 0.1, 0.01, 0.003  # of the running errors
-_LEAST_SCALE = 0.2  # of the usual error: a spell of tiny errors must not make the weights certain
-_LEAST_MISS = 0.3  # of the scale: a lucky hit must not count without limit
-_MOST_MISS = 8.0  # of the usual error: one miss moves it by no more
-
-_ERRORS = np.dtype([(name, "f8") for name in ("recent", "usual", "slow", "fast")])
+# The variance of each weight before any label: for those above, and then, in squared batch
+# errors, for a move of one standard deviation, a shared slope, and the level and loading.
+VARIANCES = (0.01, 0.1, 0.01, 0.1, 0.01, 0.1, 0.1, 0.2, 0.1, 0.03, 0.03)
+MOVE_VARIANCE, SLOPE_VARIANCE, LEVEL_VARIANCE = 0.025, 0.0075, 0.01
+FIRST_FAST_WEIGHT = 0.25  # most plants drift, and rare labels would take long to show it
+FADE = 2e-5  # for each label. How labels follow each other changes far more slowly than a plant
+ERROR_RATE = 0.005  # the usual error looks back some 200 labels
+MOST_MISS = 8.0  # of the usual error: one miss moves it by no more
+LEAST_MISS = 0.5  # likewise: a lucky hit must not count without limit
+_ROUNDING = 1e-9  # of the predicted variance, added so that the covariance stays positive
 
 
 class Blend(NamedTuple):
-    weights: Floats  # (INPUTS,)
-    covariance: Floats  # (INPUTS, INPUTS)
-    errors: Records  # (1,): running means of absolute errors, as the forecasts were made
+    weights: Floats  # (n,), for n = MOVES + 2 d + 2
+    covariance: Floats  # (n, n)
+    error: Floats  # (1,): the running mean of its absolute errors
+    prior: Floats  # (n,): the variances that the covariance relaxes toward
 
 
-def start_blend(noise: Noise) -> Blend:
-    errors = np.full(1, noise.overall).astype(_ERRORS)
-    return Blend(np.zeros(INPUTS), _VARIANCE * np.eye(INPUTS), errors)
+def start_blend(unit_variance: Floats, noise: float) -> Blend:
+    moves, slopes = MOVE_VARIANCE * unit_variance, SLOPE_VARIANCE * unit_variance
+    of_features = np.array([*moves, LEVEL_VARIANCE, *slopes, LEVEL_VARIANCE])
+    prior = np.append(VARIANCES, noise**2 * of_features)
+    weights = np.zeros(len(prior))
+    weights[BY_FAST] = FIRST_FAST_WEIGHT
+    return Blend(weights, np.diag(prior), np.array([noise]), prior)
 
 
 @inline
 def learn_blend(
-    blend: Blend, made: Floats, label: Label, robust: bool, least: float, gain: Floats
+    blend: Blend,
+    inputs: Floats,
+    slow_miss: float,
+    weight: float,
+    lesson: Lesson,
+    labels: int,
+    times: float,
 ) -> None:
-    errors, slow_miss = blend.errors[0], label.y - made[BASE]
-    innovation = slow_miss - dot(blend.weights, made)
-    errors.recent = follow(errors.recent, abs(innovation), _RECENT_RATE, least)
-    scale = max(errors.recent, _LEAST_SCALE * errors.usual)
-    surprise = min(max(errors.recent / errors.usual - _SURPRISE, 0.0), 1.0)
-    if label.repeats > _LONG_STUCK_ROWS and surprise == 0:
-        return
-    if label.repeats <= STUCK_ROWS:
-        capped = min(abs(innovation), _MOST_MISS * errors.usual)
-        errors.usual = follow(errors.usual, capped, _USUAL_RATE, least)
-    errors.slow = follow(errors.slow, abs(slow_miss), _FILTER_RATE, least)
-    errors.fast = follow(errors.fast, abs(slow_miss - made[FAST_INPUT]), _FILTER_RATE, least)
-
+    """Learn from the inputs and the slow filter's error, as when the row was predicted."""
+    innovation, gain = slow_miss - dot(blend.weights, inputs), lesson.gains[0]
+    miss, rate = min(abs(innovation), MOST_MISS * blend.error[0]), max(ERROR_RATE, 1 / (labels + 1))
+    blend.error[0] = usual = follow(blend.error[0], miss, rate, lesson.least_error)
     # Weighting each row by one over its error makes this minimise absolute error.
-    noise = scale * (max(abs(innovation), _LEAST_MISS * scale) if robust else scale) / label.weight
-    variance = project(blend.covariance, made, gain) + noise
-    fade = _FADE + _SURPRISED_FADE * surprise
-    correct(blend.weights, blend.covariance, gain, innovation, variance, fade)
-    for i in range(INPUTS):
-        blend.covariance[i, i] += fade * _VARIANCE
-        blend.weights[i] *= 1 - fade
+    noise = usual * (max(abs(innovation), LEAST_MISS * usual) if lesson.robust else usual) / weight
+    predicted = project(blend.covariance, inputs, gain) * (1 + _ROUNDING)
+    add_scaled(blend.weights, innovation / (predicted + noise), gain)
+    if times:
+        shrink(blend.covariance, gain, predicted + noise / times, times * FADE)
+        for i in range(len(blend.prior)):
+            blend.covariance[i, i] += times * FADE * blend.prior[i]

@@ -5,20 +5,22 @@ A learner is a module with
     NAME, VERSION, SCHEMA   how its state is saved
     start(model, ...)       its state, a NamedTuple
     record_size(learner)    how many numbers it wants kept with each forecast
-    forecast(learner, terms, leaf, row, record) -> prediction       a kernel
-    update(learner, terms, label, now, made)                        a kernel
-    equations(learner, batch, row, lasting) -> Learned
+    forecast(learner, terms, leaf, row, staleness, record) -> prediction     a kernel
+    update(learner, terms, label, now, made) -> forecast by the old copy     a kernel
+    equations(learner, batch, row, staleness) -> Learned
 
-Rows are numbered from 0 as they come, with or without a label. `forecast` fills `record` and
-changes nothing else. `update` gets the record of a forecast just made for the label's row, as
-`now`, and the one from when that row was predicted, as `made`.
+Rows are numbered from 0 as they come, with or without a label. `staleness` is as in `pace`: at one,
+a learner gives its lasting equations. It also keeps an old copy of those, whose errors size the
+intervals for use with no updates.
+
+`forecast` fills `record` and learns nothing. `update` gets the record of a forecast just made for
+the label's row, as `now`, and the one from when that row was predicted, as `made`.
 """
 
 from typing import NamedTuple
 
 from emlr_kit.core.arrays import Floats
 
-FRESH = -1  # in place of a row's number: forecast as if the latest label had only just come
 UNPLACED = -1  # in place of the number of a label's row
 
 
@@ -38,8 +40,11 @@ class Label(NamedTuple):
     weight: float
     leaf: int
     row: int  # the number of its row, or UNPLACED
-    clock: int  # the number that the next new row will have
+    gap: float  # the usual number of rows for each label
+    delay: float  # and from a label's row to the first that it can help
+    renews_copy: bool  # the old copy is due to be taken again, after this label
     tested: bool  # `made` is a fair forecast of it. If not, `made` is only `now`
+    staleness: float  # when `made` was
     in_range: bool  # no input is being held at a limit
     repeats: int  # how many labels before it, in a row, had the very same inputs
     step: float  # if the plant has just stepped, by how many usual errors; else zero
@@ -48,4 +53,3 @@ class Label(NamedTuple):
 class Learned(NamedTuple):
     equations: Floats  # (L, d + 1): [level, slopes]
     information: Floats  # as in `Model`
-    error_ratio: float  # their error, over that of the stream's own forecasts

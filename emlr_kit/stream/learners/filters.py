@@ -1,7 +1,9 @@
-"""The filters that the adaptive learner keeps up to date.
+"""The Kalman filters that the adaptive learner keeps up to date.
 
 Each has a correction that all leaves share, so that a rarely visited leaf keeps up, and may have an
-equation in every leaf.
+equation in every leaf. The shared terms are [1, x - the centre of all the data, loading], where a
+leaf's loading is its batch error over the whole model's: a disturbance mostly shows more where the
+errors were larger.
 """
 
 import math
@@ -11,12 +13,11 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
-from emlr_kit.stream.learners.contract import Terms
-from emlr_kit.stream.learners.rls import correct, dot, follow, project
+from emlr_kit.stream.learners.contract import Label
+from emlr_kit.stream.learners.rls import add_scaled, copy_rows, dot, follow, project, shrink
 
-_HEAD_START = 0.1  # rows in a history are seldom independent, so it knows less than it says
-_HUBER = 4.0  # residuals beyond this many of their mean count in proportion, not squared
-_RESIDUAL_RATE = 0.02  # that mean looks back some 50 labels
+RESIDUAL_RATE = 0.02  # the usual size of an innovation looks back some 50 labels
+MOST_FADE = 0.9  # at one label, however many rows lie between labels
 
 
 class Prior(NamedTuple):
@@ -24,35 +25,44 @@ class Prior(NamedTuple):
 
     level: float
     slope: float  # for a slope of one per standard deviation
-    fade: float  # the share of the way that it goes at each label
+    loading: float
+    fade: float  # the share of the way that it goes for each row of the stream
 
 
 class Tuning(NamedTuple):
     shared: Prior
     leaf: Prior
+    head_start: float  # the share of `leaf` that a leaf's covariance starts with
+    history: float  # and the multiple of its batch covariance, since rows are seldom independent
+    huber: float  # innovations beyond this many of their mean count in proportion, not squared
 
 
-SLOW = Tuning(shared=Prior(0.1, 0.03, 5e-5), leaf=Prior(4.0, 0.4, 1e-6))  # lasts
-FAST = Tuning(shared=Prior(1.0, 0.02, 0.03), leaf=Prior(3.0, 1.0, 0.003))  # follows the hour
+# The slow filter remembers some 50,000 rows. The fast one's level follows the last few labels.
+SLOW = Tuning(Prior(0.1, 0.1, 0.1, 2e-5), Prior(1.0, 0.1, 0.0, 2e-5), 1.0, 2.0, huber=1.0)
+FAST = Tuning(Prior(1.0, 0.06, 1.0, 0.03), Prior(1.0, 0.3, 0.0, 1e-3), 0.1, 40.0, huber=4.0)
 # One equation with no tree, which helps where the partition has stopped fitting.
-LINE = Tuning(shared=Prior(1.0, 0.1, 2e-6), leaf=Prior(0.0, 0.0, 0.0))
+LINE = Tuning(Prior(0.1, 0.03, 0.0, 2e-5), Prior(0.0, 0.0, 0.0, 0.0), 0.0, 0.0, huber=1.0)
 
 
 class Filter(NamedTuple):
-    shared: Floats  # (p,)
-    shared_covariance: Floats  # (p, p)
-    leaves: Floats  # (L, p), or (0, p) with no tree
-    leaf_covariances: Floats  # (L, p, p), likewise
+    """With p = d + 1. A filter with no tree has zero for L."""
+
+    shared: Floats  # (p + 1,)
+    shared_covariance: Floats  # (p + 1, p + 1)
+    leaves: Floats  # (L, p)
+    leaf_covariances: Floats  # (L, p, p)
     residual: Floats  # (1,): the running mean of its standardised innovations
+    copied_shared: Floats  # as they were some hundreds of rows ago
+    copied_leaves: Floats
 
 
 class Lesson(NamedTuple):
-    """One label, as a filter is to take it."""
+    """A label's row, as every filter takes it."""
 
-    y: float
-    leaf: int
-    weight: float  # zero only measures the innovation
-    fade: float  # forget this much faster than usual
+    local: Floats
+    shared: Floats
+    unit_variance: Floats
+    gains: Floats  # room for two vectors
     robust: bool
     least_error: float
 
@@ -60,55 +70,73 @@ class Lesson(NamedTuple):
 def start_filter(
     tuning: Tuning, equations: Floats, covariances: Floats, unit_variance: Floats, noise: float
 ) -> Filter:
-    def diagonal(prior: Prior) -> Floats:
-        return np.diag(np.append(prior.level, prior.slope * unit_variance))
+    """`equations` and `covariances` are the batch fit's, for each leaf."""
 
+    def diagonal(prior: Prior) -> Floats:
+        return np.diag([prior.level, *prior.slope * unit_variance, prior.loading])
+
+    doubt = tuning.head_start * diagonal(tuning.leaf)[:-1, :-1]
     return Filter(
-        shared=np.zeros(len(unit_variance) + 1),
+        shared=np.zeros(len(unit_variance) + 2),
         shared_covariance=diagonal(tuning.shared),
         leaves=equations.copy(),
-        leaf_covariances=np.ascontiguousarray(covariances + _HEAD_START * diagonal(tuning.leaf)),
+        leaf_covariances=np.ascontiguousarray(tuning.history * covariances + doubt),
         residual=np.array([noise]),
+        copied_shared=np.zeros(len(unit_variance) + 2),
+        copied_leaves=equations.copy(),
     )
 
 
 @inline
-def predict_filter(own: Filter, terms: Terms, leaf: int) -> float:
-    shared = dot(own.shared, terms.shared)
-    return shared + dot(own.leaves[leaf], terms.local) if len(own.leaves) else shared
+def predict_filter(own: Filter, leaf: int, local: Floats, shared: Floats) -> float:
+    correction = dot(own.shared, shared)
+    return correction + dot(own.leaves[leaf], local) if len(own.leaves) else correction
+
+
+@inline
+def predict_by_copy(own: Filter, leaf: int, local: Floats, shared: Floats) -> float:
+    correction = dot(own.copied_shared, shared)
+    return correction + dot(own.copied_leaves[leaf], local) if len(own.leaves) else correction
+
+
+@inline
+def renew_copy(own: Filter) -> None:
+    for j in range(len(own.shared)):
+        own.copied_shared[j] = own.shared[j]
+    copy_rows(own.leaves, own.copied_leaves)
 
 
 @inline
 def learn_filter(
-    own: Filter, tuning: Tuning, terms: Terms, lesson: Lesson, batch: Floats, gains: Floats
+    own: Filter, tuning: Tuning, lesson: Lesson, label: Label, innovation: float, times: float
 ) -> float:
     """Update a filter, and return the residual that is left.
 
-    `batch` is the leaf's covariance from the batch fit, and `gains` is room for two vectors.
+    The shared covariance counts the label `times` times: see `rls.turn`.
     """
-    leaf, has_tree = lesson.leaf, len(own.leaves) > 0
-    innovation = lesson.y - predict_filter(own, terms, leaf)
-    if lesson.weight == 0:
-        return innovation
-    predicted = project(own.shared_covariance, terms.shared, gains[0])
+    leaf, has_tree = label.leaf, len(own.leaves) > 0
+    shared_gain, leaf_gain = lesson.gains[0], lesson.gains[1]
+    predicted = project(own.shared_covariance, lesson.shared, shared_gain)
     if has_tree:
-        predicted += project(own.leaf_covariances[leaf], terms.local, gains[1])
+        predicted += project(own.leaf_covariances[leaf], lesson.local, leaf_gain)
 
     size = abs(innovation) / math.sqrt(1 + predicted)
-    own.residual[0] = follow(own.residual[0], size, _RESIDUAL_RATE, lesson.least_error)
-    noise = (max(1.0, size / (_HUBER * own.residual[0])) if lesson.robust else 1.0) / lesson.weight
+    own.residual[0] = follow(own.residual[0], size, RESIDUAL_RATE, lesson.least_error)
+    noise = max(1.0, size / (tuning.huber * own.residual[0])) if lesson.robust else 1.0
+    noise /= label.weight
     variance = predicted + noise
 
-    fade = tuning.shared.fade + lesson.fade
-    correct(own.shared, own.shared_covariance, gains[0], innovation, variance, fade)
-    _relax(own.shared_covariance, terms.unit_variance, tuning.shared, fade)
+    add_scaled(own.shared, innovation / variance, shared_gain)
+    if times:
+        fade = min(times * label.gap * tuning.shared.fade, MOST_FADE)
+        shrink(own.shared_covariance, shared_gain, predicted + noise / times, fade)
+        _relax(own.shared_covariance, lesson.unit_variance, tuning.shared, fade)
+        own.shared_covariance[-1, -1] += fade * tuning.shared.loading
     if has_tree:
-        covariance, fade = own.leaf_covariances[leaf], tuning.leaf.fade + lesson.fade
-        correct(own.leaves[leaf], covariance, gains[1], innovation, variance, fade)
-        _relax(covariance, terms.unit_variance, tuning.leaf, fade)
-        for i in range(len(batch)):
-            for j in range(len(batch)):
-                covariance[i, j] += fade * batch[i, j]
+        fade = min(label.gap * tuning.leaf.fade, MOST_FADE)
+        add_scaled(own.leaves[leaf], innovation / variance, leaf_gain)
+        shrink(own.leaf_covariances[leaf], leaf_gain, variance, fade)
+        _relax(own.leaf_covariances[leaf], lesson.unit_variance, tuning.leaf, fade)
     return innovation * noise / variance
 
 
@@ -116,4 +144,6 @@ def learn_filter(
 def _relax(covariance: Floats, unit_variance: Floats, prior: Prior, fade: float) -> None:
     covariance[0, 0] += fade * prior.level
     for j in range(len(unit_variance)):
-        covariance[j + 1, j + 1] += fade * prior.slope * unit_variance[j]
+        # An input that has only now begun to vary gets its whole prior at once.
+        share = fade if covariance[j + 1, j + 1] else 1.0
+        covariance[j + 1, j + 1] += share * prior.slope * unit_variance[j]

@@ -16,13 +16,14 @@ from emlr_kit.core.signs import obey_by_factor, pack_signs, sign_workspace
 from emlr_kit.storage.state import Field
 from emlr_kit.stream.frozen import equations_of
 from emlr_kit.stream.learners.contract import Label, Learned, Terms
-from emlr_kit.stream.learners.rls import dot
+from emlr_kit.stream.learners.rls import copy_rows, dot
 
 LEAST_ROWS = 1e-3  # what forgetting leaves of the information on a slope that no row renews
 
 NAME, VERSION = "fixed", 1
 SCHEMA = {
     "equations": Field("equations"),
+    "copied_equations": Field("copied"),
     "solutions": Field("solutions"),
     "factors": Field("factors"),
     "free_directions": Field("free"),
@@ -34,6 +35,7 @@ class Fixed(NamedTuple):
     """With p = d + 1. The factors and free directions are as in `core.factors`."""
 
     equations: Floats  # (L, p): the solutions, moved to the nearest that keep their signs
+    copied: Floats  # (L, p): those, as they were some hundreds of rows ago
     solutions: Floats  # (L, p): of least squares
     factors: Floats  # (L, p, p + 1)
     free: Floats  # (L, p, p)
@@ -57,6 +59,7 @@ def start(model: Model, forgetting: float) -> Fixed:
     signs = pack_signs(model.slope_signs, model.columns, model.in_equations)
     return Fixed(
         equations=equations,
+        copied=equations.copy(),
         solutions=equations.copy(),
         factors=factors,
         free=free,
@@ -73,19 +76,29 @@ def record_size(learner: Fixed) -> int:
     return 0
 
 
-def equations(learner: Fixed, batch: Model, row: int, lasting: bool) -> Learned:
-    return Learned(learner.equations.copy(), learner.factors[:, :, :-1].copy(), 1.0)
+def equations(learner: Fixed, batch: Model, row: int, staleness: float) -> Learned:
+    return Learned(learner.equations.copy(), learner.factors[:, :, :-1].copy())
 
 
 @inline
-def forecast(learner: Fixed, terms: Terms, leaf: int, row: int, record: Floats) -> float:
+def forecast(
+    learner: Fixed, terms: Terms, leaf: int, row: int, staleness: float, record: Floats
+) -> float:
     return dot(learner.equations[leaf], terms.local)
 
 
 @inline
-def update(learner: Fixed, terms: Terms, label: Label, now: Floats, made: Floats) -> None:
-    if not label.in_range:
-        return
+def update(learner: Fixed, terms: Terms, label: Label, now: Floats, made: Floats) -> float:
+    by_copy = dot(learner.copied[label.leaf], terms.local)
+    if label.in_range:
+        _learn(learner, terms, label)
+    if label.renews_copy:
+        copy_rows(learner.equations, learner.copied)
+    return by_copy
+
+
+@inline
+def _learn(learner: Fixed, terms: Terms, label: Label) -> None:
     leaf, forgetting, row = label.leaf, learner.forgetting, learner.row
     equation, factor, centre = learner.solutions[leaf], learner.factors[leaf], learner.centre[leaf]
     p = len(equation)

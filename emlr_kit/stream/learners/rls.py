@@ -3,6 +3,10 @@
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
 
+SETTLED_LABELS = 1_000  # after these, one label hardly moves a covariance with a long memory
+TURN_LABELS = 4.0
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples keep step with no cycle in the data
+
 
 @inline
 def dot(first: Floats, second: Floats) -> float:
@@ -11,6 +15,20 @@ def dot(first: Floats, second: Floats) -> float:
     for j in range(len(first)):
         total += first[j] * second[j]
     return total
+
+
+@inline
+def add_scaled(target: Floats, factor: float, source: Floats) -> None:
+    """Add a multiple of `source`, over the length of `target`."""
+    for j in range(len(target)):
+        target[j] += factor * source[j]
+
+
+@inline
+def copy_rows(source: Floats, target: Floats) -> None:
+    for i in range(len(source)):
+        for j in range(source.shape[1]):
+            target[i, j] = source[i, j]
 
 
 @inline
@@ -24,25 +42,29 @@ def project(covariance: Floats, inputs: Floats, gain: Floats) -> float:
 
 
 @inline
-def correct(
-    equation: Floats,
-    covariance: Floats,
-    gain: Floats,
-    innovation: float,
-    variance: float,
-    fade: float,
-) -> None:
-    """Learn from an innovation of this total variance, then scale the covariance by 1 - fade.
+def shrink(covariance: Floats, gain: Floats, variance: float, fade: float) -> None:
+    """Take off what an innovation of this total variance teaches, then scale by 1 - fade.
 
     The caller adds `fade` times a bounded matrix. Unlike division by a forgetting factor, that
     cannot wind the covariance up while an input stands still.
     """
-    step, keep, shrink = innovation / variance, 1 - fade, (fade - 1) / variance
-    for i in range(len(equation)):
-        equation[i] += step * gain[i]
-        scaled = shrink * gain[i]
-        for j in range(len(equation)):
+    keep, factor = 1 - fade, (fade - 1) / variance
+    for i in range(len(covariance)):
+        scaled = factor * gain[i]
+        for j in range(len(covariance)):
             covariance[i, j] = keep * covariance[i, j] + scaled * gain[j]
+
+
+@inline
+def turn(labels: int) -> float:
+    """How many times a slow statistic counts this label.
+
+    Once settled, it takes one label in four, four times over, which saves most of its cost.
+    """
+    if labels < SETTLED_LABELS:
+        return 1.0
+    phase = labels * _GOLDEN
+    return TURN_LABELS if phase - int(phase) < 1 / TURN_LABELS else 0.0
 
 
 @inline

@@ -1,0 +1,285 @@
+"""The default learner and its intervals in slow NumPy, written from docs/method.md, "On a stream".
+
+It shares no code or constant with the kernels, and predicts from explicit equations where they add
+up forecasts.
+"""
+
+import numpy as np
+
+from emlr_kit.core.intervals import COVERAGES
+
+
+def diagonal(unit, level, slope, *loading):
+    return np.diag([level, *slope * unit, *loading])
+
+
+class Mean:
+    """A running mean of errors."""
+
+    def __init__(self, noise):
+        self.value, self.least = noise, noise / 1000
+
+    def follow(self, error, rate, most=8):
+        self.value += rate * (min(error, most * self.value) - self.value)
+        self.value = max(self.value, self.least)
+        return self.value
+
+
+class Filter:
+    def __init__(self, leaves, covariances, shared_prior, leaf_prior, fades, huber, noise):
+        self.leaves, self.covariances = leaves.copy(), covariances
+        self.shared, self.covariance = np.zeros(len(shared_prior)), shared_prior.copy()
+        self.priors, self.fades, self.huber = (shared_prior, leaf_prior), fades, huber
+        self.size = Mean(noise)
+
+    def learn(self, leaf, u, z, y, weight, gap, k, robust):
+        error = y - self.leaves[leaf] @ u - self.shared @ z
+        own, shared = self.covariances[leaf] @ u, self.covariance @ z
+        v = own @ u + shared @ z
+        size = abs(error) / np.sqrt(1 + v)
+        usual = self.size.follow(size, 0.02, most=np.inf)
+        r = (max(1, size / (self.huber * usual)) if robust else 1) / weight
+        self.leaves[leaf] += own * error / (v + r)
+        self.shared += shared * error / (v + r)
+        fade = min(gap * self.fades[1], 0.9)
+        learned = self.covariances[leaf] - np.outer(own, own) / (v + r)
+        self.covariances[leaf] = (1 - fade) * learned + fade * self.priors[1]
+        if k:
+            fade = min(k * gap * self.fades[0], 0.9)
+            learned = self.covariance - np.outer(shared, shared) / (v + r / k)
+            self.covariance = (1 - fade) * learned + fade * self.priors[0]
+        return error * r / (v + r)
+
+
+class Mixture:
+    def __init__(self, priors, sharpness, discount, overlap, line_regret, noise):
+        self.priors, self.rule = np.array(priors), (sharpness, discount, overlap)
+        self.weights, self.regrets = np.eye(len(priors))[0], np.eye(len(priors))[3] * line_regret
+        self.error = Mean(noise)
+
+    def judge(self, forecasts, y, trust, n, gap, delay):
+        sharpness, discount, overlap = self.rule
+        usual = self.error.follow(
+            abs(y - self.weights @ forecasts), trust * max(0.005, 1 / (n + 1))
+        )
+        errors, independent = np.abs(y - forecasts), min(gap / max(overlap, delay), 1)
+        self.regrets *= 1 - trust * min(discount, independent / 4)
+        self.regrets += (
+            trust * independent * sharpness * np.minimum((errors - min(errors)) / usual, 8)
+        )
+        self.regrets = np.minimum(self.regrets - self.regrets.min(), 50)
+        weights = self.priors * np.exp(-self.regrets)
+        weights[0] *= max(delay / 250, 1) ** 2
+        self.weights = weights / weights.sum()
+
+
+class Season:
+    def __init__(self):
+        self.labels, self.residuals, self.changes = {}, {}, {}
+        self.correlations, self.length = np.zeros(384), 0
+
+    def inputs(self, newest, row):
+        if not newest < row <= newest + self.length:
+            return 0.0, 0.0
+        then, before = (self.labels.get(each - self.length, np.nan) for each in (row, newest))
+        return np.nan_to_num(then - before), self.residuals.get(row - self.length, 0.0)
+
+    def note(self, newest, row, y, residual, delay, k):
+        change = residual - self.residuals.get(row - 1, residual)
+        self.labels[row], self.residuals[row] = y, residual
+        self.changes[row] = np.sign(change) * np.sqrt(abs(change))
+        if change and k:
+            earlier = np.array([self.changes.get(row - lag, 0.0) for lag in range(384)])
+            self.correlations += 2.5e-4 * k * (self.changes[row] * earlier - self.correlations)
+        if row // 64 > newest // 64:
+            allowed = self.correlations * (np.arange(384) >= max(6, round(delay)))
+            self.length = allowed.argmax() if allowed.max() > 0 else 0
+
+
+class Intervals:
+    def __init__(self, model, coverage, noise):
+        widths = [np.interp(coverage, COVERAGES, side) for side in model.error_quantiles]
+        self.fresh_widths, self.lasting_widths = np.array(widths), np.array(widths)
+        self.fresh, self.lasting, self.lately = Mean(noise), Mean(noise), Mean(noise)
+        self.relative, self.allowed = model.noise / noise, (1 - coverage) / 2
+
+    def reaches(self, leaf, staleness):
+        fresh = self.fresh_widths * self.fresh.value * self.relative[leaf]
+        lasting = self.lasting_widths * self.lasting.value * self.relative[leaf]
+        return np.maximum(np.sqrt((1 - staleness) * fresh**2 + staleness * lasting**2), fresh)
+
+    def score(self, leaf, error, reaches, share):
+        self.fresh_widths *= 1 + 0.05 * share * (([-error, error] > reaches) - self.allowed)
+        relative, usual = self.relative[leaf], self.fresh.value
+        self.fresh.follow(abs(error) / relative, 0.02 * share)
+        self.relative[leaf] += 0.005 * share * (min(abs(error) / usual, 8 * relative) - relative)
+
+    def score_copy(self, leaf, error, gap):
+        share, error = min(gap / 25, 1), error / self.relative[leaf]
+        missed = [-error, error] > self.lasting_widths * self.lasting.value
+        self.lasting_widths *= 1 + 0.05 * share * (missed - self.allowed)
+        self.lasting.follow(abs(error), 0.02 * share)
+        self.lately.follow(abs(error), 0.02)
+
+
+class Pace:
+    def __init__(self):
+        self.labels, self.newest, self.gap, self.delay = 0, -1, 1.0, 1.0
+
+    def staleness(self, row, ratio):
+        usual = max(self.gap, self.delay)
+        overdue = max(row - self.newest - usual, 0) / (usual * max(ratio, 1))
+        return overdue**2 / (1 + overdue**2) if self.labels else 1.0
+
+    def note(self, row, clock, changed):
+        """Returns whether the copy is to be renewed."""
+
+        def follow(usual, value, count):
+            new = usual + max(0.05, 1 / count) * (min(value, 4 * usual) - usual)
+            return max(value if count == 1 else new, 1)
+
+        self.labels += 1
+        self.delay = follow(self.delay, clock - row, self.labels)
+        if self.labels > 1:
+            self.gap = follow(self.gap, max(row - self.newest, 0), self.labels - 1)
+        self.newest = max(self.newest, row)
+        self.copied = self.newest if self.labels == 1 else self.copied
+        self.changed = self.newest if self.labels == 1 or changed else self.changed
+        due = self.newest - self.copied >= max(
+            min(self.copied - self.changed, 500), 16, 2 * self.delay
+        )
+        self.copied = self.newest if due else self.copied
+        return due
+
+
+class Reference:
+    """For a model with no guard, and rows whose inputs all vary and are all present."""
+
+    def __init__(self, model, robust=True, coverage=0.9):
+        self.model, self.robust, self.made = model, robust, {}
+        self.batch, (count, d) = np.column_stack([model.level, model.slopes]), model.slopes.shape
+        share, unit = model.n_rows / model.n_rows.sum(), model.spread**-2.0
+        noise, self.mean = share @ model.noise, share @ model.centre
+        # z = lifts[leaf] @ u
+        self.lifts = np.zeros((count, d + 2, d + 1))
+        self.lifts[:, :-1] = np.eye(d + 1)
+        self.lifts[:, 1:, 0] = np.column_stack([model.centre - self.mean, model.noise / noise])
+
+        precisions = model.information.transpose(0, 2, 1) @ model.information
+        squares = np.diag([1, *model.spread**2])
+        batch = np.linalg.inv(precisions + 0.01 * squares)
+        slow, fast = diagonal(unit, 1, 0.1), diagonal(unit, 1, 0.3)
+        shared = diagonal(unit, 0.1, 0.1, 0.1)
+        self.slow = Filter(self.batch, 2 * batch + slow, shared, slow, (2e-5, 2e-5), 1, noise)
+        shared = diagonal(unit, 1, 0.06, 1)
+        self.fast = Filter(
+            self.batch, 40 * batch + 0.1 * fast, shared, fast, (0.03, 1e-3), 4, noise
+        )
+        shared = diagonal(unit, 0.1, 0.03, 0)
+        self.line = Filter(0 * self.batch, 0 * batch, shared, 0, (2e-5, 0), 1, noise)
+        distance = self._start_line(share, precisions, squares)
+        self.copy = self._rivals()
+
+        moves = noise**2 * np.append(0.025 * unit, np.diag(diagonal(unit, 0.01, 0.0075, 0.01)))
+        self.prior = np.diag([0.01, 0.1, 0.01, 0.1, 0.01, 0.1, 0.1, 0.2, 0.1, 0.03, 0.03, *moves])
+        self.weights, self.covariance = 0.25 * np.eye(len(self.prior))[1], self.prior
+        self.error, self.season, self.leaf_labels = Mean(noise), Season(), model.level.copy()
+        self.label = self.left = self.residual = self.change = self.earlier_change = 0.0
+        self.inputs = self.mean
+
+        regret = min(3 * (np.hypot(1, distance / noise) - 1), 50)
+        self.next_row = Mixture([0.3, 0.3, 0.3, 0.3, 1], 1.5, 0.01, 1, regret, noise)
+        self.lasting = Mixture([0.3, 1, 0.3, 0.75], 4, 0.003, 200, regret, noise)
+        self.pace, self.intervals = Pace(), Intervals(model, coverage, noise)
+
+    def _start_line(self, share, precisions, squares):
+        moments, lifts = (
+            precisions * (share / precisions[:, 0, 0])[:, None, None],
+            self.lifts[:, :-1],
+        )
+        pooled, level = (lifts @ moments @ lifts.transpose(0, 2, 1)).sum(axis=0), self.batch[:, 0]
+        products = np.einsum("lij,ljk,lk->i", lifts, moments, self.batch)
+        products[0] += 0.001 * share @ level
+        self.line.shared[:-1] = np.linalg.solve(pooled + 0.001 * squares, products)
+        self.line.covariance[:-1, :-1] += 0.03 * np.linalg.inv(pooled + 0.03 * squares)
+        differences = self.batch - self.line.shared @ self.lifts
+        return np.sqrt(np.einsum("li,lij,lj", differences, moments, differences))
+
+    def _rivals(self):
+        """The batch, slow, fast and line equations, shape (4, L, p)."""
+        learned = [f.leaves + f.shared @ self.lifts for f in (self.slow, self.fast, self.line)]
+        return np.array([self.batch, *learned])
+
+    def _blend_inputs(self, leaf, row):
+        """Each of the blend's inputs, as an equation in the leaf's terms."""
+        batch, slow, fast, line = self._rivals()[:, leaf]
+        one, moves = np.eye(len(slow))[0], np.eye(len(slow))[1:]
+        moves[:, 0] = self.model.centre[leaf] - self.inputs
+        others = np.array([batch, fast, line, self.label * one, self.leaf_labels[leaf] * one])
+        season = self.season.inputs(self.pace.newest, row)
+        levels = [self.left, self.residual, self.change, self.earlier_change, *season]
+        return np.vstack([others - slow, np.outer(levels, one), moves, self.lifts[leaf]])
+
+    def staleness(self, row):
+        return self.pace.staleness(row, self.intervals.lasting.value / self.intervals.fresh.value)
+
+    def equation(self, leaf, row, staleness):
+        rivals = self._rivals()[:, leaf]
+        blend = rivals[1] + self.weights @ self._blend_inputs(leaf, row)
+        next_row = self.next_row.weights @ np.vstack([rivals, blend])
+        return (1 - staleness) * next_row + staleness * self.lasting.weights @ rivals
+
+    def predict(self, row, leaf, x):
+        """The prediction and its interval."""
+        u, staleness = np.append(1, x - self.model.centre[leaf]), self.staleness(row)
+        prediction = self.equation(leaf, row, staleness) @ u
+        reaches, inputs = self.intervals.reaches(leaf, staleness), self._blend_inputs(leaf, row) @ u
+        rivals = self._rivals()[:, leaf] @ u
+        rivals = np.append(rivals, rivals[1] + self.weights @ inputs)
+        self.made[row] = prediction, reaches, staleness, rivals, inputs
+        return prediction, prediction - reaches[0], prediction + reaches[1]
+
+    def learn(self, row, clock, leaf, x, y, weight=1.0, repeats=0):
+        prediction, reaches, staleness, rivals, inputs = self.made.pop(row)
+        u, intervals, newest = (
+            np.append(1, x - self.model.centre[leaf]),
+            self.intervals,
+            self.pace.newest,
+        )
+        share = (1 - staleness) * min(12 * self.pace.gap / self.pace.delay, 1)
+        intervals.score(leaf, y - prediction, reaches, share)
+        renew = self.pace.note(row, clock, intervals.lately.value > 3 * intervals.lasting.value)
+        n, gap, delay, moving = self.pace.labels, self.pace.gap, self.pace.delay, repeats <= 20
+        k = 1 if n < 1000 else 4 * (n * (5**0.5 - 1) / 2 % 1 < 0.25)
+
+        if staleness < 1 and moving:
+            self._learn_blend(inputs, y - rivals[1], weight * (1 - staleness), n, k)
+        self.next_row.judge(rivals, y, min(weight, 1) * (1 - staleness), n, gap, delay)
+        old = self.copy[:, leaf] @ u
+        intervals.score_copy(leaf, y - self.lasting.weights @ old, gap)
+        self.lasting.judge(old, y, min(weight, 1) * moving, n, gap, delay)
+
+        slow_error, lesson = (
+            y - self._rivals()[1, leaf] @ u,
+            (leaf, u, self.lifts[leaf] @ u, y, weight, gap),
+        )
+        left = self.fast.learn(*lesson, 1, self.robust)
+        if moving:
+            self.slow.learn(*lesson, k, self.robust)
+            self.line.learn(*lesson, k, self.robust)
+        self.copy = self._rivals() if renew else self.copy
+        self.leaf_labels[leaf] += 0.05 * (y - self.leaf_labels[leaf])
+        if row > newest:
+            self.earlier_change, self.change = self.change, y - self.label if n > 1 else 0.0
+            self.label, self.left, self.inputs = y, left, x
+            self.residual += 0.15 * (slow_error - self.residual)
+            self.season.note(newest, row, y, slow_error, delay, k)
+
+    def _learn_blend(self, inputs, slow_error, weight, n, k):
+        error, gain = slow_error - self.weights @ inputs, self.covariance @ inputs
+        usual = self.error.follow(abs(error), max(0.005, 1 / (n + 1)))
+        r = usual * (max(abs(error), usual / 2) if self.robust else usual) / weight
+        self.weights = self.weights + gain * error / (gain @ inputs + r)
+        if k:
+            learned = self.covariance - np.outer(gain, gain) / (gain @ inputs + r / k)
+            self.covariance = (1 - 2e-5 * k) * learned + 2e-5 * k * self.prior

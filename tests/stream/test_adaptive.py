@@ -1,0 +1,191 @@
+"""The default learner and its intervals, held to their slow reference and to their purpose."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from emlr_kit import EMLRRegressor, OnlineEMLR
+from tests.plants import regimes
+from tests.stream.adaptive_reference import Reference
+
+SEEDS = pytest.mark.parametrize("seed", [1, 2, 3])
+
+
+def wander(n, correlation, seed):
+    """A disturbance with a standard deviation of one."""
+    shocks = np.random.default_rng(seed + 100).normal(size=n)
+    return lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], shocks)
+
+
+def errors_of(online, X, y, delay=1, every=1):
+    """Absolute errors, and whether intervals missed below and above."""
+    answers = online.replay(X, y.where(np.arange(len(y)) % every == 0), delay=delay)
+    y = y.to_numpy()
+    return np.abs(answers.prediction - y), y < answers.lower, y > answers.upper
+
+
+def missed(bounds, y):
+    return np.mean((y < bounds[:, 0]) | (y > bounds[:, 1]))
+
+
+@pytest.mark.parametrize(
+    ("delay", "every", "robust"), [(1, 1, True), (9, 1, False), (5, 11, True), (260, 1, True)]
+)
+def test_the_kernels_follow_the_reference(delay, every, robust):
+    """With a cycle, a shift, weights, a stuck logger, labels out of order and a pause in them."""
+    model = EMLRRegressor(guard=False, target_bounds=None).fit(*regimes(600))
+    X, y = regimes(1700, seed=1)
+    rng, leaves = np.random.default_rng(0), model.apply(X)
+    y += np.resize(rng.normal(size=30), len(y)) + wander(len(y), 0.9, 0)
+    y[1300:] += 6 + 6 * X.air[1300:]
+    X[300:340], leaves[300:340] = X.iloc[300].to_numpy(), leaves[300]
+    y[300:340] = y[300] + rng.normal(size=40)
+    weights, order = rng.uniform(0.5, 2, len(y)), np.arange(len(y))
+    order[[550, 552]] = order[[552, 550]] if delay > 2 else order[[550, 552]]
+
+    online, reference = OnlineEMLR(model, robust=robust, key="row"), Reference(model.model_, robust)
+    rows, values = X.assign(row=X.index).to_dict("records"), X.to_numpy()
+    ours, theirs, repeats, last = [], [], 0, None
+    for now, row in enumerate(rows):
+        due = order[now - delay]
+        if now >= delay and due % every == 0 and not 700 <= due < 900:
+            repeats, last = repeats + 1 if (values[due] == last).all() else 0, values[due]
+            online.learn_one(rows[due], y[due], weights[due])
+            reference.learn(due, now, leaves[due], last, y[due], weights[due], repeats * robust)
+        interval = online.predict_one(row, with_interval=True)
+        ours.append((online.predict_one(row), interval.lower, interval.upper))
+        theirs.append(reference.predict(now, leaves[now], values[now]))
+    np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+    for long_term, staleness in ((True, 1), (False, reference.staleness(len(y)))):
+        snapshot, each = online.snapshot(long_term).model_, range(model.n_leaves_)
+        equations = [reference.equation(leaf, len(y), staleness) for leaf in each]
+        reaches = [reference.intervals.reaches(leaf, staleness) for leaf in each]
+        np.testing.assert_allclose(np.c_[snapshot.level, snapshot.slopes], equations, atol=1e-5)
+        np.testing.assert_allclose(snapshot.reaches(0.9), reaches, atol=1e-5)
+
+
+def test_before_any_label_it_is_the_batch_model(regime_model):
+    X, online = regimes(50, seed=1)[0], OnlineEMLR(regime_model)
+    np.testing.assert_allclose(online.predict_many(X), regime_model.predict(X))
+    np.testing.assert_allclose(
+        online.snapshot().predict_interval(X, 0.5), regime_model.predict_interval(X, 0.5)
+    )
+
+
+@SEEDS
+@pytest.mark.parametrize(("delay", "every"), [(1, 1), (24, 1), (24, 24), (1, 200), (500, 1)])
+def test_learning_is_never_clearly_worse_than_staying_frozen(regime_model, seed, delay, every):
+    X, y = regimes(8000, seed)
+    for disturbed in (y, y + wander(len(y), 0.9, seed)):
+        frozen = (disturbed - regime_model.predict(X)).abs().mean()
+        errors, _, _ = errors_of(OnlineEMLR(regime_model), X, disturbed, delay, every)
+        assert errors.mean() < (1.1 if every > 100 else 1.05) * frozen
+
+
+@SEEDS
+@pytest.mark.parametrize("correlation", [0.98, 0.9995])
+def test_labels_ten_thousand_rows_late_are_no_worse_than_none(regime_model, seed, correlation):
+    X, y = regimes(40_000, seed)
+    y += 2 * wander(len(y), correlation, seed)
+    errors, _, _ = errors_of(OnlineEMLR(regime_model), X, y, delay=10_000)
+    assert errors.mean() < 1.02 * (y - regime_model.predict(X)).abs().mean()
+
+
+def test_very_late_labels_still_teach_a_lasting_change(regime_model):
+    X, y = regimes(30_000, seed=1)
+    errors, _, _ = errors_of(OnlineEMLR(regime_model), X, y + 5, delay=3_000)
+    assert errors[-5_000:].mean() < 0.5
+
+
+@SEEDS
+@pytest.mark.parametrize("delay", [1, 24])
+def test_when_labels_stop_it_eases_back_and_widens(regime_model, seed, delay):
+    X, y = regimes(8000, seed, noise=0.1)
+    y += 2 * wander(len(y), 0.98, seed)
+    y[5990:6000] += 4  # the last labels happen to be high
+    online = OnlineEMLR(regime_model)
+    online.replay(X[:6000], y[:6000], delay=delay)
+    snapshot, X, y = online.snapshot(), X[6000:], y[6000:]
+    answers = online.replay(X, y * np.nan, delay=delay)
+
+    frozen = (y - regime_model.predict(X)).abs().mean()
+    assert np.abs(answers.prediction - y).mean() < 1.1 * frozen
+    assert np.abs(snapshot.predict(X) - y).mean() < 1.1 * frozen
+    assert missed(np.c_[answers.lower, answers.upper], y) < 0.2
+    assert missed(snapshot.predict_interval(X), y) < 0.2
+    np.testing.assert_allclose(
+        answers.prediction[-100:], online.snapshot().predict(X[-100:]), atol=0.01
+    )
+    if delay == 1:
+        widths = answers.upper - answers.lower
+        assert widths[0] < 0.5 * widths[-100:].mean()
+
+
+@SEEDS
+def test_fixed_forgetting_widens_too_when_labels_stop(regime_model, seed):
+    X, y = regimes(8000, seed, noise=0.1)
+    y += 2 * wander(len(y), 0.998, seed)
+    online = OnlineEMLR(regime_model, forgetting=0.9)
+    online.learn_many(X[:7000], y[:7000])
+    fresh, lasting = (online.snapshot(flag).model_.reaches(0.9) for flag in (False, True))
+    assert lasting.mean() > 1.5 * fresh.mean()
+
+
+@SEEDS
+@pytest.mark.parametrize(("before", "step"), [(0, 3), (10_000, 3), (10_000, 30)])
+def test_a_change_that_lasts_reaches_the_lasting_equations(regime_model, seed, before, step):
+    online = OnlineEMLR(regime_model)
+    online.learn_many(*regimes(before, seed + 10))
+    X, y = regimes(400, seed)
+    online.learn_many(X, y + step * (1 + X.air))
+    X, y = regimes(1000, seed + 20, noise=0)
+    assert np.abs(online.snapshot().predict(X) - y - step * (1 + X.air)).mean() < 0.5
+
+
+@SEEDS
+def test_a_cycle_that_the_inputs_do_not_show_is_found(regime_model, seed):
+    X, y = regimes(6000, seed, noise=0.1)
+    y += np.resize(2 * wander(96, 0.5, seed), len(y))
+    errors, _, _ = errors_of(OnlineEMLR(regime_model), X, y, delay=12)
+    assert errors[2000:].mean() < 0.25 * (y - regime_model.predict(X)).abs().mean()
+
+
+@SEEDS
+def test_skewed_noise_is_missed_equally_on_each_side(regime_model, seed):
+    X, y = regimes(8000, seed, noise=0)
+    y += np.random.default_rng(seed + 100).exponential(size=len(y))
+    _, below, above = errors_of(OnlineEMLR(regime_model), X, y)
+    assert 0.04 < below[2000:].mean() < 0.06
+    assert 0.04 < above[2000:].mean() < 0.06
+
+
+def twin_inputs(n, seed, gain):
+    """Two inputs that move together, so that their slopes can trade."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": wander(n, 0.9, seed), "load": rng.random(n)})
+    X["b"] = X.a + 0.1 * rng.normal(size=n)
+    y = gain * X.a + 2 * X.b + 5 * (X.load > 0.5) + 0.5 * wander(n, 0.9, seed + 1)
+    return X, y + 0.2 * rng.normal(size=n)
+
+
+@SEEDS
+@pytest.mark.parametrize("gain", [0.05, -1.0])
+def test_signs_hold_in_every_equation_and_a_true_one_costs_nothing(seed, gain):
+    free = EMLRRegressor().fit(*twin_inputs(2000, 0, gain=0.5))
+    signed = free.with_model(replace(free.model_, slope_signs=np.array([1, 0, 0])))
+    X, y = twin_inputs(3000, seed, gain)
+    online, errors = OnlineEMLR(signed), []
+    for start in range(0, len(y), 100):
+        rows = slice(start, start + 100)
+        next_row = online.snapshot(long_term=False)
+        assert next_row.model_.slopes[:, 0].min() >= 0
+        assert online.snapshot().model_.slopes[:, 0].min() >= 0
+        answers = online.replay(X[rows], y[rows])
+        assert answers.prediction[0] == pytest.approx(next_row.predict(X[rows])[0])
+        errors.append(np.abs(answers.prediction - y[rows]).mean())
+    unsigned, _, _ = errors_of(OnlineEMLR(free), X, y)
+    assert np.mean(errors) < (1.02 if gain > 0 else 1.15) * unsigned.mean()
