@@ -48,7 +48,9 @@ class ExportedGraph:
             )
         except Exception as error:  # onnxruntime's errors share no narrower class
             name = "This" if content is source else str(source)
-            raise ValueError(f"{name} is not an ONNX graph that emlr_kit exported.") from error
+            raise ValueError(
+                f"{name} is not an ONNX graph from emlr_kit that onnxruntime can run: {error!r}"
+            ) from error
         self.columns = Columns(
             names=(*inputs, *categories),
             inputs=tuple(inputs),

@@ -38,12 +38,8 @@ from emlr_kit.export.onnx.learning.update import Update
 from emlr_kit.export.onnx.printer import Printer, branch
 from emlr_kit.stream.regressor import OnlineEMLR
 
-_LIMITS = (
-    "lowest_input",
-    "highest_input",
-    "lower_bound",
-    "upper_bound",
-)  # as `Arithmetic` names them
+# The variables that an interval and a status depend on, named as in `Arithmetic`.
+_LIMITS = "lowest_input", "highest_input", "lower_bound", "upper_bound"
 
 
 class Learning:
@@ -61,16 +57,10 @@ class Learning:
         self._gates = GateRules(stream.gates, in_equations)
         self._update = Update(stream.learner, stream.gates.spread, in_equations)
         variables = self._gates.variables() | self._update.variables()
-        self._sizes = {
-            name: size
-            for name, parts in variables.items()
-            if (size := sum(part.shape[-1] for part in parts))
-        }
+        self._sizes = {name: sum(p.shape[-1] for p in parts) for name, parts in variables.items()}
         parts = [part for each in variables.values() for part in each]
         self.state, self._places = _lay_out(parts, self.model.n_leaves)
-        self._own = {
-            name: given(name) if name in self._sizes else constant([[]]) for name in variables
-        }
+        self._own = {name: given(name) for name in variables}
         self._x, self._y = given("x"), given("y")
         self._centre = of_leaf(self.model.centre, "centre")
 
@@ -87,7 +77,7 @@ class Learning:
         widths = {"prediction": 1}
         if explained:
             widths |= {"equation": 1} | {
-                name: self._sizes[name] for name in _LIMITS if name in self._sizes
+                name: self._sizes[name] for name in _LIMITS if self._sizes.get(name)
             }
 
         # One row is the usual call, and a loop would cost it operators and a copy of the state.
