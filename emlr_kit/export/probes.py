@@ -11,10 +11,12 @@ from emlr_kit.export.onnx.precision import round_down
 
 
 def typical_row(model: Model) -> Floats:
-    """An encoded row in the middle of the training data, with each column's first category."""
+    """An encoded row in the middle of the training data, with each column's last category."""
     middle = np.average(model.centre, axis=0, weights=model.n_rows)
     middle = np.where(model.in_equations, middle, model.input_limits.mean(axis=0))
-    return np.append(middle, [0 if each else np.nan for each in model.columns.categories.values()])
+    return np.append(
+        middle, [len(each) - 1 if each else np.nan for each in model.columns.categories.values()]
+    )
 
 
 def table_of(model: Model, rows: Floats) -> pd.DataFrame:

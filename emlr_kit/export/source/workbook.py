@@ -94,20 +94,19 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
     refuse_lags(model, "a workbook")
     columns, results = model.columns, Arithmetic(model).results(coverage, status=True)
     check_size("Leaves", model.n_leaves + 1, 2 * len(columns.numeric))
-    rows = table_of(model, typical_row(model)[None]) if rows is None else rows
+    rows = _example(model) if rows is None else rows
     n_rows = max(LIVE_ROWS, len(rows))
     book = xlsxwriter.Workbook(file := io.BytesIO(), {"in_memory": True})
     book.set_properties({"comments": provenance(model)})
     predict, leaves, about, inputs, categories, tree, working = (
         Sheet(book, name) for name in _SHEETS
     )
-    formulas, wrapped = _Formulas(working, n_rows), book.add_format({"text_wrap": True})
-    wrapped.set_align("top")
+    formulas = _Formulas(working, n_rows)
 
     notes = [f"Predicts {model.target}.", provenance(model), *_INSTRUCTIONS]
     notes += [] if coverage is None else [f"The interval's coverage is {coverage}."]
-    about.add("About this model", notes + input_provisos(model, _SHOWN_DIGITS), 110, wrapped)
-    _write_leaves(leaves, model, wrapped)
+    about.add("About this model", notes + input_provisos(model, _SHOWN_DIGITS), 110)
+    _write_leaves(leaves, model)
     for table in parts_of(results.values(), "table"):
         by_column = table.values.reshape(model.n_leaves, -1).T.tolist()
         formulas.places[table.name] = [
@@ -139,6 +138,11 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
     return file.getvalue()
 
 
+def _example(model: Model) -> pd.DataFrame:
+    rounded = [float(f"{value:.{_SHOWN_DIGITS}g}") for value in typical_row(model).tolist()]
+    return table_of(model, np.array([rounded]))
+
+
 def _heading(name: str, column: str | None = None) -> str:
     return name.replace("_", " ") + ("" if column is None else f": {column}")
 
@@ -147,22 +151,23 @@ def _down(formula: str, n_rows: int) -> list[str]:
     return ["=" + formula.replace(_ROW, str(row + 2)) for row in range(n_rows)]
 
 
-def _write_leaves(sheet: Sheet, model: Model, wrapped: Any) -> None:
+def _write_leaves(sheet: Sheet, model: Model) -> None:
     leaves = [describe_leaf(model, leaf, _SHOWN_DIGITS) for leaf in range(model.n_leaves)]
-    sheet.add("leaf", [leaf.id for leaf in leaves], 6, wrapped)
-    sheet.add("rule", [leaf.rule for leaf in leaves], 45, wrapped)
-    sheet.add("equation", [leaf.equation for leaf in leaves], 60, wrapped)
+    sheet.add("leaf", [leaf.id for leaf in leaves], 6)
+    sheet.add("rule", [leaf.rule for leaf in leaves], 45)
+    sheet.add("equation", [leaf.equation for leaf in leaves], 60)
     provisos = ["\n".join(leaf_provisos(model, leaf.id, _SHOWN_DIGITS)) for leaf in leaves]
-    sheet.add("limits and missing values", provisos, 45, wrapped)
-    sheet.add("rows", [leaf.n_rows for leaf in leaves], 10, wrapped)
-    sheet.add("typical error", [leaf.error for leaf in leaves], 10, wrapped)
+    sheet.add("limits and missing values", provisos, 45)
+    sheet.add("rows", [leaf.n_rows for leaf in leaves], 10)
+    sheet.add("typical error", [float(f"{leaf.error:.3g}") for leaf in leaves], 10)
 
 
 def _write_inputs(
     book: Any, sheet: Sheet, model: Model, rows: pd.DataFrame, n_rows: int
 ) -> dict[str, str]:
     """Add the cells to type in, and return a reference to each column's."""
-    shaded, cells = {"bg_color": "#FFF8DC", "border": 1, "border_color": "#D9D9D9"}, {}
+    shaded = {"bg_color": "#FFF8DC", "border": 1, "border_color": "#D9D9D9", "align": "left"}
+    cells = {}
     # As text, so that a category such as 01 or 1-2 stays as it is typed.
     number, text = book.add_format(shaded), book.add_format(shaded | {"num_format": "@"})
     for name in (name for name in model.columns.names if name in model.columns.required):
