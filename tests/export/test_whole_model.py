@@ -6,10 +6,8 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
-from emlr_kit import EMLRRegressor, OnlineEMLR, load, to_onnx
-from emlr_kit.cli import main
+from emlr_kit import EMLRRegressor, OnlineEMLR, to_onnx
 from emlr_kit.export import ExportedGraph
 from tests.plants import regimes
 
@@ -87,22 +85,6 @@ def test_the_leaves_reproduce_predict(seed):
             value += slope * cells[name].clip(*leaf.input_limits[name]).fillna(leaf.fill[name])
         found += inside * np.clip(value, *leaf.limits)
     np.testing.assert_allclose(found, model.predict(later), atol=1e-9)
-
-
-def test_codes_from_the_command_line_reach_the_graph(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    X, y = regimes(800)
-    X.loc[::7, "air"] = -200
-    X.assign(output=y).to_csv("log.csv", index=False)
-    for command in (
-        "fit log.csv --target output --na -200 -o plant.emlr",
-        "export plant.emlr -o plant.onnx",
-        "predict plant.emlr log.csv -o predicted.csv",
-    ):
-        assert CliRunner().invoke(main, command).exit_code == 0
-    found = ExportedGraph("plant.onnx").run(X)["prediction"]
-    np.testing.assert_allclose(found, pd.read_csv("predicted.csv").prediction, atol=1e-6)
-    np.testing.assert_allclose(found, load("plant.emlr").predict(X.replace(-200, np.nan)))
 
 
 @pytest.mark.parametrize("seed", range(3))

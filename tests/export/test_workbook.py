@@ -73,10 +73,12 @@ def test_a_user_reads_the_rules_and_types_inputs(messy_model, tmp_path):
             book["Predict"].cell(row, column).value = '=""' if value == "" else value
     book["Predict"]["A2"], book["Predict"]["A3"] = "offline", "=NA()"
     table.loc[:1, names[0]] = np.nan
+    book["Predict"]["A101"] = 20
+    book["Working"].delete_rows(101)  # as if only Predict had been filled down
     book.save(path)
     sheet = recalculate(tmp_path)["plant"]
     assert_agrees(model, table, results_of(sheet, model, len(table)))
-    assert sheet.prediction[len(table) :].isna().all()
+    assert sheet.prediction[len(table) :].dropna().tolist() == ["fill Working down"]
 
 
 def test_no_name_becomes_a_formula():

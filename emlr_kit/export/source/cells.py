@@ -73,7 +73,7 @@ class Sheet:
             self.page.write_number(row, column, _EveryDigit(within_range(value)), style)
         elif value.startswith("<r>") and value.endswith("</r>"):
             # XlsxWriter would take the whole string for markup.
-            self.page.write_rich_string(row, column, value[0], value[1:], style)
+            self.page.write_rich_string(row, column, value[0], value[1], value[2:], style)
         else:
             text = value if len(value) <= _MAX_TEXT else value[: _MAX_TEXT - 1] + "…"
             self.page.write_string(row, column, text, style)

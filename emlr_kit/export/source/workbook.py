@@ -133,7 +133,9 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
     shown["status"] = f"CHOOSE({shown['status']} + 1, {words})"
     blank = f"COUNTA($A{_ROW}:${xl_col_to_name(len(typed) - 1)}{_ROW}) = 0"
     for name, formula in shown.items():
-        predict.add_formulas(name, _down(f'IF({blank}, "", {formula})', n_rows))
+        # An empty cell would show as a prediction of zero.
+        worked_out = f'IF(ISBLANK({shown["leaf"]}), "fill Working down", {formula})'
+        predict.add_formulas(name, _down(f'IF({blank}, "", {worked_out})', n_rows))
     book.close()
     return file.getvalue()
 
