@@ -84,3 +84,19 @@ def replay(online, X, y, delay=1):
         if i + 1 >= delay:
             online.learn_one(rows[i + 1 - delay], labels[i + 1 - delay])
     return np.array(errors)
+
+
+def lagged(x, delay, time_constant):
+    """A column through a dead time and a first-order lag, from rest. It needs no kernel."""
+    rate = -np.expm1(-1 / time_constant) if time_constant else 1.0
+    return x.shift(delay, fill_value=x.iloc[0]).ewm(alpha=rate, adjust=False).mean()
+
+
+def lagging(n=4000, seed=0, delay=7, time_constant=12, memory=0.9, noise=0.1):
+    """The target follows flow late and slowly, and temp at once. It was running before row 0."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(n + 1000, 3)), columns=["flow", "temp", "idle"])
+    X = X.ewm(alpha=1 - memory, adjust=False).mean()[500:]
+    X = X / X.std() + [50, 20, 0]
+    y = 3 * lagged(X.flow, delay, time_constant) + X.temp + noise * rng.normal(size=len(X))
+    return X[500:].reset_index(drop=True), y[500:].reset_index(drop=True).rename("y")

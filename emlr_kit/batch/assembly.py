@@ -48,7 +48,7 @@ def assemble(
         noise=leaves.noise * calibration.noise_scale,
         error_quantiles=calibration.error_quantiles,
         missing_error=np.zeros(len(data.columns.features)),
-        slope_signs=np.zeros(len(data.columns.inputs), dtype=np.int64),
+        slope_signs=data.slope_signs,
         spread=extent[2],
         target_spread=float(spreads[-1]),
         in_equations=data.in_equations[:d].copy(),

@@ -1,20 +1,31 @@
 """Fitting and predicting on a Dask DataFrame, which may be far larger than memory."""
 
-from functools import reduce
-from typing import Any
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
 import pandas as pd
 
 from emlr_kit.batch.fitting import Fit
+from emlr_kit.batch.lags.choices import read_lags
+from emlr_kit.batch.lags.fitting import choices_of, fit_with_lags
+from emlr_kit.batch.lags.partitions import Edge, edges, memory_before
+from emlr_kit.batch.lags.terms import MOST_SETTLING, add_lags, make_lags, settling_rows
 from emlr_kit.batch.refitting import Measured, measure_rows, refit
+from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import ROUNDING_MARGIN
+from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import Model
 
 SAMPLE_ROWS = 400_000  # a tree grown on more is hardly better
 _FAN_IN = 8  # statistics merged in one task, and so held in memory at once
 _TARGET, _WEIGHT = "(emlr target)", "(emlr weight)"
+
+Output = Callable[[Floats, pd.DataFrame], Any]
 
 
 def as_parts(X: Any, y: Any, weight: Any) -> list[Any]:
@@ -30,34 +41,93 @@ def as_parts(X: Any, y: Any, weight: Any) -> list[Any]:
 
 def draw_sample(parts: list[Any], seed: int) -> tuple[pd.DataFrame, pd.Series, Any]:
     """At most SAMPLE_ROWS rows, in their order, each as likely as any other."""
-    sizes = np.array(_compute([_delayed(_length, part) for part in parts]))
-    share = min(1.0, SAMPLE_ROWS / max(sizes.sum(), 1))
-    counts = (
-        np.diff(np.floor(np.append(0, np.cumsum(sizes)) * share + ROUNDING_MARGIN))
-        .astype(int)
-        .tolist()
-    )
-    drawn = _compute(
-        [_delayed(_draw, part, counts[at], (seed, at)) for at, part in enumerate(parts)]
-    )
-    X, y, weight = zip(*(each for each in drawn if len(each[0]) or not sizes.any()), strict=True)
-    return pd.concat(X), pd.concat(y), np.concatenate(weight)
+    return _join(_draw_from(parts, _sizes(parts), seed))
 
 
 def fit_leaves_on_all(fit: Fit, parts: list[Any]) -> Model:
     """Fit the leaves again on every row, in one pass."""
-    shared = dask.delayed(fit, traverse=False)  # type: ignore[attr-defined]
-    pending = [_delayed(_measure, shared, part) for part in parts]
+    shared = _shared(fit)
+    return refit(fit, _compute([_merged([_delayed(_measure, shared, p) for p in parts])])[0])
+
+
+class Fitter(NamedTuple):
+    """The two halves of a fit in memory, and the `lags` parameter."""
+
+    read: Callable[[Any, Any, Any], TrainingSet]
+    fit: Callable[[TrainingSet], Fit]
+    lags: Any
+
+
+def fit_lagged(parts: list[Any], fitter: Fitter, seed: int) -> Model:
+    """Find the lags on the latest rows, then fit as usual, with the terms made over every row."""
+    sizes = _sizes(parts)
+    data = fitter.read(*_join(_draw_from(parts, sizes, seed)))
+    if sizes.sum() <= SAMPLE_ROWS:
+        return fit_with_lags(data, fitter.lags, fitter.fit).model
+    named, searched = read_lags(fitter.lags, data.columns)
+    idle: list[int] = []
+    if searched:
+        latest = fitter.read(*_latest(parts, sizes))
+        found = fit_with_lags(latest, fitter.lags, fitter.fit).model
+        named, idle = choices_of(found, data.columns)
+    lags = make_lags(data, named)
+    columns = _shared(replace(data.columns, lags=tuple(lags)))
+    chain = edges([part[0] for part in parts], columns, _delayed)
+    settling = min(settling_rows(lags), MOST_SETTLING * sizes.sum())
+    parts = [_delayed(_settled, *each, settling) for each in zip(parts, chain, strict=False)]
+    lagged = [_delayed(_terms, *each, columns) for each in zip(parts, chain, strict=False)]
+    terms, _, weight = _join(_draw_from(lagged, sizes, seed))
+    data = replace(data, weight=np.where(weight > 0, data.weight, 0.0))
+    fit = fitter.fit(add_lags(data, lags, idle, terms.to_numpy())[0])
+    shared = _shared(fit)
+    measured = [_delayed(_measure, shared, *each) for each in zip(parts, chain, strict=False)]
+    total, end = _compute([_merged(measured), chain[-1]])
+    return replace(refit(fit, total), lag_memory=end.memory)
+
+
+def by_partition(X: Any, columns: Columns, output: Output, meta: Any) -> Any:
+    """Apply `output(encoded rows, table)` lazily, giving a collection aligned with X."""
+    columns.encode(X._meta)  # so that wrong columns are refused now, and not on a worker
+    known = None
+    if columns.lags:
+        tables = X.to_delayed(optimize_graph=False)  # which might join partitions
+        known = _delayed(list, edges(tables, _shared(columns), _delayed))
+    return X.map_partitions(_apply, partial(_output, columns, output, meta), known, meta=meta)
+
+
+def _sizes(parts: list[Any]) -> Ints:
+    return np.array(_compute([_delayed(_length, part) for part in parts]))
+
+
+def _draw_from(parts: list[Any], sizes: Ints, seed: int) -> Any:
+    share = min(1.0, SAMPLE_ROWS / max(sizes.sum(), 1))
+    ends = np.floor(np.append(0, np.cumsum(sizes)) * share + ROUNDING_MARGIN)
+    counts = np.diff(ends).astype(int).tolist()
+    return _compute([_delayed(_draw, p, counts[at], (seed, at)) for at, p in enumerate(parts)])
+
+
+def _latest(parts: list[Any], sizes: Ints) -> tuple[pd.DataFrame, pd.Series, Any]:
+    """SAMPLE_ROWS consecutive rows, up to the end of the last partition that has a label."""
+    end = np.flatnonzero(_compute([_delayed(_has_label, part) for part in parts]))[-1] + 1
+    later = sizes[:end].sum() - np.cumsum(sizes[:end])
+    wanted = [(at, int(SAMPLE_ROWS - later[at])) for at in np.flatnonzero(later < SAMPLE_ROWS)]
+    return _join(_compute([_delayed(_tail, parts[at], count) for at, count in wanted]))
+
+
+def _join(drawn: Any) -> tuple[pd.DataFrame, pd.Series, Any]:
+    X, y, weight = zip(*([each for each in drawn if len(each[0])] or drawn), strict=True)
+    return pd.concat(X), pd.concat(y), np.concatenate(weight)
+
+
+def _merged(pending: list[Any]) -> Any:
     while len(pending) > 1:
         groups = (pending[start : start + _FAN_IN] for start in range(0, len(pending), _FAN_IN))
         pending = [_delayed(_merge, group) for group in groups]
-    return refit(fit, _compute(pending)[0])
+    return pending[0]
 
 
-def by_partition(X: Any, method: Any, meta: Any) -> Any:
-    """Apply a method of the estimator lazily, giving a collection aligned with X."""
-    method(X._meta)  # so that wrong columns are refused now, and not on a worker
-    return X.map_partitions(_apply, method, meta, meta=meta)
+def _shared(value: Any) -> Any:
+    return dask.delayed(value, traverse=False)  # type: ignore[attr-defined]
 
 
 def _delayed(function: Any, *arguments: Any) -> Any:
@@ -70,7 +140,7 @@ def _compute(tasks: list[Any]) -> Any:
 
 def _take_apart(part: pd.DataFrame, target: Any) -> tuple[Any, Any, Any]:
     X = part.drop(columns=[_TARGET, _WEIGHT], errors="ignore")
-    return X, part[_TARGET].rename(target), part.get(_WEIGHT)
+    return X, part[_TARGET].rename(target), np.asarray(part.get(_WEIGHT, np.ones(len(X))))
 
 
 def _length(part: Any) -> int:
@@ -78,20 +148,53 @@ def _length(part: Any) -> int:
 
 
 def _draw(part: Any, count: int, seed: tuple[int, int]) -> tuple[Any, Any, Any]:
+    size = _length(part)
+    return _rows(part, np.sort(np.random.default_rng(seed).choice(size, count, replace=False)))
+
+
+def _tail(part: Any, count: int) -> tuple[Any, Any, Any]:
+    return _rows(part, slice(-count, None))
+
+
+def _rows(part: Any, chosen: Any) -> tuple[Any, Any, Any]:
     X, y, weight = part
-    chosen = np.sort(np.random.default_rng(seed).choice(len(X), count, replace=False))
-    return X.iloc[chosen], y.iloc[chosen], np.ones(count) if weight is None else weight.iloc[chosen]
+    return X.iloc[chosen], y.iloc[chosen], weight[chosen]
 
 
-def _measure(fit: Fit, part: Any) -> Any:
-    return measure_rows(fit, *part)
+def _has_label(part: Any) -> bool:
+    return bool((part[1].notna() & (part[2] > 0)).any())
+
+
+def _settled(part: Any, edge: Edge, settling: float) -> tuple[Any, Any, Any]:
+    X, y, weight = part
+    return X, y, np.where(edge.n_rows + np.arange(len(X)) < settling, 0, weight)
+
+
+def _terms(part: Any, edge: Edge, columns: Columns) -> tuple[Any, Any, Any]:
+    X, y, weight = part
+    rows = columns.encode(X, memory=edge.memory.copy())
+    return pd.DataFrame(rows[:, len(columns.inputs) : len(columns.numeric)]), y, weight
+
+
+def _measure(fit: Fit, part: Any, edge: Edge | None = None) -> Any:
+    X, y, weight = part
+    return measure_rows(fit, X, y, weight, None if edge is None else edge.memory.copy())
 
 
 def _merge(measured: list[Measured]) -> Measured:
     return reduce(Measured.followed_by, measured)
 
 
-def _apply(part: pd.DataFrame, method: Any, meta: Any) -> Any:
+def _apply(
+    part: pd.DataFrame, method: Any, known: list[Edge] | None, partition_info: Any = None
+) -> Any:
+    return method(part, memory_before(part, partition_info["number"], known) if known else None)
+
+
+def _output(
+    columns: Columns, output: Output, meta: Any, part: pd.DataFrame, memory: Floats | None
+) -> Any:
+    values = output(columns.encode(part, memory=memory), part)
     if isinstance(meta, pd.DataFrame):
-        return pd.DataFrame(method(part), index=part.index, columns=meta.columns)
-    return pd.Series(method(part), index=part.index, name=meta.name)
+        return pd.DataFrame(values, index=part.index, columns=meta.columns)
+    return pd.Series(values, index=part.index, name=meta.name)

@@ -35,6 +35,7 @@ class Fit:
     strength: float
     regressors: Ints  # the model's features, in the order of `active`
     active: Flags
+    signs: Ints
     unit: float
     wild_targets: WildTargets
     inferred_bounds: bool
@@ -58,10 +59,12 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
     plain = recipe.strength == 0
     statistics = gather_statistics(tree, grouped, sample.n_regressors, plain, workers)
-    leaves = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.unit)
+    leaves = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.signs, sample.unit)
     model = assemble(data, sample, tree, statistics.moments, leaves, calibration, settings)
     regressors = sample.features[: sample.n_regressors]
-    return Fit(model, recipe.strength, regressors, recipe.active, sample.unit, wild, inferred)
+    return Fit(
+        model, recipe.strength, regressors, recipe.active, sample.signs, sample.unit, wild, inferred
+    )
 
 
 def _select(

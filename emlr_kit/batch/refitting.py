@@ -12,7 +12,7 @@ from emlr_kit.batch.leaves.guard import regressor_limits
 from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.rows.inputs import check_values, read_labels
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Flags, Ints
+from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.model import Model
 
 
@@ -34,11 +34,13 @@ class Measured:
         )
 
 
-def measure_rows(fit: Fit, X: Any, y: Any, weight: Any) -> Measured:
+def measure_rows(fit: Fit, X: Any, y: Any, weight: Any, memory: Floats | None = None) -> Measured:
+    """With lags, `memory` is theirs before these rows."""
     model = fit.model
-    rows = model.columns.encode(X)
+    rows = model.columns.encode(X, memory=memory)
     had_missing = check_values(rows, model.columns)
-    targets, weights, coded = read_labels(y, weight, len(rows), model.columns.na_values)
+    sparse = memory is not None
+    targets, weights, coded = read_labels(y, weight, len(rows), model.columns.na_values, sparse)
     wild = fit.wild_targets.flag(targets) & (weights > 0)
     used = (weights > 0) & ~wild
     rows = rows[used]
@@ -52,7 +54,9 @@ def measure_rows(fit: Fit, X: Any, y: Any, weight: Any) -> Measured:
 def refit(fit: Fit, measured: Measured) -> Model:
     """The model with leaves from `measured`, which must include the rows that grew it."""
     model, moments = fit.model, measured.statistics.moments
-    leaves = fit_leaves(model.tree, measured.statistics, fit.strength, fit.active, fit.unit)
+    leaves = fit_leaves(
+        model.tree, measured.statistics, fit.strength, fit.active, fit.signs, fit.unit
+    )
     limits = model.input_limits.copy()
     limits[:, fit.regressors] = regressor_limits(moments)
     (low, high), (lowest, highest) = model.target_bounds, moments.extremes[0, :, -1]

@@ -1,7 +1,7 @@
 """The scikit-learn estimator."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any, Literal, Self, cast
@@ -15,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from emlr_kit import storage
 from emlr_kit.batch.fitting import Fit, fit
-from emlr_kit.batch.rows.inputs import read_training_set
+from emlr_kit.batch.lags.choices import with_tuples
+from emlr_kit.batch.lags.fitting import fit_with_lags
+from emlr_kit.batch.rows.inputs import TrainingSet, read_training_set
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import start_workers
 from emlr_kit.core import description, explanation
@@ -64,6 +66,13 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     target_bounds : "auto", (low, high) or None
         Hold predictions and intervals within these; None is no bound. "auto" takes the lowest or
         highest target as a bound if many rows have exactly that value.
+    slope_signs : dict or None
+        The sign of a column's slope in every leaf, as in {"inlet_temp": +1, "ambient_temp": -1}.
+        With lags it is the sign of the column's total gain.
+    lags : None, "auto" or dict
+        "auto" finds the dead times and first-order lags that help. A dict gives a column "auto",
+        a delay, (delay, time_constant) or a list of such pairs, all in rows. Every method then
+        takes its rows as consecutive, oldest first, and a training row may lack its target.
     categorical_features : list or None
         Columns of numbers to treat as categories: names, positions or a boolean mask.
     split_features, linear_features : list or None
@@ -110,6 +119,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         robust: bool = True,
         na_values: Sequence[float | str] | None = None,
         target_bounds: tuple[float | None, float | None] | Literal["auto"] | None = "auto",
+        slope_signs: Mapping[Any, int | str] | None = None,
+        lags: Mapping[Any, Any] | Literal["auto"] | None = None,
         categorical_features: ColumnList | None = None,
         split_features: ColumnList | None = None,
         linear_features: ColumnList | None = None,
@@ -129,6 +140,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.robust = robust
         self.na_values = na_values
         self.target_bounds = target_bounds
+        self.slope_signs = slope_signs
+        self.lags = lags
         self.categorical_features = categorical_features
         self.split_features = split_features
         self.linear_features = linear_features
@@ -160,21 +173,29 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not (isinstance(self.cv, str | Integral) or hasattr(self.cv, "split")):
             raise ValueError("With Dask, cv must be a name or a splitter: the tree sees a sample.")
         parts = distributed.as_parts(X, y, sample_weight)
-        sample = distributed.draw_sample(parts, Settings.from_params(self.get_params(), 1).seed)
+        seed = Settings.from_params(self.get_params(), 1).seed
+        if self.lags is not None:
+            fitter = distributed.Fitter(self._read, self._fit_read, self.lags)
+            return self._adopt(distributed.fit_lagged(parts, fitter, seed))
+        sample = distributed.draw_sample(parts, seed)
         return self._adopt(distributed.fit_leaves_on_all(self._fit(*sample), parts))
 
     def predict(self, X: Any) -> Floats:
         """Predictions of shape (n,). A DataFrame's columns are matched by name."""
         model = self.fitted_model()
         if _is_dask(X):
-            return self._lazily(X, "predict", pd.Series(name="prediction", dtype=float))
+            return self._lazily(
+                X, lambda rows, _: model.predict(rows), pd.Series(name="prediction", dtype=float)
+            )
         return model.predict(model.columns.encode(self._table(X)))
 
     def apply(self, X: Any) -> Ints:
         """Each row's leaf, from 0 to `n_leaves_ - 1`, shape (n,)."""
         model = self.fitted_model()
         if _is_dask(X):
-            return self._lazily(X, "apply", pd.Series(name="leaf", dtype=np.int64))
+            return self._lazily(
+                X, lambda rows, _: model.route(rows), pd.Series(name="leaf", dtype=np.int64)
+            )
         return model.route(model.columns.encode(self._table(X)))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
@@ -186,7 +207,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_coverage(coverage)
         if _is_dask(X):
             meta = pd.DataFrame(columns=["lower", "upper"], dtype=float)
-            return self._lazily(X, "predict_interval", meta, coverage=coverage)
+            return self._lazily(X, lambda rows, _: model.intervals(rows, coverage), meta)
         return model.intervals(model.columns.encode(self._table(X)), coverage)
 
     def status(self, X: Any) -> NDArray[np.str_]:
@@ -196,10 +217,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         model = self.fitted_model()
         if _is_dask(X):
-            return self._lazily(X, "status", pd.Series(name="status", dtype=str))
-        table = self._table(X)
-        codes = model.status(model.columns.encode(table), model.columns.unseen(table))
-        return np.array(STATUSES)[codes]
+            return self._lazily(X, partial(_status, model), pd.Series(name="status", dtype=str))
+        return _status(model, model.columns.encode(table := self._table(X)), table)
 
     def leaves(self) -> list[description.Leaf]:
         """Each leaf's rule and equation, with exact numbers."""
@@ -244,6 +263,9 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             params["random_state"] = None  # its state moved on during the fit
         if not isinstance(self.cv, str):
             params["cv"] = "auto"  # a splitter is code, and splits fit only the rows they were for
+        for name in ("slope_signs", "lags"):
+            if isinstance(params[name], Mapping):
+                params[name] = {str(key): value for key, value in params[name].items()}
         return {
             "parameters": storage.as_json(params),
             "notes": storage.as_json(self.notes_),
@@ -255,6 +277,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         estimator = cls(**saved.get("parameters", dict))
         if isinstance(estimator.target_bounds, list):  # JSON has no tuples
             estimator.target_bounds = tuple(estimator.target_bounds)
+        estimator.lags = with_tuples(estimator.lags)
         Settings.from_params(estimator.get_params(), total_weight=1)
         return estimator._adopt(
             storage.read_model(saved.section("model")), saved.get("notes", dict)
@@ -288,23 +311,26 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return bundle | {"text/html": self._repr_html_inner()} if "text/html" in bundle else bundle
 
     def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> Fit:
-        params = self.get_params()
-        data = read_training_set(Table(X), y, sample_weight, params)
-        settings = Settings.from_params(params, float(data.weight.sum()))
+        return fit_with_lags(self._read(X, y, sample_weight), self.lags, self._fit_read)
+
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+        return read_training_set(Table(X), y, sample_weight, self.get_params())
+
+    def _fit_read(self, data: TrainingSet) -> Fit:
+        settings = Settings.from_params(self.get_params(), float(data.weight.sum()))
         with start_workers(self.n_jobs, self.verbose) as workers:
             return fit(data, settings, workers)
 
-    def _lazily(self, X: Any, method: str, meta: Any, **arguments: Any) -> NDArray[Any]:
+    def _lazily(self, X: Any, output: Any, meta: Any) -> NDArray[Any]:
         from emlr_kit.batch.distributed import by_partition
 
-        frozen = self.with_model(self.model_)  # a later fit must not change what is computed
-        return cast(
-            NDArray[Any], by_partition(X, partial(getattr(frozen, method), **arguments), meta)
-        )
+        return cast(NDArray[Any], by_partition(X, self.model_.columns, output, meta))
 
     def _adopt(self, model: Model, notes: dict[str, Any] | None = None) -> Self:
         names = model.columns.names
         importances = dict(zip(model.columns.features, model.importances, strict=True))
+        for lag in model.columns.lags:
+            importances[lag.column] += importances[lag.name]
         self.model_ = model
         self.notes_ = dict(notes or {})
         self.n_leaves_ = model.n_leaves
@@ -325,6 +351,10 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 stacklevel=3,
             )
         return table
+
+
+def _status(model: Model, rows: Floats, X: Any) -> NDArray[np.str_]:
+    return np.array(STATUSES)[model.status(rows, model.columns.unseen(X))]
 
 
 def _is_dask(X: Any) -> bool:

@@ -65,6 +65,8 @@ class Settings:
         cv = params["cv"]
         is_splitter = hasattr(cv, "split") or isinstance(cv, Iterable | Integral)
         valid_cv = cv in ("auto", "ordered", "shuffled") if isinstance(cv, str) else is_splitter
+        if params["lags"] is not None and isinstance(cv, str) and cv == "auto":
+            params = {**params, "cv": "ordered"}
         read_na_values(params["na_values"])
         return cls(
             criterion=criterion,

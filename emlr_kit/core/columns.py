@@ -122,6 +122,7 @@ class Columns:
             else:
                 rows[:, feature] = self.without_codes(table.numbers(position, self.na_labels))
         if self.lags:
+            require_oldest_first(table)
             advance_rows(self.filters, empty_memory(self.lags) if memory is None else memory, rows)
         return rows
 
@@ -198,6 +199,14 @@ class Columns:
         if not absent_is_missing or position.keys().isdisjoint(self.required):
             self.require(position)
         return {name: position.get(name) for name in self.required}
+
+
+def require_oldest_first(table: Table) -> None:
+    if table.runs_backwards():
+        raise ValueError(
+            "Lags need the rows in time order, oldest first, but their dates run backwards or are "
+            "shuffled. Sort the rows by time."
+        )
 
 
 def suggestion(name: str, choices: Collection[str]) -> str:

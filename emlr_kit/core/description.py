@@ -160,6 +160,7 @@ def _headline(model: Model) -> str:
 def _notes(model: Model) -> list[str]:
     notes = [_ERRORS_MEASURED[model.validation]]
     notes += [f"Left out: {name} ({reason})." for name, reason in model.columns.left_out.items()]
+    notes += _dynamics(model)
     if count := len(model.outliers):
         named = ", ".join(map(str, model.outliers[:_POSITIONS_NAMED].tolist()))
         more = f" and {count - _POSITIONS_NAMED:,} more" if count > _POSITIONS_NAMED else ""
@@ -168,6 +169,23 @@ def _notes(model: Model) -> list[str]:
             f"{'position' if count == 1 else 'positions'} {named}{more}."
         )
     return notes
+
+
+def _dynamics(model: Model) -> list[str]:
+    """Each lag in an engineer's terms, and the signs that were imposed."""
+    columns, lines = model.columns, []
+    for j, lag in enumerate(columns.lags, len(columns.inputs)):
+        low, high = (f"{end(model.slopes[:, j]):.3g}" for end in (np.min, np.max))
+        gain = low if low == high else f"from {low} to {high} by leaf"
+        lines.append(
+            f"Lag of {lag.column}: delay {lag.delay}, time constant {lag.time_constant:g} "
+            f"(in rows), gain {gain}."
+        )
+    for sign, never in ((1, "negative"), (-1, "positive")):
+        if signed := [columns.inputs[j] for j in np.flatnonzero(model.slope_signs == sign)]:
+            what = "total gain" if columns.lags else "slope"
+            lines.append(f"In every leaf the {what} is never {never} for: {', '.join(signed)}.")
+    return lines
 
 
 def _spell(number: float, digits: int | None, scale: float) -> str:

@@ -11,7 +11,7 @@ is [level, slopes], and may go on with further terms, which have no sign.
 
 import math
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -48,11 +48,11 @@ def read_signs(given: Any, columns: Columns) -> Ints:
 
 
 def numeric_column(parameter: str, key: Any, columns: Columns) -> str:
-    """The numeric input that a parameter gives by name or position."""
+    """The numeric input that a parameter gives by name or position. JSON makes either text."""
     names = columns.names
     if str(key) in names:
         name = str(key)
-    elif isinstance(key, Integral) and -len(names) <= int(key) < len(names):
+    elif str(key).removeprefix("-").isdecimal() and -len(names) <= int(key) < len(names):
         name = names[int(key)]
     else:
         hint = suggestion(str(key), names)

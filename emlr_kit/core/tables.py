@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from emlr_kit.core.arrays import Floats, Ints
 
 Stored = Literal["number", "category", "text", "time"]
+_STEPS_BACK = 0.25  # for each step forward; a change of the clocks makes far fewer
 _TIMES = (
     datetime.date,
     datetime.time,
@@ -122,6 +123,16 @@ class Table:
             if in_order and len(known) > 1 and known[0] != known[-1]:
                 return dates
         return None
+
+    def runs_backwards(self) -> bool:
+        """Whether the rows' dates run newest first, or an index of dates has been shuffled."""
+        if (dates := self.times()) is None:
+            dates = nw.maybe_get_index(self._frame) if self.named else None
+        if not isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex):
+            return False
+        known = dates.dropna()
+        back, forth = (known[1:] < known[:-1]).sum(), (known[1:] > known[:-1]).sum()
+        return bool(back > _STEPS_BACK * forth and (back > 1 or forth == 0))
 
     def labels(self, position: int) -> tuple[Ints, list[str]]:
         """One column as codes (-1 where missing) and the label of each code."""

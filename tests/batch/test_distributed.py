@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 from emlr_kit import EMLRRegressor
 from emlr_kit.batch import distributed, refitting
-from tests.plants import messy, regimes, rmse, slow_line
+from tests.plants import lagging, messy, regimes, rmse, slow_line
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -116,3 +116,37 @@ def test_time_order_and_faults_beyond_the_sample():
     assert rmse(model.predict(X.drop(faults)), y.drop(faults)) < 1.1
     X.loc[::5, "a"] = np.nan
     assert model.status(spread(X, y)[0]).compute().tolist() == model.status(X).tolist()
+
+
+def test_lags_carry_over_from_partition_to_partition(tmp_path):
+    X, y = lagging(600)
+    model = EMLRRegressor(lags={"flow": (70, 12)}).fit(X[["flow", "temp"]], y)
+    X.loc[100:290, "flow"] = np.nan
+    big_X = spread(X, y)[0]
+    for method in (model.predict, model.apply, model.predict_interval, model.status):
+        assert np.array_equal(method(big_X).compute(), method(X))
+    kept = (X.index < 300) | (X.index > 450)  # which empties a partition
+    some = spread(X.assign(kept=kept), y)[0].query("kept")
+    assert np.array_equal(model.predict(some).compute(), model.predict(X[kept]))
+
+    wide = X.join(X.add_prefix("a")).join(X.add_prefix("b"))
+    dd.from_pandas(wide, npartitions=9).to_parquet(tmp_path, write_index=False)
+    table = dd.read_parquet(tmp_path)
+    lazy = model.predict(table[["flow", "temp"]])  # narrow, so that Dask joins partitions
+    assert np.array_equal(lazy.compute(), model.predict(X))
+    assert np.array_equal(table.assign(p=lazy).compute().p, model.predict(X))
+
+
+@pytest.mark.parametrize("rows", [1200, 6000])
+def test_a_fit_with_lags_and_signs(rows):
+    X, y = lagging(rows)
+    sparse = y.where(y.index % 3 == 0)
+    model = EMLRRegressor(lags="auto", slope_signs={"temp": -1}).fit(*spread(X, sparse))
+    assert not model.model_.slopes[:, 1].any()
+    model = EMLRRegressor(lags="auto").fit(*spread(X, sparse))
+    columns = model.model_.columns
+    assert [(lag.delay, round(lag.time_constant)) for lag in columns.lags] == [(7, 12)]
+    assert rmse(model.predict(X)[100:], y[100:]) < 0.11
+    assert model.model_.n_rows.sum() == pytest.approx((rows - 43) / 3, abs=2)
+    columns.encode(X, memory=(memory := np.full(9, np.nan)))
+    assert np.array_equal(model.model_.lag_memory, memory)

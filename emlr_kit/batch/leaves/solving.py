@@ -11,8 +11,9 @@ from emlr_kit.batch.leaves.moments import Grouped, Moments, measure
 from emlr_kit.batch.leaves.noise import leaf_noise
 from emlr_kit.batch.leaves.shrinkage import Shrinker
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.evaluation import route
+from emlr_kit.core.signs import constrain_leaves
 from emlr_kit.core.tree import Tree
 
 # A leaf that moved little holds its parent's information too: up to a thousand times its own.
@@ -70,7 +71,7 @@ def gather_statistics(
 
 
 def fit_leaves(
-    tree: Tree, statistics: Statistics, strength: float, active: Flags, unit: float
+    tree: Tree, statistics: Statistics, strength: float, active: Flags, signs: Ints, unit: float
 ) -> Leaves:
     """Solve each leaf. `unit` is the user's weight that the statistics count as one row."""
     moments, centre, nodes = statistics.moments, statistics.centre, tree.leaf_nodes
@@ -91,6 +92,8 @@ def fit_leaves(
         information[:, 0] = np.sqrt(weight)[:, None] * np.insert(shift, 0, 1.0, axis=1)
         information[:, 1:, 1:] = complete.lower[nodes].transpose(0, 2, 1)
         information /= np.sqrt(np.maximum(equations.moved[nodes], _LEAST_MOVED))[:, None, None]
+    if signs.any():
+        level, slopes = constrain_leaves(level, slopes, information, signs, active)
     return Leaves(
         level=level,
         centre=centre,

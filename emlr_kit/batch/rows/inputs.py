@@ -10,7 +10,8 @@ from sklearn.utils import column_or_1d
 
 from emlr_kit.batch.settings import read_na_values, select_columns
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
-from emlr_kit.core.columns import Columns, na_labels, na_numbers
+from emlr_kit.core.columns import Columns, na_labels, na_numbers, require_oldest_first
+from emlr_kit.core.signs import read_signs
 from emlr_kit.core.tables import Table, as_numbers
 
 
@@ -24,6 +25,7 @@ class TrainingSet:
     in_equations: Flags  # (features,)
     in_rules: Flags  # (features,)
     had_missing: Flags  # (features,)
+    slope_signs: Ints  # (inputs,)
     dated: bool  # whether an index or a column of dates runs one way
     outliers: Ints  # the positions of rows whose weight was taken away
 
@@ -32,7 +34,11 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
     if table.n_rows == 0:
         raise ValueError("X has no rows: found 0 samples, while at least 1 is required.")
     na_values = read_na_values(params["na_values"])
-    targets, weights, coded = read_labels(y, weight, table.n_rows, na_values)
+    if lagged := params["lags"] is not None:
+        require_oldest_first(table)
+    targets, weights, coded = read_labels(y, weight, table.n_rows, na_values, sparse=lagged)
+    if lagged and not weights.any():
+        raise ValueError("No row has both a target and a weight above zero.")
     if not weights.any():
         raise ValueError(
             "Every target is one of na_values."
@@ -66,6 +72,7 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
         in_equations=np.array([name in linear for name in columns.features]),
         in_rules=np.array([name in splitting for name in columns.features]),
         had_missing=check_values(rows, columns),
+        slope_signs=read_signs(params["slope_signs"], columns),
         dated=table.times() is not None,
         outliers=coded,
     )
@@ -87,11 +94,12 @@ def check_values(rows: Floats, columns: Columns) -> Flags:
 
 
 def read_labels(
-    y: Any, weight: Any, n_rows: int, na_values: tuple[float | str, ...]
+    y: Any, weight: Any, n_rows: int, na_values: tuple[float | str, ...], sparse: bool = False
 ) -> tuple[Floats, Floats, Ints]:
     """The targets, the weights, and the positions of targets that are codes for missing.
 
-    Those get no weight. A row with no weight needs no target, and is given zero for one.
+    Those get no weight. A row with no weight needs no target, and is given zero for one. If labels
+    are `sparse`, a row with no target gets no weight: it is there for the lags to remember.
     """
     if y is None:
         raise ValueError("EMLRRegressor requires y to be passed, but the target y is None.")
@@ -101,6 +109,8 @@ def read_labels(
     targets, weights = as_numbers(cells, "y", na_labels(na_values)), _read_weights(weight, n_rows)
     coded = np.isin(targets, na_numbers(na_values)) | (np.isnan(targets) & ~pd.isna(cells))
     outliers, weights = np.flatnonzero(coded & (weights > 0)), np.where(coded, 0.0, weights)
+    if sparse:
+        weights[np.isnan(targets)] = 0
     if len(unusable := np.flatnonzero(~(np.abs(targets) <= LARGEST) & (weights > 0))):
         raise ValueError(
             f"The target y is missing (NaN), infinite or beyond ±{LARGEST:g} in {len(unusable)} of "

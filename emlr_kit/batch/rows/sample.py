@@ -15,6 +15,7 @@ from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints, read_only
 from emlr_kit.core.compiler import inline, lean_kernel
 from emlr_kit.core.evaluation import Cells, cell, flatten
+from emlr_kit.core.signs import pack_signs
 
 # Sums that differ by less than this share are equal, so that rounding never decides anything.
 ROUNDING_MARGIN = 1e-9
@@ -38,6 +39,7 @@ class Sample:
     source: Ints  # (n,): the position of each row among the user's
     features: Ints  # (columns,): the model's number for each column
     n_regressors: int
+    signs: Ints  # (n_regressors + 1,): as from `pack_signs`
     splitters: Ints  # the columns that may appear in rules
     n_categories: Ints  # (columns,): zero for a numeric column
 
@@ -90,7 +92,8 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
     workers.map(
         lambda part: _gather(cells, source[part], features, shuffled[part]), workers.slices(len(y))
     )
-    unit = float(weight.mean())
+    unit, regressors = float(weight.mean()), features[: in_equations.sum()]
+    signs = pack_signs(data.slope_signs, columns, in_equations[: len(columns.numeric)])
     return Sample(
         rows=shuffled,
         ranks=ranks,
@@ -99,7 +102,8 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
         unit=unit,
         source=source,
         features=features,
-        n_regressors=int(in_equations.sum()),
+        n_regressors=len(regressors),
+        signs=signs[np.append(0, regressors + 1)],
         splitters=np.flatnonzero(data.in_rules[features]),
         n_categories=n_categories[features],
     )

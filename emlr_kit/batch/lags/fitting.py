@@ -1,0 +1,88 @@
+"""A fit with lags: fit without, search, fit with what was found, and keep the better."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from emlr_kit.batch.fitting import Fit
+from emlr_kit.batch.lags.baseline import Baseline
+from emlr_kit.batch.lags.choices import Named, read_lags
+from emlr_kit.batch.lags.history import History, Term, inertia_of
+from emlr_kit.batch.lags.ranges import good_range
+from emlr_kit.batch.lags.search import Findings, search
+from emlr_kit.batch.lags.terms import add_lags, make_lags
+from emlr_kit.batch.rows.inputs import TrainingSet
+from emlr_kit.core.columns import Columns
+from emlr_kit.core.lags import Lag
+from emlr_kit.core.model import Model
+
+_FEWEST_LABELS = 20  # two for each stretch that is held out
+_DIGITS = 3  # of a time constant that was found
+# Under drift two fits' held-out errors differ by chance, and the whitened gain is the surer guide.
+# So this share of it is set against a higher error.
+_BENEFIT_OF_DOUBT = 0.25
+
+
+def fit_with_lags(data: TrainingSet, choice: Any, fit: Callable[[TrainingSet], Fit]) -> Fit:
+    """`choice` is the `lags` parameter, and `fit` fits the features that it is given."""
+    if choice is None:
+        return fit(data)
+    named, searched = read_lags(choice, data.columns)
+    without = _fit_lagged(data, named, [], fit)
+    findings = find_lags(data, without.model, named, searched)
+    if not findings.terms:
+        return without
+    lagged = _fit_lagged(data, named + as_named(findings.terms), findings.idle, fit)
+    allowed = _error(without.model) * (1 + _BENEFIT_OF_DOUBT * findings.whitened_gain)
+    helps = _error(lagged.model) < allowed and _used(lagged.model) - _used(without.model)
+    return lagged if helps else without
+
+
+def find_lags(data: TrainingSet, plain: Model, named: list[Named], searched: list[int]) -> Findings:
+    """Search some inputs for further lags, given a model that has only the named ones."""
+    weight = data.weight.copy()
+    weight[plain.outliers] = 0
+    searched = [source for source in searched if data.in_equations[source] or data.in_rules[source]]
+    if not searched or np.count_nonzero(weight) < _FEWEST_LABELS:
+        return Findings()
+    ranges = [good_range(data.rows[:, source]) for source in range(len(data.columns.inputs))]
+    history = History.of(replace(data, weight=weight), ranges)
+    baseline = Baseline.of(history, plain, add_lags(data, make_lags(data, named))[0].rows)
+    fixed = [Term(lag.source, lag.delay, inertia_of(lag.time_constant)) for lag in named]
+    return search(history, baseline, searched, fixed)
+
+
+def as_named(terms: Sequence[Term]) -> list[Named]:
+    short = [float(f"{term.time_constant:.{_DIGITS}g}") for term in terms]
+    return [Named(t.source, int(t.delay), each) for t, each in zip(terms, short, strict=True)]
+
+
+def choices_of(model: Model, columns: Columns) -> tuple[list[Named], list[int]]:
+    """A model's lags, and the inputs that act through them alone, among those of `columns`."""
+    source = {name: at for at, name in enumerate(columns.inputs)}
+    in_equations = dict(zip(model.columns.numeric, model.in_equations, strict=True))
+    lags = [lag for lag in model.columns.lags if lag.column in source]
+    idle = [source[lag.column] for lag in lags if in_equations[lag.name] > in_equations[lag.column]]
+    return [Named(source[lag.column], lag.delay, lag.time_constant) for lag in lags], idle
+
+
+def _fit_lagged(
+    data: TrainingSet, named: list[Named], idle: Sequence[int], fit: Callable[[TrainingSet], Fit]
+) -> Fit:
+    lagged, memory = add_lags(data, make_lags(data, named), idle)
+    result = fit(lagged)
+    return replace(result, model=replace(result.model, lag_memory=memory))
+
+
+def _error(model: Model) -> float:
+    """The mean absolute error on held-out rows."""
+    return float(np.average(model.noise, weights=model.n_rows))
+
+
+def _used(model: Model) -> set[Lag]:
+    """The lags that are in some rule or equation."""
+    features = np.union1d(model.tree.feature, np.flatnonzero(model.slopes.any(axis=0)))
+    first = len(model.columns.inputs)
+    return {lag for at, lag in enumerate(model.columns.lags, first) if at in features}

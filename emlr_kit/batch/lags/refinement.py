@@ -1,0 +1,92 @@
+"""Delays and time constants to the least squared error, by Levenberg and Marquardt's method."""
+
+import numpy as np
+
+from emlr_kit.batch.lags.history import Term
+from emlr_kit.batch.lags.regression import Regression, with_ridge
+from emlr_kit.core.arrays import Floats
+
+_DAMPINGS = (0.0, 0.03, 1.0)  # tried in turn, until a step lowers the error
+_SETTLED = 1e-3  # a step that gains less than this share of the error is the last
+_CHANCE = 6.0  # residual variances that one needless parameter gains, once in seventy times
+
+
+def refine(
+    regression: Regression, fixed: list[Term], terms: list[Term], steps: int, delays: bool = True
+) -> list[Term]:
+    """Move all of `terms` together, since one column's lag can stand in for another's."""
+    if not terms:
+        return terms
+    lowest = np.array([[delays and _ambiguous(regression, term), 0.0] for term in terms])
+    terms = [
+        term._replace(delay=max(term.delay, least))
+        for term, least in zip(terms, lowest[:, 0].tolist(), strict=True)
+    ]
+    slopes, residuals = regression.solve(terms + fixed)
+    for _ in range(steps):
+        error, now = residuals @ residuals, np.array([term[1:3] for term in terms])
+        curvature, descent = _linearise(regression, terms, fixed, slopes, residuals)
+        free = (now > lowest).ravel() | (descent > 0)
+        free[::2] &= delays
+        reach = (1 + now[:, 1:] + now / 2).ravel()[free]  # as far as the linearisation may hold
+        curvature = curvature[np.ix_(free, free)] + np.diag(_SETTLED * error / reach**2)
+        for damping in _DAMPINGS:
+            damped = with_ridge(curvature + damping * np.diag(np.diag(curvature)))
+            step, moved = np.linalg.solve(damped, descent[free]), now.flatten()
+            moved[free] += step / np.max(np.abs(step) / reach, initial=1)
+            pairs = np.clip(moved.reshape(-1, 2), lowest, regression.history.longest).tolist()
+            trial = [
+                term._replace(delay=delay, inertia=inertia)
+                for term, (delay, inertia) in zip(terms, pairs, strict=True)
+            ]
+            trial_slopes, left = regression.solve(trial + fixed)
+            if left @ left < error:
+                terms, slopes, residuals = trial, trial_slopes, left
+                break
+        if residuals @ residuals >= (1 - _SETTLED) * error:
+            break
+    return terms
+
+
+def settle(regression: Regression, fixed: list[Term], terms: list[Term]) -> list[Term]:
+    """Whole delays, and no first-order lag where a pure delay does as well."""
+
+    def with_delay(term: Term, delay: float) -> Term:
+        return term._replace(delay=delay, inertia=max(term.inertia + term.delay - delay, 0.0))
+
+    terms = [with_delay(term, round(term.delay)) for term in terms]
+    terms = refine(regression, fixed, terms, steps=3, delays=False)
+    for k, term in enumerate(terms):
+        if 0 < term.inertia < 2:
+            pure = term._replace(delay=round(term.delay + term.inertia), inertia=0.0)
+            trial = [*terms[:k], pure, *terms[k + 1 :]]
+            allowed = regression.error(terms + fixed) * (1 + _CHANCE / regression.freedom)
+            if regression.error(trial + fixed) < allowed:
+                terms = trial
+    # Where a delay of one cannot be told from none, none is claimed.
+    return [
+        term._replace(delay=0)
+        if term.delay == 1 and term.inertia and _ambiguous(regression, term)
+        else term
+        for term in terms
+    ]
+
+
+def _ambiguous(regression: Regression, term: Term) -> bool:
+    """Beside its unlagged column, a straight term does the same with any delay up to one."""
+    return not term.curved and term.source in regression.baseline.sources
+
+
+def _linearise(
+    regression: Regression,
+    terms: list[Term],
+    fixed: list[Term],
+    slopes: list[Floats],
+    residuals: Floats,
+) -> tuple[Floats, Floats]:
+    """The normal equations for a step in each delay and inertia, with the slopes free to follow."""
+    jacobian = regression.reduce(np.concatenate(list(map(regression.derivatives, terms, slopes))))
+    columns = np.concatenate(regression.columns(terms + fixed))
+    overlap = columns @ jacobian.T
+    taken = overlap.T @ np.linalg.solve(with_ridge(columns @ columns.T), overlap)
+    return jacobian @ jacobian.T - taken, jacobian @ residuals

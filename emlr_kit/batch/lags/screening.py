@@ -1,0 +1,93 @@
+"""Every delay and time constant of every column at once, roughly, from cross-correlations.
+
+A lagged term is a weighted sum of its column's past, so its product with the residuals is the same
+sum of their cross-correlation, and its variance follows from the column's autocorrelation.
+"""
+
+import numpy as np
+from scipy import fft
+
+from emlr_kit.batch.lags.history import History, Term
+from emlr_kit.batch.lags.noise import Noise
+from emlr_kit.core.arrays import Floats
+from emlr_kit.core.compiler import kernel
+
+_INERTIA_STEP = 1.5  # a ratio; refinement finds what lies between
+_TAIL = 4  # time constants, after which a response has died away
+_MOST_NOMINEES = 24
+_DELAY_PENALTY = 0.02  # of a score, for each e-fold of delay: a cycle's first echo is preferred
+
+
+class Screen:
+    """The spectra of the columns that are searched, and of their bends."""
+
+    def __init__(self, history: History, sources: list[int]) -> None:
+        self._history, self._sources = history, sources
+        n, self._reach = history.inputs.shape[1], (_TAIL + 1) * history.longest + 1
+        self._size = fft.next_fast_len(n + self._reach, real=True)
+        padded = np.empty((2, len(sources), self._size), dtype=np.float32)
+        padded[0, :, :n] = history.inputs[sources]
+        padded[1, :, :n] = np.abs(padded[0, :, :n])
+        # The transform is circular. A jump from the last row to the first would pass for a signal.
+        bridge = np.clip(np.linspace(0, 2, self._size - n, dtype=np.float32), 0, 1)
+        last, first = padded[:, :, n - 1 : n], padded[:, :, :1]
+        padded[:, :, n:] = last + bridge * (first - last)
+        self._spectra = fft.rfft(padded.reshape(-1, self._size))
+        self._spectra[:, 0] = 0
+        steps = np.log(2 * history.longest) / np.log(_INERTIA_STEP)
+        self._inertias = np.append(0, 0.5 * _INERTIA_STEP ** np.arange(steps))
+
+    def nominees(self, residuals: Floats, noise: Noise, regimes: Floats) -> list[Term]:
+        """The most promising terms for whitened residuals: a few for each column, best first."""
+        at, size, count = self._history.at, self._size, len(self._sources)
+        pulled = noise.pull_back(residuals / (residuals.std() or 1.0))
+        spacing = round((at[-1] - at[0]) / (len(at) - 1))
+        kept = noise.power(2 * np.pi * spacing * fft.rfftfreq(size)).astype(np.float32)
+        power = (self._spectra.real**2 + self._spectra.imag**2) * kept
+        auto = fft.irfft(power, size)[:, : self._reach].astype(np.float64)
+
+        def correlate(target: Floats, signals: int) -> list[Floats]:
+            spread = np.zeros(size, dtype=np.float32)
+            spread[at] = target
+            cross = fft.irfft(fft.rfft(spread) * self._spectra[:signals].conj(), size)
+            return list(cross[:, : self._reach].astype(np.float64))
+
+        crosses = correlate(pulled, 2 * count)
+        if len(regimes):  # a gain that changes sign between them would cancel out
+            crosses += correlate(pulled * (2 * regimes[0] - 1), count)
+        found: dict[Term, float] = {}
+        for signal, cross in enumerate(crosses):
+            scores = _scores(cross, auto[signal % len(auto)], self._inertias, self._history.longest)
+            # With no delay, too, since the scores are rough and that is the commonest case.
+            for part in (scores, scores[:, :1]) if signal < count else (scores,):
+                step, delay = np.unravel_index(part.argmax(), part.shape)
+                source, inertia = self._sources[signal % count], float(self._inertias[step])
+                if part[step, delay] > 0:
+                    found[Term(source, float(delay), inertia, signal >= count)] = part[step, delay]
+        return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_NOMINEES]
+
+
+@kernel
+def _scores(cross: Floats, auto: Floats, inertias: Floats, longest: int) -> Floats:
+    """The squared error that each term would explain beside its unlagged column, in proportion."""
+    scores = np.zeros((len(inertias), longest + 1))
+    if not auto[0] > 0:
+        return scores
+    favour = 1 - _DELAY_PENALTY * np.log(1.0 + np.arange(longest + 1))
+    for i, inertia in enumerate(inertias):
+        rate = 1 / (1 + inertia)
+        last = min(longest + int(_TAIL * inertia), len(cross) - 1)
+        product, overlap = cross[last], auto[last]
+        products, overlaps = np.empty(longest + 1), np.empty(longest + 1)
+        for delay in range(last, -1, -1):
+            product = (1 - rate) * product + rate * cross[delay]
+            overlap = (1 - rate) * overlap + rate * auto[delay]
+            if delay <= longest:
+                products[delay], overlaps[delay] = product, overlap
+        variance = (2 * overlap - rate * auto[0]) / (2 - rate)
+        for delay in range(longest + 1):
+            share = overlaps[delay] / auto[0]
+            new = max(variance - share * overlaps[delay], 0.0) + 1e-5 * auto[0]  # float32's error
+            scores[i, delay] = favour[delay] * (products[delay] - share * cross[0]) ** 2 / new
+    scores[0, 0] = 0.0
+    return scores

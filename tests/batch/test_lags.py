@@ -1,0 +1,216 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import emlr_kit
+from emlr_kit import EMLRRegressor
+from emlr_kit.batch.lags.advice import helpful_lags
+from tests.plants import lagged, lagging, messy, odd_tables, regimes, rmse, slow_line
+
+PAST = 3000
+
+
+def fit(X, y, **params):
+    return EMLRRegressor(**{"lags": "auto"} | params).fit(X[:PAST], y[:PAST])
+
+
+def lags_of(model):
+    return [(lag.column, lag.delay, lag.time_constant) for lag in model.model_.columns.lags]
+
+
+def near(column, delay, time_constant, rel=0.05):
+    return column, delay, pytest.approx(time_constant, rel=rel)
+
+
+def future_error(model, X, y):
+    return rmse(model.predict(X)[PAST:], y[PAST:])
+
+
+@pytest.mark.parametrize("memory", [0.0, 0.9, 0.99])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_equation_shows_the_delay_the_time_constant_and_the_gain(seed, memory):
+    X, y = lagging(seed=seed, memory=memory)
+    model = fit(X, y)
+    assert future_error(model, X, y) <= 0.11
+    assert lags_of(model) == [near("flow", 7, 12)]
+    (leaf,), (lag,) = model.leaves(), model.model_.columns.lags
+    assert (
+        leaf.coefficients[lag.name] == pytest.approx(3, rel=0.03)
+        and "flow" not in leaf.coefficients
+    )
+    assert f"lag(flow, delay=7, time_constant={lag.time_constant:g})" in leaf.equation
+    assert f"Lag of flow: delay 7, time constant {lag.time_constant:g}" in model.summary()
+    assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("lag", [(0, 3), (1, 0), (2, 40), (60, 0), (130, 5), (25, 120)])
+def test_other_delays(lag):
+    X, y = lagging(delay=lag[0], time_constant=lag[1], noise=0.05)
+    assert lags_of(fit(X, y)) == [near("flow", *lag)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_nothing_is_added_where_nothing_helps(seed):
+    X, y = lagging(seed=seed, delay=0, time_constant=0, memory=0.98)
+    drift = np.random.default_rng(seed).normal(0, 0.05, len(y)).cumsum()
+    curved = y + np.sin(2 * X.flow) + (X.temp - 20) * X.idle
+    for table in [(X, y), (X, y + drift), (X, curved), slow_line(PAST, seed), regimes(seed=seed)]:
+        assert lags_of(fit(*table)) == []
+    assert np.array_equal(fit(X, y).predict(X), fit(X, y, lags=None, cv="ordered").predict(X))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_correlated_inputs_with_lags_of_their_own(seed):
+    X, _ = lagging(seed=seed)
+    X["idle"] = 0.8 * X.flow + 0.6 * X.idle
+    y = 3 * lagged(X.flow, 3, 30) - 2 * lagged(X.idle, 20, 4) + X.temp
+    y += np.random.default_rng(seed).normal(0, 0.1, len(y))
+    assert lags_of(fit(X, y)) == [near("flow", 3, 30), near("idle", 20, 4)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("trouble", ["drift", "rare labels", "wild labels", "missing", "codes"])
+def test_histories_as_plants_record_them(trouble, seed):
+    X, y = lagging(seed=seed)
+    rng = np.random.default_rng(seed + 10)
+    some = rng.random(len(y)) < 0.03
+    if trouble == "drift":
+        y += rng.normal(0, 0.05, len(y)).cumsum()
+    elif trouble == "rare labels":
+        y = y.where(y.index % 24 == 0)
+    elif trouble == "wild labels":
+        y[some] = 9999
+    else:
+        X.loc[some, "flow"] = (
+            np.nan if trouble == "missing" else rng.choice([-200, 9999], some.sum())
+        )
+    model = fit(X, y)
+    assert lags_of(model) == [near("flow", 7, 12, rel=0.15)]
+    assert trouble == "drift" or future_error(model, X, lagging(seed=seed)[1]) < 0.13
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("shape", ["saturating", "optimum", "regimes"])
+def test_curved_plants(shape, seed):
+    X, _ = lagging(seed=seed)
+    feed = lagged(X.flow, 15, 6) - 50
+    y = (
+        {
+            "saturating": 3 * np.tanh(2 * feed),
+            "optimum": -2 * feed**2,
+            "regimes": np.where(X.idle > 0, 3 * feed + 4, feed),
+        }[shape]
+        + X.temp
+        + np.random.default_rng(seed).normal(0, 0.1, len(X))
+    )
+    model = fit(X, y)
+    assert lags_of(model) == [near("flow", 15, 6, rel=0.15)]
+    assert future_error(model, X, y) < 0.3
+
+
+def test_named_lags_are_used_as_given_and_others_are_found_beside_them():
+    X, y = lagging()
+    y += 2 * lagged(X.idle, 4, 0)
+    named = fit(X, y, lags={"flow": [(7, 12), (30, 2.5)], 2: 4, "temp": None})
+    assert lags_of(named) == [("flow", 7, 12), ("flow", 30, 2.5), ("idle", 4, 0)]
+    terms = named.model_.columns.encode(X)[:, 3:]
+    np.testing.assert_allclose(terms.T, [lagged(X[name], *lag) for name, *lag in lags_of(named)])
+    assert future_error(named, X, y) < 0.11
+    mixed = fit(X, y, lags={"flow": (7, 12), "idle": "auto"})
+    assert lags_of(mixed) == [("flow", 7, 12), ("idle", 4, 0)]
+    assert lags_of(fit(X, y, lags={"temp": "auto"})) == []
+
+
+@pytest.mark.parametrize(
+    ("lags", "message"),
+    [
+        ("yes", 'must be None, "auto"'),
+        (["flow"], 'must be None, "auto"'),
+        ({"flw": 3}, "nearest name is 'flow'"),
+        ({"mode": 3}, "holds categories"),
+        ({"flow": "long"}, "for 'flow' must be"),
+        ({"flow": (1, 2, 3)}, "for 'flow' must be"),
+        ({"flow": True}, "for 'flow' must be"),
+        ({"flow": -1}, "whole number of rows"),
+        ({"flow": 2.5}, "whole number of rows"),
+        ({"flow": 10**9}, "from 0 to 10,000"),
+        ({"flow": (1, np.nan)}, "time constant of 'flow'"),
+    ],
+)
+def test_bad_lags_are_refused(lags, message):
+    X, y = lagging(100)
+    with pytest.raises(ValueError, match=message):
+        fit(X.assign(mode=["a", "b"] * 50), y, lags=lags)
+
+
+def test_rows_that_run_backwards_are_refused():
+    X, y = lagging(500)
+    times = pd.date_range("2024-01-01", periods=500, freq="min")
+    model = fit(X.set_index(times), y, lags={"flow": (7, 12)})
+    shuffled = X.set_index(times).sample(frac=1, random_state=0)
+    for table in (X.set_index(times[::-1]), X.assign(time=times[::-1]), shuffled):
+        with pytest.raises(ValueError, match="oldest first"):
+            fit(table, y)
+        with pytest.raises(ValueError, match="oldest first"):
+            model.predict(table)
+    clocks_go_back = times.where(np.arange(500) < 200, times - pd.Timedelta("1h"))
+    assert np.array_equal(model.predict(X.set_index(clocks_go_back)), model.predict(X))
+
+
+def test_explain_and_status_agree_with_predict():
+    X, y = lagging()
+    model = fit(X, y)
+    X.loc[3500, "flow"], X.loc[3501, "flow"] = np.nan, -9999
+    assert model.status(X)[3499:3503].tolist() == ["ok", "missing input", "out of range", "ok"]
+    assert np.abs(model.predict(X) - y)[3500:3600].max() < 0.6
+    explanation = model.explain(X[:3520])
+    assert explanation.prediction == model.predict(X)[3519]
+    assert sum(explanation.terms.values()) == pytest.approx(explanation.prediction)
+    assert model.explain(X.iloc[9]).prediction == model.predict(X[9:])[0]
+
+
+def test_the_memory_at_the_end_of_training_carries_on():
+    X, y = lagging()
+    model = fit(X, y.where(y.index < PAST - 50)).model_
+    rest = model.columns.encode(X[PAST:], memory=model.lag_memory.copy())
+    assert np.array_equal(rest, model.columns.encode(X)[PAST:])
+
+
+def test_parameters_survive_a_file_and_a_clone(tmp_path):
+    X, y = lagging(800)
+    named = {
+        "lags": {"flow": [(7, 12.0)], "temp": "auto", "idle": (1, 2)},
+        "slope_signs": {"flow": 1},
+    }
+    by_position = {"lags": {np.int64(0): (7, 12)}, "slope_signs": {-1: "+"}}
+    for table, params in [(X.to_numpy(), by_position), (X, named)]:
+        model = fit(table, y, **params)
+        model.save(tmp_path / "model.emlr")
+        loaded = emlr_kit.load(tmp_path / "model.emlr")
+        assert loaded.summary() == model.summary()
+        assert np.array_equal(clone(loaded).fit(table, y).predict(table), model.predict(table))
+    assert loaded.get_params() == model.get_params()
+
+
+@pytest.mark.parametrize("name", [*odd_tables(), "messy", "exact", "huge", "tiny"])
+def test_any_table_fits(name):
+    X, y = lagging(400, noise=0)
+    more = {
+        "messy": messy(),
+        "exact": (X, y),
+        "huge": (X * 1e90, y * 1e90),
+        "tiny": (X * 1e-310, y),
+    }
+    X, y = (odd_tables() | more)[name]
+    assert np.isfinite(fit(X, y).predict(X)).all()
+
+
+def test_advice_comes_only_where_lags_would_clearly_help():
+    def advice(X, y):
+        return [(lag.column, lag.delay) for lag in helpful_lags(EMLRRegressor().fit(X, y), X, y)]
+
+    X, y = lagging()
+    assert advice(X, y) == [("flow", 7)]
+    assert advice(*lagging(delay=0, time_constant=0)) == advice(*regimes()) == []
+    assert advice(*lagging(noise=20)) == []
