@@ -91,7 +91,7 @@ class Picture:
         dates, shown = scene.dates, scene.shown
         if dates is not None:
             shown = shown[dates[shown].notna()]
-        times = shown if dates is None else dates[shown].asi8
+        times = shown if dates is None else np.maximum.accumulate(dates[shown].asi8)
         count = min(_PERIODS, len(shown))
         periods = np.rint(np.interp(times, times[[0, -1]], [0, count - 1])).astype(int)
 

@@ -58,7 +58,7 @@ class Scene:
 
     @property
     def newest_first(self) -> bool:
-        return self.dates is not None and not self.dates.dropna().is_monotonic_increasing
+        return self.dates is not None and bool(np.greater(*self.dates.dropna().asi8[[0, -1]]))
 
     def leaf_errors(self) -> Floats:
         """Each leaf's mean absolute error on these rows, or with no labels what its fit expects."""

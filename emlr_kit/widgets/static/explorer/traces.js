@@ -60,46 +60,54 @@ export function traces(periods, y) {
   ];
 }
 
-/** The leaf band, the status strip, and a tint over the chart where selected rows are. */
-export function paintBands(context, scene, selection, periods, { chart, leaves, status }) {
-  const ratio = devicePixelRatio;
-  context.clearRect(0, 0, context.canvas.width, context.canvas.height);
+/**
+ * A function that paints the leaf band, the status strip, and a tint over the chart where selected
+ * rows are. The whole band is drawn only here, so that a new selection costs little.
+ */
+export function bandPainter(context, scene, periods, { chart, leaves, status }) {
+  const { width, height } = context.canvas;
+  const band = new OffscreenCanvas(width, height).getContext("2d");
+  const colours = scene.leaves.map(({ colour }) => css(colour));
 
-  function box({ left, right }, top, height, colour) {
-    const [from, up] = [Math.round(left * ratio), Math.round(top * ratio)];
-    const width = Math.max(Math.round(right * ratio) - from, 1);
-    context.fillStyle = colour;
-    context.fillRect(from, up, width, Math.round((top + height) * ratio) - up);
+  function box(on, { left, right }, top, height, colour) {
+    const [from, to, up, down] = [left, right, top, top + height].map((at) =>
+      Math.round(at * devicePixelRatio),
+    );
+    on.fillStyle = colour;
+    on.fillRect(from, up, Math.max(to - from, 1), down - up);
   }
 
   /** Sorted leaves, stacked from the band's foot, each as tall as its share of the rows. */
-  function stack(period, sorted, height, opacity) {
+  function stack(on, period, sorted, height) {
     const foot = leaves.top + leaves.height;
     const leafAt = (pixel) => sorted[Math.floor(((pixel + 0.5) / height) * sorted.length)];
     for (let from = 0, to = 1; to <= height; to++) {
       if (to < height && leafAt(to) === leafAt(from)) continue;
-      box(period, foot - to, to - from, css(scene.leaves[leafAt(from)].colour, opacity));
+      box(on, period, foot - to, to - from, colours[leafAt(from)]);
       from = to;
     }
   }
 
-  const tint = selection.leaf === null ? null : scene.leaves[selection.leaf].colour;
-  for (const period of periods) {
-    const count = period.end - period.start;
-    stack(period, period.leaves, leaves.height, selection.active ? 0.16 : 1);
-    const strength = Math.max(period.flagged / count, LEAST_FLAG);
-    if (period.flagged) box(period, status.top, status.height, css(ALARM, strength));
-    const lit = [];
-    for (let row = period.start; row < period.end; row++)
-      if (selection.mask[row]) lit.push(scene.leaf[row]);
-    if (!lit.length) continue;
-    const share = lit.length / count;
-    stack(
-      period,
-      Uint32Array.from(lit).sort(),
-      Math.max(Math.round(share * leaves.height), LEAST_LIT),
-      1,
-    );
-    if (tint) box(period, chart.top, chart.height, css(tint, 0.22 * share));
-  }
+  for (const period of periods) stack(band, period, period.leaves, leaves.height);
+  return (selection) => {
+    context.clearRect(0, 0, width, height);
+    context.globalAlpha = selection.active ? 0.16 : 1;
+    context.drawImage(band.canvas, 0, 0);
+    context.globalAlpha = 1;
+    const tint = scene.leaves[selection.leaf]?.colour;
+    for (const period of periods) {
+      const count = period.end - period.start;
+      const strength = Math.max(period.flagged / count, LEAST_FLAG);
+      if (period.flagged) box(context, period, status.top, status.height, css(ALARM, strength));
+      const lit = [];
+      for (let row = period.start; row < period.end; row++)
+        if (selection.mask[row]) lit.push(scene.leaf[row]);
+      if (!lit.length) continue;
+      const share = lit.length / count;
+      const sorted = share < 1 ? Uint32Array.from(lit).sort() : period.leaves;
+      stack(context, period, sorted, Math.max(Math.round(share * leaves.height), LEAST_LIT));
+      if (tint && !selection.edit)
+        box(context, period, chart.top, chart.height, css(tint, 0.22 * share));
+    }
+  };
 }
