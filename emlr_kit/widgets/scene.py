@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from emlr_kit.batch.rows.order import runs_in_time
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import Model
 from emlr_kit.core.tables import Table, as_numbers
@@ -94,10 +95,8 @@ class Scene:
             dates = _given_dates(time, len(self.rows))
         if dates is not None:
             return True, dates
-        return time is True or bool(self.model.columns.lags) or self._looks_ordered(), None
-
-    def _looks_ordered(self) -> bool:
-        return self.model.validation == "ordered"
+        lags = self.model.columns.lags
+        return time is True or bool(lags) or runs_in_time(self.rows, self.y), None
 
 
 def _given_dates(time: Any, n_rows: int) -> pd.DatetimeIndex:

@@ -63,6 +63,9 @@ def test_only_rows_in_time_order_get_a_timeline(regime_model):
     assert not explore(regime_model, dated, y, time=False)._scene["ordered"]
     assert not explore(regime_model, dated.sample(frac=1, random_state=0))._scene["ordered"]
     assert not explore(regime_model, X, y)._scene["ordered"]
+    wandering = X.ewm(alpha=0.05).mean()
+    for labels in (None, y, y.where(y.index % 24 == 0)):
+        assert explore(regime_model, wandering, labels)._scene["ordered"]
 
 
 def test_a_coded_target_is_missing(regime_model):

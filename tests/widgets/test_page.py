@@ -176,7 +176,7 @@ def test_lines_are_drawn_only_where_true(show, regime_model):
     page.get_by_label("x", exact=True).select_option(label="air")
     expect(page.locator(".emlr-boundary")).to_have_count(0)
     x = np.linspace(-1, 1, 200)[:, None]
-    page = show(EMLRRegressor().fit(x, abs(x[:, 0])), x)
+    page = show(EMLRRegressor(max_leaf_nodes=2).fit(x, abs(x[:, 0])), x)
     expect(page.locator(".emlr-fitted")).to_have_count(2)
 
 

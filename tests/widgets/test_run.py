@@ -29,10 +29,10 @@ def test_rows_are_scored_before_learning_in_a_bounded_history(messy_model):
     X, y = messy(3000, seed=1)
     y[1500:] += 2
     y[7] = np.nan
-    watcher = run_through(OnlineEMLR(messy_model), pairs(X, y))
+    watcher = run_through(OnlineEMLR(messy_model, robust=False), pairs(X, y))
     view = json.loads(json.dumps(watcher._view, allow_nan=False))
     frozen = (y - messy_model.predict(X)).abs().mean()
-    updated = np.nanmean(replay(OnlineEMLR(messy_model), X, y))
+    updated = np.nanmean(replay(OnlineEMLR(messy_model, robust=False), X, y))
     assert view["overall"] == pytest.approx((frozen, updated), rel=1e-4)
     assert (view["rows"], view["ends"][-1], watcher.finished) == (3000, 3000, True)
     assert len(view["frozen"]) <= history.PERIODS
