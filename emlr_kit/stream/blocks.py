@@ -1,7 +1,5 @@
 """Many rows at a time: the arrays for `steps.run_rows`, and the results in users' own types."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any, NamedTuple, Self
 
 import narwhals as nw
@@ -9,27 +7,17 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import LARGEST, Floats, Ints
-from emlr_kit.core.compiler import specialised
 from emlr_kit.core.evaluation import flatten
 from emlr_kit.storage import Document, Section
 from emlr_kit.stream import steps
 from emlr_kit.stream.intervals import LOWER, PREDICTION, UPPER
+from emlr_kit.stream.kernels import NO_ROWS, Kernels
 from emlr_kit.stream.ledger.entries import NO_KEY
 from emlr_kit.stream.rows import label_number
 from emlr_kit.stream.state import State
 
 MAX_DELAY = 2**20  # rows; they wait in memory and in the file
 _ANSWERS = {"prediction": PREDICTION, "lower": LOWER, "upper": UPPER}
-_NOTHING = steps.Block(
-    flatten(np.zeros((0, 0))),
-    keys=np.zeros(0, dtype=np.int64),
-    labels=np.zeros(0),
-    weights=np.zeros(0),
-    numbers=np.zeros(0, dtype=np.int64),
-    lagged=np.zeros((0, 0)),
-    leaves=np.zeros(0, dtype=np.int64),
-    answers=np.zeros((0, 0)),
-)
 
 
 class Replayed(NamedTuple):
@@ -66,45 +54,28 @@ class Backlog(NamedTuple):
         return {"rows": self.rows, "labels": self.labels, "numbers": self.numbers}
 
 
-class Kernels(NamedTuple):
-    predict_row: Callable[[State, int], float]
-    learn_row: Callable[[State, int, float, float], int]
-    peek_row: Callable[[State, int], tuple[int, bool]]
-    run_rows: Callable[[State, steps.Block, steps.Plan], None]
-
-
-def kernels_for(state: State) -> Kernels:
-    """The type of the state depends on its learner's, and on nothing else."""
-    return _kernels(type(state.learner).__name__)
-
-
-@cache
-def _kernels(learner: str) -> Kernels:
-    chosen: list[Any] = [steps.predict_row, steps.learn_row, steps.peek_row, steps.run_rows]
-    return Kernels(*map(specialised, chosen))
-
-
-def predict(state: State, rows: Floats, keys: Ints) -> Floats:
+def predict(kernels: Kernels, rows: Floats, keys: Ints) -> Floats:
     """Each row's prediction and interval, shape (n, 3)."""
-    block = _with_room(state, rows, keys)
-    _run(state, block, steps.Plan(steps.PREDICT, len(rows), 0, 1))
+    block = _with_room(kernels.state, rows, keys)
+    kernels.run_rows(block, steps.Plan(steps.PREDICT, len(rows), 0, 1))
     return block.answers
 
 
-def learn(state: State, rows: Floats, keys: Ints, labels: Floats, weights: Floats) -> None:
-    block = _NOTHING._replace(cells=flatten(rows), keys=keys, labels=labels, weights=weights)
-    _run(state, block, steps.Plan(steps.LEARN, len(rows), 0, 1))
+def learn(kernels: Kernels, rows: Floats, keys: Ints, labels: Floats, weights: Floats) -> None:
+    block = NO_ROWS._replace(cells=flatten(rows), keys=keys, labels=labels, weights=weights)
+    kernels.run_rows(block, steps.Plan(steps.LEARN, len(rows), 0, 1))
 
 
 def replay(
-    state: State, waiting: Backlog, rows: Floats, keys: Ints, labels: Floats, delay: int
+    kernels: Kernels, waiting: Backlog, rows: Floats, keys: Ints, labels: Floats, delay: int
 ) -> tuple[Replayed, Backlog]:
+    state = kernels.state
     first, lags = len(waiting.labels), slice(state.frozen.n_inputs, len(state.frozen.mean))
     rows, labels = np.concatenate([waiting.rows, rows]), np.append(waiting.labels, labels)
     block = _with_room(state, rows, np.append(np.full(first * state.ledger.keyed, NO_KEY), keys))
     block = block._replace(labels=labels, weights=np.ones(len(rows)))
     block.numbers[:first], block.lagged[:first] = waiting.numbers, waiting.rows[:, lags]
-    _run(state, block, steps.Plan(steps.REPLAY, len(rows), first, delay))
+    kernels.run_rows(block, steps.Plan(steps.REPLAY, len(rows), first, delay))
     rows[:, lags] = block.lagged
     prediction, lower, upper = block.answers[first:, list(_ANSWERS.values())].T
     left = slice(max(len(rows) + 1 - delay, 0), None)
@@ -141,7 +112,7 @@ def labels_and_weights(y: Any, w: Any, n_rows: int) -> tuple[Floats, Floats]:
 
 
 def _with_room(state: State, rows: Floats, keys: Ints) -> steps.Block:
-    return _NOTHING._replace(
+    return NO_ROWS._replace(
         cells=flatten(rows),
         keys=keys,
         numbers=np.empty(len(rows), dtype=np.int64),
@@ -149,7 +120,3 @@ def _with_room(state: State, rows: Floats, keys: Ints) -> steps.Block:
         leaves=np.empty(len(rows), dtype=np.int64),
         answers=np.empty((len(rows), len(_ANSWERS))),
     )
-
-
-def _run(state: State, block: steps.Block, plan: steps.Plan) -> None:
-    kernels_for(state).run_rows(state, block, plan)

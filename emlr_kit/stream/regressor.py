@@ -21,6 +21,7 @@ from emlr_kit.stream import state as states
 from emlr_kit.stream.health.report import Health, Situation, assess
 from emlr_kit.stream.health.view import stream_html
 from emlr_kit.stream.intervals import LOWER, UPPER
+from emlr_kit.stream.kernels import Kernels
 from emlr_kit.stream.ledger.entries import NO_KEY, present
 from emlr_kit.stream.parameters import Tunable, check_parameters
 from emlr_kit.stream.rows import RowReader, label_number
@@ -128,7 +129,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
     def predict_one(self, x: Mapping[Any, Any], with_interval: Literal[True]) -> Interval: ...
     def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> float | Interval:
         with self._lock:
-            prediction = self._kernels.predict_row(self._state, self._reader.read(x))
+            prediction = self._kernels.predict_row(self._reader.read(x))
             if not with_interval:
                 return prediction
             answer = self._state.scratch.answer.tolist()
@@ -144,14 +145,14 @@ class OnlineEMLR(base.MiniBatchRegressor):
             if self._key is not None and key == NO_KEY:
                 self._reader.warn_of_no_key(x.keys())
             if self._warming is None:
-                self._outcome = self._kernels.learn_row(self._state, key, label, float(w))
+                self._outcome = self._kernels.learn_row(key, label, float(w))
             else:
                 self._warm(self._warming, x, key, label, float(w))
 
     def apply_one(self, x: Mapping[Any, Any]) -> int:
         """The leaf that a row falls in."""
         with self._lock:
-            return self._kernels.peek_row(self._state, self._reader.read(x, counted=False))[0]
+            return self._kernels.peek_row(self._reader.read(x, counted=False))[0]
 
     def predict_many(self, X: Any, with_interval: bool = False) -> Any:
         """Predict a table's rows, as a Series of the same library (pandas for an array).
@@ -164,7 +165,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
                 self._reader.read_keys(X, table.n_rows),
                 self._reader.read_table(table, False),
             )
-            return blocks.like(X, blocks.predict(self._state, rows, keys), with_interval)
+            return blocks.like(X, blocks.predict(self._kernels, rows, keys), with_interval)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn a table's rows in order, exactly as `learn_one` would."""
@@ -178,7 +179,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
                 self._warm_many(table, keys.tolist(), labels.tolist(), weights.tolist())
             else:
                 rows = self._reader.read_table(table, counted=True)
-                blocks.learn(self._state, rows, keys, labels, weights)
+                blocks.learn(self._kernels, rows, keys, labels, weights)
 
     def replay(self, X: Any, y: Any, delay: int = 1) -> blocks.Replayed:
         """Predict each row of a table in turn, and learn its label `delay` rows later.
@@ -197,7 +198,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
             keys = self._reader.read_keys(X, table.n_rows)
             rows = self._reader.read_table(table, counted=True)
             replayed, self._backlog = blocks.replay(
-                self._state, self._backlog, rows, keys, labels, int(delay)
+                self._kernels, self._backlog, rows, keys, labels, int(delay)
             )
         return replayed
 
@@ -205,12 +206,12 @@ class OnlineEMLR(base.MiniBatchRegressor):
         """Learn the labels that `replay` is holding back."""
         with self._lock:
             rows, labels, keys = blocks.Backlog.empty(len(self._state.scratch.row))
-            self._backlog = blocks.replay(self._state, self._backlog, rows, keys, labels, 1)[1]
+            self._backlog = blocks.replay(self._kernels, self._backlog, rows, keys, labels, 1)[1]
 
     def debug_one(self, x: Mapping[Any, Any]) -> str:
         """The row's path, and terms that add up to its prediction."""
         with self._lock:
-            stopped = self._kernels.peek_row(self._state, self._reader.read(x, counted=False))[1]
+            stopped = self._kernels.peek_row(self._reader.read(x, counted=False))[1]
             model, cells = self.present_model(long_term=False), self._reader.cells(x)
             model = snapshot.at_rest(model) if stopped else model
             return str(explain(model, cells, self._state.scratch.row))
@@ -240,9 +241,6 @@ class OnlineEMLR(base.MiniBatchRegressor):
         """The model in `snapshot`. Before any row of a warm-up, it predicts zero."""
         with self._lock:
             return snapshot.snapshot(self._batch.model_, self._state, long_term)
-
-    def _present_model(self) -> Model:  # until the widgets have moved to `present_model`
-        return self.present_model(long_term=False)
 
     def learning_state(self) -> states.State:
         """A copy of all that the stream has learned, for compiling its updates into an export."""
@@ -334,7 +332,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
         self._backlog = blocks.Backlog.empty(len(self._state.scratch.row))
 
     def _hold(self, state: states.State) -> None:
-        self._state, self._kernels = state, blocks.kernels_for(state)
+        self._state, self._kernels = state, Kernels(state)
         columns, warming = self._batch.model_.columns, self._warming is not None
         self._reader = RowReader(columns, state.scratch.row, self._key, quiet=warming)
 
@@ -355,7 +353,7 @@ class OnlineEMLR(base.MiniBatchRegressor):
         if abs(label) <= LARGEST and weight > 0:
             features = {name: cell for name, cell in x.items() if str(name) != self._key}
             refitted = warming.add(features, label, weight, self.warm_up, self.robust)
-        self._outcome = self._kernels.learn_row(self._state, key, label, weight)
+        self._outcome = self._kernels.learn_row(key, label, weight)
         if refitted is not None:
             self._warming = warming if len(warming.examples) < self.warm_up else None
             skipped = self._state.monitor.scalars[0]["skipped"]

@@ -25,6 +25,8 @@ from emlr_kit.stream.ledger.entries import NO_KEY, NONE
 from emlr_kit.stream.ledger.matching import NEW_ROW, WHAT_IF
 from emlr_kit.stream.state import State
 
+Held = list[State]  # in a kernel, an array of one: see `kernels`
+
 OUTCOMES = ("learned", "no label", "wild label", "wild input", "stopped")
 LEARNED, NO_LABEL, WILD_LABEL, WILD_INPUT, STOPPED = range(len(OUTCOMES))
 # What `run_rows` does with a block.
@@ -54,8 +56,9 @@ class Plan(NamedTuple):
 
 
 @row_kernel
-def predict_row(state: State, key: int) -> float:
+def predict_row(held: Held, key: int) -> float:
     """Predict the row in scratch. Its interval is left there."""
+    state = held[0]
     ledger = state.ledger
     key = _take(state.frozen, state.sketcher, state.scratch.row, key, ledger.keyed)
     if key == NO_KEY:
@@ -70,8 +73,9 @@ def predict_row(state: State, key: int) -> float:
 
 
 @row_kernel
-def learn_row(state: State, key: int, y: float, weight: float) -> int:
+def learn_row(held: Held, key: int, y: float, weight: float) -> int:
     """Learn the row in scratch. Returns a position in `OUTCOMES`."""
+    state = held[0]
     key = _take(state.frozen, state.sketcher, state.scratch.row, key, state.ledger.keyed)
     outcome = _learn(state, key, _whole(NONE), y, weight)
     book.copy(state.scratch.row, state.scratch.learned_row)
@@ -79,8 +83,9 @@ def learn_row(state: State, key: int, y: float, weight: float) -> int:
 
 
 @row_kernel
-def peek_row(state: State, key: int) -> tuple[int, bool]:
+def peek_row(held: Held, key: int) -> tuple[int, bool]:
     """The leaf of the row in scratch, and whether it is in a stop. Fills in its lagged terms."""
+    state = held[0]
     ledger, row = state.ledger, state.scratch.row
     key = _take(state.frozen, state.sketcher, row, key, ledger.keyed)
     repeated = NONE if key == NO_KEY else matching.find_question(ledger, key)[0]
@@ -96,8 +101,9 @@ def peek_row(state: State, key: int) -> tuple[int, bool]:
 
 
 @lean_kernel
-def run_rows(state: State, block: Block, plan: Plan) -> None:
+def run_rows(held: Held, block: Block, plan: Plan) -> None:
     """One kernel for all three jobs, so that the steps are compiled once."""
+    state = held[0]
     ledger, frozen, sketcher, row = state.ledger, state.frozen, state.sketcher, state.scratch.row
     repeated = first = second = _whole(NONE)
     if plan.job == PREDICT and plan.rows and not ledger.keyed:

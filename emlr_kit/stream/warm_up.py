@@ -12,7 +12,6 @@ from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core.arrays import LARGEST
 from emlr_kit.core.tables import is_missing, is_time, label_of, number_of
 from emlr_kit.storage import Document, Section
-from emlr_kit.stream.rows import label_number as label_number  # until the widgets have moved
 
 Cell = float | str
 Example = tuple[dict[str, Cell], float, float]  # the cells that are not missing, label and weight

@@ -1,8 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
-from tests.plants import regimes
+from tests.plants import messy, regimes, replay
+from tests.stream.plants import running
 
 
 def reports(model, X, y):
@@ -51,3 +54,68 @@ def test_traffic(regime_model):
     assert [leaf.rows_seen for leaf in health.leaves] == counts.tolist()
     assert health.traffic_shift == pytest.approx(0.65, abs=0.03)
     assert not health.refit_due
+
+
+def test_no_verdict_without_evidence(running_model, seed):
+    X, y = running(1500, seed)
+    online = OnlineEMLR(running_model)
+    assert str(online.health()).startswith("Too few labels to tell")
+    online.replay(X[:300], y[:300].where(y.index[:300] < 10))
+    assert online.health().verdict == "too few labels"
+    online.replay(X[300:600], y[300:600])
+    assert online.health().verdict == "steady"
+    online.replay(X[600:], y[600:] * np.nan)
+    assert str(online.health()).startswith("Too few labels to tell: none in the last 900 rows")
+    online.learn_many(X[:10] + 0.001, np.full(10, 9999.0))
+    assert online.health().verdict == "faulty labels"
+
+
+@pytest.mark.parametrize("before", [0, 2000])
+def test_forty_bad_labels_are_warned_of(running_model, before, seed):
+    online, (X, y) = OnlineEMLR(running_model), running(before + 40, seed)
+    y[before:] += 15 * 0.5 * np.random.default_rng(seed).normal(size=40)
+    online.replay(X, y)
+    assert str(online.health()).startswith("Warning: recent errors")
+
+
+def test_one_label_in_thirty_rows(regime_model, seed):
+    def verdicts(X, y):
+        online, rare = OnlineEMLR(regime_model), y.where(y.index % 30 == 0)
+        for at in np.split(X.index, len(X) // 300):
+            online.replay(X.loc[at], rare[at], delay=24)
+            yield online.health().verdict
+
+    X, y = regimes(9000, seed)
+    assert set(list(verdicts(X, y))[3:]) == {"steady"}
+    assert list(verdicts(X, y + y.index / 3000))[-1] == "drifting"
+    assert "refit due" in verdicts(*regimes(6000, seed, boundary=0.55))
+
+
+@pytest.mark.parametrize("way", ["rows", "tables", "no labels"])
+def test_a_new_category_is_named(messy_model, way):
+    X, y = messy(1000, seed=1)
+    X.loc[np.random.default_rng(0).random(1000) < 0.3, "fuel"] = "hydrogen"
+    X.loc[5, "fuel"] = "gsa"
+    online = OnlineEMLR(messy_model)
+    if way == "rows":
+        replay(online, X, y)
+    else:
+        online.replay(X, y if way == "tables" else y * np.nan)
+    health = online.health()
+    assert health.new_categories == {("fuel", "hydrogen"): pytest.approx(0.3, abs=0.05)}
+    assert health.refit_due
+    assert str(health).startswith("Refit due: training did not have fuel = 'hydrogen'")
+    online.learn_many(*messy(5000, seed=2))
+    assert online.health().new_categories == {}
+
+
+def test_the_notebook_view(messy_model):
+    X, y = messy(300, seed=1)
+    online = OnlineEMLR(messy_model)
+    online.learn_many(X.assign(fuel="<script>"), y)
+    page = online._repr_html_()
+    assert "Refit due" in page
+    assert "power = " in page
+    assert "<script>" not in page
+    assert not re.search("color|background", page)  # so that either theme's own apply
+    assert "Warming up" in OnlineEMLR()._repr_html_()

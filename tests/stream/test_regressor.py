@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from emlr_kit import EMLRRegressor, OnlineEMLR, load
 from tests.plants import messy, regimes, replay
+from tests.stream.plants import slow_plant
 
 either = pytest.mark.parametrize("forgetting", ["auto", 0.99])
 
@@ -203,3 +204,39 @@ def test_threads_take_turns():
     finally:
         sys.setswitchinterval(interval)
     np.testing.assert_allclose(shared.predict_many(X), alone.predict_many(X), atol=1e-8)
+
+
+def test_copies_have_the_lasting_equations_by_default(slow_model):
+    X, y = slow_plant(1000, seed=1)
+    online = OnlineEMLR(slow_model)
+    online.learn_many(X, y)
+    default, lasting, next_row = online.snapshot(), online.snapshot(True), online.snapshot(False)
+    assert default.model_.fingerprint == lasting.model_.fingerprint != next_row.model_.fingerprint
+
+
+@pytest.mark.parametrize("convert", [lambda X: X, pl.from_pandas, np.asarray])
+def test_predict_many_gives_intervals(regime_model, convert):
+    X, online = regimes(20, seed=1)[0], OnlineEMLR(regime_model)
+    found = online.predict_many(convert(X), with_interval=True)
+    assert list(found.columns) == ["prediction", "lower", "upper"]
+    online = OnlineEMLR(regime_model)
+    intervals = [online.predict_one(row, with_interval=True) for row in X.to_dict("records")]
+    np.testing.assert_allclose(found.to_numpy()[:, 1:], [(i.lower, i.upper) for i in intervals])
+
+
+@pytest.mark.parametrize(("first", "then"), [("auto", 0.99), (0.9, 0.99), (0.99, "auto")])
+def test_parameters_can_change_on_the_way(regime_model, first, then):
+    X, y = regimes(3000, seed=1)
+    online = OnlineEMLR(regime_model, first)
+    replay(online, X[:1000], y[:1000] + 5, delay=3)
+    online.forgetting, online.coverage = then, 0.5
+    with pytest.raises(ValueError, match="forgetting"):
+        online.forgetting = 2
+    copies = pickle.loads(pickle.dumps(online)), online.clone(include_attributes=True)
+    expected = online.replay(X[1000:], y[1000:] + 5)
+    for each in copies:
+        assert (each.forgetting, each.health().rows_seen) == (then, 998)
+        assert np.array_equal(each.replay(X[1000:], y[1000:] + 5).lower, expected.lower)
+    inside = (y[1000:] + 5).between(expected.lower, expected.upper)
+    assert np.abs(expected.prediction - y[1000:] - 5)[:100].mean() < 0.7
+    assert inside[1000:].mean() == pytest.approx(0.5, abs=0.06)

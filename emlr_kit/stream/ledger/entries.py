@@ -53,6 +53,7 @@ _SCALARS = np.dtype(
         ("last_table", "i8"),  # the first row of the latest table
         ("ages", "i8"),  # how much of `mismatch` is in use
         ("least_mismatch", "f8"),
+        ("in_step", "i8"),  # labels in a row that were placed by values that are only alike
     ],
     align=True,
 )

@@ -20,6 +20,7 @@ _ALIKE = 0.25  # a mean square difference: half a standard deviation in every co
 _SAME = 1e-4  # a hundredth of one
 _UNLIKE = 4.0  # twice that of unrelated rows; a wild value counts as no more
 _MISMATCH_RATE = 0.1  # a delay is judged on the last 10 or so labels
+_IN_STEP = 5  # labels in a row at a delay, which unrelated rows seldom give
 _JUMP = 2.0  # another delay starts at this many times the best one's mismatch
 _OUT_OF_ORDER = 1.5  # labels mostly come in order, so an overtaken row must be this much nearer
 _MOST_STRAYS = 50  # with no forecast between them; after these, rows are only being learned
@@ -175,6 +176,8 @@ def _find_alike(ledger: Ledger, sketcher: Sketcher) -> int:
         best = own.on_trial if best_apart > _SAME else best
         apart = distance(sketcher, ledger.sketches[book.position(ledger, best)])
         return best if apart <= _ALIKE and book.is_waiting(ledger, best) else NONE
-    # One label may be further off than the rest, as when a weather forecast is badly wrong.
-    alike = least <= _ALIKE and best_apart <= max(_ALIKE, jump / _MISMATCH_RATE)
+    # Once a delay is known, one label may be far off, as when a weather forecast is badly wrong.
+    furthest = max(_ALIKE, jump / _MISMATCH_RATE) if own.in_step >= _IN_STEP else _ALIKE
+    alike = least <= _ALIKE and best_apart <= furthest
+    own.in_step = own.in_step + 1 if alike else 0
     return best if alike or best_apart <= _SAME else NONE

@@ -27,6 +27,7 @@ _SCHEMA = {
     "on_trial": Field("scalars.on_trial"),
     "last_table": Field("scalars.last_table"),
     "least_mismatch": Field("scalars.least_mismatch", "not negative"),
+    "in_step": Field("scalars.in_step", "not negative"),
     "lag_memory": Field("lag_memory", "any"),
     "lag_memory_before_trial": Field("memory_before_trial", "any"),
 }

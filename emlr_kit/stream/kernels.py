@@ -1,0 +1,74 @@
+"""The steps, bound to one stream's state.
+
+numba would unpack each of the state's 80 or so arrays at every call, which is over a quarter of a
+row's time. So it is unpacked once, into a buffer that the steps are compiled to take as an array
+of one State. Like `core.compiler`, this leans on numba's internals.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import numba
+import numpy as np
+
+from emlr_kit.core.compiler import row_kernel
+from emlr_kit.core.evaluation import flatten
+from emlr_kit.stream import steps
+from emlr_kit.stream.state import State
+
+_COMPILED: dict[tuple[Any, type], Any] = {}
+_WORDS = 5  # that numba holds for an array, besides its shape and strides
+NO_ROWS = steps.Block(
+    flatten(np.zeros((0, 0))),
+    keys=np.zeros(0, dtype=np.int64),
+    labels=np.zeros(0),
+    weights=np.zeros(0),
+    numbers=np.zeros(0, dtype=np.int64),
+    lagged=np.zeros((0, 0)),
+    leaves=np.zeros(0, dtype=np.int64),
+    answers=np.zeros((0, 0)),
+)
+
+
+class Kernels:
+    def __init__(self, state: State) -> None:
+        self.state = state  # the buffer points into its arrays, so they must stay alive
+        self._buffer = np.zeros(_words(state))
+        self._bind(_store, state)(state)
+
+    @cached_property
+    def predict_row(self) -> Callable[[int], float]:
+        return self._bind(steps.predict_row, 0)
+
+    @cached_property
+    def learn_row(self) -> Callable[[int, float, float], int]:
+        return self._bind(steps.learn_row, 0, 0.0, 0.0)
+
+    @cached_property
+    def peek_row(self) -> Callable[[int], tuple[int, bool]]:
+        return self._bind(steps.peek_row, 0)
+
+    @cached_property
+    def run_rows(self) -> Callable[[steps.Block, steps.Plan], None]:
+        return self._bind(steps.run_rows, NO_ROWS, steps.Plan(0, 0, 0, 0))
+
+    def _bind(self, kernel: Any, *examples: Any) -> Callable[..., Any]:
+        """The examples give the types of the other arguments, which must never vary."""
+        kind = kernel, type(self.state.learner)  # the state's type depends on nothing else
+        if kind not in _COMPILED:
+            held = numba.types.Array(numba.typeof(self.state), 1, "C")
+            _COMPILED[kind] = kernel.compile((held, *map(numba.typeof, examples)))
+        return partial(_COMPILED[kind], self._buffer)
+
+
+@row_kernel
+def _store(held: steps.Held, state: State) -> None:
+    held[0] = state
+
+
+def _words(part: Any) -> int:
+    """At least as many 64-bit words as numba needs for a part of the state."""
+    if isinstance(part, tuple):
+        return sum(map(_words, part))
+    return _WORDS + 2 * part.ndim if isinstance(part, np.ndarray) else 2

@@ -1,0 +1,52 @@
+"""Streams with the troubles that the tests are about."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from tests.plants import regimes
+
+NOISE = 0.4  # the mean absolute error of a perfect model of `regimes`
+OFFSET = 40  # lifts `regimes` to a target that is never near zero
+
+
+def smooth(n, rng, correlation, columns=()):
+    """Noise with a standard deviation of one, in which each row follows the one before."""
+    shocks = rng.normal(size=(n, *columns)) * np.sqrt(1 - correlation**2)
+    return lfilter([1], [1, -correlation], shocks, axis=0)
+
+
+def running(n, seed, correlation=0.0):
+    """`regimes` at a target of about 35 to 60, with noise of this correlation."""
+    X, y = regimes(n, seed, noise=0)
+    return X, y + OFFSET + 0.5 * smooth(n, np.random.default_rng([seed, 1]), correlation)
+
+
+def slow_plant(n, seed):
+    """One line, whose inputs and noise all change slowly."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(smooth(n, rng, 0.95, (3,)), columns=["load", "air", "feed"])
+    return X, pd.Series(OFFSET + X @ [3, -2, 1] + smooth(n, rng, 0.9), name="yield")
+
+
+def altered(estimator, **changes):
+    """The estimator with these fields of its model replaced."""
+    return estimator.with_model(replace(estimator.model_, **changes))
+
+
+def run_late(online, X, y, delay, every=1, label_row=None, between=None):
+    """Returns the absolute errors, and whether each interval held its label.
+
+    `label_row` turns a row into the one that comes with its label. `between` is called at each row.
+    """
+    rows, labels, errors, covered = X.to_dict("records"), y.tolist(), [], []
+    for now, row in enumerate(rows):
+        if (due := now - delay) >= 0 and due % every == 0:
+            online.learn_one(label_row(rows[due]) if label_row else rows[due], labels[due])
+        errors.append(abs(online.predict_one(row) - labels[now]))
+        covered.append(labels[now] in online.predict_one(row, with_interval=True))
+        if between:
+            between(row)
+    return np.array(errors), np.array(covered)
