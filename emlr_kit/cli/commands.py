@@ -1,99 +1,32 @@
 """The commands and their options. Each imports its work when it runs, so that help is quick."""
 
-import functools
-import os
-import sys
-import warnings
-from collections.abc import Callable
+import atexit
+import gc
 from pathlib import Path
 from typing import Any
 
 import click
 
 from emlr_kit import __version__
-from emlr_kit.cli.console import announce_compiling, printable, say
-from emlr_kit.cli.options import ReadOptions
-
-FILE = click.Path(dir_okay=False, path_type=Path)
-COVERAGE = click.FloatRange(0, 1, min_open=True, max_open=True)
-
-model_argument = click.argument(
-    "model", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+from emlr_kit.cli.options import (
+    COVERAGE,
+    FILE,
+    FORGETTING,
+    as_list,
+    command,
+    data_argument,
+    equations_option,
+    interval_option,
+    keep_option,
+    model_argument,
+    output_option,
+    parse_bounds,
+    parse_lags,
+    parse_signs,
+    reading_options,
+    status_option,
+    target_option,
 )
-data_argument = click.argument(
-    "data", type=click.Path(exists=True, dir_okay=False, allow_dash=True)
-)
-keep_option = click.option(
-    "--keep", multiple=True, metavar="COLUMN", help="Copy this column to the output."
-)
-interval_option = click.option(
-    "--interval",
-    type=COVERAGE,
-    metavar="COVERAGE",
-    help="Add bounds with this coverage, such as 0.9.",
-)
-long_term_option = click.option(
-    "--long-term", is_flag=True, help="For a stream: leave out what its latest labels add."
-)
-
-
-def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Turn a user's mistake into one line on standard error, and refuse to overwrite an input."""
-
-    @functools.wraps(function)
-    def run(**arguments: Any) -> None:
-        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
-        try:
-            _check_outputs(arguments)
-            with announce_compiling():
-                function(**arguments)
-        except BrokenPipeError:  # as when piped to `head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(141)
-        except (ValueError, OSError) as error:
-            raise click.ClickException(printable(str(error))) from None
-
-    return run
-
-
-def _check_outputs(arguments: dict[str, Any]) -> None:
-    taken = [Path(arguments[name]).resolve() for name in ("model", "data") if name in arguments]
-    for name in ("output", "checkpoint", "onnx"):
-        if (path := arguments.get(name)) is None:
-            continue
-        # A stream may carry on in its own checkpoint, and checks that it is one.
-        if path.resolve() in taken[name == "checkpoint" :]:
-            raise ValueError(
-                f"{path} is named twice, and would be overwritten. Choose another name."
-            )
-        if not path.resolve().parent.is_dir():
-            raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
-        taken.append(path.resolve())
-
-
-def reading_options(function: Callable[..., None]) -> Callable[..., None]:
-    @click.option(
-        "--na", multiple=True, metavar="VALUE", help="A code for missing values, such as -200."
-    )
-    @click.option(
-        "--sheet", metavar="NAME", help="The workbook's sheet, by name or by number from 1."
-    )
-    @click.option(
-        "--encoding", default="utf-8", show_default=True, help="Such as cp1252 or utf-16."
-    )
-    @click.option(
-        "--delimiter", metavar="CHAR", help="Between cells; 'tab' for a tab. [default: detected]"
-    )
-    @click.option(
-        "--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: detected]"
-    )
-    @functools.wraps(function)
-    def run(**arguments: Any) -> None:
-        names = "na", "sheet", "encoding", "delimiter", "decimal"
-        options = ReadOptions(**{name: arguments.pop(name) for name in names})
-        function(reading=options, **arguments)
-
-    return run
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -104,6 +37,10 @@ def main() -> None:
     DATA is a CSV, TSV or JSON Lines file (which may be gzipped), a Parquet file or an xlsx
     workbook; "-" reads standard input. Start with `emlr demo`.
     """
+    # The libraries make many lasting objects as they load. Searching those for garbage,
+    # again and again and once more at exit, would take a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 @main.command()
@@ -130,7 +67,53 @@ def demo(**arguments: Any) -> None:
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out.")
 @click.option("--category", multiple=True, metavar="COLUMN", help="Use this column as categories.")
 @click.option("--number", multiple=True, metavar="COLUMN", help="Use this column as numbers.")
-@click.option("--max-leaves", type=click.IntRange(1), help="Have at most this many equations.")
+@click.option(
+    "--max-leaves",
+    "max_leaf_nodes",
+    type=click.IntRange(1),
+    help="Have at most this many equations.",
+)
+@click.option(
+    "--cv",
+    type=click.Choice(["auto", "ordered", "shuffled"]),
+    help="Hold out stretches of time, or random rows. [default: auto]",
+)
+@click.option(
+    "--bounds",
+    "target_bounds",
+    metavar="LOW,HIGH",
+    callback=parse_bounds,
+    help="Hold predictions within these. Either may be empty; 'none' is no bounds. [default: auto]",
+)
+@click.option(
+    "--lags",
+    multiple=True,
+    metavar="auto|COLUMN=DELAY,TIME_CONSTANT",
+    callback=parse_lags,
+    help="Find the inputs' lags, or name one, in rows.",
+)
+@click.option(
+    "--sign",
+    "slope_signs",
+    multiple=True,
+    metavar="COLUMN=+|-",
+    callback=parse_signs,
+    help="Fix the sign of this column's slope in every leaf.",
+)
+@click.option(
+    "--split-features",
+    multiple=True,
+    metavar="COLUMN",
+    callback=as_list,
+    help="Only columns named so may appear in rules.",
+)
+@click.option(
+    "--linear-features",
+    multiple=True,
+    metavar="COLUMN",
+    callback=as_list,
+    help="Only columns named so may appear in equations.",
+)
 @click.option(
     "--classic", type=click.IntRange(1), metavar="THETA", help="Use the published method."
 )
@@ -150,7 +133,7 @@ def fit(**arguments: Any) -> None:
 @main.command()
 @model_argument
 @click.option("--exact", is_flag=True, help="Print every digit of the coefficients.")
-@long_term_option
+@equations_option
 @command
 def show(**arguments: Any) -> None:
     """Print a model's rules and equations."""
@@ -164,14 +147,49 @@ def show(**arguments: Any) -> None:
 @data_argument
 @keep_option
 @interval_option
-@click.option("-o", "--output", type=FILE, help="Write here, not to standard output.")
+@status_option
+@equations_option
+@output_option
 @reading_options
 @command
 def predict(**arguments: Any) -> None:
     """Write each row's prediction and leaf as CSV."""
-    from emlr_kit.cli.use import predict
+    from emlr_kit.cli.predict import predict
 
     predict(**arguments)
+
+
+@main.command()
+@model_argument
+@data_argument
+@click.option(
+    "--by",
+    metavar="leaf|period|COLUMN",
+    help="Add a line for each group. A period may also be hour, day, week, month, quarter or year.",
+)
+@target_option
+@click.option(
+    "--interval",
+    type=COVERAGE,
+    metavar="COVERAGE",
+    help="Of the intervals to check. [default: 0.9]",
+)
+@equations_option
+@output_option
+@reading_options
+@command
+def score(**arguments: Any) -> None:
+    """Write the error, bias and coverage on labelled rows, as CSV.
+
+    MODEL may also be an ONNX file from `emlr export`. Bias is prediction minus label. The baseline
+    always predicts the mean of DATA's labels, and last_label repeats the label before.
+
+    \b
+    Example:  emlr score plant.onnx march.csv --by week
+    """
+    from emlr_kit.cli.score import score
+
+    score(**arguments)
 
 
 @main.command()
@@ -198,12 +216,16 @@ def predict(**arguments: Any) -> None:
 )
 @click.option(
     "--forgetting",
-    type=click.FloatRange(0, 1, min_open=True),
+    type=FORGETTING,
     help="A fixed factor, such as 0.99. [default: adapts]",
 )
-@click.option("--target", metavar="COLUMN", help="The labels' column. [default: the model's]")
+@target_option
+@click.option(
+    "--key", metavar="COLUMN", help="Identifies a row, so that a later line can bring its label."
+)
 @keep_option
 @interval_option
+@equations_option
 @reading_options
 @command
 def stream(**arguments: Any) -> None:
@@ -214,7 +236,7 @@ def stream(**arguments: Any) -> None:
     \b
     Example:  logger-feed | emlr stream plant.emlr - --checkpoint live.emlr --onnx live.onnx
     """
-    from emlr_kit.cli.service import stream
+    from emlr_kit.cli.service.run import stream
 
     stream(**arguments)
 
@@ -222,15 +244,25 @@ def stream(**arguments: Any) -> None:
 @main.command()
 @model_argument
 @click.option(
-    "-o", "--output", required=True, type=FILE, metavar="FILE.onnx", help="The file to write."
+    "-o", "--output", required=True, type=FILE, help="FILE.onnx, FILE.c, FILE.sql or FILE.xlsx."
 )
-@click.option("--float32", is_flag=True, help="Take and return float32, not float64.")
-@click.option("--portable", is_flag=True, help="Use core operators only, as tract needs.")
+@click.option("--float32", is_flag=True, help="ONNX: take and return float32, not float64.")
+@click.option("--portable", is_flag=True, help="ONNX: use core operators only, as tract needs.")
+@click.option(
+    "--learning", is_flag=True, help="ONNX: a graph that takes labels, and keeps learning."
+)
+@click.option(
+    "--forgetting", type=FORGETTING, help="With --learning and a batch model: such as 0.999."
+)
+@click.option("--table", default="inputs", show_default=True, help="SQL: the table to read.")
+@click.option("--keep", multiple=True, metavar="COLUMN", help="SQL: also select this column.")
+@click.option("--prefix", default="emlr", show_default=True, help="C: the start of its names.")
+@status_option
 @interval_option
-@long_term_option
+@equations_option
 @command
 def export(**arguments: Any) -> None:
-    """Write an ONNX file, and check it in onnxruntime."""
+    """Write the model as an ONNX graph, C source, an SQL query or a workbook."""
     from emlr_kit.cli.use import export
 
     export(**arguments)
@@ -242,6 +274,7 @@ def export(**arguments: Any) -> None:
 @click.option(
     "-o", "--output", required=True, type=FILE, metavar="FILE.html", help="The file to write."
 )
+@equations_option
 @reading_options
 @command
 def report(**arguments: Any) -> None:

@@ -1,21 +1,26 @@
 """Messages go to standard error, and data to standard output."""
 
-import csv
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TextIO
+from typing import Any
 
 import click
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![\d.,\s]*([eE][+-]?\d+)?$)")
 
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a name in a file cannot steer the terminal."""
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def use_utf8() -> None:
+    """Redirected output would otherwise take the locale's encoding, which may lack a name's Δ."""
+    for stream in sys.stdout, sys.stderr:
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def say(message: str) -> None:
@@ -30,35 +35,16 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def progress(items: Iterable[Any], label: str) -> Iterable[Any]:
+@contextmanager
+def progress(shown: bool = True) -> Iterator[Callable[[int], object]]:
     """Count rows on a terminal, once they have taken a second."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda rows: None
+        return
     from tqdm import tqdm
 
-    bar: Iterable[Any] = tqdm(items, desc=label, unit=" rows", disable=None, delay=1, leave=False)
-    return bar
-
-
-class CsvOutput:
-    """Writes rows whose text a spreadsheet will not take for a formula."""
-
-    def __init__(self, file: TextIO | None = None) -> None:
-        if file is None and hasattr(sys.stdout, "reconfigure"):
-            sys.stdout.reconfigure(encoding="utf-8")
-        self._file = file or sys.stdout
-        self._writer = csv.writer(self._file, lineterminator="\n")
-        self._on_terminal = self._file.isatty()
-
-    def write(self, cells: Iterable[Any]) -> None:
-        self._writer.writerow(
-            [self._safe(cell) if isinstance(cell, str) else cell for cell in cells]
-        )
-
-    def flush(self) -> None:
-        self._file.flush()
-
-    def _safe(self, text: str) -> str:
-        text = f"'{text}" if _FORMULA.match(text) else text
-        return printable(text) if self._on_terminal else text
+    with tqdm(unit=" rows", delay=1, leave=False) as bar:
+        yield bar.update
 
 
 @contextmanager

@@ -4,16 +4,17 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import show
-from emlr_kit.cli.use import publish
 from emlr_kit.core.files import atomic_write
+from emlr_kit.export import write_export
 from emlr_kit.simulation import drifting_plant
 from emlr_kit.stream.regressor import OnlineEMLR
 
 _HISTORY, _STREAM, _PERIOD = 3_000, 3_000, 500
-_FILES = "history.csv", "stream.csv", "plant.emlr", "plant.onnx"
+_FILES = "history.csv", "stream.csv", "logger.csv", "plant.emlr", "plant.onnx"
 
 
 def demo(save: Path | None) -> None:
@@ -45,16 +46,24 @@ def demo(save: Path | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = save or Path(scratch)
         folder.mkdir(parents=True, exist_ok=True)
-        history, stream, saved, exported = (folder / name for name in _FILES)
-        probes = publish(online.snapshot().model_, exported)
-        show(
-            f"onnxruntime agrees with Python on {probes} probe rows; "
-            f"the file has {exported.stat().st_size:,} bytes."
-        )
+        history, stream, logger, saved, exported = (folder / name for name in _FILES)
+        show(f"{write_export(online, exported)} The file has {exported.stat().st_size:,} bytes.")
         model.save(saved)
         for path, rows in ((history, slice(_HISTORY)), (stream, slice(_HISTORY, None))):
             with atomic_write(path) as file:
                 X.join(y)[rows].to_csv(file, index=False)
+        with atomic_write(logger) as file:
+            file.write(_as_a_logger_saves(X.join(y)))
     if save is not None:
         show(f"Saved {', '.join(_FILES)} in {save}.")
     show("\nNext, with your own data:  emlr fit DATA --target COLUMN -o MODEL")
+
+
+def _as_a_logger_saves(table: pd.DataFrame) -> bytes:
+    """With dates, units, semicolons, decimal commas, a fault code and a status word."""
+    hours = pd.date_range("2024-01-01", periods=len(table), freq="h")
+    table.loc[table.index % 400 > 390, ["ambient_c", "humidity_pct"]] = -200
+    table.loc[table.index % 168 == 100, "nox_mg_m3"] = np.nan  # the analyser's weekly calibration
+    table = table.set_axis([hours.strftime("%d/%m/%Y"), hours.strftime("%H:%M")])
+    rows = table.to_csv(sep=";", decimal=",", na_rep="Calib", header=False, lineterminator="\r\n")
+    return f"Date;Time;{';'.join(table)}\r\n;;MW;°C;%;kg/s;mg/m³\r\n{rows}".encode("cp1252")

@@ -9,16 +9,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, say
-from emlr_kit.cli.kinds import Kind
-from emlr_kit.cli.options import ReadOptions
-from emlr_kit.cli.table import DataTable
-from emlr_kit.core.arrays import Floats
+from emlr_kit.cli.inputs import EXACT_CATEGORIES
+from emlr_kit.core.arrays import Flags, Ints
+from emlr_kit.tables.options import ReadOptions
+from emlr_kit.tables.sources import open_source
+from emlr_kit.tables.whole import Contents, read_all, require_columns, time_order
 
+_USED = "numbers", "categories"
 _FEWEST_TO_SCORE = 20
 _BASELINE_CATEGORIES = 50  # the commonest of each column
+_BASELINE_PENALTY = 1e-6  # only so that collinear columns have one solution
+_LINES_NAMED = 10
+_NAMING_COLUMNS = {
+    "slope_signs": "--sign",
+    "split_features": "--split-features",
+    "linear_features": "--linear-features",
+    "lags": "--lags",
+}
 
 
 def fit(
@@ -28,96 +43,119 @@ def fit(
     ignore: tuple[str, ...],
     category: tuple[str, ...],
     number: tuple[str, ...],
-    max_leaves: int | None,
     classic: int | None,
     reading: ReadOptions,
+    **options: Any,
 ) -> None:
-    table = DataTable(data, [target, *ignore, *category, *number], reading)
-    for names, role in [
-        ([target], "--target"),
-        (ignore, "--ignore"),
-        (category, "--category"),
-        (number, "--number"),
-    ]:
-        table.require(names, role)
-    y = pd.Series(_finite(table, target, ""), name=target)
-    labelled = y.notna().to_numpy()
-    if not labelled.any():
+    """`options` are the estimator's parameters; those left empty keep their defaults."""
+    source = open_source(data, [target, *ignore, *category, *number], reading)
+    contents = read_all(source, reading, category, number, ignore, target)
+    values, lines, params = (
+        contents.values,
+        contents.block.lines,
+        {k: v for k, v in options.items() if v},
+    )
+    if contents.time is not None and params.get("cv") != "shuffled":
+        order = time_order(contents.time, source.notes)
+        values, lines, params["cv"] = values.iloc[order], lines[order], "ordered"
+    for note in source.notes:
+        say(note)
+    kinds = {name: kind for name, kind in contents.kinds.items() if name != target}
+    X, y = values[[name for name in kinds if kinds[name] in _USED]], values[target]
+    _refuse_infinities(contents)
+    if not y.count():
         raise ValueError(f"The data has no rows with a value for {target!r}.")
-    declared: dict[str, Kind] = dict.fromkeys(number, "numbers")
-    declared |= dict.fromkeys(category, "categories")
-    kinds = {n: declared.get(n) or table.kind(n) for n in table.names if n not in (target, *ignore)}
-    X = _features(table, kinds)[labelled]
-    left_out = {name: kind for name, kind in kinds.items() if name not in X}
-    say(f"Read {count(len(y), 'row')}; {(~labelled).sum():,} had no target and were left out.")
+    say(f"Read {count(len(y), 'row')}; {y.isna().sum():,} had no target and were left out.")
     _describe(kinds)
+    if X.columns.empty:
+        raise ValueError("Besides the target, the data has no column of numbers or categories.")
+    for param, option in _NAMING_COLUMNS.items():
+        if not isinstance(names := params.get(param, ()), str):
+            require_columns(names, list(X), option)
 
-    params: dict[str, Any] = {
-        "max_leaf_nodes": max_leaves,
+    params |= {
         "categorical_features": [name for name in X if kinds[name] == "categories"] or None,
+        "na_values": contents.na_values or None,
         "n_jobs": -1,
         "verbose": sys.stderr.isatty(),
     }
     model = EMLRRegressor.classic(classic, **params) if classic else EMLRRegressor(**params)
-    fitted = model.fit(X, y[labelled]).model_
-    if labelled.sum() >= _FEWEST_TO_SCORE:
-        _score(model, X, y[labelled])
+    fitted = _fit(model, X, y).model_
+    ordered = fitted.validation == "ordered" or params.get("cv") == "ordered"
+    sound = np.array(y.notna())
+    sound[fitted.outliers] = False
+    _say_set_aside(np.sort(lines[fitted.outliers]))
+    if sound.sum() >= _FEWEST_TO_SCORE:
+        _score(model, X, y, sound, ordered)
+
+    left_out = fitted.columns.left_out | {name: kinds[name] for name in kinds if name not in X}
     model.set_params(n_jobs=None, verbose=False)
-    # The codes for missing values go with the model, so that later commands need not be told.
-    model._adopt(
-        replace(fitted, columns=replace(fitted.columns, left_out=dict(left_out))),
-        {"na": reading.na},
-    )
+    model = model.with_model(replace(fitted, columns=replace(fitted.columns, left_out=left_out)))
+    if category:
+        model.notes_[EXACT_CATEGORIES] = list(category)
     model.save(output)
     say(f"Saved {count(model.n_leaves_, 'equation')}. Read them with: emlr show {output}")
 
 
-def _features(table: DataTable, kinds: dict[str, Kind]) -> pd.DataFrame:
-    remedy = " Or name the column with --ignore or --category."
-    columns = {
-        name: _finite(table, name, remedy) if kind == "numbers" else table.labels(name)
-        for name, kind in kinds.items()
-        if kind in ("numbers", "categories")
-    }
-    if not columns:
-        _describe(kinds)
-        raise ValueError("Besides the target, the data has no column of numbers or categories.")
-    return pd.DataFrame(columns)
+def _fit(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series) -> EMLRRegressor:
+    """Rows without a label stay, with no weight, since lags must see every row."""
+    return model.fit(X, y, y.notna().to_numpy(float) if y.hasnans else None)
 
 
-def _finite(table: DataTable, name: str, remedy: str) -> Floats:
-    values = table.numbers(name, remedy)
-    if np.isinf(values).any():
-        line = table.cells.index[np.isinf(values).argmax()]
-        cell = table.cells.loc[line, name]
-        raise ValueError(
-            f"Line {line}, column {name!r} is infinite. If that means missing, add --na {cell!r}."
-        )
-    return values
+def _refuse_infinities(contents: Contents) -> None:
+    for name, values in contents.values.select_dtypes(float).items():
+        if (infinite := np.isinf(values.to_numpy())).any():
+            at = int(infinite.argmax())
+            line, cell = contents.block.lines[at], str(contents.block.cells[name][at])
+            raise ValueError(
+                f"Line {line}, column {name!r} is infinite. "
+                f"If that means missing, add --na {cell!r}."
+            )
 
 
-def _describe(kinds: dict[str, Kind]) -> None:
+def _describe(kinds: dict[str, str]) -> None:
     groups = defaultdict(list)
     for name, kind in kinds.items():
-        groups[
-            kind.capitalize() if kind in ("numbers", "categories") else f"Left out ({kind})"
-        ].append(name)
+        groups[kind.capitalize() if kind in _USED else f"Left out ({kind})"].append(name)
     for label in sorted(groups, key=lambda label: (label.startswith("Left"), label != "Numbers")):
         say(f"{label}: {', '.join(groups[label])}")
 
 
-def _score(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series) -> None:
-    held_out = np.random.default_rng(0).permutation(len(y)) < len(y) // 5
-    plain = X.select_dtypes("number").copy()
-    for name in X.columns.difference(plain.columns):
-        for label in X[name].value_counts().index[:_BASELINE_CATEGORIES]:
-            plain[f"{name}={label}"] = X[name] == label
-    ours = clone(model).fit(X[~held_out], y[~held_out]).predict(X[held_out])
-    design = plain.astype(float).fillna(plain[~held_out].mean()).fillna(0)
-    design = ((design - design.mean()) / design.std().replace(0, 1)).to_numpy()
-    design = np.column_stack([np.ones(len(y)), design])
-    line = design[held_out] @ np.linalg.lstsq(design[~held_out], y[~held_out])[0]
-    say(f"Error on {count(int(held_out.sum()), 'row')} held out at random:")
+def _say_set_aside(lines: Ints) -> None:
+    if len(lines):
+        named = ", ".join(map(str, lines[:_LINES_NAMED]))
+        more = f" and {len(lines) - _LINES_NAMED:,} more" * (len(lines) > _LINES_NAMED)
+        where = f"line{'s' * (len(lines) > 1)} {named}{more}"
+        say(f"Set aside {count(len(lines), 'row')} with a wild or coded target: {where}.")
+
+
+def _score(
+    model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, sound: Flags, ordered: bool
+) -> None:
+    """Fit again without a fifth of the sound rows, and give the errors on those."""
+    rows = np.flatnonzero(sound)
+    rows = rows if ordered else np.random.default_rng(0).permutation(rows)
+    train, test = np.split(rows, [len(rows) - len(rows) // 5])
+    known = y.where(np.isin(np.arange(len(y)), train))
+    end = test[0] if ordered else len(y)
+    trial = clone(model).set_params(cv="ordered" if ordered else "shuffled")
+    ours = _fit(trial, X.iloc[:end], known.iloc[:end]).predict(X)[test]
+    line = _linear_regression(X).fit(X.iloc[train], y.iloc[train]).predict(X.iloc[test])
+    held_out = count(len(test), "row")
+    say(
+        f"Error on the last {held_out}, after a fit to those before:"
+        if ordered
+        else f"Error on {held_out} held out at random:"
+    )
     for label, predicted in (("model tree", ours), ("linear regression", line)):
-        errors = np.abs(predicted - y[held_out])
+        errors = np.abs(predicted - y.iloc[test])
         say(f"  {label:<18} RMSE {np.sqrt(np.mean(errors**2)):<10.4g} MAE {errors.mean():.4g}")
+
+
+def _linear_regression(X: pd.DataFrame) -> Any:
+    numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
+    categories = OneHotEncoder(handle_unknown="ignore", max_categories=_BASELINE_CATEGORIES)
+    columns = make_column_transformer(
+        (numbers, list(X.select_dtypes(float))), remainder=categories, sparse_threshold=0
+    )
+    return make_pipeline(columns, Ridge(_BASELINE_PENALTY))

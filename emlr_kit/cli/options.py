@@ -1,14 +1,167 @@
-"""How to read a data file."""
+"""The arguments and options that commands share, and the parsing of their values."""
 
-from dataclasses import dataclass
+import functools
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from emlr_kit.cli.console import announce_compiling, printable, say, use_utf8
+from emlr_kit.tables.options import ReadOptions
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+COVERAGE = click.FloatRange(0, 1, min_open=True, max_open=True)
+FORGETTING = click.FloatRange(0, 1, min_open=True)
+TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"])
+
+model_argument = click.argument(
+    "model", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+data_argument = click.argument(
+    "data", type=click.Path(exists=True, dir_okay=False, allow_dash=True)
+)
+keep_option = click.option(
+    "--keep", multiple=True, metavar="COLUMN", help="Copy this column to the output."
+)
+interval_option = click.option(
+    "--interval",
+    type=COVERAGE,
+    metavar="COVERAGE",
+    help="Add bounds with this coverage, such as 0.9.",
+)
+equations_option = click.option(
+    "--next-row/--long-term",
+    help="For a stream: the equations that lean on its latest labels, or the lasting ones. "
+    "[default: long-term]",
+)
+status_option = click.option(
+    "--status", is_flag=True, help="Add: ok, missing input, unseen category or out of range."
+)
+target_option = click.option(
+    "--target", metavar="COLUMN", help="The labels' column. [default: the model's]"
+)
+output_option = click.option(
+    "-o", "--output", type=FILE, help="Write here, not to standard output."
+)
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """None means that the file is to show it."""
+def command(function: Callable[..., None]) -> Callable[..., None]:
+    """Turn a user's mistake into one line on standard error, and refuse to overwrite an input."""
 
-    na: tuple[str, ...] = ()
-    sheet: str | None = None
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    decimal: str | None = None
+    @functools.wraps(function)
+    def run(**arguments: Any) -> None:
+        use_utf8()
+        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        try:
+            _check_outputs(arguments)
+            with announce_compiling():
+                function(**arguments)
+        except BrokenPipeError:  # as when piped to `head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
+        except (ValueError, OSError) as error:
+            raise click.ClickException(printable(str(error))) from None
+
+    return run
+
+
+def _check_outputs(arguments: dict[str, Any]) -> None:
+    taken = [_identity(arguments[name]) for name in ("model", "data") if name in arguments]
+    for name in ("output", "checkpoint", "onnx"):
+        if (path := arguments.get(name)) is None:
+            continue
+        # A stream may carry on in its own checkpoint, and checks that it is one.
+        if _identity(path) in taken[name == "checkpoint" :]:
+            raise ValueError(
+                f"{path} is named twice, and would be overwritten. Choose another name."
+            )
+        if not path.resolve().parent.is_dir():
+            raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
+        taken.append(_identity(path))
+
+
+def _identity(path: Path | str) -> object:
+    """The same for any two names of a file, and for "-" when standard input is that file."""
+    try:
+        found = os.fstat(sys.stdin.fileno()) if path == "-" else Path(path).stat()
+    except (OSError, ValueError):
+        return Path(path).resolve()
+    return found.st_dev, found.st_ino
+
+
+def reading_options(function: Callable[..., None]) -> Callable[..., None]:
+    @click.option(
+        "--na", multiple=True, metavar="VALUE", help="A code for missing values, such as -200."
+    )
+    @click.option(
+        "--sheet", metavar="NAME", help="The workbook's sheet, by name or by number from 1."
+    )
+    @click.option("--encoding", help="Such as cp1251. [default: UTF-8, UTF-16 or cp1252, detected]")
+    @click.option(
+        "--delimiter", metavar="CHAR", help="Between cells; 'tab' for a tab. [default: detected]"
+    )
+    @click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: detected]"
+    )
+    @click.option(
+        "--since",
+        type=TIME,
+        metavar="DATE",
+        help="Only rows from this time on, such as 2024-03-01.",
+    )
+    @click.option("--before", type=TIME, metavar="DATE", help="Only rows before this time.")
+    @functools.wraps(function)
+    def run(**arguments: Any) -> None:
+        options = ReadOptions(
+            **{each.name: arguments.pop(each.name) for each in fields(ReadOptions)}
+        )
+        function(reading=options, **arguments)
+
+    return run
+
+
+def parse_bounds(_: Any, __: Any, text: str | None) -> Any:
+    if text in (None, "auto"):
+        return text
+    try:
+        low, high = ("," if text == "none" else str(text)).split(",")
+        return tuple(None if each.strip() in ("", "none") else float(each) for each in (low, high))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not LOW,HIGH, such as 0,100 or 0,") from None
+
+
+def parse_signs(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, int]:
+    signs = {}
+    for text in texts:
+        name, _, sign = text.rpartition("=")
+        if not name or sign not in ("+", "-", "+1", "-1"):
+            raise click.BadParameter(f"{text!r} is not COLUMN=+ or COLUMN=-")
+        signs[name] = 1 if "+" in sign else -1
+    return signs
+
+
+def parse_lags(_: Any, __: Any, texts: tuple[str, ...]) -> Any:
+    if texts == ("auto",):
+        return "auto"
+    lags: dict[str, Any] = {}
+    for text in texts:
+        name, _, value = text.rpartition("=")
+        found = re.fullmatch(r"(\d+)(?:,(\d+\.?\d*))?", value)
+        if name and value == "auto" and name not in lags:
+            lags[name] = "auto"
+        elif name and found and lags.get(name) != "auto":
+            lags.setdefault(name, []).append((int(found[1]), float(found[2] or 0)))
+        else:
+            forms = "auto alone, or COLUMN=auto, COLUMN=DELAY or COLUMN=DELAY,TIME_CONSTANT"
+            raise click.BadParameter(f"{text!r} does not fit. Give {forms}")
+    return lags
+
+
+def as_list(_: Any, __: Any, names: tuple[str, ...]) -> list[str]:
+    return list(names)

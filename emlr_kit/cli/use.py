@@ -1,124 +1,73 @@
-"""The commands that use a saved model as it is: show, predict, export and report."""
+"""The commands that present a saved model: show, export and report."""
 
-import io
-from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-
-from emlr_kit.batch.regressor import EMLRRegressor
+from emlr_kit import storage
 from emlr_kit.cli import console
-from emlr_kit.cli.console import CsvOutput, count, say
-from emlr_kit.cli.options import ReadOptions
-from emlr_kit.cli.table import DataTable
-from emlr_kit.core.files import atomic_write
-from emlr_kit.core.model import Model
-from emlr_kit.loading import load
-
-if TYPE_CHECKING:
-    from emlr_kit.stream.regressor import OnlineEMLR
+from emlr_kit.cli.console import count, say
+from emlr_kit.cli.inputs import no_labels, open_model, open_reader, say_notes
+from emlr_kit.core.description import summary
+from emlr_kit.tables.options import ReadOptions
+from emlr_kit.tables.whole import read_dated
 
 
-def show(model: Path, exact: bool, long_term: bool) -> None:
-    loaded = load(model)
-    console.show(_present(loaded, long_term).summary(None if exact else 6))
-    if not isinstance(loaded, EMLRRegressor):
-        console.show(f"\n{loaded.health()}")
+def show(model: Path, exact: bool, next_row: bool) -> None:
+    fitted, _ = open_model(model, next_row)
+    console.show(summary(fitted, None if exact else 6))
+    console.show(f"\nFingerprint: {fitted.fingerprint}")
+    with storage.read_archive(model) as saved:
+        is_stream = saved.get("kind", str) == "stream"
+    if is_stream:
+        from emlr_kit.loading import load
 
-
-def predict(
-    model: Path,
-    data: str,
-    keep: tuple[str, ...],
-    interval: float | None,
-    output: Path | None,
-    reading: ReadOptions,
-) -> None:
-    estimator = _present(load(model))
-    table = _read(estimator, data, keep, reading)
-    table.require(keep, "--keep")
-    X = table.features(estimator.model_.columns)
-    results = [estimator.predict(X), estimator.apply(X)]
-    if interval is not None:
-        results.extend(estimator.predict_interval(X, interval).T)
-    columns = [each.tolist() for each in (*results, *(table.cells[name] for name in keep))]
-
-    def write(csv: CsvOutput) -> None:
-        csv.write(output_header(keep, interval))
-        for row in zip(*columns, strict=True):
-            csv.write(row)
-        csv.flush()
-
-    if output is None:
-        write(CsvOutput())
-    else:
-        with atomic_write(output) as file:
-            write(CsvOutput(text := io.TextIOWrapper(file, "utf-8", newline="")))
-            text.detach()
+        console.show(f"\n{load(model).health()}")
 
 
 def export(
     model: Path,
     output: Path,
     float32: bool,
-    portable: bool,
-    long_term: bool,
+    forgetting: float | None,
     interval: float | None,
+    next_row: bool,
+    **options: Any,
 ) -> None:
-    dtype = np.float32 if float32 else np.float64
-    probes = publish(
-        _present(load(model), long_term).model_,
-        output,
-        dtype=dtype,
-        portable=portable,
-        coverage=interval,
-    )
-    say(f"Wrote {output}. onnxruntime agrees with Python on {count(probes, 'probe row')}.")
+    from emlr_kit.export import SUFFIXES, write_export
+
+    if options["learning"]:
+        from emlr_kit.cli.service.checkpoints import resume_or_start
+
+        exported: Any = resume_or_start(model, None, forgetting, None, None)
+        if exported.forgetting == "auto":
+            raise ValueError(
+                "A graph learns with a fixed forgetting factor. Export the batch model with "
+                "--forgetting 0.999, or the checkpoint of a stream that was started with it."
+            )
+    elif forgetting is not None:
+        raise ValueError("--forgetting is for a graph that learns. Add --learning.")
+    else:
+        exported, _ = open_model(model, next_row)
+    options["dtype"] = "float32" if float32 else "float64"
+    target = output.suffix.lower() if output.suffix.lower() in SUFFIXES else ".onnx"
+    checked = write_export(exported, output, target=target, coverage=interval, **options)
+    say(f"Wrote {output}. {checked}")
 
 
-def report(model: Path, data: str, output: Path, reading: ReadOptions) -> None:
+def report(model: Path, data: str, output: Path, next_row: bool, reading: ReadOptions) -> None:
     from emlr_kit.widgets.page import write_page
     from emlr_kit.widgets.scene import Scene
 
-    estimator = _present(load(model))
-    table, target = _read(estimator, data, (), reading), estimator.model_.target
-    y = table.numbers(target) if target in table.names else None
-    scene = Scene(estimator.model_, table.features(estimator.model_.columns), y)
+    fitted, needs = open_model(model, next_row)
+    reader = open_reader(data, needs, reading, {}, labelled=True)
+    (values, _), time = read_dated(reader)
+    say_notes(reader)
+    y, notes = values.pop(fitted.target), []
+    if not y.count():
+        y = None
+        notes.append(f"{no_labels(fitted.target, reader.source.names)}, so no errors are shown.")
+        say(notes[0])
+    time = None if time is None else time.cummax()  # level, where the clocks went back
+    scene = Scene(fitted, values, y, time=time, notes=notes)
     write_page(scene, output)
     say(f"Wrote {output}. It holds the model and the {count(len(scene.shown), 'row')} shown.")
-
-
-def publish(model: Model, path: Path, **options: Any) -> int:
-    """Write an ONNX file only if it passes its check. Returns the number of probe rows."""
-    from emlr_kit.export import to_onnx
-    from emlr_kit.export.checking import check_export
-
-    proto = to_onnx(model, **options)
-    probes = check_export(model, proto)
-    with atomic_write(path) as file:
-        file.write(proto.SerializeToString())
-    return probes
-
-
-def output_header(keep: Collection[str], interval: float | None) -> list[str]:
-    results = ["prediction", "leaf", *(() if interval is None else ("lower", "upper"))]
-    return results + [f"input_{name}" if name in results else name for name in keep]
-
-
-def with_saved_codes(reading: ReadOptions, estimator: EMLRRegressor) -> ReadOptions:
-    return replace(reading, na=(*reading.na, *estimator.notes_.get("na", ())))
-
-
-def _present(loaded: "EMLRRegressor | OnlineEMLR", long_term: bool = False) -> EMLRRegressor:
-    return loaded if isinstance(loaded, EMLRRegressor) else loaded.snapshot(long_term)
-
-
-def _read(
-    estimator: EMLRRegressor, data: str, also: Collection[str], reading: ReadOptions
-) -> DataTable:
-    model = estimator.model_
-    return DataTable(
-        data, [*model.columns.features, model.target, *also], with_saved_codes(reading, estimator)
-    )

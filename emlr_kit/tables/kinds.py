@@ -5,15 +5,18 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from emlr_kit.core.kinds import never_repeats
+from emlr_kit.tables.blocks import Block
 from emlr_kit.tables.cells import NUMBER, WORD, fits, is_missing, trimmed
 from emlr_kit.tables.layout import HEADER_ROWS, VALUE
-from emlr_kit.tables.times import TIME
+from emlr_kit.tables.times import TIME, read_times, row_times
 
 _JUDGED_CELLS = 5_000  # drawn from the whole column
+_DATED_ROWS = 200  # enough to find the column of times
 _FEW = 10  # so many whole numbers beside other words are codes, such as gears 1 to 5, N and R
 # What historians and loggers write in place of a reading.
 STATUS = (
@@ -25,7 +28,9 @@ STATUS = (
 TOTAL = r"(?i:(grand |sub)?(totals?|sum|average|avg|mean|summe|gesamt|mittelwert):?)"
 _SURELY_TIME = r".*(\d{4}|[A-Za-z]{3}|:\d\d:|[ T]\d\d?:).*"  # unlike 10-1-2 or 1:10
 _TIME_NAME = re.compile(r"date|datum|time|zeit|clock|hour|day", re.IGNORECASE)
-_SERIAL_NAME = re.compile(r"date|datum|date.?time|time.?stamp", re.IGNORECASE)
+_SERIAL_NAME = re.compile(r"date|datum|(date.?)?time|time.?stamp", re.IGNORECASE)
+# Days as spreadsheets count them, digits such as 20240131, or Unix time.
+_SERIAL_TIME = r"([2-5]\d{4}|(19|20)\d{6}|[12]?\d{9,})([.,]\d+)?|1\.\d+e\+\d+"
 _QUANTITY = r"[-+(]?[$€£¥<>]? ?-?\d[\d.,]* ?[^\d_-]{0,8}"  # such as 12 kg, 5% or <0.1
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|no|nr|num|number|index|idx|row|key|serial|record|sample)\W*$|^#$|^unnamed)"
@@ -60,15 +65,14 @@ def kind_of(name: str, cells: Any, na: Collection[str] = ()) -> str:
     numbers, whole = fits(values, "|".join(NUMBER.values())), fits(values, r"\d+")
     if whole.all() and len(values) == counts.sum() > 1 and _ID_NAME.search(name):
         return "an identifier"
-    digits = 5 if _SERIAL_NAME.fullmatch(name) else 10 if name.lower() == "time" else 0
-    if digits and share(rf"\d{{{digits},}}([.,]\d+)?|1\.\d+e\+\d+") > 0.9:
+    if _SERIAL_NAME.fullmatch(name) and share(_SERIAL_TIME) == 1:
         return "dates or times"
     if share(TIME) > 0.5 and (
         len(values) > _FEW or _TIME_NAME.search(name) or share(_SURELY_TIME) > 0.5
     ):
         return "dates or times"
     words = fits(values, WORD) & ~numbers
-    if whole.sum() == numbers.sum():  # as numbers, 01 and 1 would merge, and so would N and R
+    if whole.sum() == numbers.sum() > 0:  # as numbers, 01 and 1 would merge, and so would N and R
         merging = len({float(each) for each in values.filter(whole).to_pylist()}) < whole.sum()
         if merging or (numbers.sum() <= _FEW and words.sum() >= min(2, numbers.sum())):
             return "an identifier" if never_repeats(counts) else "categories"
@@ -78,3 +82,11 @@ def kind_of(name: str, cells: Any, na: Collection[str] = ()) -> str:
     if share(_QUANTITY) > 0.9 and fits(values, _QUANTITY).sum() > 2 * _FEW:
         return "numbers"
     return "an identifier" if never_repeats(counts) else "categories"
+
+
+def find_time(block: Block, notes: list[str]) -> pd.Series | None:
+    """Each row's time, if the cells have one."""
+    top = below_units(block.cells)[:_DATED_ROWS]
+    dated = [name for name in top.column_names if kind_of(name, top[name]) == "dates or times"]
+    found = row_times({name: read_times(name, block.cells[name], notes) for name in dated})
+    return found and found[1]

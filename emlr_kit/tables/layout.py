@@ -23,7 +23,7 @@ def is_blank(cell: str) -> bool:
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    line = line.strip() if delimiter == " " else line
+    line = line.strip() if delimiter == " " else line.rstrip("\n")
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
 
 

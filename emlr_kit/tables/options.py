@@ -1,6 +1,7 @@
 """How to read a data file."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 
 @dataclass(frozen=True)
@@ -12,3 +13,5 @@ class ReadOptions:
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
+    since: datetime | None = None  # keep only the rows from this time on
+    before: datetime | None = None

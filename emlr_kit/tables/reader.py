@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.tables.blocks import Block, Problem, Source, joined
 from emlr_kit.tables.cells import WORD, Numbers, code_value, is_missing, labels, trimmed
+from emlr_kit.tables.kinds import find_time
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.strays import Strays
 
@@ -55,7 +56,7 @@ class Reader:
         self._na = {code.strip() for code in options.na}
         self._codes = {code_value(code) for code in self._na}
         self._numbers = Numbers(numeric, options.decimal, source.delimiter)
-        self._strays = Strays(source)
+        self._strays, self._period = Strays(source), (options.since, options.before)
 
     def __iter__(self) -> Iterator[Rows]:
         held = next(self.source.blocks)
@@ -67,6 +68,10 @@ class Reader:
                 held = block
         yield self.read(held, last=True)
 
+    def as_they_come(self) -> Iterator[Rows]:
+        """With no block held back, as a live pipe needs."""
+        return (self.read(block, last=not block.whole) for block in self.source.blocks)
+
     def read(self, block: Block, last: bool) -> Rows:
         cells = dict(zip(block.cells.column_names, block.cells.columns, strict=True))
         absent = pa.chunked_array([pa.nulls(len(block.lines), pa.float64())])
@@ -75,6 +80,8 @@ class Reader:
             name: self._numbers.read(name, cells.get(name, absent)) for name in self._numeric
         }
         keep, problems = ~self._strays.find(block, numbers, last), list(block.problems)
+        if keep.any() and any(self._period):
+            keep &= self._in_period(block)
         for name, values in numbers.items():
             if name in cells:
                 problems += self._unread(name, block, values, keep)
@@ -96,7 +103,13 @@ class Reader:
         values = pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
         return Rows(values, replace(block, problems=sorted(dict(problems[::-1]).items())))
 
-    def _unread(self, name: str, block: Block, values: Floats, keep: np.ndarray) -> list[Problem]:
+    def _in_period(self, block: Block) -> Flags:
+        if (time := find_time(block, [])) is None:
+            raise ValueError("The data has no column of dates that --since and --before can use.")
+        time, (since, before) = time.dt.tz_localize(None).ffill().bfill(), self._period
+        return np.asarray((time >= (since or time.min())) & (before is None or time < before))
+
+    def _unread(self, name: str, block: Block, values: Floats, keep: Flags) -> list[Problem]:
         """Count a column's words, and object to its other cells that gave no number."""
         rows = np.flatnonzero(np.isnan(values) & keep)
         if self._na & {"inf", "-inf", "Inf", "-Inf", "INF", "-INF", "Infinity", "-Infinity"}:

@@ -55,7 +55,8 @@ class Strays:
         texts = [cell for name in numbers if not is_missing(cell := row.get(name, ""), ())]
         dated = fits(pa.array(row.values()), TIME).any()
         quantities = fits(pa.array(texts, pa.string()), rf"{STATUS}|[-+<>]?[\d.,]+( .*)?")
-        return len(self._headers) < HEADER_ROWS and not dated and not quantities.all()
+        dashes = set("".join(row.values())) == {"-"}  # for "no unit", or as an underline
+        return len(self._headers) < HEADER_ROWS and not dated and (dashes or not quantities.all())
 
     def _totals(
         self, block: Block, numbers: Mapping[str, Floats], data: Flags, last: bool

@@ -29,6 +29,8 @@ _FIRST_THAT_FITS: dict[str, Any] = {
     "chunk_size": 1,
     "threshold": 100,
 }
+_JSON = re.compile(r"\s*((//|```).*\s*)?\{")  # a comment above it is then refused by name
+_UNCLOSED = "its quotes do not pair up"
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _OTHER_ENCODING = "try --encoding, with a name such as cp1252, utf-16-le or shift_jis"
 
@@ -76,13 +78,13 @@ def text_source(
             raise ValueError(f"The first line cannot be read: {problem}.")
         head = ["" if fault(line) else line for line in head]
         answer_now = live and pipe and any(layout.is_header(h, wanted, delimiter) for h in head)
-        if answer_now or len(head) == layout.HEAD_ROWS or re.match(r"\s*\{", text):
+        if answer_now or len(head) == layout.HEAD_ROWS or _JSON.match(text):
             break
     if not text.strip():
         raise ValueError("The data is empty: it has no header and no rows.")
     if re.match(r"\s*\[\s*(\{|$)", text):
         raise ValueError("The data is a JSON array. Save it as JSON Lines: one object a line.")
-    if re.match(r"\s*\{", text):
+    if _JSON.match(text):
         objects = (_json_block(*run, wanted, live) for run in chain(_runs(1, text), runs))
         top = next(objects)
         return Source(top.cells.column_names, chain([top], objects), keyed=True)
@@ -108,7 +110,7 @@ def _runs(number: int, text: str) -> list[Lines]:
 
 
 def fault(line: str) -> str:
-    if len(line) > MAX_LINE:
+    if len(line) > MAX_LINE + line.endswith("\n"):
         return f"it is longer than the limit of {MAX_LINE:,} characters"
     return f"it has bytes that are not text; {_OTHER_ENCODING}" if _NOT_TEXT.search(line) else ""
 
@@ -116,43 +118,49 @@ def fault(line: str) -> str:
 def _delimited(
     runs: Iterable[Lines], names: list[str], delimiter: str, live: bool
 ) -> Iterator[Block]:
-    """If `live`, each line is a row, so that a stray quote spoils one and not all that follow."""
     width = max((at + 1 for at, name in enumerate(names) if name), default=0)
-    unclosed = ""  # the start of a row whose quoted cell goes on in the next run
+    start, unclosed = 0, ""  # of a row whose quoted cell goes on in the next run
     for number, text in runs:
         number, text, unclosed = number - unclosed.count("\n"), unclosed + text, ""
         whole = not live or text[-1:] in ("", "\n")
         if (cells := _even_rows(text, names, width, delimiter)) is not None:
             yield Block(cells, number + np.arange(len(cells)), [], whole)
             continue
-        lines, rows, problems, at = io.StringIO(text).readlines(), {}, [], 0
-        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-        while at < len(lines):
-            problem = fault(lines[at])
-            try:
-                row = (
-                    [] if problem else layout.split(lines[at], delimiter) if live else next(reader)
+        lines, rows, problems = io.StringIO(text).readlines(), {}, []
+        for at, row, problem in _split_rows(lines, delimiter, live):
+            if problem == _UNCLOSED:
+                start, unclosed = number + at, "".join(lines[at:])
+            elif problem:
+                problems.append((number + at, problem))
+            elif len(row) >= width and all(map(layout.is_blank, row[len(names) :])):
+                rows[number + at] = row[:width]
+            elif not all(map(layout.is_blank, row)):
+                problems.append(
+                    (number + at, f"it has {len(row)} cells, but the header has {len(names)}")
                 )
-            except csv.Error as error:
-                if "end of data" in str(error):
-                    unclosed = "".join(lines[at:])
-                    break
-                problem = f"its quotes do not pair up ({error})"
-            if problem or not all(map(layout.is_blank, row)):
-                if len(row) < width or not all(map(layout.is_blank, row[len(names) :])):
-                    cut = f"it has {len(row)} cells, but the header has {len(names)}"
-                    problem = problem or cut
-                if problem:
-                    problems.append((number + at, problem))
-                else:
-                    rows[number + at] = row[:width]
-            if problem and not live:
-                break
-            at = at + 1 if live else reader.line_num
         yield replace(block_of(names[:width], rows, problems), whole=whole)
-        number += at
     if unclosed:
-        yield block_of(names, {}, [(number, "its quotes do not pair up")])
+        yield block_of(names, {}, [(start, _UNCLOSED)])
+
+
+def _split_rows(
+    lines: list[str], delimiter: str, live: bool
+) -> Iterator[tuple[int, list[str], str]]:
+    """If `live`, each line is a row, so that a stray quote spoils one and not all that follow."""
+    if delimiter == " ":
+        lines = [line.strip() + "\n" for line in lines]
+    reader, at = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 0
+    try:
+        while at < len(lines):
+            if not (problem := fault(lines[at])):
+                yield at, layout.split(lines[at], delimiter) if live else next(reader), ""
+            else:
+                yield at, [], problem
+                if not live:
+                    return
+            at = at + 1 if live else reader.line_num
+    except csv.Error as error:
+        yield at, [], _UNCLOSED if "end of data" in str(error) else f"{_UNCLOSED} ({error})"
 
 
 def _even_rows(text: str, names: list[str], width: int, delimiter: str) -> pa.Table | None:

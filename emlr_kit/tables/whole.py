@@ -15,7 +15,7 @@ from emlr_kit.core.files import PathLike
 from emlr_kit.tables.blocks import Block, Source, joined
 from emlr_kit.tables.cells import Numbers, code_value, fits, trimmed
 from emlr_kit.tables.codes import find_codes
-from emlr_kit.tables.kinds import below_units, kind_of
+from emlr_kit.tables.kinds import below_units, find_time, kind_of
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader, Rows
 from emlr_kit.tables.sources import open_source
@@ -102,7 +102,7 @@ def read_all(
     values, block = reader.read(block, last=True)
     source.notes += describe_words(reader.words)
     remedy = " If it is a real value, name its column with --number."
-    codes = mask_codes(values, numbers, source.notes, remedy)
+    codes = mask_codes(values, [*numbers, *categories], source.notes, remedy)
     kinds |= {n: "numbers" if n in declared or values[n].count() else "empty" for n in numeric}
     times = {name: read_times(name, block.cells[name], source.notes) for name in dated}
     if found := row_times(times):
@@ -120,14 +120,6 @@ def all_blocks(source: Source) -> Block:
         if block.problems:
             break
     return joined(blocks)
-
-
-def find_time(block: Block, notes: list[str]) -> pd.Series | None:
-    """Each row's time, if the cells have one."""
-    columns = zip(block.cells.column_names, block.cells.columns, strict=True)
-    dated = {n: cells for n, cells in columns if kind_of(n, cells[:200]) == "dates or times"}
-    found = row_times({name: read_times(name, cells, notes) for name, cells in dated.items()})
-    return found and found[1]
 
 
 def oldest_first(reader: Reader, sort: bool) -> Iterator[Rows]:
@@ -176,11 +168,19 @@ def mask_codes(
 ) -> list[float]:
     """Make fault codes missing, in place, and return them."""
     numbers = {name: values[name].to_numpy() for name in values.select_dtypes(float)}
-    labels = {
-        code_value(c) for n in values.select_dtypes("category") for c in values[n].cat.categories
-    }
-    codes = [code for code in find_codes(numbers, trusted) if code not in labels]
-    for code in codes:
+    labels = {n: values[n].cat.categories for n in values.select_dtypes("category")}
+    codes = []
+    for code in find_codes(numbers, trusted):
+        spelt = {
+            n: [label for label in each if code_value(label) == code] for n, each in labels.items()
+        }
+        # Among categories, it is a code only beside words: 999 beside 101 is one more product.
+        others = {n: labels[n].drop(spelt[n]) for n in labels if spelt[n]}
+        if any(n in trusted or any(map(str.isdecimal, each)) for n, each in others.items()):
+            continue
+        codes.append(code)
+        for name in others:
+            values[name] = values[name].cat.remove_categories(spelt[name])
         counts = {name: int(n) for name, each in numbers.items() if (n := (each == code).sum())}
         for name in counts:
             values[name] = values[name].mask(numbers[name] == code)

@@ -35,8 +35,14 @@ FORMS = {
     "byte-order mark and CRLF": (saved(encoding="utf-8-sig", lineterminator="\r\n"), []),
     "NA": (saved(na_rep="NA"), []),
     "a code": (saved(na_rep="-200,0", sep=";", decimal=","), ["--na", "-200"]),
-    "cp1252": (saved(encoding="cp1252"), ["--encoding", "cp1252"]),
-    "utf-16": (saved(encoding="utf-16", sep="\t"), ["--encoding", "utf-16"]),
+    "cp1252": (saved(encoding="cp1252"), []),
+    "another encoding": (saved(encoding="cp850"), ["--encoding", "cp850"]),
+    "status words": (
+        lambda t, p: t.astype({"temp": object}).fillna({"temp": "Bad"}).to_csv(p, index=False),
+        [],
+    ),
+    "a row of units": (edited(lambda text: text.replace("\n", "\n,°C,,Pa,,m3/h\n", 1)), []),
+    "utf-16": (saved(encoding="utf-16", sep="\t"), []),
     "an unnamed index": (saved(index=True), []),
     "a row number": (saved(index=True, index_label="No"), []),
     "a title": (edited(lambda text: "Plant log, unit 2\npower\n\n" + text), []),
@@ -77,9 +83,12 @@ def test_the_same_model_and_predictions(emlr, plant, form):
         assert len(expected.splitlines()) == 401
 
 
-def test_codes_for_missing_values_stay_with_the_model(emlr, plant):
+@pytest.mark.parametrize("options", [["--na", "-200"], []])
+def test_codes_for_missing_values_stay_with_the_model(emlr, plant, options):
     plant.to_csv("coded.csv", index=False, na_rep="-200")
-    emlr("fit", "coded.csv", "--target", "power", "--na", "-200", "-o", "coded.emlr")
+    said = emlr("fit", "coded.csv", "--target", "power", *options, "-o", "coded.emlr").stderr
+    assert options or "-200 is taken for a code that means missing" in said
+    assert load("coded.emlr").model_.columns.na_values == (-200,)
     for command in ("predict", "stream"):
         assert (
             emlr(command, "coded.emlr", "coded.csv").stdout
@@ -117,13 +126,12 @@ ROWS = "".join(f"{i}.5,{2 * i}\n" for i in range(30))
         ("", "empty"),
         ("x,y\n", "no rows"),
         ("x,Y\n1,2\n", "the nearest name is 'Y'"),
-        ("x y\n1 2\n", "--delimiter"),
+        ("x:y\n1:2\n", "--delimiter"),
         ("x,x,y\n1,2,3\n", "2 columns named 'x'"),
         (
-            f"x,y\n{ROWS}Bad,1\n",
-            "Line 32, column 'x': 'Bad' is not a number. If it means missing, add --na",
+            f"x,y\n{ROWS}<0.1,1\n",
+            "Line 32, column 'x': '<0.1' is not a number. If it means missing, add --na",
         ),
-        ("x,y\n" + "Bad,1\n" * 70 + ROWS, "'Bad' is not a number"),
         ("x,y\n" + ROWS.replace(",", " kg,"), "'0.5 kg' is not a number"),
         (f'x,y\n{ROWS}"2,5",1\n', "Line 32, column 'x': '2,5' does not have the decimal mark"),
         ("x;y\n1,234;1\n2,500;2\n", "could be 1234 or 1.234. Add --decimal"),
@@ -132,8 +140,8 @@ ROWS = "".join(f"{i}.5,{2 * i}\n" for i in range(30))
         (f"x,y\n{ROWS}1\n", "Line 32: it has 1 cells"),
         (f'x,y\n"1,2\n{ROWS}', "Line 2: its quotes"),
         ("x,y\n" + "1" * 1_000_001, "Line 2: it is longer than the limit"),
-        ("x °C,y\n1,2\n".encode("cp1252"), "--encoding"),
-        ("x,y\n1,2\n".encode("utf-16"), "--encoding"),
+        ("x,y\n1,2\n".encode("utf-16-le"), "--encoding"),
+        ("x °C,y\n1,2\n".encode() + b"\xff,3\n", "Line 3: it has bytes that are not text"),
         ('{"x": 1, "y": 2}\n[3]\n', "Line 2: it is not one JSON object"),
         (gzip.compress(f"x,y\n{ROWS}".encode())[:-20], "cannot be read"),
         (b"PK\x03\x04 broken", "workbook"),
@@ -154,6 +162,43 @@ def test_the_decimal_option_settles_it(emlr, mark, slope):
     Path("data").write_text("x;y\n" + "".join(f"{i},000;{i}\n" for i in range(1, 30)))
     emlr("fit", "data", "--target", "y", "--decimal", mark, "-o", "model")
     assert load("model").leaves()[0].coefficients["x"] == pytest.approx(slope)
+
+
+def test_a_named_category_keeps_its_spelling_in_later_files(emlr, csv_of):
+    rows = [("Lead", 1)] * 60 + [("Zinc", 5)] * 60 + [("LEAD", 9)] * 5
+    pd.DataFrame(rows, columns=["x", "y"]).sample(frac=1, random_state=0).to_csv(
+        "a.csv", index=False
+    )
+    emlr("fit", "a.csv", "--target", "y", "--category", "x", "-o", "a")
+    assert load("a").model_.columns.categories == {"x": ("LEAD", "Lead", "Zinc")}
+    Path("b.csv").write_text("x\nZinc\nZINC\n")
+    assert csv_of("predict", "a", "b.csv", "--status").status.tolist() == ["ok", "unseen category"]
+
+
+def test_predict_and_stream_read_odd_numbers_alike(emlr, csv_of, plant):
+    cells = ["-nan", "Infinity", "-INF", "Bad", "1e1", "+5"]
+    plant[:6].assign(temp=cells).drop(columns="power").to_csv("odd.csv", index=False)
+    numbers = [np.nan, np.inf, -np.inf, np.nan, 10, 5]
+    expected = load("model.emlr").predict(plant[:6].assign(temp=numbers))
+    for command in ("predict", "stream"):
+        assert csv_of(command, "model.emlr", "odd.csv").prediction.tolist() == pytest.approx(
+            expected
+        )
+
+
+def test_small_blocks_give_the_same_output(emlr, plant, monkeypatch):
+    log = pd.concat([plant] * 3)
+    Path("a.csv").write_text(
+        log.to_csv(index=False) + f",{log.temp.sum()},,{log.pressure.sum()},,\n"
+    )
+    expected = [emlr(command, "model.emlr", "a.csv").stdout for command in ("predict", "stream")]
+    assert expected[0].count("\n") == 1201
+    monkeypatch.setattr(
+        "emlr_kit.tables.sources.BLOCK_BYTES", Path("a.csv").stat().st_size // 5 - 1
+    )
+    assert [
+        emlr(command, "model.emlr", "a.csv").stdout for command in ("predict", "stream")
+    ] == expected
 
 
 def test_sheets(emlr, plant):

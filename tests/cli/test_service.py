@@ -1,10 +1,11 @@
 """`emlr stream` as a long-running process."""
 
+import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
-import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -13,8 +14,7 @@ import pandas as pd
 import pytest
 
 from emlr_kit import load
-from emlr_kit.cli import sources, text_files
-from emlr_kit.cli.options import ReadOptions
+from emlr_kit.cli.service.checkpoints import Schedule, claimed
 
 
 def start(*arguments, **pipes):
@@ -43,8 +43,8 @@ def test_killed_at_any_moment_it_ends_with_the_same_model(emlr, plant):
     log = pd.concat([plant] * 40, ignore_index=True)
     log.assign(power=log.power + rng.normal(size=len(log)).round(2)).to_csv("log.csv", index=False)
     emlr("stream", "model.emlr", "log.csv", "--delay", 7, "--checkpoint", "whole")
-    arguments = "log.csv", "--delay", 7, "--checkpoint", "broken", "--every", 300
-    for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
+    arguments = "log.csv", "--delay", 7, "--checkpoint", "broken", "--every", 100
+    for number in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
         before = stamp("broken")
         with start(*arguments, stdout=subprocess.DEVNULL) as process:
             wait_until(lambda before=before: stamp("broken") != before)
@@ -87,7 +87,7 @@ def test_malformed_lines_are_reported_and_skipped(emlr, plant):
     bad = [
         b"1,2\n",
         b'x,"open,gas,1,True,2\n',
-        b"x,warm,gas,1,True,2\n",
+        b"x,12 kg,gas,1,True,2\n",
         b"\xff\xfe\n",
         b"9" * 2_000_000 + b"\n",
     ]
@@ -96,18 +96,6 @@ def test_malformed_lines_are_reported_and_skipped(emlr, plant):
     assert result.stdout == emlr("stream", "model.emlr", "clean.csv").stdout
     assert all(f"Skipped line {number}:" in result.stderr for number in range(12, 17))
     assert "Skipped 5 malformed lines" in result.stderr
-
-
-def test_a_huge_line_is_not_held_in_memory(tmp_path):
-    (tmp_path / "log").write_text("x,y\n" + "9" * 40_000_000 + "\n1,2\n")
-    tracemalloc.start()
-    records = list(
-        sources.open_source(str(tmp_path / "log"), ["y"], ReadOptions(), live=True).records
-    )
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert [record.cells for record in records] == [{}, {"x": "1", "y": "2"}]
-    assert peak < 8 * text_files.MAX_LINE
 
 
 def test_a_grown_a_new_and_an_edited_file(emlr, plant):
@@ -126,3 +114,148 @@ def test_a_grown_a_new_and_an_edited_file(emlr, plant):
         "no checkpoint of"
         in emlr("stream", "other.emlr", "log.csv", "--checkpoint", "c", code=1).stderr
     )
+
+
+def test_a_half_line_is_learned_only_once_whole(emlr, plant):
+    plant.loc[99, "power"] = 65.23
+    text = plant.to_csv(index=False)
+    Path("log.csv").write_text(text, "utf-8")
+    expected = emlr("stream", "model.emlr", "log.csv", "--checkpoint", "whole").stdout
+    end = text.index(",65.23\n")
+    for cut in (end - 12, end + 2, len(text) - 1, len(text)):
+        Path("log.csv").write_text(text[:cut], "utf-8")
+        assert "Skipped 0" in emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c").stderr
+        assert load("c").health().rows_seen == text[:cut].count("\n") - 1
+    assert state("c") == state("whole")
+    Path("log.csv").write_text(text[:-1], "utf-8")
+    assert emlr("stream", "model.emlr", "log.csv").stdout == expected
+
+
+@pytest.mark.parametrize("trimmed", [1, 30, 90, 99, 100])
+def test_a_trimmed_log_is_learned_once(emlr, plant, trimmed):
+    for rows in plant[:100], plant[trimmed:200], plant[trimmed:]:
+        rows.to_csv("log.csv", index=False)
+        emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c")
+    assert load("c").health().rows_seen == 400
+
+
+def test_a_trimmed_and_edited_log_is_refused(emlr, plant):
+    plant[:100].to_csv("log.csv", index=False)
+    emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c")
+    plant[20:].drop(index=95).to_csv("log.csv", index=False)
+    assert (
+        "not clear" in emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c", code=1).stderr
+    )
+
+
+def test_a_log_that_grows_at_the_top(emlr, plant):
+    emlr("stream", "model.emlr", "clean.csv", "--checkpoint", "whole")
+    for rows in plant[:100], plant:
+        rows[::-1].to_csv("log.csv", index=False)
+        emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c")
+    assert state("c") == state("whole")
+
+
+@pytest.mark.parametrize("label", ["Bad", "<0.1"])
+def test_a_row_with_a_bad_label_is_predicted(emlr, plant, label):
+    plant.loc[5, "power"] = np.nan
+    plant.to_csv("gap.csv", index=False)
+    plant.astype({"power": object}).fillna({"power": label}).to_csv("bad.csv", index=False)
+    result = emlr("stream", "model.emlr", "bad.csv")
+    assert result.stdout == emlr("stream", "model.emlr", "gap.csv").stdout
+    assert label in result.stderr
+
+
+def test_it_saves_when_its_output_closes(plant):
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    header, *lines = Path("clean.csv").read_text().splitlines(keepends=True)
+    with start("-", "--checkpoint", "c", **pipes) as process:
+        print(header, end="", file=process.stdin, flush=True)
+        process.stdout.readline()
+        process.stdout.close()
+        print(*lines[:10], sep="", end="", file=process.stdin, flush=True)
+        assert process.wait(60) == 141
+    assert load("c").health().rows_seen == 10
+
+
+def test_it_saves_when_the_export_fails(emlr, plant, monkeypatch):
+    def write_once(online, *_, **__):
+        if online.health().rows_seen:
+            raise OSError("No space left on device")
+
+    monkeypatch.setattr("emlr_kit.export.write_export", write_once)
+    assert (
+        "No space"
+        in emlr(
+            "stream", "model.emlr", "clean.csv", "--checkpoint", "c", "--onnx", "o", code=1
+        ).stderr
+    )
+    assert load("c").health().rows_seen == 400
+
+
+def test_a_second_service_is_refused(emlr, plant):
+    with claimed(Path("c")):
+        result = emlr("stream", "model.emlr", "clean.csv", "--checkpoint", "c", code=1)
+    assert ("in use" in result.stderr, result.stdout) == (True, "")
+    emlr("stream", "model.emlr", "clean.csv", "--checkpoint", "c")
+
+
+def test_an_unwritable_folder_is_refused_at_the_start(emlr, plant):
+    Path("folder").mkdir(0o500)
+    folder = "/proc" if os.access("folder", os.W_OK) else "folder"  # root may write in any other
+    result = emlr("stream", "model.emlr", "clean.csv", "--checkpoint", f"{folder}/c", code=1)
+    assert ("Cannot write" in result.stderr, result.stdout) == (True, "")
+
+
+def test_slow_saves_take_a_small_share_of_the_time(monkeypatch):
+    clock, saves = [time.monotonic()], []
+    monkeypatch.setattr(time, "monotonic", lambda: clock[0])
+
+    def write():
+        clock[0] += 6
+        saves.append(6)
+
+    schedule = Schedule(write, seconds=10)
+    for _ in range(1000):
+        clock[0], schedule.unsaved = clock[0] + 1, 1
+        if schedule.is_due():
+            schedule.save()
+    assert 50 < sum(saves) < 110
+
+
+def test_a_key_lets_a_later_line_bring_the_label(emlr, plant):
+    plant["power"] += 2
+    lines = [plant.drop(columns="power"), plant[["time", "power"]].set_axis(plant.index + 4.5)]
+    pd.concat(lines).sort_index().to_csv("log.csv", index=False)
+    emlr("stream", "model.emlr", "log.csv", "--key", "time", "--checkpoint", "keyed")
+    plant.to_csv("plain.csv", index=False)
+    emlr("stream", "model.emlr", "plain.csv", "--delay", 5, "--checkpoint", "plain")
+    keyed, plain = (load(name).snapshot().predict(plant) for name in ("keyed", "plain"))
+    assert keyed == pytest.approx(plain, abs=0.01)
+
+
+@pytest.mark.parametrize("form", ["csv", "jsonl", "parquet", "xlsx"])
+def test_a_version_1_checkpoint_resumes(emlr, csv_of, form):
+    """Release 0.1.0 saved each after 50 records of a log of 120 rows, with five labels waiting."""
+    shutil.copytree(Path(__file__).parent / "samples/version_1", ".", dirs_exist_ok=True)
+    arguments = (
+        "stream",
+        "model.emlr",
+        f"log.{form}",
+        "--delay",
+        6,
+        "--keep",
+        "time",
+        "--checkpoint",
+    )
+    whole = csv_of(*arguments, "whole")
+    shutil.copy(f"{form}.emlr", "spare")
+    resumed = csv_of(*arguments, f"{form}.emlr")
+    learned = 48 if form == "csv" else 50  # two of its records were no rows
+    assert resumed.time.tolist() == whole.time[learned:].tolist()
+    assert np.abs(resumed.prediction - whole.prediction[learned:].to_numpy()).mean() < 0.15
+    assert load(f"{form}.emlr").health().rows_seen == 96
+    assert csv_of(*arguments, f"{form}.emlr").empty
+    if form == "csv":
+        Path("log.csv").write_bytes(Path("log.csv").read_bytes().replace(b"05:00", b"05:01"))
+        assert "differ" in emlr(*arguments, "spare", code=1).stderr

@@ -1,0 +1,79 @@
+"""A saved model, and a data file read as that model needs it."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from emlr_kit import storage
+from emlr_kit.cli.console import say
+from emlr_kit.core.columns import Columns, suggestion
+from emlr_kit.core.model import Model
+from emlr_kit.core.tables import label_of
+from emlr_kit.tables.options import ReadOptions
+from emlr_kit.tables.reader import Reader
+from emlr_kit.tables.sources import open_source
+from emlr_kit.tables.whole import describe_words, require_columns
+
+EXACT_CATEGORIES = "exact categories"  # in a model's notes: the columns named with --category
+
+
+class Needs(NamedTuple):
+    """What a model asks of a data file."""
+
+    columns: Columns
+    target: str
+    exact: Collection[str] = ()
+
+    @classmethod
+    def of(cls, model: Model, notes: dict[str, Any]) -> "Needs":
+        exact = notes.get(EXACT_CATEGORIES)
+        return cls(model.columns, model.target, exact if isinstance(exact, list) else ())
+
+
+def open_model(path: Path, next_row: bool = False) -> tuple[Model, Needs]:
+    """A batch model, or a stream's lasting equations, without importing what fits or learns."""
+    with storage.read_archive(path) as saved:
+        if not (next_row and saved.get("kind", str) == "stream"):
+            model = storage.read_model(saved.section("model"))
+            return model, Needs.of(model, saved.get("notes", dict))
+    from emlr_kit.loading import load
+
+    snapshot = load(path).snapshot(long_term=False)
+    return snapshot.model_, Needs.of(snapshot.model_, snapshot.notes_)
+
+
+def open_reader(
+    data: str,
+    needs: Needs,
+    reading: ReadOptions,
+    named: Mapping[str, Collection[str]],
+    labelled: bool,
+    live: Callable[[Iterator[bytes]], Iterator[bytes]] | None = None,
+) -> Reader:
+    """`named` has the further columns that options ask for. If `labelled`, the target is read."""
+    columns, target = needs.columns, needs.target
+    reading = replace(reading, na=(*reading.na, *map(label_of, columns.na_values)))
+    further = [name for names in named.values() for name in names]
+    source = open_source(data, [*columns.required, target, *further], reading, live)
+    if not (source.keyed and live):  # whose later lines may bring more
+        columns.require(source.names)
+        for option, names in named.items():
+            require_columns(names, source.names, option)
+    numeric = [*columns.inputs, *[target] * labelled]
+    return Reader(source, reading, numeric, columns.categories, needs.exact, live and target)
+
+
+def no_labels(target: str, names: Collection[str]) -> str:
+    """The start of a sentence on why a file gives no labels."""
+    if target in names:
+        return f"The column {target!r} has no numbers"
+    return f"There is no column {target!r}{suggestion(target, names)}"
+
+
+def say_notes(reader: Reader, words: bool = True) -> None:
+    """Pass on what the reader has had to say since the last call."""
+    notes = reader.source.notes
+    for note in notes + describe_words(reader.words) if words else notes:
+        say(note)
+    notes.clear()

@@ -1,0 +1,55 @@
+"""`emlr predict`."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from emlr_kit.cli.console import count, progress, say
+from emlr_kit.cli.inputs import open_model, open_reader, say_notes
+from emlr_kit.cli.output import csv_output, kept, result_names
+from emlr_kit.core.arrays import Ints
+from emlr_kit.core.lags import empty_memory
+from emlr_kit.core.model import OK, STATUSES
+from emlr_kit.core.tables import Table
+from emlr_kit.tables.options import ReadOptions
+from emlr_kit.tables.whole import oldest_first
+
+
+def predict(
+    model: Path,
+    data: str,
+    keep: tuple[str, ...],
+    interval: float | None,
+    status: bool,
+    next_row: bool,
+    output: Path | None,
+    reading: ReadOptions,
+) -> None:
+    fitted, needs = open_model(model, next_row)
+    columns, counts = fitted.columns, np.zeros(len(STATUSES), np.int64)
+    reader = open_reader(data, needs, reading, {"--keep": keep}, labelled=False)
+    memory = empty_memory(columns.lags)
+    with csv_output(output, result_names(keep, interval, status)) as csv, progress() as advance:
+        for values, block in oldest_first(reader, sort=True) if columns.lags else reader:
+            rows = columns.encode(table := Table(values), memory=memory)
+            leaves = fitted.route(rows)
+            statuses = fitted.status(rows, columns.unseen(table), leaves)
+            results = [fitted.predict(rows, leaves), leaves]
+            if interval is not None:
+                results.extend(fitted.intervals(rows, interval, leaves).T)
+            results += [pa.array(STATUSES).take(statuses)] if status else []
+            results += kept(block, keep)
+            if columns.lags:  # back in the file's order
+                results = [each.take(np.argsort(block.lines)) for each in results]
+            csv.write(results)
+            counts += np.bincount(statuses, minlength=len(STATUSES))
+            advance(len(rows))
+    say_notes(reader)
+    say(f"Predicted {count(counts.sum(), 'row')}; {flagged(counts)}.")
+
+
+def flagged(counts: Ints) -> str:
+    """How many rows have each status but "ok", in words."""
+    reasons = [f"{n:,} {STATUSES[at]}" for at, n in enumerate(counts) if n and at != OK]
+    return f"{counts.sum() - counts[OK]:,} flagged" + f" ({', '.join(reasons)})" * bool(reasons)

@@ -1,0 +1,150 @@
+"""`emlr score`: how wrong a model is on labelled rows, and where."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from emlr_kit.cli.console import count, say
+from emlr_kit.cli.inputs import Needs, no_labels, open_model, open_reader, say_notes
+from emlr_kit.cli.output import csv_output
+from emlr_kit.tables.options import ReadOptions
+from emlr_kit.tables.reader import Rows
+from emlr_kit.tables.whole import mask_codes, read_column, read_dated
+
+_COVERAGE = 0.9
+_PERIODS = {"hour": "h", "day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_MOST_GROUPS = 24  # periods, or values of a numeric column: about a screenful
+_BINS = 10
+_DIGITS = 6
+
+
+def score(
+    model: Path,
+    data: str,
+    by: str | None,
+    target: str | None,
+    interval: float | None,
+    next_row: bool,
+    output: Path | None,
+    reading: ReadOptions,
+) -> None:
+    with model.open("rb") as file:
+        scored = (
+            _Saved(model, interval, next_row) if file.read(2) == b"PK" else _Graph(model, interval)
+        )
+    needs = scored.needs._replace(target=target or scored.needs.target)
+    column = [] if by in (None, "leaf", "period", *_PERIODS) else [str(by)]
+    reader = open_reader(data, needs, reading, {"--by": column}, labelled=True)
+    rows, time = read_dated(reader)
+    labels = rows.values[[needs.target]].replace([np.inf, -np.inf], np.nan)
+    mask_codes(labels, (), reader.source.notes, "")
+    say_notes(reader)
+    if not (y := labels[needs.target]).count():
+        reason = no_labels(needs.target, reader.source.names)
+        raise ValueError(f"{reason}, so nothing can be scored. Name the labels with --target.")
+    results = scored.run(rows.values, y.to_numpy())
+    errors = _errors(y, results)[y.notna()]
+    table = _figures(errors, np.full(len(errors), "all"))
+    if by is not None:
+        groups = results["leaf"] if by == "leaf" else _groups(by, rows, time, reading)
+        table = pd.concat([table, _figures(errors, pd.Series(groups)[y.notna()])])
+    with csv_output(output, [by or "group", *table]) as csv:
+        names = ["(missing)" if pd.isna(name) else str(name) for name in table.index]
+        figures = table.drop(columns="rows").map(lambda each: float(f"{each:.{_DIGITS}g}"))
+        csv.write([pa.array(names), table["rows"].to_numpy(), *figures.to_numpy().T])
+    say(f"Scored {count(len(errors), 'row')}; {y.isna().sum():,} had no label. {scored.remark}")
+
+
+class _Saved:
+    def __init__(self, path: Path, interval: float | None, next_row: bool) -> None:
+        self._model, self.needs = open_model(path, next_row)
+        self._coverage = interval or _COVERAGE
+        self.remark = f"Model {self._model.fingerprint}; coverage should be {self._coverage:g}."
+
+    def run(self, X: pd.DataFrame, y: Any) -> dict[str, Any]:
+        model = self._model
+        leaves = model.route(rows := model.columns.encode(X))
+        lower, upper = model.intervals(rows, self._coverage, leaves).T
+        return {
+            "prediction": model.predict(rows, leaves),
+            "leaf": leaves,
+            "lower": lower,
+            "upper": upper,
+        }
+
+
+class _Graph:
+    def __init__(self, path: Path, interval: float | None) -> None:
+        from emlr_kit.export import ExportedGraph
+
+        graph = ExportedGraph(path)
+        if interval not in (None, graph.coverage):
+            raise ValueError(
+                f"{path} was not exported with --interval {interval}. Export it again."
+            )
+        self.needs, self.run = Needs(graph.columns, graph.target), graph.run
+        self.remark = f"Model {graph.fingerprint}" if graph.fingerprint else "The graph"
+        self.remark += ", learning as it went" * graph.learning
+        self.remark += (
+            f"; coverage should be {graph.coverage:g}." if graph.coverage else "; no intervals."
+        )
+
+
+def _errors(y: pd.Series, results: dict[str, Any]) -> pd.DataFrame:
+    errors = pd.DataFrame({"model": results["prediction"] - y, "covered": np.nan})
+    if "lower" in results:
+        errors["covered"] = y.between(results["lower"], results["upper"]).astype(float)
+    return errors.assign(baseline=y.mean() - y, last_label=y.ffill().shift() - y)
+
+
+def _figures(errors: pd.DataFrame, groups: Any) -> pd.DataFrame:
+    terms = {
+        "mae": errors.model.abs(),
+        "rmse": errors.model**2,
+        "bias": errors.model,
+        "coverage": errors.covered,
+        "baseline_mae": errors.baseline.abs(),
+        "baseline_rmse": errors.baseline**2,
+        "last_label_mae": errors.last_label.abs(),
+    }
+    grouped = pd.DataFrame(terms).groupby(groups, observed=True, dropna=False)
+    figures = grouped.mean()
+    figures[["rmse", "baseline_rmse"]] **= 0.5
+    figures.insert(0, "rows", grouped.size())
+    return figures
+
+
+def _groups(by: str, rows: Rows, time: pd.Series | None, reading: ReadOptions) -> Any:
+    if by not in rows.block.cells.column_names:
+        if time is not None:
+            return _periods(time, _PERIODS.get(by))
+        if by != "period":
+            raise ValueError(f"The data has no column of dates for --by {by}. Try --by period.")
+        return _bins(pd.Series(np.arange(1, len(rows.values) + 1)), "rows ")
+    values = rows.values[by] if by in rows.values else read_column(rows.block, by, reading)
+    if values.dtype.kind == "M":
+        return _periods(values, None)
+    if values.dtype.kind != "f":
+        return values
+    if values.nunique() > _MOST_GROUPS:
+        return _bins(values, "")
+    return values.astype("category").cat.rename_categories(lambda each: f"{each:.15g}")
+
+
+def _periods(time: pd.Series, length: str | None) -> pd.Series:
+    """Periods of this length, or else of the shortest that gives few enough."""
+    time = time.dt.tz_localize(None)
+    ends = pd.DatetimeIndex([time.min(), time.max()])
+    few = (each for each in _PERIODS.values() if np.ptp(ends.to_period(each).asi8) < _MOST_GROUPS)
+    return time.dt.to_period(length or next(few, "Y"))
+
+
+def _bins(values: pd.Series, prefix: str) -> pd.Series:
+    """Groups of about equal size, each named by its lowest and highest value."""
+    bins = (values.rank(method="min") - 1) * _BINS // values.count()
+    spans = values.groupby(bins).agg(["min", "max"])
+    names = [f"{prefix}{low:.10g} to {high:.10g}" for low, high in spans.to_numpy()]
+    return bins.astype("category").cat.rename_categories(names)

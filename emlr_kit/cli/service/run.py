@@ -1,0 +1,210 @@
+"""`emlr stream`."""
+
+import copy
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from emlr_kit.cli.console import count, progress, say
+from emlr_kit.cli.inputs import Needs, no_labels, open_reader, say_notes
+from emlr_kit.cli.output import CsvOutput, kept, result_names
+from emlr_kit.cli.service import version_1
+from emlr_kit.cli.service.checkpoints import Schedule, claimed, resume_or_start
+from emlr_kit.cli.service.feed import arrivals, stop_requests
+from emlr_kit.cli.service.position import Position
+from emlr_kit.core.columns import suggestion
+from emlr_kit.stream.regressor import OnlineEMLR
+from emlr_kit.tables.cells import trimmed
+from emlr_kit.tables.options import ReadOptions
+from emlr_kit.tables.reader import Reader, Rows
+from emlr_kit.tables.sources import is_pipe
+from emlr_kit.tables.whole import oldest_first
+
+_PLACE = "emlr stream"  # the key of the position among the stream's notes
+_STEP_WORK = 10**8  # rows times features squared between looks at the clock: under a second
+_ABSENT_ROWS = 50  # a JSON key may well be absent for a while
+
+
+def stream(
+    model: Path,
+    data: str,
+    delay: int,
+    checkpoint: Path | None,
+    onnx: Path | None,
+    every: int | None,
+    seconds: float,
+    forgetting: float | None,
+    target: str | None,
+    key: str | None,
+    keep: tuple[str, ...],
+    interval: float | None,
+    next_row: bool,
+    reading: ReadOptions,
+) -> None:
+    if is_pipe(data) and (reading.since or reading.before):
+        raise ValueError("--since and --before need a file: one row may not tell day from month.")
+    with ExitStack() as stack:
+        for path in filter(None, (checkpoint, onnx)):
+            stack.enter_context(claimed(path))
+        online = resume_or_start(model, checkpoint, forgetting, interval, key)
+        needs = Needs.of(online.batch.model_, online.batch.notes_)
+        needs = needs._replace(target=target or needs.target)
+        named = {"--keep": keep, "--target": [target] if target else []}
+        named["--key"] = [] if online.key is None else [online.key]
+        opened = partial(open_reader, data, needs, reading, named, labelled=True, live=arrivals)
+        reader = opened()
+        names = reader.source.names
+        if needs.target not in names and not reader.source.keyed:
+            say(f"{no_labels(needs.target, names)}, so rows are only predicted.")
+        position = None if is_pipe(data) else Position(names)
+        if position is None:
+            log = reader.as_they_come()
+        else:
+            log = _unlearned(online.notes.get(_PLACE), position, reader, opened, data, reading)
+        schedules = []
+        if checkpoint is not None:
+            schedules.append(Schedule(partial(_save, online, position, checkpoint), seconds))
+        if onnx is not None:
+            from emlr_kit.export import write_export
+
+            options: dict[str, Any] = {"coverage": interval, "long_term": not next_row}
+            publish = partial(write_export, online, onnx, target=".onnx", **options)
+            publish()  # now, so that a model that cannot be exported is refused at the start
+            schedules.append(Schedule(publish, seconds))
+        output = CsvOutput(sys.stdout.buffer, result_names(keep, interval, status=False))
+        service = Service(online, reader, needs, position, output, max(delay, 1), keep, interval)
+        with stop_requests() as stops:
+            try:
+                service.run(log, schedules, every, stops)
+            finally:  # whatever ends it, and the checkpoint first
+                for schedule in schedules:
+                    schedule.save()
+    service.report()
+    if stops:
+        sys.exit(128 + stops[0])
+    if service.malformed and not service.predicted:
+        raise ValueError("No line could be read.")
+
+
+def _save(online: OnlineEMLR, position: Position | None, path: Path) -> None:
+    if position is not None and position.rows:
+        online.notes[_PLACE] = position.document()
+    online.save(path)
+
+
+def _unlearned(
+    saved: Any, position: Position, reader: Reader, opened: Any, data: str, reading: ReadOptions
+) -> Iterator[Rows]:
+    log = oldest_first(reader, sort=False)
+    if isinstance(saved, dict) and isinstance(saved.get("records"), int):
+        if line := version_1.last_line(saved, data, opened().source, reading):
+            # Version 1 took rows in the file's order, even newest first.
+            return position.skip(iter(opened()), lambda rows: int((rows.block.lines <= line).sum()))
+    elif saved is not None:
+        return position.catch_up(saved, log, lambda: oldest_first(opened(), sort=False))
+    return log
+
+
+@dataclass
+class Service:
+    online: OnlineEMLR
+    reader: Reader
+    needs: Needs
+    position: Position | None
+    output: CsvOutput
+    delay: int
+    keep: tuple[str, ...]
+    interval: float | None
+    predicted: int = 0
+    labelled: int = 0
+    malformed: int = 0
+    total_error: float = 0.0
+    _absences: dict[str, float] = field(default_factory=dict)
+
+    def run(
+        self, log: Iterator[Rows], schedules: list[Schedule], every: int | None, stops: list[int]
+    ) -> None:
+        self.output.write()
+        step, unsaved = max(_STEP_WORK // len(self.needs.columns.features) ** 2, 1), 0
+        with progress(shown=not sys.stdout.isatty()) as advance:
+            for rows in log:
+                self._complain(rows)
+                size, done = len(rows.values), 0
+                while True:
+                    taken = min(size - done, step, every - unsaved if every else step)
+                    if taken:
+                        self._take(rows if taken == size else rows.take(done + np.arange(taken)))
+                        advance(taken)
+                    done, unsaved = done + taken, (unsaved + taken) % (every or 1)
+                    if stops:
+                        return
+                    for schedule in schedules:
+                        schedule.unsaved += taken
+                        if schedule.is_due() or (every and taken and not unsaved):
+                            schedule.save()
+                    if done == size:
+                        break
+        self.online.learn_waiting()
+
+    def report(self) -> None:
+        say_notes(self.reader)
+        error = f", with a mean absolute error of {self.total_error / max(self.labelled, 1):.4g}"
+        labelled = f"{self.labelled:,} had a label{error if self.labelled else ''}"
+        say(f"Predicted {count(self.predicted, 'row')}; {labelled}.")
+        say(f"Skipped {count(self.malformed, 'malformed line')}.")
+        say(str(self.online.health()))
+
+    def _take(self, rows: Rows) -> None:
+        taken, online, key = rows, self.online, self.online.key
+        if self.reader.source.keyed and key is None:
+            rows = self._with_inputs(rows)
+        X, y = rows.values, rows.values[self.needs.target].to_numpy()
+        if key is not None:
+            X = X.assign(**{key: trimmed(*kept(rows.block, [key])).to_pandas()})
+        if not rows.block.whole:
+            say(f"Line {taken.block.lines[0]} has no line end yet, so it is not learned.")
+            online = copy.deepcopy(online)
+        result = online.replay(X, y, self.delay)
+        if self.position is not None and rows.block.whole:
+            self.position.advance(taken)
+        errors = np.abs(result.prediction - y)[np.isfinite(y)]
+        self.predicted += len(y)
+        self.labelled += len(errors)
+        self.total_error += errors.sum()
+        bounds = [] if self.interval is None else [result.lower, result.upper]
+        self.output.write([result.prediction, result.leaf, *bounds, *kept(rows.block, self.keep)])
+
+    def _complain(self, rows: Rows) -> None:
+        say_notes(self.reader, words=False)
+        for line, problem in rows.block.problems:
+            if line in rows.block.lines:
+                say(f"Line {line} is predicted, but not learned: {problem}.")
+            elif rows.block.whole:
+                self._skip(line, problem)
+
+    def _with_inputs(self, rows: Rows) -> Rows:
+        """The JSON objects that have any input. A key that stays absent gets a warning."""
+        columns, names = self.needs.columns, rows.block.cells.column_names
+        for name in columns.required:
+            before = self._absences.get(name, 0)
+            self._absences[name] = min(before, 0) if name in names else before + len(rows.values)
+            hint = (
+                "" if name in names or before else suggestion(name, set(names) - {*columns.names})
+            )
+            if hint or self._absences[name] >= _ABSENT_ROWS:
+                say(f"Warning: Rows have no key {name!r}{hint}, so that feature counts as missing.")
+                self._absences[name] = -np.inf  # once is enough
+        filled = np.any([np.asarray(c.is_valid()) for c in kept(rows.block, columns.required)], 0)
+        for line in rows.block.lines[~filled]:
+            self._skip(line, "it has none of the model's columns")
+        return rows.take(np.flatnonzero(filled))
+
+    def _skip(self, line: int, problem: str) -> None:
+        self.malformed += 1
+        say(f"Skipped line {line}: {problem}.")

@@ -1,0 +1,72 @@
+"""`emlr fit` on rows in time order, and its options."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from emlr_kit import load
+
+FIT = "fit", "log.csv", "--target", "y", "-o", "m"
+
+
+def log(delay=0, seed=0, n=800):
+    rng = np.random.default_rng(seed)
+    flow, temp = lfilter([0.6], [1, -0.8], rng.normal(size=(2, n))).round(3)
+    y = 3 * np.roll(flow, delay) + temp + rng.normal(0, 0.1, n)
+    time = pd.date_range("2024-01-01", periods=n, freq="h")
+    return pd.DataFrame({"time": time, "flow": flow, "temp": temp, "y": y.round(3)})
+
+
+def errors(said):
+    return [float(each) for each in re.findall(r"RMSE (\S+)", said)]
+
+
+@pytest.mark.parametrize("saved", ["in order", "newest first", "shuffled", "undated"])
+def test_the_reported_error_is_that_of_later_rows(emlr, saved):
+    table = log()
+    table.loc[640:, "y"] += 1  # which a fit to the rows before cannot know
+    forms = {"newest first": table[::-1], "shuffled": table.sample(frac=1, random_state=0)}
+    (forms | {"undated": table.drop(columns="time")}).get(saved, table).to_csv(
+        "log.csv", index=False
+    )
+    said = emlr(*FIT).stderr
+    assert "Error on the last 160 rows" in said
+    assert errors(said) == pytest.approx([1, 1], abs=0.1)
+    assert load("m").model_.validation == "ordered"
+
+
+def test_cv_may_be_chosen(emlr):
+    log().to_csv("log.csv", index=False)
+    assert "held out at random" in emlr(*FIT, "--cv", "shuffled").stderr
+    assert load("m").model_.validation == "shuffled"
+
+
+def test_rows_set_aside_are_named_by_line_and_not_scored(emlr):
+    table = log()
+    table.loc[:9, "y"], table.loc[700, "y"] = np.nan, 5000
+    table[::-1].to_csv("log.csv", index=False)
+    said = emlr(*FIT).stderr
+    assert "Set aside 1 row with a wild or coded target: line 101." in said
+    assert max(errors(said)) < 0.15
+
+
+@pytest.mark.parametrize("option", ["--bounds 5", "--sign flow", "--lags flow=-1", "--lags 7"])
+def test_a_malformed_option_shows_the_form(emlr, option):
+    log(n=10).to_csv("log.csv", index=False)
+    assert re.search("LOW,HIGH|COLUMN=", emlr(*FIT, *option.split(), code=2).stderr)
+
+
+def test_one_date_splits_a_log_into_past_and_future(emlr, csv_of):
+    log().to_csv("log.csv", index=False, date_format="%d/%m/%Y %H:%M")
+    assert "Read 744 rows" in emlr(*FIT, "--before", "2024-02-01").stderr
+    assert csv_of("score", "m", "log.csv", "--since", "2024-02-01").rows[0] == 56
+    for command in ("predict", "stream"):
+        assert (
+            len(csv_of(command, "m", "log.csv", "--since", "2024-02-01", "--before", "2024-02-02"))
+            == 24
+        )
+    log().drop(columns="time").to_csv("log.csv", index=False)
+    assert "no column of dates" in emlr(*FIT, "--before", "2024-02-01", code=1).stderr
