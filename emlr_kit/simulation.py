@@ -1,4 +1,6 @@
-"""A simulated plant, for the demo and the examples."""
+"""Simulated plants, for the demo and the examples."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,3 +44,42 @@ def drifting_plant(
         "steam_kg_s": steam,
     }
     return pd.DataFrame(readings), pd.Series(nox.round(2), name="nox_mg_m3")
+
+
+def lagging_column(rows: int = 12_000, seed: int = 0) -> tuple[pd.DataFrame, pd.Series]:
+    """Readings of a made-up distillation column, one a minute, and its product's impurity.
+
+    Impurity rises by 0.4 for each t/h of feed, after 12 minutes and through a lag of 20. It falls
+    by 0.9 for each t/h of reflux, after 3 minutes and through a lag of 8. It follows pressure at
+    once, owes nothing to the weather, and wanders a little with what is not measured.
+
+    >>> X, y = lagging_column()
+    >>> list(X.columns), y.name
+    (['feed_t_h', 'reflux_t_h', 'pressure_bar', 'ambient_c'], 'impurity_pct')
+    """
+    rng = np.random.default_rng(seed)
+
+    def follow(values: Any, time_constant: float, delay: int = 0) -> pd.Series:
+        late = pd.Series(values).shift(delay).bfill()
+        return late.ewm(alpha=-np.expm1(-1 / time_constant), adjust=False).mean()
+
+    def wandering(time_constant: float) -> pd.Series:
+        pushes = rng.normal(0, np.sqrt(2 * time_constant), rows)
+        return follow(np.append(0, pushes[1:]), time_constant)
+
+    def set_points(rows_between: float) -> Any:
+        return rng.normal(size=rows + 1)[np.cumsum(rng.random(rows) < 1 / rows_between)]
+
+    feed = (40 + 2 * set_points(50) + 0.3 * wandering(5)).round(2)
+    reflux = (18 + 0.8 * set_points(30) + 0.1 * wandering(5)).round(2)
+    pressure = (5 + 0.1 * wandering(30)).round(3)
+    ambient = (15 + 4 * np.sin(2 * np.pi * np.arange(rows) / 1440) + wandering(200)).round(1)
+    impurity = 6 + 0.4 * (follow(feed, 20, 12) - 40) - 0.9 * (follow(reflux, 8, 3) - 18)
+    impurity += 2 * (pressure - 5) + 0.2 * wandering(3_000) + rng.normal(0, 0.04, rows)
+    readings = {
+        "feed_t_h": feed,
+        "reflux_t_h": reflux,
+        "pressure_bar": pressure,
+        "ambient_c": ambient,
+    }
+    return pd.DataFrame(readings), impurity.round(3).rename("impurity_pct")

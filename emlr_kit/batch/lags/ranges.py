@@ -24,7 +24,7 @@ def good_range(values: Floats) -> tuple[float, float]:
         real = -_without_high_codes(-_without_high_codes(real)[::-1])[::-1]
     if len(real) < 2:
         return -LARGEST, LARGEST
-    return -_upper_limit(-real[::-1], -distinct[::-1]), _upper_limit(real, distinct)
+    return 0.0 - _upper_limit(-real[::-1], -distinct[::-1]), _upper_limit(real, distinct)
 
 
 def _without_high_codes(ascending: Floats) -> Floats:
