@@ -152,10 +152,19 @@ def test_the_scatter_zooms(show, regime_model):
     page.keyboard.down("Control")
     page.mouse.wheel(0, -100)
     page.keyboard.up("Control")
-    expect(scatter).to_contain_text("rows in view")
+    expect(scatter).to_contain_text("rows out of view")
     scatter.get_by_role("button", name="Show all").click()
     select_all_points(page)
     expect(page.locator(".emlr-row header")).to_contain_text("1 of 400")
+
+
+def test_a_fault_code_does_not_squash_the_scatter(show, regime_model):
+    X, y = regimes(400)
+    y[7] = 9999
+    scatter = show(regime_model, X, y).locator(".emlr-scatter")
+    expect(scatter).to_contain_text("1 row out of view")
+    scatter.get_by_role("button", name="Show all").click()
+    expect(scatter.locator(".emlr-axes")).to_contain_text("10000")
 
 
 def test_an_empty_target_or_table_is_said(show, regime_model):

@@ -101,6 +101,13 @@ def test_no_line_crosses_a_gap_and_no_wild_label_flattens_the_chart(show, regime
     assert page.locator(".emlr-predicted").bounding_box()["height"] > 120
 
 
+def test_rare_labels_are_dots(show, regime_model):
+    X, y = history(9000)
+    page = show(regime_model, X, y.where(np.arange(len(y)) % 24 == 0))
+    assert (strokes(page, "actual"), strokes(page, "labels")) == (0, 375)
+    expect(summary(page)).to_contain_text("9,000 rows, 375 with a label")
+
+
 def test_status_is_marked_and_selects_its_rows(show, regime_model):
     X, y = history()
     X.iloc[150, 1], X.iloc[240, 0] = np.nan, 1e6

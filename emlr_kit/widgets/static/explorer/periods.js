@@ -66,6 +66,7 @@ function summarise(scene, start, end) {
     actual: actual / labelled,
     least,
     most,
+    labelled,
     flagged,
     leaves: scene.leaf.slice(start, end).sort(),
   };

@@ -1,5 +1,5 @@
 // Any two columns, or predicted against actual, coloured by leaf.
-import { axes, extent, linear, zoomed } from "../shared/axes.js";
+import { axes, bulkExtent, extent, linear, zoomed } from "../shared/axes.js";
 import { brief, button, clamp, counted, hint, html, menu, panel, range } from "../shared/dom.js";
 import { overlays } from "./overlays.js";
 import { createPlot, openRowMarks } from "./plot.js";
@@ -42,6 +42,14 @@ export function scatterView(scene, selection) {
     };
   }
 
+  /** Start with the bulk of the rows in view, so that a fault code cannot squash them. */
+  function frameBulk() {
+    for (const name of ["x", "y"]) {
+      const { labels, values } = source(chosen[name]);
+      spans[name] = labels ? null : bulkExtent(values);
+    }
+  }
+
   function axis(name, pixels) {
     const { labels, values, ...rest } = source(chosen[name]);
     const bounds = labels ? [-0.6, labels.length - 0.4] : extent(values);
@@ -70,9 +78,11 @@ export function scatterView(scene, selection) {
     plot.under.replaceChildren(axes(x, y));
     lines = overlays(scene, x, y);
     backdrop = null;
-    zoomOut.disabled = !spans.x;
+    zoomOut.disabled = !spans.x && !spans.y;
     caption.textContent = [
-      spans.x ? `${counted(drawn, "row")} in view.` : "Click a point, or drag over several.",
+      zoomOut.disabled
+        ? "Click a point, or drag over several."
+        : `${counted(scene.n - missing - drawn, "row")} out of view.`,
       missing ? `Not drawn, for a missing value: ${counted(missing, "row")}.` : "",
     ].join(" ");
     paint();
@@ -176,6 +186,7 @@ export function scatterView(scene, selection) {
     view(spanOf(x), spanOf(y));
   }
 
+  frameBulk();
   selection.onChange(() => xs && paint());
   const choices = [
     ...(scene.actual.length ? [["actual", `${scene.target} (actual)`]] : []),
@@ -185,7 +196,8 @@ export function scatterView(scene, selection) {
   const menus = ["x", "y"].map((name) =>
     menu(name, choices, chosen[name], (key) => {
       chosen[name] = key;
-      view(null, null);
+      frameBulk();
+      draw();
     }),
   );
   const footer = html("footer", {}, caption, zoomIn, zoomOut);

@@ -110,7 +110,9 @@ export function timelineView(scene, selection) {
   function describe(subject, rows) {
     const { labelled, error, held } = scoreRows(scene, rows);
     const score = `; mean absolute error ${brief(error, 3)}, ${percent(held)} within the interval`;
-    return `${subject}: ${counted(rows.length, "row")}${labelled ? score : ""}.`;
+    const some =
+      scene.actual.length && labelled < rows.length ? `, ${whole(labelled)} with a label` : "";
+    return `${subject}: ${counted(rows.length, "row")}${some}${labelled ? score : ""}.`;
   }
 
   /** The selected rows as [start, end], if they follow each other with none left out. */

@@ -3,6 +3,7 @@ import { ALARM, css } from "../shared/colours.js";
 import { clamp, svg } from "../shared/dom.js";
 
 const ROOMY = 5; // pixels a period, from which each label gets a dot
+const RARE = 0.5; // the share of rows with a label
 // So that one row among hundreds can still be seen:
 const LEAST_LIT = 4; // pixels of the leaf band
 const LEAST_FLAG = 0.4; // opacity in the status strip
@@ -27,9 +28,14 @@ export function traces(periods, y) {
   const curve = (run, name) => `M${through(run, name).join("L")}h0`;
   const area = (run) =>
     `M${[...through(run, "upper"), ...through(run, "lower").reverse()].join("L")}Z`;
-  const [predicted, actual] = [runsOf(periods, "predicted"), runsOf(periods, "actual")];
-  const dotted = actual.flatMap((run) =>
-    run.filter((each) => run.length === 1 || each.right - each.left >= ROOMY),
+  const [predicted, labelled] = [runsOf(periods, "predicted"), runsOf(periods, "actual")];
+  // Labels as rare as a laboratory's are samples, which no line should join.
+  const isRare = (each) => each.labelled < RARE * (each.end - each.start);
+  const actual = labelled.filter((run) => !run.every(isRare));
+  const dotted = labelled.flatMap((run) =>
+    run.length === 1 || run.every(isRare)
+      ? run
+      : run.filter((each) => each.right - each.left >= ROOMY),
   );
   const ranges = periods.filter((each) => each.least < each.most);
   const beyond = (each) => (each.most > y.high ? [-1] : []).concat(each.least < y.low ? [1] : []);

@@ -2,6 +2,9 @@
 import { dateTicks } from "./dates.js";
 import { brief, clamp, range, svg, whole } from "./dom.js";
 
+const BULK_TAIL = 0.01; // the bulk of some values leaves out this share at each end
+const FAR = 10; // widths of the bulk, beyond which a value would flatten a chart
+
 export function extent(values, padding = 0.04) {
   let [low, high] = [Infinity, -Infinity];
   for (const value of values) {
@@ -12,6 +15,17 @@ export function extent(values, padding = 0.04) {
   if (low > high) return [0, 1];
   const margin = low < high ? padding * (high - low) : Math.abs(low) / 10 || 1;
   return [low - margin, high + margin];
+}
+
+/** The extent of all but those values that are far from the rest, or null if none is. */
+export function bulkExtent(values) {
+  const sorted = values.filter(Number.isFinite).sort();
+  const tail = Math.ceil(BULK_TAIL * sorted.length);
+  const [low, high] = [sorted[tail], sorted.at(-1 - tail)];
+  const isFar = (value) => high > low && Math.max(low - value, value - high) > FAR * (high - low);
+  return isFar(sorted[0]) || isFar(sorted.at(-1))
+    ? extent(sorted.filter((value) => !isFar(value)))
+    : null;
 }
 
 export function linear([low, high], [start, end]) {
