@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from traitlets import TraitError
 
-from emlr_kit import OnlineEMLR
+from emlr_kit import EMLRRegressor, OnlineEMLR
 from emlr_kit.widgets import history, watch
-from tests.plants import messy, regimes, replay
+from tests.plants import lagging, messy, regimes, replay
 
 
 def pairs(X, y):
@@ -48,6 +48,14 @@ def test_frozen_is_the_batch_model_whatever_has_been_learned(regime_model):
     assert view["overall"][0] == pytest.approx(frozen, rel=1e-4)
     assert view["overall"][1] < 1
     assert "already learned 700 rows" in view["notes"][0]
+
+
+def test_the_frozen_model_sees_the_lagged_terms_that_the_stream_sees():
+    X, y = lagging(1200)
+    model = EMLRRegressor(lags={"flow": (7, 12)}).fit(X[:900], y[:900])
+    view = run_through(OnlineEMLR(model), pairs(X[900:], y[900:]))._view
+    assert view["overall"][0] == pytest.approx((y - model.predict(X))[900:].abs().mean(), rel=1e-4)
+    assert "lag(flow, delay=7, time_constant=12)" in view["columns"]
 
 
 def test_the_slopes_are_the_lasting_ones_for_any_column(regime_model):

@@ -34,13 +34,14 @@ export function slopesView(scene, selection) {
     ...features.map((j) => ({
       name: scene.shortNames[j],
       title: scene.features[j],
+      least: j < scene.inputs ? undefined : 96, // a lagged term's name has three parts
       value: (leaf) => scene.standardised(leaf, j),
     })),
   ];
   const leaves = [...scene.order];
   // A column is wide enough for the longest word of its name.
-  const widths = columns.map(({ name }) =>
-    Math.min(Math.max(52, ...wordsOf(name).map((word) => 7 * word.length + 8)), 100),
+  const widths = columns.map(({ name, least = 52 }) =>
+    Math.min(Math.max(least, ...wordsOf(name).map((word) => 7 * word.length + 8)), 100),
   );
   const layout = {
     gridTemplateColumns: widths
