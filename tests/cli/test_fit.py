@@ -53,10 +53,55 @@ def test_rows_set_aside_are_named_by_line_and_not_scored(emlr):
     assert max(errors(said)) < 0.15
 
 
+def test_bounds_signs_and_features(emlr, csv_of):
+    log().to_csv("log.csv", index=False)
+    emlr(*FIT, "--bounds", "-1,", "--sign", "temp=-", "--split-features", "temp")
+    assert csv_of("predict", "m", "log.csv").prediction.min() == -1
+    assert all(
+        leaf.coefficients["temp"] <= 0 and "flow" not in leaf.rule for leaf in load("m").leaves()
+    )
+    emlr(*FIT, "--linear-features", "flow", "--bounds", "none")
+    assert all(list(leaf.coefficients) == ["flow"] for leaf in load("m").leaves())
+
+
 @pytest.mark.parametrize("option", ["--bounds 5", "--sign flow", "--lags flow=-1", "--lags 7"])
 def test_a_malformed_option_shows_the_form(emlr, option):
     log(n=10).to_csv("log.csv", index=False)
     assert re.search("LOW,HIGH|COLUMN=", emlr(*FIT, *option.split(), code=2).stderr)
+
+
+def test_lags_are_suggested_only_where_they_help(emlr):
+    log().to_csv("log.csv", index=False)
+    assert "--lags" not in emlr(*FIT).stderr
+    log(delay=7).to_csv("log.csv", index=False)
+    assert "--lags auto" in emlr(*FIT).stderr
+    assert errors(emlr(*FIT, "--lags", "auto").stderr)[0] < 0.2
+
+
+def test_lags_see_every_row_oldest_first(emlr, csv_of, monkeypatch):
+    table = log(delay=7)
+    table.loc[table.index % 4 > 0, "y"] = np.nan
+    table.to_csv("log.csv", index=False)
+    assert errors(emlr(*FIT, "--lags", "flow=7").stderr)[0] < 0.2
+    expected = load("m").predict(table).tolist()
+    table[::-1].to_csv("reversed.csv", index=False)
+    monkeypatch.setattr("emlr_kit.tables.sources.BLOCK_BYTES", 6000)
+    assert csv_of("predict", "m", "log.csv").prediction.tolist() == expected
+    assert csv_of("predict", "m", "reversed.csv").prediction.tolist() == expected[::-1]
+    assert csv_of("score", "m", "reversed.csv").equals(csv_of("score", "m", "log.csv"))
+
+
+def test_a_restarted_service_remembers_its_lags(emlr, csv_of):
+    (table := log(delay=7)).to_csv("log.csv", index=False)
+    emlr(*FIT, "--lags", "flow=7,0.5")
+    expected = csv_of("stream", "m", "log.csv").prediction
+    table[:300].to_csv("log.csv", index=False)
+    emlr("stream", "m", "log.csv", "--checkpoint", "c")
+    table.to_csv("log.csv", index=False)
+    assert (
+        csv_of("stream", "m", "log.csv", "--checkpoint", "c").prediction.tolist()
+        == expected[300:].tolist()
+    )
 
 
 def test_one_date_splits_a_log_into_past_and_future(emlr, csv_of):

@@ -39,6 +39,7 @@ def stamp(path):
 
 
 def test_killed_at_any_moment_it_ends_with_the_same_model(emlr, plant):
+    emlr("fit", "clean.csv", "--target", "power", "--lags", "temp=3,2", "-o", "model.emlr")
     rng = np.random.default_rng(0)
     log = pd.concat([plant] * 40, ignore_index=True)
     log.assign(power=log.power + rng.normal(size=len(log)).round(2)).to_csv("log.csv", index=False)
