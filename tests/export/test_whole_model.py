@@ -6,10 +6,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
-from emlr_kit import EMLRRegressor, OnlineEMLR, to_onnx
+from emlr_kit import EMLRRegressor, OnlineEMLR, load, to_onnx
+from emlr_kit.cli import main
 from emlr_kit.export import ExportedGraph
-from tests.plants import regimes
+from tests.plants import lagging, regimes
 
 
 def hard_day(seed):
@@ -87,6 +89,22 @@ def test_the_leaves_reproduce_predict(seed):
     np.testing.assert_allclose(found, model.predict(later), atol=1e-9)
 
 
+def test_codes_from_the_command_line_reach_the_graph(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = regimes(800)
+    X.loc[::7, "air"] = -200
+    X.assign(output=y).to_csv("log.csv", index=False)
+    for command in (
+        "fit log.csv --target output --na -200 -o plant.emlr",
+        "export plant.emlr -o plant.onnx",
+        "predict plant.emlr log.csv -o predicted.csv",
+    ):
+        assert CliRunner().invoke(main, command).exit_code == 0
+    found = ExportedGraph("plant.onnx").run(X)["prediction"]
+    np.testing.assert_allclose(found, pd.read_csv("predicted.csv").prediction, atol=1e-6)
+    np.testing.assert_allclose(found, load("plant.emlr").predict(X.replace(-200, np.nan)))
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_an_exported_stream_lasts(seed):
     """Its noise wanders, so that the next row is best predicted by the last label."""
@@ -102,3 +120,18 @@ def test_an_exported_stream_lasts(seed):
     )
     assert np.abs(found["prediction"] - y[5000:]).mean() < 0.35 * y[5000:].std()
     assert y[5000:].between(found["lower"], found["upper"]).mean() > 0.7
+
+
+def test_the_lags_that_a_fit_found_reach_the_graph():
+    X, y = lagging(2500)
+    model = EMLRRegressor(lags="auto").fit(X[:2000], y[:2000])
+    assert model.model_.columns.lags
+    graph = ExportedGraph(to_onnx(model))
+    np.testing.assert_allclose(graph.run(X)["prediction"], model.predict(X), rtol=1e-9)
+    with pytest.raises(ValueError, match="oldest first"):
+        graph.run(X.set_index(pd.date_range("2024", periods=len(X), freq="h"))[::-1])
+
+    # One that learns goes on from the end of the history, so its first rows are right too.
+    learning = ExportedGraph(to_onnx(OnlineEMLR(model, forgetting=0.999), learning=True))
+    found = learning.run(X[2000:], y[2000:])["prediction"]
+    assert np.abs(found - y[2000:]).max() < 0.6

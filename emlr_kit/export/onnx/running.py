@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from emlr_kit.core.columns import Columns
+from emlr_kit.core.columns import Columns, require_oldest_first
 from emlr_kit.core.files import PathLike
 from emlr_kit.core.tables import Table
 
@@ -66,6 +66,7 @@ class ExportedGraph:
         self.learning = "y" in self._inputs
         self.state = np.zeros(0)
         self.dtype = np.dtype(metadata["dtype"]).type
+        self._has_lags = metadata.get("lags", "[]") != "[]"
         self._missing = metadata["missing_category"]
 
     def run(self, X: Any, y: Any = None) -> dict[str, Any]:
@@ -75,6 +76,8 @@ class ExportedGraph:
         """
         table, columns = Table(X), self.columns
         columns.require(table.names)
+        if self._has_lags:
+            require_oldest_first(table)
         numbers = np.empty((table.n_rows, len(columns.inputs)), self.dtype)
         texts = np.empty((table.n_rows, len(columns.categories)), object)
         labels = np.full(table.n_rows, np.nan) if y is None else y
