@@ -118,8 +118,10 @@ def test_a_stream_with_intervals_from_the_metadata_alone(messy_model, dtype):
     inputs = {"X": numbers.to_numpy(dtype), "categories": labels.to_numpy(object)}
     prediction, lower, upper = session.run(["prediction", "lower", "upper"], inputs)
     tolerance = 1e-9 if dtype == np.float64 else 1e-5 * y.std()
-    np.testing.assert_allclose(prediction, online.predict_many(X), atol=tolerance, rtol=0)
-    expected = online.snapshot(long_term=False).predict_interval(X)
+    snapshot = online.snapshot(long_term=False)
+    np.testing.assert_allclose(prediction, snapshot.predict(X), atol=tolerance, rtol=0)
+    assert prediction[0] == pytest.approx(online.predict_one(X.iloc[0].to_dict()), abs=tolerance)
+    expected = snapshot.predict_interval(X)
     np.testing.assert_allclose(np.column_stack([lower, upper]), expected, atol=tolerance, rtol=0)
 
 

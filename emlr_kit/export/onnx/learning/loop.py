@@ -203,14 +203,12 @@ def _lay_out(parts: list[Floats], n_leaves: int) -> tuple[Floats, Any]:
 def _check_stream(online: Any) -> None:
     if not isinstance(online, OnlineEMLR):
         raise ValueError(
-            "Only a stream can go on learning. Export OnlineEMLR(model, forgetting=0.999), "
-            "or save one with `emlr stream --forgetting 0.999`."
+            "Only a stream can go on learning. Export OnlineEMLR(model, forgetting=0.999)."
         )
     if not online.is_frozen:
         raise ValueError("This stream is still in its warm-up, and a graph cannot grow a tree.")
     if online.forgetting == "auto":
         raise ValueError(
             'A graph cannot learn as forgetting="auto" does. Export '
-            "OnlineEMLR(online.snapshot(), forgetting=0.999), or save a stream with "
-            "`emlr stream --forgetting 0.999`."
+            "OnlineEMLR(online.snapshot(), forgetting=0.999)."
         )
