@@ -17,7 +17,7 @@ Cell = float | str
 Example = tuple[dict[str, Cell], float, float]  # the cells that are not missing, label and weight
 
 _FEW = 20  # rows, among which text may differ by chance
-_WILD = 30.0  # a value this many times the bulk's width away from it is a fault
+_WILD = 30.0  # an input this many times the bulk's width away from it is a fault
 
 
 class WarmUp:
@@ -86,17 +86,16 @@ def _fit(examples: list[Example], final: bool, robust: bool) -> EMLRRegressor:
     frame, text = frame.drop(columns=unique), [name for name in text if name not in unique]
     if frame.columns.empty:
         frame = pd.DataFrame({"(no features)": np.zeros(len(rows))})
-    y, weight = pd.Series(labels), np.array(weights)
     if robust:
         for name in frame.columns.difference(text):
             frame[name] = frame[name].mask(_wild(frame[name]))
-        weight[_wild(y)] = 0
     estimator = EMLRRegressor(
         max_leaf_nodes=None if final else 1,
+        robust=robust,
         target_bounds=None,  # so few rows are no evidence of a bound
         categorical_features=text,
     )
-    return estimator.fit(frame, y, weight)
+    return estimator.fit(frame, pd.Series(labels), np.array(weights))
 
 
 def _wild(values: Any) -> Any:

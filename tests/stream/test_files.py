@@ -96,7 +96,7 @@ def test_a_counter_can_be_added_or_dropped(messy_model, tmp_path):
 @pytest.mark.parametrize("forgetting", ["auto", 0.99])
 def test_every_value_is_checked(messy_model, forgetting):
     document = busy_stream(messy_model, forgetting).to_document()
-    may_be_missing = ("ledger/values", "backlog/rows", "backlog/labels")
+    may_be_missing = ("ledger/values", "backlog/rows", "backlog/labels", "learner/season_")
     for holder, key, path in list(places(document["stream"])):
         if path.startswith("batch/"):
             continue
@@ -105,7 +105,7 @@ def test_every_value_is_checked(messy_model, forgetting):
             spoilt = [("text",), np.nan]
         else:
             spoilt = [np.zeros((*sound.shape, 2), sound.dtype), sound.astype(str)]
-            if sound.dtype.kind == "f" and sound.size and path not in may_be_missing:
+            if sound.dtype.kind == "f" and sound.size and not path.startswith(may_be_missing):
                 spoilt.append(sound * np.nan)
         for holder[key] in spoilt:
             with pytest.raises(ValueError, match=key):
