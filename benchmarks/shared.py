@@ -37,6 +37,10 @@ def tables(folder):
         yield path.name.split(".")[0], table.iloc[:, :-1], table.iloc[:, -1]
 
 
+def geometric_mean(ratios):
+    return np.exp(np.log(ratios).mean())
+
+
 def memory(field="VmRSS", process="self"):
     """Bytes in use (VmRSS) or at the peak (VmHWM). Linux only."""
     return 1024 * int(

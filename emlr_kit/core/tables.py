@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from emlr_kit.core.arrays import Floats, Ints
 
 Stored = Literal["number", "category", "text", "time"]
-_STEPS_BACK = 0.25  # for each step forward; a change of the clocks makes far fewer
+_STEPS_AGAINST = 0.25  # for each step forward, in dates that are shuffled or run backwards
+_STEPS_BACK = 0.01  # the share of steps that may go the other way, as when clocks are put back
 _TIMES = (
     datetime.date,
     datetime.time,
@@ -118,9 +119,9 @@ class Table:
                 0, index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
             )
         for dates in candidates:
-            known = dates.dropna()
-            in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
-            if in_order and len(known) > 1 and known[0] != known[-1]:
+            steps = np.sign(np.diff(dates.dropna().asi8))
+            moves = np.count_nonzero(steps)
+            if moves and abs(steps.sum()) >= (1 - 2 * _STEPS_BACK) * moves:
                 return dates
         return None
 
@@ -132,7 +133,7 @@ class Table:
             return False
         known = dates.dropna()
         back, forth = (known[1:] < known[:-1]).sum(), (known[1:] > known[:-1]).sum()
-        return bool(back > _STEPS_BACK * forth and (back > 1 or forth == 0))
+        return bool(back > _STEPS_AGAINST * forth and (back > 1 or forth == 0))
 
     def labels(self, position: int) -> tuple[Ints, list[str]]:
         """One column as codes (-1 where missing) and the label of each code."""

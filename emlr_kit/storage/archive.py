@@ -130,4 +130,4 @@ def _describe(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> StoredArray:
         with archive.open(member) as file:  # reading to its end checks its checksum
             return np.lib.format.read_array(file, allow_pickle=False)
 
-    return StoredArray(shape, dtype, read)
+    return StoredArray(shape, dtype, read, member.file_size / member.compress_size)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
@@ -13,6 +14,7 @@ Document = dict[str, Any]
 Value = TypeVar("Value")
 # Which floats an array may hold: finite ones, those from zero up, infinities too, or NaN too.
 Allowed = Literal["finite", "not negative", "infinite", "any"]
+_MOST_EXPANSION = 64  # several times what a run of consecutive integers reaches
 
 
 @dataclass(frozen=True)
@@ -22,19 +24,20 @@ class StoredArray:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     read: Callable[[], NDArray[Any]]
+    expansion: float  # its size over the room that it takes in the file
 
 
 class Section:
     """One object of a document. Each getter raises a ValueError that names what is wrong."""
 
     def __init__(self, fields: Document, path: str = "") -> None:
-        self.fields, self._path = fields, path
+        self.fields, self.path = fields, path
 
     def __contains__(self, key: str) -> bool:
         return self.fields.get(key) is not None
 
     def refuse(self, key: str, reason: str) -> ValueError:
-        return ValueError(f"{self._path}{key} {reason}")
+        return ValueError(f"{self.path}{key} {reason}")
 
     def get(self, key: str, kind: type[Value]) -> Value:
         """A JSON value of this type."""
@@ -45,7 +48,7 @@ class Section:
         return value
 
     def section(self, key: str) -> "Section":
-        return Section(self.get(key, dict), f"{self._path}{key}/")
+        return Section(self.get(key, dict), f"{self.path}{key}/")
 
     def sections(self, key: str) -> list["Section"]:
         items = Section({str(at): each for at, each in enumerate(self.get(key, list))}, key + "/")
@@ -81,6 +84,11 @@ class Section:
         if not shape or shape[0] > most:
             raise self.refuse(key, f"has shape {shape}, and at most {most:,} rows are possible")
         return shape[0]
+
+    def free_length(self, key: str) -> int:
+        """The same, for an array of any length whose values all differ, and so compress little."""
+        inflated = getattr(self._stored(key), "expansion", 1) > _MOST_EXPANSION
+        return self.length(key, most=0 if inflated else sys.maxsize)
 
     def array(
         self,

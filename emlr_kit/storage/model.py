@@ -14,8 +14,7 @@ from emlr_kit.core.tree import Tree
 from emlr_kit.storage.document import Document, Section
 
 _MOST_NODES = 2**27  # more than a fit's limit on memory lets any tree have
-_MOST_CATEGORY_SIDES = 2**28
-_MOST_OUTLIERS = 2**24
+_MOST_PRUNED = 2**17  # splits, whose categories' sides may still be listed
 
 
 def model_document(model: Model) -> Document:
@@ -64,7 +63,7 @@ def read_model(saved: Section) -> Model:
     signs = saved.array("slope_signs", (len(columns.inputs),), np.int64)
     if (np.abs(signs) > 1).any():
         raise saved.refuse("slope_signs", "should hold -1, 0 and 1")
-    outliers, memory = saved.length("outliers", _MOST_OUTLIERS), columns.lags
+    outliers, memory = saved.free_length("outliers"), sum(lag.memory_size for lag in columns.lags)
 
     def sizes(key: str, *shape: int) -> Floats:
         return saved.array(key, shape, allowed="not negative")
@@ -93,9 +92,7 @@ def read_model(saved: Section) -> Model:
         target_bounds=(low, high),
         validation=saved.choice("validation", get_args(Validation)),
         outliers=saved.array("outliers", (outliers,), np.int64, "not negative"),
-        lag_memory=saved.array(
-            "lag_memory", (sum(lag.memory_size for lag in memory),), allowed="any"
-        ),
+        lag_memory=saved.array("lag_memory", (memory,), allowed="any"),
     )
 
 
@@ -169,7 +166,7 @@ def _read_tree(saved: Section, columns: Columns) -> Tree:
     """Kernels trust their indices, so a file must not be able to point outside an array."""
     nodes = saved.length("feature", _MOST_NODES)
     if saved.length("left", _MOST_NODES) != nodes:  # so that one huge member is never read
-        raise saved.refuse("feature", "and left differ in length")
+        raise saved.refuse("left", f"and {saved.path}feature differ in length")
     feature, left, right, start = (
         saved.array(key, (nodes,), np.int64)
         for key in ("feature", "left", "right", "category_start")
@@ -185,7 +182,7 @@ def _read_tree(saved: Section, columns: Columns) -> Tree:
     ):
         raise ValueError("its nodes do not form a tree")
     sizes = np.array([0] * d + list(map(len, columns.categories.values())))
-    sides = saved.length("category_left", _MOST_CATEGORY_SIDES if columns.categories else 0)
+    sides = saved.length("category_left", (len(splits) + _MOST_PRUNED) * int(sizes.max()))
     if (start[splits] > sides - sizes[feature[splits]]).any():
         raise saved.refuse("category_left", "is too short")
     return Tree(

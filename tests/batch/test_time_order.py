@@ -96,6 +96,9 @@ def test_sorted_dates_settle_it():
         X.assign(time=dates),
         X.assign(time=dates[::-1]),
         X.assign(day=dates.date),
+        X.assign(
+            time=pd.date_range("2024-10-26", periods=300, freq="10min", tz="CET").tz_localize(None)
+        ),
     ):
         assert validation(table, y) == "ordered"
     assert (
