@@ -10,13 +10,13 @@ from emlr_kit.batch.leaves.moments import Moments
 from emlr_kit.batch.leaves.solving import Leaves
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import Sample
-from emlr_kit.batch.selection.calibration import Calibration, blanking_error
+from emlr_kit.batch.selection.calibration import Calibration
+from emlr_kit.batch.selection.missing import missing_errors
 from emlr_kit.batch.settings import Settings
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.model import UNBOUNDED, Model
 from emlr_kit.core.tree import Tree
 
-_BLANKED_ROWS = 1_000  # enough to size an interval to a few per cent
 _CLEARANCE = 0.05  # of its distance from the level, beyond a training row's prediction
 
 
@@ -60,9 +60,7 @@ def assemble(
         **leaf_fields(leaves, regressors, d),
     )
     model = _widen_limits(model, data.rows, data.weight)
-    measured = calibration.missing_error[np.argsort(sample.features)]
-    blanked = blanking_error(model, data.rows[sample.source[:_BLANKED_ROWS]])
-    return replace(model, missing_error=np.where(np.isnan(measured), blanked, measured))
+    return replace(model, missing_error=missing_errors(model, data, sample.source))
 
 
 def leaf_fields(leaves: Leaves, regressors: Ints, d: int) -> dict[str, Any]:

@@ -42,7 +42,9 @@ class Fit:
 
 
 def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
-    wild = find_wild_targets(data, settings, workers) if settings.robust else WildTargets()
+    wild = WildTargets()
+    if settings.robust:
+        wild = find_wild_targets(data, settings, _fit_quietly)
     data, inferred = set_aside(data, wild), settings.target_bounds is None
     plan = plan_folds(data, settings.cv)
     bounds = settings.target_bounds or infer_bounds(data.y, data.weight)
@@ -65,6 +67,10 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     return Fit(
         model, recipe.strength, regressors, recipe.active, sample.signs, sample.unit, wild, inferred
     )
+
+
+def _fit_quietly(data: TrainingSet, settings: Settings) -> Model:
+    return fit(data, settings, Workers()).model
 
 
 def _select(

@@ -275,6 +275,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     @classmethod
     def from_document(cls, saved: storage.Section) -> Self:
         estimator = cls(**saved.get("parameters", dict))
+        if not isinstance(estimator.cv, str):
+            raise saved.refuse("parameters/cv", "should be of type str")
         if isinstance(estimator.target_bounds, list):  # JSON has no tuples
             estimator.target_bounds = tuple(estimator.target_bounds)
         estimator.lags = with_tuples(estimator.lags)

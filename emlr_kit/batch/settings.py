@@ -17,18 +17,18 @@ from emlr_kit.core.model import UNBOUNDED
 class Settings:
     """None stands for "no limit" or "choose from the data"."""
 
-    criterion: str
-    min_samples_split: float | None
-    min_samples_leaf: float | None
-    max_depth: int | None
-    max_leaf_nodes: int | None
-    shrinkage: float | None
-    prune: bool
-    guard: bool
-    cv: Any
-    robust: bool
-    target_bounds: tuple[float, float] | None
-    seed: int
+    criterion: str = "linear"
+    min_samples_split: float | None = None
+    min_samples_leaf: float | None = None
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = None
+    shrinkage: float | None = None
+    prune: bool = True
+    guard: bool = True
+    cv: Any = "auto"
+    robust: bool = True
+    target_bounds: tuple[float, float] | None = None
+    seed: int = 0
     # Unless a size is given, nodes are split until they hold one part in so many of the rows.
     usual_leaves: int = 4_096
 
@@ -68,6 +68,14 @@ class Settings:
         if params["lags"] is not None and isinstance(cv, str) and cv == "auto":
             params = {**params, "cv": "ordered"}
         read_na_values(params["na_values"])
+        checked("n_jobs", isinstance(params["n_jobs"], Integral | None), "None or a whole number")
+        checked("verbose", isinstance(params["verbose"], Integral | np.bool_), "True or False")
+        for name in ("slope_signs", "lags"):
+            checked(name, not isinstance(params[name], list | Real), "None, or a dict by column")
+        for name in ("categorical_features", "split_features", "linear_features"):
+            listed = params[name] if isinstance(params[name], list) else ()
+            is_list = not isinstance(params[name], str | Mapping | Real)
+            checked(name, is_list and all(map(np.isscalar, listed)), "a list of columns")
         return cls(
             criterion=criterion,
             min_samples_split=None

@@ -68,6 +68,20 @@ def test_a_rare_regime_that_the_inputs_identify_is_kept(regime, seed):
 
 
 @seeds
+@pytest.mark.parametrize("off", [False, True])
+def test_a_regime_that_no_short_rule_describes_is_kept(off, seed):
+    X, y = plant(4000, seed)
+    board = (X.air // 0.34 + X.feed // 0.34) % 2 == 1
+    assert not len(EMLRRegressor().fit(X, y.mask(board, 0 if off else y + 900)).outliers_)
+
+
+@seeds
+def test_a_stray_value_just_past_a_sharp_edge(seed):
+    X, y = plant(seed=seed)
+    assert EMLRRegressor().fit(X, y.mask(y.index == 5, 99)).outliers_.tolist() == [5]
+
+
+@seeds
 def test_a_long_tail_is_no_fault(seed):
     rng = np.random.default_rng(seed)
     x = rng.lognormal(0, 2, (2000, 1))

@@ -123,9 +123,11 @@ def test_the_fits_beside_a_cut_take_the_nearest_buckets(seed, n):
         for each in outward:
             if len(taken) < 4 or np.isin(bucket[0], taken).sum() < 45:
                 taken.append(each)
+        if np.isin(bucket[0], taken[1:]).sum() >= 30:
+            del taken[0]
         sides.append(design[np.isin(bucket[0], taken)])
     rows = sum(map(len, sides))
-    fits = [ridge(side, np.ones(len(side)), 0.003 if rows >= 90 else 0.3) for side in sides]
+    fits = [ridge(side, np.ones(len(side)), 0.003 if rows >= 45 else 0.3) for side in sides]
     np.testing.assert_allclose(equations, [fit[0] for fit in fits], atol=1e-9)
     assert noise == pytest.approx(sum(fit[1] for fit in fits) / rows)
 

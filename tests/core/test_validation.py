@@ -56,7 +56,7 @@ def test_each_header_field_is_checked(members, tmp_path):
         header = section = json.loads(members["header.json"])
         for step in path:
             section = section[step]
-        section[key] = [[{}]] if isinstance(section[key], dict) else {"of": "another type"}
+        section[key] = [[{}]] if isinstance(section[key], dict | None) else {"of": "another type"}
         if key != "written_by":
             with pytest.raises(ModelFileError):
                 load(written(members | {"header.json": json.dumps(header)}, tmp_path / "m"))

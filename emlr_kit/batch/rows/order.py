@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.core.arrays import LARGEST, Flags, Floats
 
 _PLACES = 2_048  # in the table at which neighbours are compared
 _STEPS = np.array([0, 1, -1, 2, -2, 8, -8])  # the neighbours
@@ -39,9 +39,9 @@ def runs_in_time(rows: Floats, y: Floats | None) -> bool:
     places = np.unique(np.linspace(margin, len(rows) - 1 - margin, _PLACES).astype(int))
     at = places + _STEPS[:, None]
     targets = np.zeros(at.shape) if y is None else y[at]
-    values = np.dstack([rows[at], targets])  # (steps, places, features + 1)
+    values = np.dstack([rows[at], targets]).clip(-LARGEST, LARGEST)  # (steps, places, columns)
     # A row that is repeated stands for a weight, and says nothing of order.
-    differs = ((values[0] != values[1]) & ~np.isnan(values[0] + values[1])).any(axis=1)
+    differs = ((values[0] != values[1]) & ~np.isnan(values[:2]).any(axis=0)).any(axis=1)
     if differs.sum() < _FEWEST_ROWS:
         return False
     values = values[:, differs]

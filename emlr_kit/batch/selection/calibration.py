@@ -7,45 +7,39 @@ import numpy as np
 from scipy.special import stdtrit
 
 from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics
+from emlr_kit.batch.rows.order import drift_share
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.selection.folds import Fold
 from emlr_kit.batch.selection.tuning import Recipe, limits_of
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import LARGEST, Flags, Floats
+from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.evaluation import Equations, predict, route
-from emlr_kit.core.intervals import COVERAGES, normal_quantile
-from emlr_kit.core.model import Model
+from emlr_kit.core.intervals import COVERAGES
 
 _LAST_TAIL = 1e-4  # what the table leaves out on each side at a coverage of one
 _TAILS = np.maximum((1 - COVERAGES) / 2, _LAST_TAIL)
 _FEW_BEYOND = 2  # a quantile with fewer errors beyond it is taken to be at least Student's
 _ENOUGH_ROWS = 30  # to measure an error on
-_STRETCHES = 20  # of time, whose mean errors show how much of the error is drift
 # The future drifts further than a stretch with training rows on both sides of it does. Intervals
 # widen by this share if all of the error is drift.
 _DRIFT_ALLOWANCE = 0.4
-_USUAL_COVERAGE = 0.9  # at which errors that are far from normal are matched
 
 
 class Calibration(NamedTuple):
     noise_scale: float  # turns `Leaves.noise` into a mean absolute error
     error_quantiles: Floats
-    missing_error: Floats  # (columns,): NaN where too few held-out rows lack the value
 
 
 def calibrate(
     sample: Sample, folds: Sequence[Fold], recipe: Recipe, settings: Settings, workers: Workers
 ) -> Calibration:
     if not folds:
-        return Calibration(
-            1.0, np.zeros((2, len(COVERAGES))), np.full(len(sample.features), np.nan)
-        )
+        return Calibration(1.0, np.zeros((2, len(COVERAGES))))
     errors, noise = np.hstack([_errors(sample, fold, recipe, settings, workers) for fold in folds])
     tested = np.concatenate([fold.held_out.members for fold in folds])
-    absent = np.concatenate([np.isnan(fold.held_out.rows) for fold in folds])
     # Rows with a missing value get wider intervals, so the others' are sized without them.
-    sound = ~absent.any(axis=1)
+    sound = ~np.concatenate([np.isnan(fold.held_out.rows).any(axis=1) for fold in folds])
     sound |= sound.sum() < _ENOUGH_ROWS
     errors = np.clip(errors, -LARGEST, LARGEST)
     ratios = errors / np.where(noise > 0, np.maximum(noise, np.abs(errors) / LARGEST), np.inf)
@@ -54,30 +48,11 @@ def calibrate(
     quantiles = np.stack([_quantiles(-ratios, weight), _quantiles(ratios, weight)])
     scale = float(np.average(np.minimum(np.abs(ratios), quantiles[:, -2].max()), weights=weight))
     if settings.cv == "ordered":
-        drift = _drift_share(ratios[np.argsort(sample.source[tested])])
+        drift = drift_share(ratios[np.argsort(sample.source[tested])])
         # Which way the plant happened to drift says nothing of which way it will.
         quantiles += drift * (quantiles.mean(axis=0) - quantiles)
         quantiles *= 1 + _DRIFT_ALLOWANCE * np.sqrt(drift)
-    below, above = quantiles[:, np.searchsorted(COVERAGES, _USUAL_COVERAGE)]
-    missing_error = _missing_error(errors, noise * np.where(errors < 0, below, above), absent)
-    return Calibration(scale, quantiles / (scale or 1.0), missing_error)
-
-
-def blanking_error(model: Model, rows: Floats) -> Floats:
-    """How far predictions move when each feature in turn goes missing, shape (features,)."""
-    rows = rows.copy()
-    leaves, d = model.route(rows), len(model.spread)
-    shifts, before = np.zeros(rows.shape), model.predict(rows, leaves)
-    shifts[:, :d] = np.nan_to_num(model.slopes[leaves] * (rows[:, :d] - model.centre[leaves]))
-    for feature in np.unique(model.tree.feature[model.tree.feature >= 0]):
-        values, rows[:, feature] = rows[:, feature].copy(), np.nan
-        shifts[:, feature], rows[:, feature] = model.predict(rows) - before, values
-    shifts = np.clip(shifts, -LARGEST, LARGEST)
-    # Shifts are often all or nothing, and then their root mean square would cover too few.
-    covering = np.quantile(np.abs(shifts), _USUAL_COVERAGE, axis=0) / normal_quantile(
-        _USUAL_COVERAGE
-    )
-    return np.asarray(np.maximum(np.sqrt(np.mean(shifts**2, axis=0)), covering))
+    return Calibration(scale, quantiles / (scale or 1.0))
 
 
 def _errors(
@@ -109,23 +84,3 @@ def _quantiles(errors: Floats, weight: Floats) -> Floats:
     spread = np.sqrt(np.average(errors**2, weights=weight))
     extended = np.maximum(seen * np.maximum(student / at_largest, 1), spread * student)
     return np.maximum.accumulate(np.maximum(np.where(n * _TAILS < _FEW_BEYOND, extended, seen), 0))
-
-
-def _drift_share(errors: Floats) -> float:
-    """The share of the variance of errors in time order that lies between stretches of time."""
-    if len(errors) < 2 * _STRETCHES or errors.var() == 0:
-        return 0.0
-    between = np.var([each.mean() for each in np.array_split(errors, _STRETCHES)]) / errors.var()
-    chance = _STRETCHES / len(errors)
-    return float(np.clip((between - chance) / (1 - chance), 0, 1))
-
-
-def _missing_error(errors: Floats, usual: Floats, absent: Flags) -> Floats:
-    """What widens the `usual` reach enough to cover the rows that lack each column."""
-    needed = np.sqrt(np.maximum(errors**2 - np.minimum(usual, LARGEST) ** 2, 0)) / normal_quantile(
-        _USUAL_COVERAGE
-    )
-    added = np.full(absent.shape[1], np.nan)
-    for column in np.flatnonzero(absent.sum(axis=0) >= _ENOUGH_ROWS):
-        added[column] = np.quantile(needed[absent[:, column]], _USUAL_COVERAGE)
-    return added

@@ -1,37 +1,42 @@
 """Setting aside rows whose target is a fault, and keeping those of a rare regime.
 
-Only targets beyond a wide gap are in doubt. They are kept if the inputs account for them: a small
-tree tells their rows from the others, or a line through the others points their way.
+Only targets beyond a gap are in doubt. They are kept if the inputs account for them: a line
+through the other rows points their way, a short rule picks them out, or a tree predicts them.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.batch.rows.sample import merge_equal_rows, prepare
+from emlr_kit.batch.rows.sample import merge_equal_rows
 from emlr_kit.batch.settings import Settings
-from emlr_kit.batch.splits.growth import grow
-from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
-from emlr_kit.core.evaluation import route
+from emlr_kit.core.model import UNBOUNDED, Model
+
+Fitter = Callable[[TrainingSet, Settings], Model]
 
 # Gaps are measured in ranges of the targets inside them. A long tail seldom leaves one of:
 _WILD_GAP = 3.0
-# One value that repeats, as a code does and a measurement does not, needs less. Zero needs more
-# than another value, since it is often a true reading.
-_CODE_GAP, _ZERO_GAP = 0.1, 0.5
+# Less is enough past a sharp edge, for a few stray rows or for one value that repeats, as a code
+# does and a measurement does not. Zero needs more than another code, being often a true reading.
+_EDGE_GAP, _ZERO_GAP = 0.1, 0.25
+_EDGE_VALUES = 20  # an edge is sharp if its gap is wider than the nearest so many values span,
+_STRAY_EDGE, _STRAY_SHARE = 5.0, 0.01  # or so many times wider, before so small a share of rows
 _CODE_ROWS = 3
-_CODE_VALUES = 20  # but its gap must be wider than the nearest so many values span
 _FEW_VALUES = 10.0  # gaps must be wider by this over the values inside, as chance leaves them so
 _MOST_GROUPS = 8  # beyond each end of the bulk
 
-_REGIME_ROWS, _REGIME_DEPTH = 3, 3  # the fewest rows that a rule identifies; its most conditions
+_RULE_ROWS, _RULE_DEPTH = 3, 3  # the fewest rows that a rule identifies; its most conditions
 # A regime has this share of its rows in leaves that it fills to this share. One repeated value is
 # more likely a code, whose rows may be alike only for being close in time.
 _REGIME_SHARE, _CODE_SHARE = 0.5, 0.9
-_COMPARED_ROWS = 20_000  # of the bulk
+_PREDICTED_ROWS = 30  # the fewest that a whole tree could learn to predict,
+_PREDICTED_ERROR = 0.6  # which it does if it has under this share of a guess's squared error
+_STRETCHES = 6  # of the table: every other one is learned from
+_COMPARED_ROWS = 20_000  # of a group, and of the bulk
 _LEAD = 0.1  # how far past all the others, in their range, a line must put a lone row
 _TOTAL = 1e-3  # how closely a row of totals, once rounded, is the sum of the others
 
@@ -48,9 +53,9 @@ class WildTargets:
         return (y < self.low) | (y > self.high) | np.isin(y, self.values)
 
 
-def find_wild_targets(data: TrainingSet, settings: Settings, workers: Workers) -> WildTargets:
+def find_wild_targets(data: TrainingSet, settings: Settings, fit: Fitter) -> WildTargets:
     y = data.y[data.weight > 0]
-    wild = _wild_values(data, settings, workers) if _doubtful_ranges(y) else np.zeros(0)
+    wild = _wild_values(data, settings, fit) if _doubtful_ranges(y) else np.zeros(0)
     sound = y[~np.isin(y, wild)]
     low, high = float(sound.min()), float(sound.max())
     reach = _WILD_GAP * (high - low) or math.inf
@@ -72,7 +77,7 @@ def set_aside(data: TrainingSet, wild: WildTargets) -> TrainingSet:
     )
 
 
-def _wild_values(data: TrainingSet, settings: Settings, workers: Workers) -> Floats:
+def _wild_values(data: TrainingSet, settings: Settings, fit: Fitter) -> Floats:
     source, weight = merge_equal_rows(data)  # so that a repeated row is judged as a weighted one
     data = replace(data, rows=data.rows[source], y=data.y[source], weight=weight)
     groups = [(low <= data.y) & (data.y <= high) for low, high in _doubtful_ranges(data.y)]
@@ -80,8 +85,7 @@ def _wild_values(data: TrainingSet, settings: Settings, workers: Workers) -> Flo
     bulk = ~np.any([wild, *groups], axis=0)
     for group in groups:
         if _is_bookkeeping(data, group) or not (
-            _line_points_to(data, group, bulk)
-            or _tree_identifies(data, group, bulk, settings, workers)
+            _line_points_to(data, group, bulk) or _is_regime(data, group, bulk, settings, fit)
         ):
             wild |= group
     return np.unique(data.y[wild])
@@ -100,9 +104,12 @@ def _ranges_above(values: Floats, counts: Ints) -> list[tuple[float, float]]:
     gap = (values[at + 1] - values[at]) / (1 + _FEW_VALUES / (at + 1))
     # From the middle of the distinct values, so that faults at the other end do not stretch it.
     inside = 2 * (values[at] - values[at // 2])
-    is_code = (counts[at + 1] >= _CODE_ROWS) & (at >= _CODE_VALUES)
-    is_code &= gap > values[at] - values[np.maximum(at - _CODE_VALUES, 0)]
-    needed = np.where(is_code, np.where(values[at + 1] == 0, _ZERO_GAP, _CODE_GAP), _WILD_GAP)
+    edge = values[at] - values[np.maximum(at - _EDGE_VALUES, 0)]
+    edge[at < _EDGE_VALUES] = np.inf  # a few levels have no edge
+    is_code = (counts[at + 1] >= _CODE_ROWS) & (gap > edge)
+    few = counts.sum() - np.cumsum(counts)[at] <= max(_STRAY_SHARE * counts.sum(), 1)
+    near = np.where(values[at + 1] == 0, _ZERO_GAP, _EDGE_GAP)
+    needed = np.where(is_code | (few & (gap > _STRAY_EDGE * edge)), near, _WILD_GAP)
     parted = at[(gap > needed * inside) & (inside > 0)][:_MOST_GROUPS]
     return list(zip(values[parted + 1], values[np.append(parted[1:], -1)], strict=False))
 
@@ -130,30 +137,46 @@ def _line_points_to(data: TrainingSet, group: Flags, bulk: Flags) -> bool:
         return bool((own @ slopes > usual.max() + _LEAD * np.ptp(usual)).all())
 
 
-def _tree_identifies(
-    data: TrainingSet, group: Flags, bulk: Flags, settings: Settings, workers: Workers
+def _is_regime(
+    data: TrainingSet, group: Flags, bulk: Flags, settings: Settings, fit: Fitter
 ) -> bool:
-    if group.sum() < _REGIME_ROWS:
+    if group.sum() < _RULE_ROWS:
         return False
     inside, others = _thinned(group), _thinned(bulk)
-    rows, counts = np.append(inside, others), [len(inside), len(others)]
-    weight = np.repeat([group.sum() / len(inside), bulk.sum() / len(others)], counts)
-    flags = replace(data, rows=data.rows[rows], y=np.repeat([1.0, 0.0], counts), weight=weight)
-    sample = prepare(flags, (), settings.seed, workers)
-    small = replace(
-        settings,
-        criterion="squared_error",
-        min_samples_split=None,
-        min_samples_leaf=_REGIME_ROWS,
-        max_depth=_REGIME_DEPTH,
-        max_leaf_nodes=None,
+    rows = np.union1d(inside, others)
+    flags = replace(
+        data,
+        rows=data.rows[rows],
+        y=group[rows].astype(float),
+        weight=np.where(group[rows], group.sum() / len(inside), bulk.sum() / len(others)),
+        slope_signs=0 * data.slope_signs,
     )
-    tree = grow(sample, np.arange(len(sample.y), dtype=np.uint32), small, Workers()).tree
-    leaves, weight = route(tree, sample.rows), sample.weight * sample.unit
-    doubtful, everyone = np.bincount(leaves, weight * sample.y), np.bincount(leaves, weight)
+    tree = Settings(cv="shuffled", robust=False, target_bounds=UNBOUNDED, seed=settings.seed)
+    rule = replace(
+        tree,
+        criterion="squared_error",
+        min_samples_leaf=_RULE_ROWS,
+        max_depth=_RULE_DEPTH,
+        shrinkage=0.0,
+        prune=False,
+    )
+    leaves = fit(replace(flags, in_equations=np.zeros_like(data.in_equations)), rule)
     share = _REGIME_SHARE if np.ptp(data.y[group]) else _CODE_SHARE
-    filled = (doubtful >= share * everyone) & (doubtful.round() >= _REGIME_ROWS)
-    return bool(doubtful[filled].sum() >= share * doubtful.sum())
+    doubtful = leaves.level * leaves.n_rows
+    filled = (leaves.level >= share) & (doubtful.round() >= _RULE_ROWS)
+    if doubtful[filled].sum() >= share * doubtful.sum():
+        return True
+    if group.sum() < _PREDICTED_ROWS:
+        return False
+    # Tested on other stretches of the table, so that a run of codes cannot pass for a regime.
+    tested = np.arange(len(rows)) * _STRETCHES // len(rows) % 2 == 1
+    model = fit(replace(flags, weight=flags.weight * ~tested), tree)
+    guess = np.average(flags.y[~tested], weights=flags.weight[~tested])
+    ours, guessed = (
+        flags.weight[tested] @ (flags.y[tested] - each) ** 2
+        for each in (model.predict(flags.rows[tested]), guess)
+    )
+    return bool(ours < _PREDICTED_ERROR * guessed and flags.y[tested].any())
 
 
 def _thinned(flags: Flags) -> Ints:

@@ -38,7 +38,8 @@ _QUIET_FOLD = 0.02  # of the mean error: added, so that a stretch at a standstil
 # Where the error is all drift, a history holds only a few independent tests, and any split at all
 # can look better than a line by this share of the error.
 _DRIFT_OPTIMISM = 0.3
-_ROUNDING = 1e-14  # of the target's scatter: errors closer than this are equal
+_ROUNDING = 1e-14  # of the target's scatter: smaller errors are all alike
+_TINY = 1e-300  # so that a constant target's error has a logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,7 @@ def _try(
     )
     tested, leaves = sum(len(fold.held_out.y) for fold in folds), scores[:, :, 1].mean(axis=0)
     by_fold = scores[:, :, 0] * (1 + _OPTIMISM * np.sqrt(leaves - 1) / tested)
-    by_fold += _ROUNDING * folds[0].moments.scatter[0, -1, -1] + np.finfo(float).tiny
+    by_fold = np.maximum(by_fold, _ROUNDING * folds[0].moments.scatter[0, -1, -1] + _TINY)
     errors, margin = np.log(by_fold.mean(axis=0)), np.log1p(_TIE)
     if settings.cv != "shuffled" and len(folds) > 1:
         # Each stretch of time counts alike, so that one with a regime of its own, which no tree
@@ -118,7 +119,10 @@ def _try(
         margin += _STANDARD_ERRORS * behind.std(axis=0, ddof=1) / np.sqrt(len(folds))
     penalty = np.flatnonzero((errors <= errors.min() + margin).any(axis=0))[-1]
     strength = np.flatnonzero(errors[:, penalty] <= errors[:, penalty].min() + ROUNDING_MARGIN)[0]
-    recipe = Recipe(strengths[strength], penalties[penalty], active, leaves[strength, penalty])
+    # A range of penalties gives these trees, and its middle is likeliest to suit the next tree too.
+    same = penalties[leaves[strength] == leaves[strength, penalty]]
+    middle = np.sqrt(same[0] * same[-1]) if np.isfinite(same).all() else same[-1]
+    recipe = Recipe(strengths[strength], middle, active, leaves[strength, penalty])
     return _Trial(recipe, errors.min())
 
 

@@ -14,6 +14,7 @@ from emlr_kit.core.compiler import kernel
 from emlr_kit.core.factors import solve_cholesky
 
 _NEAR_BUCKETS, _NEAR_ROWS = 4, 15  # the least that a fit beside the cut takes; rows for each term
+_CLEAR_ROWS = 10  # for each term: the least that it keeps when it leaves out the cut's own bucket
 # A narrow band holds little information on the slope, which the usual ridge would flatten.
 _NARROW_PENALTY = SIDE_PENALTY / 100
 _WORTH_MOVING = 12.0  # noise variances that an exact threshold must gain over a bucket's edge
@@ -42,11 +43,17 @@ def fit_near(sums: Floats, last: int, p: int) -> tuple[Floats, float]:
         first -= 1
     while end < count and sums[end, 0] - sums[last, 0] < enough:
         end += 1
-    weight = sums[end, 0] - (sums[first, 0] if first else 0.0)
-    penalty = _NARROW_PENALTY if weight >= 2 * enough else SIDE_PENALTY
+    # The true edge lies in one of the two buckets at the cut, so they are used only if needed.
+    inner, outer = last - 1, min(last + 1, count)
+    if inner <= first or sums[inner, 0] - (sums[first, 0] if first else 0.0) < _CLEAR_ROWS * p:
+        inner = last
+    if sums[end, 0] - sums[outer, 0] < _CLEAR_ROWS * p:
+        outer = last
+    weight = sums[end, 0] - sums[outer, 0] + sums[inner, 0] - (sums[first, 0] if first else 0.0)
+    penalty = _NARROW_PENALTY if weight >= enough else SIDE_PENALTY
 
     equations, gram, error = np.empty((2, p - 1)), np.empty((p - 1, p - 1)), 0.0
-    for side, (start, stop) in enumerate(((first, last), (last, end))):
+    for side, (start, stop) in enumerate(((first, inner), (outer, end))):
         band = np.empty(packed(p, 0))
         for k in range(len(band)):
             band[k] = sums[stop, k] - (sums[start, k] if start else 0.0)

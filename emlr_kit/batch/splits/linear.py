@@ -14,8 +14,8 @@ from emlr_kit.batch.splits.sweep import sum_buckets, sweep
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.compiler import kernel
 
-_BUCKETS = 4, 32  # the fewest and the most
-_ROWS_A_BUCKET = 8  # finer cuts in a small node would only find noise, and each costs two fits
+_FEWEST_BUCKETS, _MOST_BUCKETS = 4, 32  # powers of two, so that the median is always an edge
+_ROWS_A_BUCKET = 8  # at most. Finer cuts in a small node only find noise, and each costs two fits
 _EXACT_FIT = 1e-20  # of the target's variance: what is left is rounding
 # Sorting categories by their residuals gains about this many noise variances for each, by chance,
 # beyond the few whose order is worth no more than a numeric column's choice of cuts.
@@ -57,7 +57,9 @@ def find_linear_splits(rows: Rows, nodes: Nodes) -> None:
         if max(d, len(splitters)) > SWEPT_IN_FULL:
             kept, regressors = shortlist(rows, fit, searched.weight, searched.ranks)
             design = _narrow(design, regressors)
-        count, p = min(max(len(first) // _ROWS_A_BUCKET, _BUCKETS[0]), _BUCKETS[1]), design.shape[1]
+        count, p = _FEWEST_BUCKETS, design.shape[1]
+        while count < _MOST_BUCKETS and count * _ROWS_A_BUCKET < len(first):
+            count *= 2
         candidates = _candidates(rows, design, searched, kept, count)
         sums = sum_buckets(design, searched.weight, searched.size, candidates.buckets, count)
         best, last, missing, gain = sweep(sums, p, rows.least, fit.noise, candidates.bias)
