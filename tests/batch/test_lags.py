@@ -109,6 +109,29 @@ def test_curved_plants(shape, seed):
     assert future_error(model, X, y) < 0.3
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_pure_delay_of_set_points_is_one_term(seed):
+    X, _ = lagging(seed=seed, memory=0)
+    X["flow"] = X.flow.where(X.idle > 1.9).ffill().bfill()
+    y = 3 * lagged(X.flow, 20, 0) + X.temp + np.random.default_rng(seed).normal(0, 0.1, len(X))
+    assert lags_of(fit(X, y)) == [("flow", 20, 0)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_quick_response_about_an_optimum(seed):
+    X, noise = lagging(seed=seed, memory=0)[0], np.random.default_rng(seed).normal(0, 0.1, 4000)
+    y = 4 * (lagged(X.flow, 1, 2) - 50) ** 2 + X.temp + noise
+    assert lags_of(fit(X, y)) == [near("flow", 1, 2, rel=0.15)]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_about_as_many_inputs_as_labels(seed):
+    X, y = lagging(seed=seed)
+    others = pd.DataFrame(np.random.default_rng(seed + 10).normal(size=(len(X), 57)))
+    model = fit(X.join(others.add_prefix("tag")), y.where(y.index % 50 == 0))
+    assert near("flow", 7, 12) in lags_of(model)
+
+
 def test_named_lags_are_used_as_given_and_others_are_found_beside_them():
     X, y = lagging()
     y += 2 * lagged(X.idle, 4, 0)

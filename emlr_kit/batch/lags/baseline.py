@@ -9,11 +9,13 @@ from emlr_kit.batch.lags.history import History
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.model import Model
 
-_LABELS_FOR_A_COLUMN = 30
+_LABELS_FOR_AN_INPUT = 4  # with fewer, only the inputs that matter most to the plain model are kept
+_LABELS_FOR_A_COLUMN = 30  # of the extra ones
 _MOST_EXTRA = 60  # columns, beyond one for each input; every trial of a lag costs a pass over them
 _MOST_KNOTS = 7
 _REGIME_DEPTH = 2  # levels of the plain tree, whose branches may differ in gain
 _START_UP = (0.05, 0.2, 0.6)  # time constants, in shares of the longest that is searched
+_DIED_AWAY = 50  # time constants; further on, the decay would only make slow denormals
 _SHARED = -1
 
 
@@ -31,7 +33,9 @@ class Baseline:
         raw, rows = history.inputs[:, history.at], rows[history.first + history.at]
         leaves, spare = plain.route(rows), min(len(rows) // _LABELS_FOR_A_COLUMN, _MOST_EXTRA)
         regimes = _regimes(plain, leaves)
-        parts = [(_SHARED, np.ones(len(rows))), *enumerate(raw)]
+        ranked = np.argsort(-plain.importances[: len(raw)], kind="stable")
+        kept = sorted(ranked[: len(rows) // _LABELS_FOR_AN_INPUT].tolist())
+        parts = [(_SHARED, np.ones(len(rows))), *((source, raw[source]) for source in kept)]
         if plain.n_leaves > 1:
             linear = np.array([column for _, column in parts])
             # Only what is not linear in it, or it could stand in for an input that is left out.
@@ -43,7 +47,7 @@ class Baseline:
             parts.append((source, raw[source] * history.held[source]))
         if spare > len(_START_UP):  # for a plant that was not at rest on the first row
             ages = (history.at - history.at[0]) / history.longest
-            parts += [(_SHARED, np.exp(-np.minimum(ages / each, 50))) for each in _START_UP]
+            parts += [(_SHARED, np.exp(-np.minimum(ages / each, _DIED_AWAY))) for each in _START_UP]
         for regime in regimes[: spare // 2 // len(raw)]:
             parts += enumerate(raw * regime)
             spare -= len(raw)

@@ -6,7 +6,9 @@ from emlr_kit.batch.lags.history import Term
 from emlr_kit.batch.lags.regression import Regression, with_ridge
 from emlr_kit.core.arrays import Floats
 
-_DAMPINGS = (0.0, 0.03, 1.0)  # tried in turn, until a step lowers the error
+# Dampings, and whether delays move, tried in turn until a step lowers the error. The error has a
+# kink at each whole delay, where only a step that leaves the delay alone may be downhill.
+_ATTEMPTS = ((0.0, True), (0.1, True), (0.0, False), (1.0, False))
 _SETTLED = 1e-3  # a step that gains less than this share of the error is the last
 _CHANCE = 6.0  # residual variances that one needless parameter gains, once in seventy times
 
@@ -26,14 +28,14 @@ def refine(
     for _ in range(steps):
         error, now = residuals @ residuals, np.array([term[1:3] for term in terms])
         curvature, descent = _linearise(regression, terms, fixed, slopes, residuals)
-        free = (now > lowest).ravel() | (descent > 0)
-        free[::2] &= delays
-        reach = (1 + now[:, 1:] + now / 2).ravel()[free]  # as far as the linearisation may hold
-        curvature = curvature[np.ix_(free, free)] + np.diag(_SETTLED * error / reach**2)
-        for damping in _DAMPINGS:
-            damped = with_ridge(curvature + damping * np.diag(np.diag(curvature)))
-            step, moved = np.linalg.solve(damped, descent[free]), now.flatten()
-            moved[free] += step / np.max(np.abs(step) / reach, initial=1)
+        reach = (1 + now[:, 1:] + now / 2).ravel()  # as far as the linearisation may hold
+        curvature += np.diag(_SETTLED * error / reach**2)
+        for damping, with_delays in _ATTEMPTS:
+            free = (now > lowest).ravel() | (descent > 0)
+            free[::2] &= delays and with_delays
+            damped = (curvature + damping * np.diag(np.diag(curvature)))[np.ix_(free, free)]
+            step, moved = np.linalg.solve(with_ridge(damped), descent[free]), now.flatten()
+            moved[free] += step / np.max(np.abs(step) / reach[free], initial=1)
             pairs = np.clip(moved.reshape(-1, 2), lowest, regression.history.longest).tolist()
             trial = [
                 term._replace(delay=delay, inertia=inertia)

@@ -14,7 +14,8 @@ from emlr_kit.core.compiler import kernel
 
 _INERTIA_STEP = 1.5  # a ratio; refinement finds what lies between
 _TAIL = 4  # time constants, after which a response has died away
-_MOST_NOMINEES = 24
+_MOST_NOMINEES = 24  # each is then scored exactly, at the cost of a pass over the baseline
+_ROUNDING = 1e-5  # of a variance that came through transforms in float32
 _DELAY_PENALTY = 0.02  # of a score, for each e-fold of delay: a cycle's first echo is preferred
 
 
@@ -58,6 +59,8 @@ class Screen:
         found: dict[Term, float] = {}
         for signal, cross in enumerate(crosses):
             scores = _scores(cross, auto[signal % len(auto)], self._inertias, self._history.longest)
+            if count <= signal < 2 * count:
+                scores[:, 0] = 0  # a bend with no delay is too like the column's own to be admitted
             # With no delay, too, since the scores are rough and that is the commonest case.
             for part in (scores, scores[:, :1]) if signal < count else (scores,):
                 step, delay = np.unravel_index(part.argmax(), part.shape)
@@ -87,7 +90,7 @@ def _scores(cross: Floats, auto: Floats, inertias: Floats, longest: int) -> Floa
         variance = (2 * overlap - rate * auto[0]) / (2 - rate)
         for delay in range(longest + 1):
             share = overlaps[delay] / auto[0]
-            new = max(variance - share * overlaps[delay], 0.0) + 1e-5 * auto[0]  # float32's error
+            new = max(variance - share * overlaps[delay], 0.0) + _ROUNDING * auto[0]
             scores[i, delay] = favour[delay] * (products[delay] - share * cross[0]) ** 2 / new
     scores[0, 0] = 0.0
     return scores

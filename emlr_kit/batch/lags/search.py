@@ -42,7 +42,13 @@ def search(history: History, baseline: Baseline, sources: list[int], fixed: list
         regression = regression.with_noise_of(terms + fixed)
         residuals = regression.solve(terms + fixed)[1]
         nominees = screen.nominees(residuals, regression.noise, baseline.regimes)
-        if not (added := _admit(regression, terms + fixed, nominees)):
+        added = _admit(regression, terms + fixed, nominees)
+        if nominees and not added:
+            # A slow response that is left out looks like drift, and is whitened away with it.
+            retrial = regression.with_noise_of(terms + fixed + nominees[:1])
+            if added := _admit(retrial, terms + fixed, nominees[:1]):
+                regression = retrial
+        if not added:
             break
         terms = _prune(regression, fixed, refine(regression, fixed, terms + added, _STEPS))
     if not terms:
