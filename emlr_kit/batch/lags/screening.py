@@ -56,6 +56,8 @@ class Screen:
         crosses = correlate(pulled, 2 * count)
         if len(regimes):  # a gain that changes sign between them would cancel out
             crosses += correlate(pulled * (2 * regimes[0] - 1), count)
+        # In residual variances, the best of k useless delays gains about 2 log k.
+        chance = 2 * np.log1p(np.arange(self._history.longest + 1)) * len(at) / size
         found: dict[Term, float] = {}
         for signal, cross in enumerate(crosses):
             scores = _scores(cross, auto[signal % len(auto)], self._inertias, self._history.longest)
@@ -63,10 +65,11 @@ class Screen:
                 scores[:, 0] = 0  # a bend with no delay is too like the column's own to be admitted
             # With no delay, too, since the scores are rough and that is the commonest case.
             for part in (scores, scores[:, :1]) if signal < count else (scores,):
-                step, delay = np.unravel_index(part.argmax(), part.shape)
+                net = part - chance[: part.shape[1]]
+                step, delay = np.unravel_index(net.argmax(), net.shape)
                 source, inertia = self._sources[signal % count], float(self._inertias[step])
                 if part[step, delay] > 0:
-                    found[Term(source, float(delay), inertia, signal >= count)] = part[step, delay]
+                    found[Term(source, float(delay), inertia, signal >= count)] = net[step, delay]
         return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_NOMINEES]
 
 
