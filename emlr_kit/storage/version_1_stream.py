@@ -17,6 +17,7 @@ _BLOCKS, _BLOCK_ROWS, _BLEND_INPUTS, _SKETCH = 256, 32, 12, 8
 _FRESH_ROWS = 1_000
 _SEASON_ROWS = 384
 _FIRST_REGRET = 3.0  # of the rivals that had no weight of their own: they start at a twentieth
+_NEW_VARIANCE = 1e-3  # of a new input's weight, so that the blend changes gently
 _LEAST_WEIGHT = 0.1  # that is divided by
 _NO_LABEL = 1e300  # what version 2's gates hold until one has come
 
@@ -134,6 +135,7 @@ def _adaptive_learner(old: _Old) -> Document:
         "season_residuals": np.full(_SEASON_ROWS, np.nan),
         "season_changes": np.zeros(_SEASON_ROWS),
         "season_correlations": np.zeros(_SEASON_ROWS),
+        "season_last_residual": np.zeros(1),
         "season_length": np.zeros(1, dtype=np.int64),
     }
     for name, chosen, error in (("next_row", 4, "usual_error"), ("lasting", 1, "slow_error")):
@@ -158,8 +160,9 @@ def _adaptive_learner(old: _Old) -> Document:
 
 
 def _blend(old: _Old) -> Document:
-    """The inputs that remain keep their weights, and the new ones start from none."""
-    *_, weights, memory = old.padded("blend", _BLEND_INPUTS + 2, _BLEND_INPUTS)
+    """The inputs that remain keep their weights and covariances, and the new ones start small."""
+    saved = old.padded("blend", _BLEND_INPUTS + 2, _BLEND_INPUTS)
+    weights, memory = saved[-2:]
     d, error = len(old.model.spread), old.totals["usual_error"]
     # The batch, fast and line forecasts, the last label, the leaf's labels, the fast filter's
     # residual, a mean residual, and the label's last change.
@@ -170,12 +173,14 @@ def _blend(old: _Old) -> Document:
     total = weights[dropped].sum()
     new_weights[6] = total if abs(total) > _LEAST_WEIGHT else _LEAST_WEIGHT
     new_memory[6] = weights[dropped] @ memory[dropped] / new_weights[6]
-    of_features = 0.01 * error**2 * np.append(1.0, _gates(old)["unit_variance"])
-    variances = np.concatenate([np.full(11, 0.03), of_features[1:], of_features, of_features[:1]])
+    of_features = error**2 * np.append(1.0, _gates(old)["unit_variance"])
+    units = np.concatenate([np.ones(11), of_features[1:], of_features, of_features[:1]])
+    covariance = np.diag(_NEW_VARIANCE * units)
+    covariance[: len(kept), : len(kept)] = saved[np.ix_(kept, kept)]
     return {
         "memory": new_memory,
         "blend_weights": new_weights,
-        "blend_covariance": np.diag(variances),
+        "blend_covariance": covariance,
         "blend_error": np.array([error]),
     }
 

@@ -116,13 +116,13 @@ def score(intervals: Intervals, leaf: int, answer: Floats, y: float, waiting: fl
 
 
 @inline
-def score_copy(intervals: Intervals, leaf: int, error: float, gap: float) -> None:
-    """Learn from a label less its forecast by the old copy. `gap` is the rows for each label."""
-    share, error = min(gap / LASTING_ROWS, 1.0), error / intervals.relative_errors[leaf]
+def score_copy(intervals: Intervals, leaf: int, error: float, gap: float, turn: float) -> None:
+    """Learn from a label less its forecast by the old copy. The rest are as in `Label`."""
+    share, error = min(turn * gap / LASTING_ROWS, 1.0), error / intervals.relative_errors[leaf]
     size, widths = error / intervals.errors[LASTING], intervals.widths[LASTING]
     _adjust(intervals, LASTING, -size > widths[BELOW], size > widths[ABOVE], share)
     _follow_error(intervals, LASTING, abs(error), share * ERROR_RATE)
-    _follow_error(intervals, LATELY, abs(error), ERROR_RATE)
+    _follow_error(intervals, LATELY, abs(error), turn * ERROR_RATE)
 
 
 @inline

@@ -17,6 +17,10 @@ RATE = 0.05  # the usual gap and delay look back some 20 labels
 MOST = 4.0  # one counts as at most this many of the usual, so that an outage is not taken for it
 COPY_ROWS = 500  # a copy is kept for this many rows, or for twice the delay if that is longer
 FIRST_COPY_ROWS = 16  # at the start and after a change, that time doubles from this
+# This many rows after the start or a change, one label hardly moves the statistics with a long
+# memory. They then take only a share of the labels, which saves a third of a row's work.
+SETTLED_ROWS, LEAST_SHARE = 3_000, 0.25
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples keep step with no cycle in the data
 
 _SCALARS = np.dtype(
     [
@@ -85,6 +89,15 @@ def note_label(pace: Pace, row: int, clock: int, changed: bool) -> bool:
         return False
     own.copy_row = reached
     return True
+
+
+@inline
+def turn(pace: Pace) -> float:
+    """How many labels the latest stands for, or zero if it may be skipped. Rare ones never are."""
+    own = pace.scalars[0]
+    share = max(SETTLED_ROWS / max(own.furthest_row - own.change_row, 1), LEAST_SHARE)
+    share, phase = min(own.gap * share, 1.0), own.labels * _GOLDEN
+    return 1 / share if phase - int(phase) < share else 0.0
 
 
 @inline

@@ -287,6 +287,7 @@ def _teach(
         row=number,
         gap=usual.gap,
         delay=usual.delay,
+        turn=pace.turn(state.pace),
         renews_copy=renews_copy,
         tested=forecasted or new,
         staleness=answer[STALENESS],
@@ -296,6 +297,8 @@ def _teach(
     )
     made = state.ledger.records[at] if forecasted else scratch.record
     by_copy = learners.update(state.learner, scratch.terms, label, scratch.record, made)
-    by_copy = gates.guard(state.gates, leaf, by_copy) if state.frozen.guarded else by_copy
-    intervals.score_copy(state.intervals, leaf, y - gates.bound(state.gates, by_copy), usual.gap)
+    if label.turn:
+        by_copy = gates.guard(state.gates, leaf, by_copy) if state.frozen.guarded else by_copy
+        error = y - gates.bound(state.gates, by_copy)
+        intervals.score_copy(state.intervals, leaf, error, label.gap, label.turn)
     return LEARNED

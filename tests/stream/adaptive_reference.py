@@ -44,10 +44,9 @@ class Filter:
         fade = min(gap * self.fades[1], 0.9)
         learned = self.covariances[leaf] - np.outer(own, own) / (v + r)
         self.covariances[leaf] = (1 - fade) * learned + fade * self.priors[1]
-        if k:
-            fade = min(k * gap * self.fades[0], 0.9)
-            learned = self.covariance - np.outer(shared, shared) / (v + r / k)
-            self.covariance = (1 - fade) * learned + fade * self.priors[0]
+        fade = min(k * gap * self.fades[0], 0.9)
+        learned = self.covariance - np.outer(shared, shared) / (v + r)
+        self.covariance = (1 - fade) * learned + fade * self.priors[0]
         return error * r / (v + r)
 
 
@@ -75,7 +74,7 @@ class Mixture:
 
 class Season:
     def __init__(self):
-        self.labels, self.residuals, self.changes = {}, {}, {}
+        self.labels, self.residuals, self.raw_residuals, self.changes = {}, {}, {}, {}
         self.correlations, self.length = np.zeros(384), 0
 
     def inputs(self, newest, row):
@@ -85,8 +84,10 @@ class Season:
         return np.nan_to_num(then - before), self.residuals.get(row - self.length, 0.0)
 
     def note(self, newest, row, y, residual, delay, k):
-        change = residual - self.residuals.get(row - 1, residual)
-        self.labels[row], self.residuals[row] = y, residual
+        change = residual - self.raw_residuals.get(row - 1, residual)
+        self.raw_residuals[row] = residual
+        for profile, value in ((self.labels, y), (self.residuals, residual)):
+            profile[row] = 0.3 * value + 0.7 * profile.get(row - self.length, value)
         self.changes[row] = np.sign(change) * np.sqrt(abs(change))
         if change and k:
             earlier = np.array([self.changes.get(row - lag, 0.0) for lag in range(384)])
@@ -114,12 +115,12 @@ class Intervals:
         self.fresh.follow(abs(error) / relative, 0.02 * share)
         self.relative[leaf] += 0.005 * share * (min(abs(error) / usual, 8 * relative) - relative)
 
-    def score_copy(self, leaf, error, gap):
-        share, error = min(gap / 25, 1), error / self.relative[leaf]
+    def score_copy(self, leaf, error, gap, k):
+        share, error = min(k * gap / 25, 1), error / self.relative[leaf]
         missed = [-error, error] > self.lasting_widths * self.lasting.value
         self.lasting_widths *= 1 + 0.05 * share * (missed - self.allowed)
         self.lasting.follow(abs(error), 0.02 * share)
-        self.lately.follow(abs(error), 0.02)
+        self.lately.follow(abs(error), 0.02 * k)
 
 
 class Pace:
@@ -151,6 +152,10 @@ class Pace:
         self.copied = self.newest if due else self.copied
         return due
 
+    def turn(self):
+        share = min(self.gap * max(3000 / max(self.newest - self.changed, 1), 0.25), 1)
+        return 1 / share if self.labels * (5**0.5 - 1) / 2 % 1 < share else 0
+
 
 class Reference:
     """For a model with no guard, and rows whose inputs all vary and are all present."""
@@ -168,12 +173,12 @@ class Reference:
         precisions = model.information.transpose(0, 2, 1) @ model.information
         squares = np.diag([1, *model.spread**2])
         batch = np.linalg.inv(precisions + 0.01 * squares)
-        slow, fast = diagonal(unit, 1, 0.1), diagonal(unit, 1, 0.3)
-        shared = diagonal(unit, 0.1, 0.1, 0.1)
-        self.slow = Filter(self.batch, 2 * batch + slow, shared, slow, (2e-5, 2e-5), 1, noise)
-        shared = diagonal(unit, 1, 0.06, 1)
+        slow, fast = diagonal(unit, 1, 0.03), diagonal(unit, 1, 0.3)
+        shared = diagonal(unit, 0.1, 0.03, 0.1)
+        self.slow = Filter(self.batch, 5 * batch + slow, shared, slow, (2e-5, 2e-5), 1, noise)
+        shared = diagonal(unit, 1, 0.04, 1)
         self.fast = Filter(
-            self.batch, 40 * batch + 0.1 * fast, shared, fast, (0.03, 1e-3), 4, noise
+            self.batch, 40 * batch + 0.1 * fast, shared, fast, (0.05, 1e-3), 4, noise
         )
         shared = diagonal(unit, 0.1, 0.03, 0)
         self.line = Filter(0 * self.batch, 0 * batch, shared, 0, (2e-5, 0), 1, noise)
@@ -181,15 +186,15 @@ class Reference:
         self.copy = self._rivals()
 
         moves = noise**2 * np.append(0.025 * unit, np.diag(diagonal(unit, 0.01, 0.0075, 0.01)))
-        self.prior = np.diag([0.01, 0.1, 0.01, 0.1, 0.01, 0.1, 0.1, 0.2, 0.1, 0.03, 0.03, *moves])
+        self.prior = np.diag([0.01, 0.1, 0.03, 0.1, 0.01, 0.1, 0.1, 0.2, 0.1, 0.03, 0.03, *moves])
         self.weights, self.covariance = 0.25 * np.eye(len(self.prior))[1], self.prior
         self.error, self.season, self.leaf_labels = Mean(noise), Season(), model.level.copy()
         self.label = self.left = self.residual = self.change = self.earlier_change = 0.0
         self.inputs = self.mean
 
         regret = min(3 * (np.hypot(1, distance / noise) - 1), 50)
-        self.next_row = Mixture([0.3, 0.3, 0.3, 0.3, 1], 1.5, 0.01, 1, regret, noise)
-        self.lasting = Mixture([0.3, 1, 0.3, 0.75], 4, 0.003, 200, regret, noise)
+        self.next_row = Mixture([0.3, 0.3, 0.3, 0.3, 1], 1, 0.01, 1, regret, noise)
+        self.lasting = Mixture([1, 1, 0.3, 0.75], 4, 0.003, 400, regret, noise)
         self.pace, self.intervals = Pace(), Intervals(model, coverage, noise)
 
     def _start_line(self, share, precisions, squares):
@@ -250,14 +255,15 @@ class Reference:
         intervals.score(leaf, y - prediction, reaches, share)
         renew = self.pace.note(row, clock, intervals.lately.value > 3 * intervals.lasting.value)
         n, gap, delay, moving = self.pace.labels, self.pace.gap, self.pace.delay, repeats <= 20
-        k = 1 if n < 1000 else 4 * (n * (5**0.5 - 1) / 2 % 1 < 0.25)
+        k = self.pace.turn()
 
-        if staleness < 1 and moving:
+        if k and staleness < 1 and moving:
             self._learn_blend(inputs, y - rivals[1], weight * (1 - staleness), n, k)
         self.next_row.judge(rivals, y, min(weight, 1) * (1 - staleness), n, gap, delay)
-        old = self.copy[:, leaf] @ u
-        intervals.score_copy(leaf, y - self.lasting.weights @ old, gap)
-        self.lasting.judge(old, y, min(weight, 1) * moving, n, gap, delay)
+        if k:
+            old = self.copy[:, leaf] @ u
+            intervals.score_copy(leaf, y - self.lasting.weights @ old, gap, k)
+            self.lasting.judge(old, y, k * min(weight, 1) * moving, n, gap, delay)
 
         slow_error, lesson = (
             y - self._rivals()[1, leaf] @ u,
@@ -265,7 +271,8 @@ class Reference:
         )
         left = self.fast.learn(*lesson, 1, self.robust)
         if moving:
-            self.slow.learn(*lesson, k, self.robust)
+            self.slow.learn(*lesson, 1, self.robust)
+        if moving and k:
             self.line.learn(*lesson, k, self.robust)
         self.copy = self._rivals() if renew else self.copy
         self.leaf_labels[leaf] += 0.05 * (y - self.leaf_labels[leaf])
@@ -277,9 +284,8 @@ class Reference:
 
     def _learn_blend(self, inputs, slow_error, weight, n, k):
         error, gain = slow_error - self.weights @ inputs, self.covariance @ inputs
-        usual = self.error.follow(abs(error), max(0.005, 1 / (n + 1)))
+        usual = self.error.follow(abs(error), k * max(0.005, 1 / (n + 1)))
         r = usual * (max(abs(error), usual / 2) if self.robust else usual) / weight
         self.weights = self.weights + gain * error / (gain @ inputs + r)
-        if k:
-            learned = self.covariance - np.outer(gain, gain) / (gain @ inputs + r / k)
-            self.covariance = (1 - 2e-5 * k) * learned + 2e-5 * k * self.prior
+        learned = self.covariance - np.outer(gain, gain) / (gain @ inputs + r)
+        self.covariance = (1 - 2e-5 * k) * learned + 2e-5 * k * self.prior

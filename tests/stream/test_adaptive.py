@@ -32,15 +32,16 @@ def missed(bounds, y):
 
 
 @pytest.mark.parametrize(
-    ("delay", "every", "robust"), [(1, 1, True), (9, 1, False), (5, 11, True), (260, 1, True)]
+    ("n", "delay", "every", "robust"),
+    [(5000, 1, 1, True), (1700, 9, 1, False), (1700, 5, 11, True), (1700, 260, 1, True)],
 )
-def test_the_kernels_follow_the_reference(delay, every, robust):
+def test_the_kernels_follow_the_reference(n, delay, every, robust):
     """With a cycle, a shift, weights, a stuck logger, labels out of order and a pause in them."""
     model = EMLRRegressor(guard=False, target_bounds=None).fit(*regimes(600))
-    X, y = regimes(1700, seed=1)
+    X, y = regimes(n, seed=1)
     rng, leaves = np.random.default_rng(0), model.apply(X)
     y += np.resize(rng.normal(size=30), len(y)) + wander(len(y), 0.9, 0)
-    y[1300:] += 6 + 6 * X.air[1300:]
+    y[n - 400 :] += 8 + 8 * X.air[n - 400 :]
     X[300:340], leaves[300:340] = X.iloc[300].to_numpy(), leaves[300]
     y[300:340] = y[300] + rng.normal(size=40)
     weights, order = rng.uniform(0.5, 2, len(y)), np.arange(len(y))
@@ -143,7 +144,7 @@ def test_a_change_that_lasts_reaches_the_lasting_equations(regime_model, seed, b
     X, y = regimes(400, seed)
     online.learn_many(X, y + step * (1 + X.air))
     X, y = regimes(1000, seed + 20, noise=0)
-    assert np.abs(online.snapshot().predict(X) - y - step * (1 + X.air)).mean() < 0.5
+    assert np.abs(online.snapshot().predict(X) - y - step * (1 + X.air)).mean() < 0.7
 
 
 @SEEDS

@@ -30,7 +30,7 @@ from emlr_kit.stream.learners.filters import (
     start_filter,
 )
 from emlr_kit.stream.learners.mixture import BATCH, BLEND, FAST, LINE, RIVALS, SLOW, Mixture, judge
-from emlr_kit.stream.learners.rls import add_scaled, dot, turn
+from emlr_kit.stream.learners.rls import add_scaled, dot
 from emlr_kit.stream.learners.season import Season, note_label, one_season_ago, start_season
 
 RESIDUAL_RATE, LEAF_LABEL_RATE = 0.15, 0.05  # the blend's running means: of some 7 and 20 labels
@@ -53,6 +53,7 @@ SCHEMA = {
     "season_residuals": Field("season.residuals", "any"),
     "season_changes": Field("season.changes"),
     "season_correlations": Field("season.correlations"),
+    "season_last_residual": Field("season.last_residual"),
     "season_length": Field("season.length", "not negative"),
     **{
         f"{name}_{part}": Field(f"{name}.{part}", "positive" if part == "error" else "not negative")
@@ -212,50 +213,64 @@ def _compose(learner: Adaptive, first: int, row: int, staleness: float, composed
 
 @inline
 def update(learner: Adaptive, terms: Terms, label: Label, now: Floats, made: Floats) -> float:
-    own, y, leaf, least = learner.scalars[0], label.y, label.leaf, learner.least_error
+    own, y, least = learner.scalars[0], label.y, learner.least_error
     own.labels += 1
-    shared, times = now[_MOVES + len(learner.last_terms) :], turn(own.labels)
+    shared = now[_MOVES + len(learner.last_terms) :]
     lesson = Lesson(terms.local, shared, terms.unit_variance, learner.work, learner.robust, least)
-    moving = label.repeats <= STUCK_ROWS
+    moving, trust = label.repeats <= STUCK_ROWS, min(label.weight, 1.0)
     sound = moving and label.in_range
 
     # A stale forecast says nothing of how to use fresh labels.
     freshness = 1 - label.staleness if label.tested else 0.0
-    if freshness and moving:
-        slow_miss, weight = y - made[SLOW], freshness * label.weight
-        learn_blend(learner.blend, made[RIVALS:], slow_miss, weight, lesson, own.labels, times)
-    trust = min(label.weight, 1.0)
     judge(learner.next_row, mixture.NEXT_ROW, made, label, freshness * trust, own.labels, least)
-
-    old = learner.work[0]
-    old[BATCH], old[BLEND] = now[BATCH], 0.0
-    old[SLOW] = predict_by_copy(learner.slow, leaf, terms.local, shared)
-    old[FAST] = predict_by_copy(learner.fast, leaf, terms.local, shared)
-    old[LINE] = predict_by_copy(learner.line, leaf, terms.local, shared)
-    by_copy = dot(learner.lasting.weights, old)
-    judge(learner.lasting, mixture.LASTING, old, label, trust if sound else 0.0, own.labels, least)
+    if label.turn and freshness and moving:
+        miss, weight = y - made[SLOW], freshness * label.weight
+        learn_blend(learner.blend, made[RIVALS:], miss, weight, lesson, own.labels, label.turn)
+    by_copy = 0.0
+    if label.turn:
+        by_copy = _judge_copy(learner, lesson, label, now[BATCH], label.turn * trust * sound)
 
     if label.step:  # let the level that all leaves share take it at once
         for each in (learner.slow, learner.fast, learner.line):
             each.shared_covariance[0, 0] += label.step**2
-        times = 1.0
     left = learn_filter(learner.fast, filters.FAST, lesson, label, y - now[FAST], 1.0)
     if sound:
-        learn_filter(learner.slow, filters.SLOW, lesson, label, y - now[SLOW], times)
-        learn_filter(learner.line, filters.LINE, lesson, label, y - now[LINE], times)
+        learn_filter(learner.slow, filters.SLOW, lesson, label, y - now[SLOW], 1.0)
+    if sound and label.turn:
+        learn_filter(learner.line, filters.LINE, lesson, label, y - now[LINE], label.turn)
     if label.renews_copy:
         for each in (learner.slow, learner.fast, learner.line):
             renew_copy(each)
-    learner.leaf_labels[leaf] += LEAF_LABEL_RATE * (y - learner.leaf_labels[leaf])
-
+    learner.leaf_labels[label.leaf] += LEAF_LABEL_RATE * (y - learner.leaf_labels[label.leaf])
     if label.row > own.newest_row:
-        memory, change = learner.memory, y - learner.memory[at.LAST_LABEL]
-        memory[at.EARLIER_CHANGE] = memory[at.CHANGE]
-        memory[at.CHANGE] = change if own.newest_row >= 0 else 0.0
-        memory[at.LAST_LABEL], memory[at.FAST_RESIDUAL] = y, left
-        memory[at.MEAN_RESIDUAL] += RESIDUAL_RATE * (y - now[SLOW] - memory[at.MEAN_RESIDUAL])
-        for j in range(len(learner.last_terms)):
-            learner.last_terms[j] = shared[j + 1]
-        note_label(learner.season, own.newest_row, label.row, y, y - now[SLOW], label.delay, times)
-        own.newest_row = label.row
+        _remember(learner, label, shared, y - now[SLOW], left)
     return by_copy
+
+
+@inline
+def _judge_copy(
+    learner: Adaptive, lesson: Lesson, label: Label, batch: float, trust: float
+) -> float:
+    """Reweigh the lasting mixture by the old copies. Returns what it made of them before."""
+    old = learner.work[0]
+    old[BATCH], old[BLEND] = batch, 0.0
+    old[SLOW] = predict_by_copy(learner.slow, label.leaf, lesson.local, lesson.shared)
+    old[FAST] = predict_by_copy(learner.fast, label.leaf, lesson.local, lesson.shared)
+    old[LINE] = predict_by_copy(learner.line, label.leaf, lesson.local, lesson.shared)
+    mixed, labels = dot(learner.lasting.weights, old), learner.scalars[0].labels
+    judge(learner.lasting, mixture.LASTING, old, label, trust, labels, lesson.least_error)
+    return mixed
+
+
+@inline
+def _remember(learner: Adaptive, label: Label, shared: Floats, slow: float, fast: float) -> None:
+    """Keep the newest label for the blend, with the slow and the fast filter's residuals."""
+    own, memory = learner.scalars[0], learner.memory
+    memory[at.EARLIER_CHANGE] = memory[at.CHANGE]
+    memory[at.CHANGE] = label.y - memory[at.LAST_LABEL] if own.newest_row >= 0 else 0.0
+    memory[at.LAST_LABEL], memory[at.FAST_RESIDUAL] = label.y, fast
+    memory[at.MEAN_RESIDUAL] += RESIDUAL_RATE * (slow - memory[at.MEAN_RESIDUAL])
+    for j in range(len(learner.last_terms)):
+        learner.last_terms[j] = shared[j + 1]
+    note_label(learner.season, own.newest_row, label.row, label.y, slow, label.delay, label.turn)
+    own.newest_row = label.row

@@ -23,7 +23,7 @@ MOVES = 11
 
 # The variance of each weight before any label: for those above, and then, in squared batch
 # errors, for a move of one standard deviation, a shared slope, and the level and loading.
-VARIANCES = (0.01, 0.1, 0.01, 0.1, 0.01, 0.1, 0.1, 0.2, 0.1, 0.03, 0.03)
+VARIANCES = (0.01, 0.1, 0.03, 0.1, 0.01, 0.1, 0.1, 0.2, 0.1, 0.03, 0.03)
 MOVE_VARIANCE, SLOPE_VARIANCE, LEVEL_VARIANCE = 0.025, 0.0075, 0.01
 FIRST_FAST_WEIGHT = 0.25  # most plants drift, and rare labels would take long to show it
 FADE = 2e-5  # for each label. How labels follow each other changes far more slowly than a plant
@@ -57,17 +57,16 @@ def learn_blend(
     weight: float,
     lesson: Lesson,
     labels: int,
-    times: float,
+    turn: float,
 ) -> None:
     """Learn from the inputs and the slow filter's error, as when the row was predicted."""
     innovation, gain = slow_miss - dot(blend.weights, inputs), lesson.gains[0]
     miss, rate = min(abs(innovation), MOST_MISS * blend.error[0]), max(ERROR_RATE, 1 / (labels + 1))
-    blend.error[0] = usual = follow(blend.error[0], miss, rate, lesson.least_error)
+    blend.error[0] = usual = follow(blend.error[0], miss, turn * rate, lesson.least_error)
     # Weighting each row by one over its error makes this minimise absolute error.
     noise = usual * (max(abs(innovation), LEAST_MISS * usual) if lesson.robust else usual) / weight
     predicted = project(blend.covariance, inputs, gain) * (1 + _ROUNDING)
     add_scaled(blend.weights, innovation / (predicted + noise), gain)
-    if times:
-        shrink(blend.covariance, gain, predicted + noise / times, times * FADE)
-        for i in range(len(blend.prior)):
-            blend.covariance[i, i] += times * FADE * blend.prior[i]
+    shrink(blend.covariance, gain, predicted + noise, turn * FADE)
+    for i in range(len(blend.prior)):
+        blend.covariance[i, i] += turn * FADE * blend.prior[i]

@@ -11,7 +11,7 @@ A learner is a module with
 
 Rows are numbered from 0 as they come, with or without a label. `staleness` is as in `pace`: at one,
 a learner gives its lasting equations. It also keeps an old copy of those, whose errors size the
-intervals for use with no updates.
+intervals for use with no updates. The copy's forecast is read only if the label has a `turn`.
 
 `forecast` fills `record` and learns nothing. `update` gets the record of a forecast just made for
 the label's row, as `now`, and the one from when that row was predicted, as `made`.
@@ -42,6 +42,7 @@ class Label(NamedTuple):
     row: int  # the number of its row, or UNPLACED
     gap: float  # the usual number of rows for each label
     delay: float  # and from a label's row to the first that it can help
+    turn: float  # how many labels it stands for, where some may be skipped; zero to skip it
     renews_copy: bool  # the old copy is due to be taken again, after this label
     tested: bool  # `made` is a fair forecast of it. If not, `made` is only `now`
     staleness: float  # when `made` was

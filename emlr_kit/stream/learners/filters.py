@@ -38,8 +38,8 @@ class Tuning(NamedTuple):
 
 
 # The slow filter remembers some 50,000 rows. The fast one's level follows the last few labels.
-SLOW = Tuning(Prior(0.1, 0.1, 0.1, 2e-5), Prior(1.0, 0.1, 0.0, 2e-5), 1.0, 2.0, huber=1.0)
-FAST = Tuning(Prior(1.0, 0.06, 1.0, 0.03), Prior(1.0, 0.3, 0.0, 1e-3), 0.1, 40.0, huber=4.0)
+SLOW = Tuning(Prior(0.1, 0.03, 0.1, 2e-5), Prior(1.0, 0.03, 0.0, 2e-5), 1.0, 5.0, huber=1.0)
+FAST = Tuning(Prior(1.0, 0.04, 1.0, 0.05), Prior(1.0, 0.3, 0.0, 1e-3), 0.1, 40.0, huber=4.0)
 # One equation with no tree, which helps where the partition has stopped fitting.
 LINE = Tuning(Prior(0.1, 0.03, 0.0, 2e-5), Prior(0.0, 0.0, 0.0, 0.0), 0.0, 0.0, huber=1.0)
 
@@ -108,12 +108,9 @@ def renew_copy(own: Filter) -> None:
 
 @inline
 def learn_filter(
-    own: Filter, tuning: Tuning, lesson: Lesson, label: Label, innovation: float, times: float
+    own: Filter, tuning: Tuning, lesson: Lesson, label: Label, innovation: float, turn: float
 ) -> float:
-    """Update a filter, and return the residual that is left.
-
-    The shared covariance counts the label `times` times: see `rls.turn`.
-    """
+    """Update a filter, and return the residual that is left. `turn` is as in `Label`."""
     leaf, has_tree = label.leaf, len(own.leaves) > 0
     shared_gain, leaf_gain = lesson.gains[0], lesson.gains[1]
     predicted = project(own.shared_covariance, lesson.shared, shared_gain)
@@ -127,13 +124,12 @@ def learn_filter(
     variance = predicted + noise
 
     add_scaled(own.shared, innovation / variance, shared_gain)
-    if times:
-        fade = min(times * label.gap * tuning.shared.fade, MOST_FADE)
-        shrink(own.shared_covariance, shared_gain, predicted + noise / times, fade)
-        _relax(own.shared_covariance, lesson.unit_variance, tuning.shared, fade)
-        own.shared_covariance[-1, -1] += fade * tuning.shared.loading
+    fade = min(turn * label.gap * tuning.shared.fade, MOST_FADE)
+    shrink(own.shared_covariance, shared_gain, variance, fade)
+    _relax(own.shared_covariance, lesson.unit_variance, tuning.shared, fade)
+    own.shared_covariance[-1, -1] += fade * tuning.shared.loading
     if has_tree:
-        fade = min(label.gap * tuning.leaf.fade, MOST_FADE)
+        fade = min(turn * label.gap * tuning.leaf.fade, MOST_FADE)
         add_scaled(own.leaves[leaf], innovation / variance, leaf_gain)
         shrink(own.leaf_covariances[leaf], leaf_gain, variance, fade)
         _relax(own.leaf_covariances[leaf], lesson.unit_variance, tuning.leaf, fade)

@@ -29,8 +29,8 @@ class Rule(NamedTuple):
 
 
 # The blend leans on the latest labels, so it has no part in the equations that must last.
-NEXT_ROW = Rule(priors=(0.3, 0.3, 0.3, 0.3, 1.0), sharpness=1.5, discount=0.01, overlap=1.0)
-LASTING = Rule(priors=(0.3, 1.0, 0.3, 0.75, 0.0), sharpness=4.0, discount=0.003, overlap=200.0)
+NEXT_ROW = Rule(priors=(0.3, 0.3, 0.3, 0.3, 1.0), sharpness=1.0, discount=0.01, overlap=1.0)
+LASTING = Rule(priors=(1.0, 1.0, 0.3, 0.75, 0.0), sharpness=4.0, discount=0.003, overlap=400.0)
 
 
 class Mixture(NamedTuple):
@@ -56,7 +56,7 @@ def judge(
     labels: int,
     least: float,
 ) -> None:
-    """Reweigh the rivals by their forecasts of a label. It counts for `trust`, up to one."""
+    """Reweigh the rivals by their forecasts of a label. It counts as `trust` labels."""
     miss = min(abs(label.y - dot(own.weights, forecasts)), MOST_MISS * own.error[0])
     own.error[0] = follow(own.error[0], miss, trust * max(ERROR_RATE, 1 / (labels + 1)), least)
     independent = min(label.gap / max(rule.overlap, label.delay), 1.0)

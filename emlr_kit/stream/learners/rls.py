@@ -3,10 +3,6 @@
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
 
-SETTLED_LABELS = 1_000  # after these, one label hardly moves a covariance with a long memory
-TURN_LABELS = 4.0
-_GOLDEN = (5**0.5 - 1) / 2  # its multiples keep step with no cycle in the data
-
 
 @inline
 def dot(first: Floats, second: Floats) -> float:
@@ -53,18 +49,6 @@ def shrink(covariance: Floats, gain: Floats, variance: float, fade: float) -> No
         scaled = factor * gain[i]
         for j in range(len(covariance)):
             covariance[i, j] = keep * covariance[i, j] + scaled * gain[j]
-
-
-@inline
-def turn(labels: int) -> float:
-    """How many times a slow statistic counts this label.
-
-    Once settled, it takes one label in four, four times over, which saves most of its cost.
-    """
-    if labels < SETTLED_LABELS:
-        return 1.0
-    phase = labels * _GOLDEN
-    return TURN_LABELS if phase - int(phase) < 1 / TURN_LABELS else 0.0
 
 
 @inline
