@@ -11,8 +11,8 @@ from IPython.display import DisplayHandle, display
 
 # Where the widget's model has gone, JupyterLab leaves only an error, just above the picture.
 _HIDE_THE_ERROR = (
-    ".jp-OutputArea-child:has(+ * .emlr-still):has(.jupyter-widgets.jp-OutputArea-output)"
-    ":not(:has(.jp-OutputArea-output > *)) { display: none; }"
+    ".jp-OutputArea-child:has(+ * > * > .emlr-still) > .jupyter-widgets:not(:has(> *))"
+    " { display: none; }"
 )
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
 from emlr_kit import EMLRRegressor
+from emlr_kit.cli import main
 from emlr_kit.widgets import scene
 from tests.browser import drag
 from tests.plants import odd_tables, regimes
@@ -95,6 +97,10 @@ def test_leaf_numbers_stay_in_view(show):
     page.locator(".emlr-name").nth(3).click()
     assert page.locator(".emlr-name").nth(3).bounding_box()["x"] == pytest.approx(left, abs=1)
     expect(page.locator(".emlr-marker")).to_have_text("3")
+    for key, leaf in (("End", "39"), ("Home", "0")):
+        page.keyboard.press(key)
+        expect(page.locator(".emlr-line.emlr-on .emlr-name")).to_have_text(leaf)
+        expect(page.locator(".emlr-line.emlr-on .emlr-name")).to_be_in_viewport(ratio=0.9)
 
 
 def test_a_zoomed_tree_shows_its_path_and_the_way_back(show):
@@ -176,6 +182,21 @@ def test_an_empty_target_or_table_is_said(show, regime_model):
     expect(show(regime_model, X[:0], y[:0]).locator(".emlr-notice:visible")).to_contain_text(
         "no rows"
     )
+
+
+def test_a_report_says_that_its_target_is_misspelt_and_has_the_files_dates(
+    page, regime_model, tmp_path
+):
+    X, y = regimes(50)
+    model, data, report = (tmp_path / name for name in ("m.emlr", "log.csv", "report.html"))
+    regime_model.save(model)
+    X.assign(time=pd.date_range("2024-05-01", periods=50), yeild=y).to_csv(data, index=False)
+    CliRunner().invoke(
+        main, ["report", str(model), str(data), "-o", str(report)], catch_exceptions=False
+    )
+    page.goto(report.as_uri())
+    expect(page.locator(".emlr-notice:visible")).to_contain_text("'yeild'")
+    expect(page.locator(".emlr-timeline")).to_contain_text("2024-05-01 to 2024-06-19: 50 rows")
 
 
 def test_lines_are_drawn_only_where_true(show, regime_model):

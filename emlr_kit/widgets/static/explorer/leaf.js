@@ -17,7 +17,7 @@ import {
 import { scoreRows } from "./periods.js";
 import { errorText } from "./scene.js";
 
-const MOST_LEAVES_LISTED = 50;
+const MOST_LEAVES_LISTED = 30;
 const BINS = 31;
 
 export function leafView(scene, selection) {
@@ -89,10 +89,11 @@ function leafDetails(scene, leaf) {
 }
 
 function leavesOfSelection(scene, selection) {
-  const byLeaf = scene.leaves.map(() => []);
-  for (const row of selection.indices) byLeaf[scene.leaf[row]].push(row);
-  const leaves = scene.order.filter((leaf) => byLeaf[leaf].length);
-  leaves.sort((a, b) => byLeaf[b].length - byLeaf[a].length);
+  const counts = selection.leafCounts;
+  const leaves = scene.order.filter((leaf) => counts[leaf]).sort((a, b) => counts[b] - counts[a]);
+  const byLeaf = [];
+  for (const leaf of leaves.slice(0, MOST_LEAVES_LISTED)) byLeaf[leaf] = [];
+  for (const row of selection.indices) byLeaf[scene.leaf[row]]?.push(row);
   const lines = leaves.slice(0, MOST_LEAVES_LISTED).map((leaf) => {
     const share = byLeaf[leaf].length / selection.indices.length;
     const name = [swatch(css(scene.leaves[leaf].colour)), `Leaf ${leaf}`];
@@ -131,9 +132,10 @@ function leavesOfSelection(scene, selection) {
 }
 
 function residualChart(scene, leaf) {
-  const residuals = scene.actual
-    .map((actual, row) => (scene.leaf[row] === leaf ? actual - scene.predicted[row] : NaN))
-    .filter(Number.isFinite);
+  const residuals = [];
+  for (let row = 0; row < scene.actual.length; row++)
+    if (scene.leaf[row] === leaf && Number.isFinite(scene.actual[row]))
+      residuals.push(scene.actual[row] - scene.predicted[row]);
   if (!residuals.length) return [];
   const reach = Number((1.6 * scaleTop(residuals)).toPrecision(2));
   const toBin = linear([-reach, reach], [0, BINS]);

@@ -29,17 +29,23 @@ export function createSelection(model, scene) {
       return model.get("_first_row");
     },
     chooseLeaf(leaf) {
-      choose(leaf, Array.from(scene.positions.filter((_, index) => scene.leaf[index] === leaf)));
+      const positions = [];
+      for (let row = 0; row < scene.n; row++)
+        if (scene.leaf[row] === leaf) positions.push(scene.positions[row]);
+      choose(leaf, positions);
     },
     /** Choose rows by where they are among those shown. */
     chooseRows(indices) {
-      const leaves = new Set(indices.map((index) => scene.leaf[index]));
-      const positions = indices.map((index) => scene.positions[index]);
-      choose(leaves.size === 1 ? [...leaves][0] : null, positions);
+      const leaf = scene.leaf[indices[0]] ?? null;
+      const shared = indices.every((index) => scene.leaf[index] === leaf);
+      choose(
+        shared ? leaf : null,
+        indices.map((index) => scene.positions[index]),
+      );
     },
     /** Choose the rows shown from `start` up to `end`. Python adds any that a sample left out. */
     choosePeriod(start, end) {
-      this.chooseRows(range(end - start).map((k) => start + k));
+      this.chooseRows(range(end, start));
       if (end > start && scene.n < scene.totalRows)
         model.send([scene.positions[start], scene.positions[end - 1]]);
     },
@@ -98,10 +104,13 @@ export function createSelection(model, scene) {
 
   function takeRows(rows) {
     const [mask, leafCounts] = [new Uint8Array(scene.n), new Uint32Array(scene.leaves.length)];
-    const indices = rows.map((position) => indexOfRow(scene, position)).filter((at) => at >= 0);
-    for (const index of indices) {
-      if (!mask[index]) leafCounts[scene.leaf[index]]++;
+    const indices = [];
+    for (const position of rows) {
+      const index = indexOfRow(scene, position);
+      if (index < 0 || mask[index]) continue;
       mask[index] = 1;
+      leafCounts[scene.leaf[index]]++;
+      indices.push(index);
     }
     Object.assign(selection, { rows, indices, mask, leafCounts });
   }

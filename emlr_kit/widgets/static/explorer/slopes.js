@@ -3,6 +3,7 @@
 import { colourScale, css } from "../shared/colours.js";
 import {
   brief,
+  clamp,
   hint,
   html,
   onKeys,
@@ -39,6 +40,7 @@ export function slopesView(scene, selection) {
     })),
   ];
   const leaves = [...scene.order];
+  let scrolled = 0; // kept here, since to ask the page would make it lay itself out
   // A column is wide enough for the longest word of its name.
   const widths = columns.map(({ name, least = 52 }) =>
     Math.min(Math.max(least, ...wordsOf(name).map((word) => 7 * word.length + 8)), 100),
@@ -69,7 +71,7 @@ export function slopesView(scene, selection) {
       tabindex: 0,
       role: "grid",
       "aria-label": "Slopes by leaf. Up and down select.",
-      onscroll: draw,
+      onscroll: () => showFrom(scroller.scrollTop),
       onkeydown: onKeys(selection.leafKeys(leaves, "ArrowUp", "ArrowDown")),
     },
     sheet,
@@ -84,8 +86,7 @@ export function slopesView(scene, selection) {
     leaves.sort(
       (a, b) => unknown(a) - unknown(b) || sign * (column.value(a) - column.value(b)) || a - b,
     );
-    scroller.scrollTop = 0;
-    draw();
+    showFrom((scroller.scrollTop = 0));
   }
 
   function line(leaf, place) {
@@ -119,8 +120,9 @@ export function slopesView(scene, selection) {
     );
   }
 
-  function draw() {
-    const first = Math.max(Math.floor(scroller.scrollTop / LINE) - 2, 0);
+  function showFrom(top) {
+    scrolled = top;
+    const first = Math.max(Math.floor(top / LINE) - 2, 0);
     body.replaceChildren(
       ...leaves.slice(first, first + LINES + 6).map((leaf, k) => line(leaf, first + k)),
     );
@@ -128,9 +130,11 @@ export function slopesView(scene, selection) {
 
   function reveal() {
     const top = leaves.indexOf(selection.leaf) * LINE;
-    const inView = top >= scroller.scrollTop && top <= scroller.scrollTop + (LINES - 1) * LINE;
-    if (top >= 0 && !inView) scroller.scrollTop = top - (LINES / 2) * LINE;
-    draw();
+    const inView = top >= scrolled && top <= scrolled + (LINES - 1) * LINE;
+    if (top < 0 || inView) return showFrom(scrolled);
+    showFrom(clamp(top - (LINES / 2) * LINE, 0, Math.max(leaves.length - LINES, 0) * LINE));
+    const target = scrolled;
+    requestAnimationFrame(() => (scroller.scrollTop = target));
   }
 
   selection.onChange(reveal);

@@ -18,7 +18,7 @@ import {
 import { gather, scoreRows, timeAxis } from "./periods.js";
 import { createPlot, openRowMarks } from "./plot.js";
 import { firstAtLeast, statusText } from "./scene.js";
-import { bandPainter, traces } from "./traces.js";
+import { paintBands, traces } from "./traces.js";
 
 const STRIPS = {
   chart: { top: 8, height: 190 },
@@ -59,7 +59,7 @@ export function timelineView(scene, selection) {
     end - start > 1
       ? `${scene.dateOf ? "" : "Rows "}${placeOf(start)} to ${placeOf(end - 1)}`
       : `${scene.dateOf ? "" : "Row "}${placeOf(start)}`;
-  let [width, span, x, y, periods, overall, paintBands] = [800, time.bounds];
+  let [width, span, x, y, periods, overall] = [800, time.bounds];
 
   function draw(newWidth = width) {
     width = newWidth;
@@ -69,7 +69,6 @@ export function timelineView(scene, selection) {
     const name = (text, { top, height }) =>
       svg("text", { x: x.start - 6, y: top + height / 2 + 4, "text-anchor": "end" }, text);
     plot.resize(width);
-    paintBands = bandPainter(plot.context, scene, periods, STRIPS);
     plot.under.replaceChildren(
       axes(
         { scale: x, title: "", kind: scene.dateOf ? "dates" : "rows" },
@@ -96,13 +95,7 @@ export function timelineView(scene, selection) {
         ),
     ];
     legend.replaceChildren(...entries.filter(Boolean));
-    overall =
-      end > start
-        ? describe(
-            between(start, end),
-            range(end - start).map((k) => start + k),
-          )
-        : "No rows in view.";
+    overall = end > start ? describe(between(start, end), range(end, start)) : "No rows in view.";
     zoomOut.disabled = span === time.bounds;
     paint();
   }
@@ -122,7 +115,7 @@ export function timelineView(scene, selection) {
   }
 
   function paint() {
-    paintBands(selection);
+    paintBands(plot.context, scene, selection, periods, STRIPS);
     const [period, { open, edit, indices, leaf }] = [selectedPeriod(), selection];
     const marks = [];
     if (period) {

@@ -3,6 +3,7 @@ import { ALARM, css } from "../shared/colours.js";
 import { clamp, svg } from "../shared/dom.js";
 
 const ROOMY = 5; // pixels a period, from which each label gets a dot
+const FADED = 0.16; // the opacity of the leaf band where rows are not selected
 const RARE = 0.5; // the share of rows with a label
 // So that one row among hundreds can still be seen:
 const LEAST_LIT = 4; // pixels of the leaf band
@@ -66,54 +67,43 @@ export function traces(periods, y) {
   ];
 }
 
-/**
- * A function that paints the leaf band, the status strip, and a tint over the chart where selected
- * rows are. The whole band is drawn only here, so that a new selection costs little.
- */
-export function bandPainter(context, scene, periods, { chart, leaves, status }) {
-  const { width, height } = context.canvas;
-  const band = new OffscreenCanvas(width, height).getContext("2d");
-  const colours = scene.leaves.map(({ colour }) => css(colour));
-
-  function box(on, { left, right }, top, height, colour) {
-    const [from, to, up, down] = [left, right, top, top + height].map((at) =>
-      Math.round(at * devicePixelRatio),
-    );
-    on.fillStyle = colour;
-    on.fillRect(from, up, Math.max(to - from, 1), down - up);
-  }
+/** The leaf band, the status strip, and a tint over the chart where selected rows are. */
+export function paintBands(context, scene, selection, periods, { chart, leaves, status }) {
+  const pixel = (at) => Math.round(at * devicePixelRatio);
+  const band = context.createImageData(context.canvas.width, pixel(leaves.height));
+  const tint = selection.edit ? null : scene.leaves[selection.leaf]?.colour;
 
   /** Sorted leaves, stacked from the band's foot, each as tall as its share of the rows. */
-  function stack(on, period, sorted, height) {
-    const foot = leaves.top + leaves.height;
-    const leafAt = (pixel) => sorted[Math.floor(((pixel + 0.5) / height) * sorted.length)];
-    for (let from = 0, to = 1; to <= height; to++) {
-      if (to < height && leafAt(to) === leafAt(from)) continue;
-      box(on, period, foot - to, to - from, colours[leafAt(from)]);
-      from = to;
+  function stack(from, to, sorted, height, opacity) {
+    for (let up = 0; up < height; up++) {
+      const { colour } = scene.leaves[sorted[Math.floor(((up + 0.5) / height) * sorted.length)]];
+      const line = (band.height - 1 - up) * band.width;
+      for (let at = 4 * (line + from); at < 4 * (line + to); at += 4) {
+        for (let channel = 0; channel < 3; channel++) band.data[at + channel] = colour[channel];
+        band.data[at + 3] = 255 * opacity;
+      }
     }
   }
 
-  for (const period of periods) stack(band, period, period.leaves, leaves.height);
-  return (selection) => {
-    context.clearRect(0, 0, width, height);
-    context.globalAlpha = selection.active ? 0.16 : 1;
-    context.drawImage(band.canvas, 0, 0);
-    context.globalAlpha = 1;
-    const tint = scene.leaves[selection.leaf]?.colour;
-    for (const period of periods) {
-      const count = period.end - period.start;
-      const strength = Math.max(period.flagged / count, LEAST_FLAG);
-      if (period.flagged) box(context, period, status.top, status.height, css(ALARM, strength));
-      const lit = [];
-      for (let row = period.start; row < period.end; row++)
-        if (selection.mask[row]) lit.push(scene.leaf[row]);
-      if (!lit.length) continue;
-      const share = lit.length / count;
-      const sorted = share < 1 ? Uint32Array.from(lit).sort() : period.leaves;
-      stack(context, period, sorted, Math.max(Math.round(share * leaves.height), LEAST_LIT));
-      if (tint && !selection.edit)
-        box(context, period, chart.top, chart.height, css(tint, 0.22 * share));
+  context.clearRect(0, 0, context.canvas.width, context.canvas.height);
+  for (const period of periods) {
+    const [count, from] = [period.end - period.start, pixel(period.left)];
+    const to = Math.max(pixel(period.right), from + 1);
+    const fill = ({ top, height }, colour) => {
+      context.fillStyle = colour;
+      context.fillRect(from, pixel(top), to - from, pixel(height));
+    };
+    const lit = [];
+    for (let row = period.start; row < period.end; row++)
+      if (selection.mask[row]) lit.push(scene.leaf[row]);
+    const share = lit.length / count;
+    stack(from, to, period.leaves, band.height, selection.active && share < 1 ? FADED : 1);
+    if (share > 0 && share < 1) {
+      const height = Math.max(Math.round(share * band.height), pixel(LEAST_LIT));
+      stack(from, to, Uint32Array.from(lit).sort(), height, 1);
     }
-  };
+    if (share > 0 && tint) fill(chart, css(tint, 0.22 * share));
+    if (period.flagged) fill(status, css(ALARM, Math.max(period.flagged / count, LEAST_FLAG)));
+  }
+  context.putImageData(band, 0, pixel(leaves.top));
 }

@@ -135,7 +135,7 @@ export function treeView(scene, selection) {
       parts.push(box);
     }
     chart.style.height = `${deepest * BAR + 52}px`;
-    chart.replaceChildren(...parts, marker);
+    chart.replaceChildren(...parts);
     zoomOut.disabled = top === 0;
     zoomIn.disabled = scene.feature[top] < 0;
     drawPath();
@@ -182,7 +182,14 @@ export function treeView(scene, selection) {
     draw();
   });
   return {
-    element: panel("tree", "Tree", [legend, colours, zoomIn, zoomOut], crumbs, chart),
+    element: panel(
+      "tree",
+      "Tree",
+      [legend, colours, zoomIn, zoomOut],
+      crumbs,
+      chart,
+      html("div", { class: "emlr-under" }, marker),
+    ),
     chart,
     draw,
   };

@@ -96,11 +96,18 @@ export function onWidth(element, draw) {
   return () => observer.disconnect();
 }
 
-export const range = (count) => Array.from({ length: count }, (_, index) => index);
+/** The whole numbers from `start` up to `end`. */
+export function range(end, start = 0) {
+  const numbers = [];
+  for (let number = start; number < end; number++) numbers.push(number);
+  return numbers;
+}
+
+const WHOLE_NUMBERS = new Intl.NumberFormat("en-US");
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export const percent = (share) =>
   share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
-export const whole = (number) => Math.round(number).toLocaleString("en-US");
+export const whole = (number) => WHOLE_NUMBERS.format(Math.round(number));
 export const counted = (number, one, many = `${one}s`) =>
   `${whole(number)} ${number === 1 ? one : many}`;
 
