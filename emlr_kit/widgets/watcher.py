@@ -183,7 +183,7 @@ class Watcher(LeafWidget):
             "rows": run.position,
             "state": state,
             "verdict": "Warming up: the tree is not grown yet." if run.warming else verdict,
-            "refitDue": run.health.refit_due,
+            "health": run.health.verdict,
             "problem": problem,
             "notes": [*replaced, *self._notes],
             "answered": self._answered,

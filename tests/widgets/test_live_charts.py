@@ -45,6 +45,13 @@ def test_gaps_and_wild_labels_are_shown_and_spoil_nothing(page, show_run, regime
     expect(page.locator(".emlr-refit")).to_have_count(0)
 
 
+def test_a_fault_code_that_lasts_is_a_warning(page, show_run):
+    X, y = regimes(400, seed=1)
+    y[300:] = -200
+    assert max(show_run(X, y)["overall"]) < 0.6
+    expect(page.locator(".emlr-warning")).to_contain_text("fault code")
+
+
 def test_a_due_refit_stands_out(page, show_run):
     X, y = regimes(3000, seed=1, boundary=0.1)
     show_run(X, y)

@@ -14,6 +14,11 @@ import {
 } from "./shared/dom.js";
 import { hideStill, onConnection } from "./shared/notebook.js";
 
+const STANDING_OUT = {
+  "refit due": "emlr-refit",
+  "errors high": "emlr-warning",
+  "faulty labels": "emlr-warning",
+};
 const ENDED = ["finished", "stopped", "failed"];
 
 function render({ model, el }) {
@@ -88,7 +93,7 @@ function render({ model, el }) {
     title.textContent = `Learning ${view.target}`;
     count.textContent = `${counted(view.rows, "row")}, ${connected ? view.state : "disconnected"}`;
     ifChanged("verdict", view.verdict, (text) => (verdict.textContent = text));
-    verdict.className = view.refitDue ? "emlr-refit" : "";
+    verdict.className = STANDING_OUT[view.health] ?? "";
     ifChanged("problem", view.problem, (text) => (problem.textContent = text));
     failure.hidden = !view.problem;
     const still = view.state === "playing" ? " Rows are still being learned." : "";

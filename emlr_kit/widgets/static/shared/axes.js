@@ -20,7 +20,7 @@ export function extent(values, padding = 0.04) {
 /** The extent of all but those values that are far from the rest, or null if none is. */
 export function bulkExtent(values) {
   const sorted = values.filter(Number.isFinite).sort();
-  const tail = Math.ceil(BULK_TAIL * sorted.length);
+  const tail = Math.floor(BULK_TAIL * sorted.length);
   const [low, high] = [sorted[tail], sorted.at(-1 - tail)];
   const isFar = (value) => high > low && Math.max(low - value, value - high) > FAR * (high - low);
   return isFar(sorted[0]) || isFar(sorted.at(-1))
