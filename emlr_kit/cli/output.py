@@ -76,7 +76,7 @@ def bytes_of(lines: pa.Array) -> memoryview:
 def _cells(column: Any) -> Any:
     if isinstance(column, np.ndarray):
         return pa.array(column, from_pandas=True).cast(pa.string())
-    cells = as_text(column)
+    cells = pc.ascii_ltrim(as_text(column), " ")
     if (formulas := fits(cells, _FORMULA)).any():
         marked = pc.binary_join_element_wise("'", cells, "")
         cells = pc.if_else(formulas & ~fits(cells, _SIGNED_NUMBER), marked, cells)

@@ -35,9 +35,9 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
 
-def column_of(values: Sequence[Any]) -> pa.Array:
-    """Python values as numbers if all are, and else as text."""
-    if set(map(type, values)) <= {float, type(None)}:
+def column_of(values: Sequence[Any], typed: bool = False) -> pa.Array:
+    """Python values as text; or, if `typed` and all are floats, as those."""
+    if typed and set(map(type, values)) <= {float, type(None)}:
         return pa.array(values, pa.float64())
     return pa.array([None if v is None or v == "" else label_of(v) for v in values], pa.string())
 
@@ -52,10 +52,17 @@ def as_text(cells: Any) -> Any:
     return cells.cast(pa.string())
 
 
-def block_of(names: Sequence[str], rows: dict[int, Any], problems: list[Problem]) -> Block:
-    """Rows of Python values, by line. A column whose name is "" is left out."""
+def block_of(
+    names: Sequence[str], rows: dict[int, Any], problems: list[Problem], typed: bool = False
+) -> Block:
+    """Rows of Python values, by line. A column whose name is "" is left out.
+
+    A service's blocks are not `typed`, so that a row reads the same whatever rows follow it.
+    """
     columns = list(zip(*rows.values(), strict=False)) or [()] * len(names)
-    cells = {name: column_of(each) for name, each in zip(names, columns, strict=False) if name}
+    cells = {
+        name: column_of(each, typed) for name, each in zip(names, columns, strict=False) if name
+    }
     return Block(pa.table(cells), np.fromiter(rows, np.int64), problems)
 
 

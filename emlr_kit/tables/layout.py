@@ -18,8 +18,8 @@ Row = Sequence[str]
 
 
 def is_blank(cell: str) -> bool:
-    """Empty, or only the separators that saving a file twice leaves at the ends of lines."""
-    return not cell.strip().strip(",;")
+    """Empty, or only the separators that saving twice leaves at the ends of lines, or DOS's EOF."""
+    return not cell.strip().strip(",;\x1a")
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -36,8 +36,10 @@ def find_delimiter(lines: Sequence[str], wanted: Collection[str]) -> str:
         even = sum(len(row) - len(header) in (0, 1) for row in rows) if len(header) > 1 else 0
         return matches(header, wanted), even // (2 if delimiter == " " else 1)
 
-    best = max(_DELIMITERS, key=merit)
-    return best if merit(best)[1] else ";" if any("," in line for line in lines[1:]) else ","
+    text = "".join(lines)
+    merits = {each: merit(each) for each in _DELIMITERS if each in text} or {",": (0, 0)}
+    best = max(merits, key=merits.__getitem__)
+    return best if merits[best][1] else ";" if any("," in line for line in lines[1:]) else ","
 
 
 def is_header(line: str, wanted: Collection[str], delimiter: str | None) -> bool:
@@ -49,19 +51,23 @@ def is_header(line: str, wanted: Collection[str], delimiter: str | None) -> bool
 
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
     """The full row with most of the wanted names, and else with the most different words."""
+    found = [matches(row, wanted) for row in rows]
+    if found.count(most := max(found)) == 1:
+        return found.index(most)
     filled = [[cell.strip() for cell in row if not is_blank(cell)] for row in rows]
     widest = max(map(len, filled[len(filled) // 2 :])) or max(map(len, filled))
 
     def merit(at: int) -> tuple[int, bool, int]:
         words = {cell for cell in filled[at] if not VALUE.match(cell)}
         is_full = 2 * len(filled[at]) > widest and filled[at][0] != "TOA5"  # Campbell's first line
-        return matches(rows[at], wanted), is_full, len(words) - (len(words) < len(filled[at]))
+        return found[at], is_full, len(words) - (len(words) < len(filled[at]))
 
     return max(range(len(rows)), key=merit)
 
 
 def matches(row: Row, wanted: Collection[str]) -> int:
-    return len({cell.strip().lower() for cell in row} & {name.strip().lower() for name in wanted})
+    cells, names = ({*map(str.lower, map(str.strip, each))} for each in (row, wanted))
+    return len(cells & names)
 
 
 def column_names(header: Row, wanted: Collection[str], below: Sequence[Row] = ()) -> list[str]:

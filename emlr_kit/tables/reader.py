@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from emlr_kit.core.arrays import Flags, Floats, Ints
-from emlr_kit.tables.blocks import Block, Problem, Source, joined
+from emlr_kit.tables.blocks import Block, Problem, Source, block_of, joined
 from emlr_kit.tables.cells import WORD, Numbers, code_value, is_missing, labels, trimmed
 from emlr_kit.tables.kinds import find_time
 from emlr_kit.tables.options import ReadOptions
@@ -70,7 +70,9 @@ class Reader:
 
     def as_they_come(self) -> Iterator[Rows]:
         """With no block held back, as a live pipe needs."""
-        return (self.read(block, last=not block.whole) for block in self.source.blocks)
+        pause = Rows(pd.DataFrame(), block_of([], {}, []))
+        for block in self.source.blocks:
+            yield self.read(block, not block.whole) if len(block.lines) or block.problems else pause
 
     def read(self, block: Block, last: bool) -> Rows:
         cells = dict(zip(block.cells.column_names, block.cells.columns, strict=True))

@@ -44,7 +44,7 @@ def open_source(
         return Source(first.cells.column_names, chain([first], blocks))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         with raw:
-            return _workbook(io.BytesIO(raw.read()), wanted, options.sheet)
+            return _workbook(io.BytesIO(raw.read()), wanted, options.sheet, typed=live is None)
     chunks = live(chunks_of(raw, "read1")) if live and is_pipe(data) else chunks_of(raw)
     runs = decoded(chunks, options.encoding)
     return text_source(runs, wanted, options, live is not None, is_pipe(data))
@@ -89,7 +89,7 @@ def _plain(column: Any) -> Any:
     return column if pa.types.is_primitive(kind) else column_of(column.to_pylist())
 
 
-def _workbook(raw: Any, wanted: Collection[str], sheet: str | None) -> Source:
+def _workbook(raw: Any, wanted: Collection[str], sheet: str | None, typed: bool) -> Source:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with _reading("workbook"):
@@ -116,7 +116,7 @@ def _workbook(raw: Any, wanted: Collection[str], sheet: str | None) -> Source:
     if sheet is None and len(names) > 1:
         notes.append(f"Reading sheet {name!r}, of {len(names)}. Use --sheet for another.")
     columns = layout.column_names(head[at], wanted, head[at + 1 :])
-    block = block_of(columns, dict(enumerate(rows[at + 1 :], at + 2)), [])
+    block = block_of(columns, dict(enumerate(rows[at + 1 :], at + 2)), [], typed)
     return Source(block.cells.column_names, iter([block]), header=(at + 1, head[at]), notes=notes)
 
 

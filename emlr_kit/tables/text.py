@@ -31,7 +31,7 @@ _FIRST_THAT_FITS: dict[str, Any] = {
 }
 _JSON = re.compile(r"\s*((//|```).*\s*)?\{")  # a comment above it is then refused by name
 _UNCLOSED = "its quotes do not pair up"
-_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _OTHER_ENCODING = "try --encoding, with a name such as cp1252, utf-16-le or shift_jis"
 
 Lines = tuple[int, str]  # the number of the first, and their text
@@ -87,7 +87,12 @@ def text_source(
     if _JSON.match(text):
         objects = (_json_block(*run, wanted, live) for run in chain(_runs(1, text), runs))
         top = next(objects)
-        return Source(top.cells.column_names, chain([top], objects), keyed=True)
+        names = (
+            list(json_object(next(filter(str.strip, head))) or ())
+            if live
+            else top.cells.column_names
+        )
+        return Source(names, chain([top], objects), keyed=True)
     delimiter = delimiter or layout.find_delimiter(head, wanted)
     rows = [layout.split(line, delimiter) for line in head]
     at = layout.find_header(rows, wanted)
@@ -120,7 +125,11 @@ def _delimited(
 ) -> Iterator[Block]:
     width = max((at + 1 for at, name in enumerate(names) if name), default=0)
     start, unclosed = 0, ""  # of a row whose quoted cell goes on in the next run
+    pause = block_of(names, {}, [])
     for number, text in runs:
+        if not text:
+            yield pause
+            continue
         number, text, unclosed = number - unclosed.count("\n"), unclosed + text, ""
         whole = not live or text[-1:] in ("", "\n")
         if (cells := _even_rows(text, names, width, delimiter)) is not None:
@@ -190,12 +199,22 @@ def _even_rows(text: str, names: list[str], width: int, delimiter: str) -> pa.Ta
 def _json_block(number: int, text: str, wanted: Collection[str], live: bool) -> Block:
     records, problems = {}, []
     for at, line in enumerate(text.split("\n"), number):
-        try:
-            if line.strip():
-                records[at] = {**json.loads("" if fault(line) else line)}
-        except (ValueError, TypeError, RecursionError):
+        if line.strip() and (record := json_object(line)) is not None:
+            records[at] = record
+        elif line.strip():
             problems.append((at, fault(line) or "it is not one JSON object"))
     keys = list(dict.fromkeys(chain.from_iterable(records.values())))
+    if live:  # no line may stop a service, however many keys it has
+        first, asked = next(iter(records.values()), {}), set(wanted)
+        keys = [key for key in keys if key in asked or key in first]
     rows = {at: list(map(record.get, keys)) for at, record in records.items()}
-    block = block_of(layout.column_names(keys, wanted), rows, problems)
+    block = block_of(keys if live else layout.column_names(keys, wanted), rows, problems, not live)
     return replace(block, whole=not live or text[-1:] in ("", "\n"))
+
+
+def json_object(line: str) -> dict[str, Any] | None:
+    with suppress(ValueError, TypeError, RecursionError):
+        record = {**json.loads("" if fault(line) else line)}
+        if "\\u" not in line or not fault(json.dumps(record, ensure_ascii=False)):
+            return record
+    return None

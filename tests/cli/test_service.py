@@ -260,3 +260,21 @@ def test_a_version_1_checkpoint_resumes(emlr, csv_of, form):
     if form == "csv":
         Path("log.csv").write_bytes(Path("log.csv").read_bytes().replace(b"05:00", b"05:01"))
         assert "differ" in emlr(*arguments, "spare", code=1).stderr
+
+
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_odd_new_lines_do_not_disturb_the_place_in_a_log(emlr, plant, form):
+    plant.loc[0, "temp"] = 1e-5
+    if form == "csv":
+        old = plant[:50].to_csv(index=False).replace(",", ", ")
+        new = 'cut "off\n' + plant[50:60].to_csv(index=False, header=False)
+    else:
+        as_json = {"orient": "records", "lines": True, "date_format": "iso"}
+        old = plant[:50].drop(columns="power").to_json(**as_json)
+        new = '{"fuel": "\\ud800"}\n' + plant[50:60].assign(temp="Bad", note=1).to_json(**as_json)
+    for text in old, old + new:
+        Path("log").write_text(text, "utf-8")
+        result = emlr("stream", "model.emlr", "log", "--checkpoint", "c")
+    assert "Resuming after 50 rows" in result.stderr
+    assert "Skipped 1 malformed line" in result.stderr
+    assert len(result.stdout.splitlines()) == 11

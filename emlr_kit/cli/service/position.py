@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from emlr_kit.cli.console import count, say
 from emlr_kit.cli.output import bytes_of, kept, lines_of
-from emlr_kit.tables.blocks import as_text
 from emlr_kit.tables.reader import Rows
 
 _TAIL = 64  # the latest rows, by which the place is found in a log that has been trimmed
@@ -88,7 +88,8 @@ class Position:
         return ends[0] if ends else 0
 
     def _texts(self, rows: Rows) -> pa.Array:
-        return lines_of([as_text(column) for column in kept(rows.block, self._names)])
+        columns = kept(rows.block, self._names)
+        return lines_of([pc.ascii_trim_whitespace(each.cast(pa.string())) for each in columns])
 
 
 def changed(rows: int) -> ValueError:

@@ -62,7 +62,8 @@ def stream(
         names = reader.source.names
         if needs.target not in names and not reader.source.keyed:
             say(f"{no_labels(needs.target, names)}, so rows are only predicted.")
-        position = None if is_pipe(data) else Position(names)
+        recorded = sorted({*names, *needs.columns.required, *[needs.target] * reader.source.keyed})
+        position = None if is_pipe(data) else Position(recorded)
         if position is None:
             log = reader.as_they_come()
         else:
@@ -164,7 +165,10 @@ class Service:
         taken, online, key = rows, self.online, self.online.key
         if self.reader.source.keyed and key is None:
             rows = self._with_inputs(rows)
-        X, y = rows.values, rows.values[self.needs.target].to_numpy()
+        X, y = (
+            rows.values[list(self.needs.columns.required)],
+            rows.values[self.needs.target].to_numpy(),
+        )
         if key is not None:
             X = X.assign(**{key: trimmed(*kept(rows.block, [key])).to_pandas()})
         if not rows.block.whole:

@@ -1,7 +1,6 @@
 """The migration of a version 1 checkpoint's place in its log: a chain of digests of its records."""
 
 import hashlib
-import json
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,7 +12,7 @@ from emlr_kit.tables import layout
 from emlr_kit.tables.blocks import Source
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.sources import chunks_of
-from emlr_kit.tables.text import decoded, fault
+from emlr_kit.tables.text import decoded, fault, json_object
 
 Record = tuple[int, dict[str, Any]]  # a line, and its cells
 
@@ -56,17 +55,10 @@ def _text_records(data: str, source: Source, reading: ReadOptions) -> Iterator[R
             if number <= start or not line.strip():
                 continue
             if source.keyed:
-                yield number, {} if fault(line) else _json_cells(line)
+                yield number, json_object(line) or {}
             elif fault(line):
                 yield number, {}
             elif (row := layout.split(line, source.delimiter)) != header and not all(
                 map(layout.is_blank, row)
             ):
                 yield number, {name: cell for name, cell in zip(names, row, strict=False) if name}
-
-
-def _json_cells(line: str) -> dict[str, Any]:
-    try:
-        return {**json.loads(line)}
-    except (ValueError, TypeError, RecursionError):
-        return {}
