@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from emlr_kit.stream.regressor import OnlineEMLR
     from emlr_kit.tables.whole import read_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "EMLRRegressor",
     "ModelFileError",
