@@ -235,7 +235,7 @@ def _ledger(old: _Old) -> Document:
 def _pace(old: _Old) -> Document:
     """Version 1 did not know its pace, so its latest label counts as fresh for a good while."""
     newest = max(old.newest_labelled, 0) if old.totals["seen"] else -1
-    return {"newest_row": newest, "delay": float(old.rows - newest + _FRESH_ROWS)}
+    return {"newest_row": newest, "gap": float(old.rows - newest + _FRESH_ROWS)}
 
 
 def _intervals(old: _Old) -> Document:

@@ -18,8 +18,8 @@ MOST = 4.0  # one counts as at most this many of the usual, so that an outage is
 COPY_ROWS = 500  # a copy is kept for this many rows, or for twice the delay if that is longer
 FIRST_COPY_ROWS = 16  # at the start and after a change, that time doubles from this
 # This many rows after the start or a change, one label hardly moves the statistics with a long
-# memory. They then take only a share of the labels, which saves a third of a row's work.
-SETTLED_ROWS, LEAST_SHARE = 3_000, 0.25
+# memory. They then take only a share of the labels, which saves half of the learner's work.
+SETTLED_ROWS, LEAST_SHARE = 2_000, 0.25
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples keep step with no cycle in the data
 
 _SCALARS = np.dtype(
@@ -59,6 +59,7 @@ def staleness(pace: Pace, row: int, error_ratio: float) -> float:
         return 1.0
     usual = max(own.gap, own.delay)
     overdue = max(row - own.newest_row - usual, 0.0) / (usual * max(error_ratio, 1.0))
+    overdue += max(own.delay / COPY_ROWS - 1, 0.0)  # such labels are stale when they come
     return overdue**2 / (1 + overdue**2)  # type: ignore[no-any-return]
 
 
@@ -68,8 +69,8 @@ def note_label(pace: Pace, row: int, clock: int, changed: bool) -> bool:
     own = pace.scalars[0]
     own.labels += 1
     if own.labels == 1:
-        # One that was not placed may be as old as the stream.
-        own.delay = max(clock - max(row, 0), 1)
+        # One that was not placed may be for any row since the newest that had one.
+        own.gap, own.delay = 1, max(clock - (max(own.newest_row, 0) if row == UNPLACED else row), 1)
     elif row != UNPLACED:
         own.delay = _follow(own.delay, clock - row, own.labels)
     own.newest_row = max(own.newest_row, row)

@@ -41,7 +41,7 @@ class Filter:
         r = (max(1, size / (self.huber * usual)) if robust else 1) / weight
         self.leaves[leaf] += own * error / (v + r)
         self.shared += shared * error / (v + r)
-        fade = min(gap * self.fades[1], 0.9)
+        fade = min(k * gap * self.fades[1], 0.9)
         learned = self.covariances[leaf] - np.outer(own, own) / (v + r)
         self.covariances[leaf] = (1 - fade) * learned + fade * self.priors[1]
         fade = min(k * gap * self.fades[0], 0.9)
@@ -130,6 +130,7 @@ class Pace:
     def staleness(self, row, ratio):
         usual = max(self.gap, self.delay)
         overdue = max(row - self.newest - usual, 0) / (usual * max(ratio, 1))
+        overdue += max(self.delay / 500 - 1, 0)
         return overdue**2 / (1 + overdue**2) if self.labels else 1.0
 
     def note(self, row, clock, changed):
@@ -153,7 +154,7 @@ class Pace:
         return due
 
     def turn(self):
-        share = min(self.gap * max(3000 / max(self.newest - self.changed, 1), 0.25), 1)
+        share = min(self.gap * max(2000 / max(self.newest - self.changed, 1), 0.25), 1)
         return 1 / share if self.labels * (5**0.5 - 1) / 2 % 1 < share else 0
 
 
@@ -270,9 +271,8 @@ class Reference:
             (leaf, u, self.lifts[leaf] @ u, y, weight, gap),
         )
         left = self.fast.learn(*lesson, 1, self.robust)
-        if moving:
-            self.slow.learn(*lesson, 1, self.robust)
         if moving and k:
+            self.slow.learn(*lesson, k, self.robust)
             self.line.learn(*lesson, k, self.robust)
         self.copy = self._rivals() if renew else self.copy
         self.leaf_labels[leaf] += 0.05 * (y - self.leaf_labels[leaf])

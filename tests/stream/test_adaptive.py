@@ -33,7 +33,7 @@ def missed(bounds, y):
 
 @pytest.mark.parametrize(
     ("n", "delay", "every", "robust"),
-    [(5000, 1, 1, True), (1700, 9, 1, False), (1700, 5, 11, True), (1700, 260, 1, True)],
+    [(4000, 1, 1, True), (1700, 9, 1, False), (1700, 5, 11, True), (2000, 600, 1, True)],
 )
 def test_the_kernels_follow_the_reference(n, delay, every, robust):
     """With a cycle, a shift, weights, a stuck logger, labels out of order and a pause in them."""
@@ -92,8 +92,9 @@ def test_learning_is_never_clearly_worse_than_staying_frozen(regime_model, seed,
 def test_labels_ten_thousand_rows_late_are_no_worse_than_none(regime_model, seed, correlation):
     X, y = regimes(40_000, seed)
     y += 2 * wander(len(y), correlation, seed)
-    errors, _, _ = errors_of(OnlineEMLR(regime_model), X, y, delay=10_000)
+    errors, below, above = errors_of(OnlineEMLR(regime_model), X, y, delay=10_000)
     assert errors.mean() < 1.02 * (y - regime_model.predict(X)).abs().mean()
+    assert (below | above)[20_000:].mean() < 0.25
 
 
 def test_very_late_labels_still_teach_a_lasting_change(regime_model):

@@ -234,9 +234,8 @@ def update(learner: Adaptive, terms: Terms, label: Label, now: Floats, made: Flo
         for each in (learner.slow, learner.fast, learner.line):
             each.shared_covariance[0, 0] += label.step**2
     left = learn_filter(learner.fast, filters.FAST, lesson, label, y - now[FAST], 1.0)
-    if sound:
-        learn_filter(learner.slow, filters.SLOW, lesson, label, y - now[SLOW], 1.0)
     if sound and label.turn:
+        learn_filter(learner.slow, filters.SLOW, lesson, label, y - now[SLOW], label.turn)
         learn_filter(learner.line, filters.LINE, lesson, label, y - now[LINE], label.turn)
     if label.renews_copy:
         for each in (learner.slow, learner.fast, learner.line):

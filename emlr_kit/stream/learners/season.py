@@ -79,7 +79,7 @@ def _smooth(profile: Floats, at: int, length: int, value: float) -> None:
 
 @inline
 def _or_zero(value: float) -> float:
-    return value if value == value else 0.0
+    return value if abs(value) < math.inf else 0.0
 
 
 @inline
