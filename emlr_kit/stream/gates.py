@@ -198,16 +198,17 @@ def admit_label(
     # A label beyond its leaf's limits opens those of every leaf, since the plant has moved.
     own.slack_below = _slack(own.slack_below, gates.output_limits[0, leaf] - y, least)
     own.slack_above = _slack(own.slack_above, y - gates.output_limits[1, leaf], least)
-    if gates.inferred_bounds:
-        _test_bounds(gates, y, own.residual)
+    check_bounds(gates, y)
     return BELIEVED, step
 
 
 @inline
-def _test_bounds(gates: Gates, y: float, usual: float) -> None:
+def check_bounds(gates: Gates, y: float) -> None:
     """A bound that was only inferred from the history is given up if labels keep passing it."""
+    if not gates.inferred_bounds:
+        return
     for side, sign in enumerate((-1.0, 1.0)):
-        beyond = sign * (y - gates.bounds[side]) > usual
+        beyond = sign * (y - gates.bounds[side]) > gates.scalars[0].residual
         gates.beyond_bounds[side] = max(gates.beyond_bounds[side] + (1.0 if beyond else -CALM), 0.0)
         if gates.beyond_bounds[side] >= PERSISTENT:
             gates.bounds[side] = sign * np.inf

@@ -254,6 +254,7 @@ def _teach(
     if y == 0:
         surprise = residual / gates.usual_residual(state.gates, leaf)
         if standstill.note_zero(state.standstill, state.sketcher, surprise, clock):
+            gates.check_bounds(state.gates, y)
             return STOPPED
     if inputs == gates.WILD_INPUT:
         counts.wild_inputs += 1

@@ -65,6 +65,13 @@ def test_a_stop_does_not_outlast_its_labels_for_ever(running_model):
     assert np.abs(predicted - y)[400:].mean() < 1.3 * NOISE
 
 
+def test_a_stop_passes_a_bound_that_was_only_inferred():
+    X, y = running(2100, seed=0)
+    online = OnlineEMLR(EMLRRegressor(max_leaf_nodes=3).fit(X[:2000], y[:2000].clip(lower=42)))
+    assert online.batch.model_.target_bounds[0] == 42
+    assert online.replay(0 * X[2000:], 0 * y[2000:]).prediction[10:].max() == 0
+
+
 def test_zeros_in_one_regime_are_learned(running_model, seed):
     X, y = running(3000, seed)
     y[X.load > 0.7] = 0.0
