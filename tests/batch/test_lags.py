@@ -132,6 +132,14 @@ def test_about_as_many_inputs_as_labels(seed):
     assert near("flow", 7, 12) in lags_of(model)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_first_row_far_from_rest_does_not_bias_a_slow_lag(seed):
+    X, y = lagging(seed=seed, delay=3, time_constant=80, memory=0, noise=0.03)
+    X.loc[0, "flow"] += 3
+    model = fit(X, y)
+    assert lags_of(model) == [near("flow", 3, 80)] and future_error(model, X, y) < 0.035
+
+
 def test_named_lags_are_used_as_given_and_others_are_found_beside_them():
     X, y = lagging()
     y += 2 * lagged(X.idle, 4, 0)

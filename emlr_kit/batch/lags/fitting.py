@@ -22,7 +22,7 @@ _FEWEST_LABELS = 20  # two for each stretch that is held out
 _DIGITS = 3  # of a time constant that was found
 # Under drift two fits' held-out errors differ by chance, and the whitened gain is the surer guide.
 # So this share of it is set against a higher error.
-_BENEFIT_OF_DOUBT = 0.25
+_BENEFIT_OF_DOUBT = 0.5
 
 
 def fit_with_lags(data: TrainingSet, choice: Any, fit: Callable[[TrainingSet], Fit]) -> Fit:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from emlr_kit.batch.lags.noise import Noise
 from emlr_kit.batch.lags.refinement import refine, settle
 from emlr_kit.batch.lags.regression import HeldOut, Regression
 from emlr_kit.batch.lags.screening import Screen
+from emlr_kit.batch.lags.terms import MOST_SETTLING, settling_rows
 from emlr_kit.core.arrays import Floats
 
 _ROUNDS = 4  # each can add a term for every column
@@ -53,6 +55,9 @@ def search(history: History, baseline: Baseline, sources: list[int], fixed: list
         terms = _prune(regression, fixed, refine(regression, fixed, terms + added, _STEPS))
     if not terms:
         return Findings()
+    start = min(settling_rows(terms + fixed), MOST_SETTLING * history.at[-1])
+    noise = replace(regression.noise, scale=regression.noise.scale * (history.at >= start))
+    regression = Regression(history, baseline, noise)
     terms = refine(regression, fixed, terms, _STEPS)
     for source in sorted({term.source for term in terms}):
         regression, terms = _simplify(regression, fixed, terms, source)
@@ -104,8 +109,9 @@ def _prune(regression: Regression, fixed: list[Term], terms: list[Term]) -> list
         terms[at] = curved if _merit(term, *errors, regression) > 0 else straight
     while terms:
         after = held_out.errors(terms + fixed)
+        # Steadiness is not asked again: where two terms share the work, neither's part need be.
         merits = [
-            _merit(term, held_out.errors(terms[:k] + terms[k + 1 :] + fixed), after, regression)
+            _margin(term, held_out.errors(terms[:k] + terms[k + 1 :] + fixed), after, regression)
             for k, term in enumerate(terms)
         ]
         if min(merits) > 0:
@@ -115,12 +121,16 @@ def _prune(regression: Regression, fixed: list[Term], terms: list[Term]) -> list
 
 
 def _merit(term: Term, before: Floats, after: Floats, regression: Regression) -> float:
-    """By how much a fall in each stretch's error passes the bar; not positive if it fails."""
-    bar = min(_LEAST_GAIN * (1 + term.delay / _DOUBLING_DELAY), _HIGHEST_BAR)
-    margin = _gain(before, after, regression) - max(bar, -math.expm1(-_CHANCE / regression.freedom))
+    """The margin, or nothing if the fall in error is not steady from stretch to stretch."""
     shares = (before - after) / np.maximum(before + after, np.finfo(float).tiny)
     steady = shares.mean() * math.sqrt(len(shares)) > _STEADY * shares.std(ddof=1)
-    return float(margin if steady else min(margin, 0.0))
+    return _margin(term, before, after, regression) if steady else 0.0
+
+
+def _margin(term: Term, before: Floats, after: Floats, regression: Regression) -> float:
+    """By how much a term's gain passes the bar."""
+    bar = min(_LEAST_GAIN * (1 + term.delay / _DOUBLING_DELAY), _HIGHEST_BAR)
+    return _gain(before, after, regression) - max(bar, -math.expm1(-_CHANCE / regression.freedom))
 
 
 def _gain(before: Floats, after: Floats, regression: Regression) -> float:

@@ -7,13 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from emlr_kit.batch.lags.choices import Named
+from emlr_kit.batch.lags.history import Term
 from emlr_kit.batch.lags.ranges import good_range
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.lags import Lag, advance_rows, empty_memory
 
-_SETTLING = 3  # time constants, after which the unknown start is a twentieth of a term
-MOST_SETTLING = 0.1  # the largest share of the labels that is given up for that
+# Time constants, after which the unknown start has faded. A slow lag of a noisy column varies far
+# less than the column does, so three would not do.
+_SETTLING = 5
+MOST_SETTLING = 0.2  # the largest share of the labels that is given up for that
 
 
 def make_lags(data: TrainingSet, named: list[Named]) -> list[Lag]:
@@ -61,6 +64,6 @@ def add_lags(
     ), memory
 
 
-def settling_rows(lags: list[Lag]) -> int:
+def settling_rows(lags: Sequence[Lag | Term]) -> int:
     """How many of the first labels follow from inputs that were not recorded."""
-    return max((lag.delay + math.ceil(_SETTLING * lag.time_constant) for lag in lags), default=0)
+    return math.ceil(max((lag.delay + _SETTLING * lag.time_constant for lag in lags), default=0))
