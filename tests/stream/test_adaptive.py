@@ -8,6 +8,8 @@ import pytest
 from scipy.signal import lfilter
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
+from emlr_kit.stream.learners import adaptive
+from emlr_kit.stream.learners.contract import Label, Terms
 from tests.plants import regimes
 from tests.stream.adaptive_reference import Reference
 
@@ -69,6 +71,25 @@ def test_the_kernels_follow_the_reference(n, delay, every, robust):
         np.testing.assert_allclose(snapshot.reaches(0.9), reaches, atol=1e-5)
 
 
+def test_the_gates_verdicts_reach_the_filters(regime_model):
+    model = regime_model.model_
+    terms = Terms(np.eye(4)[0], np.eye(4)[0], model.spread.copy(), model.spread**-2)
+
+    def shares_followed(in_range, step):
+        """Of one label that is 1,000 too high, by the slow filter, the fast one and the line."""
+        learner = adaptive.start(model, robust=True)
+        before, after = np.zeros((2, adaptive.record_size(learner)))
+        y = adaptive.forecast(learner, terms, 0, 0, 0.0, before) + 1000
+        label = Label(y, 1.0, 0, 0, 1.0, 1.0, 1.0, False, True, 0.0, in_range, 0, step)
+        adaptive.update(learner, terms, label, before, before)
+        adaptive.forecast(learner, terms, 0, 1, 0.0, after)
+        return (after - before)[[adaptive.SLOW, adaptive.FAST, adaptive.LINE]] / 1000
+
+    assert shares_followed(in_range=True, step=0.0).max() < 0.5
+    assert shares_followed(in_range=True, step=1000.0).min() > 0.95
+    assert (shares_followed(in_range=False, step=0.0) > 0).tolist() == [False, True, False]
+
+
 def test_before_any_label_it_is_the_batch_model(regime_model):
     X, online = regimes(50, seed=1)[0], OnlineEMLR(regime_model)
     np.testing.assert_allclose(online.predict_many(X), regime_model.predict(X))
@@ -94,7 +115,8 @@ def test_labels_ten_thousand_rows_late_are_no_worse_than_none(regime_model, seed
     y += 2 * wander(len(y), correlation, seed)
     errors, below, above = errors_of(OnlineEMLR(regime_model), X, y, delay=10_000)
     assert errors.mean() < 1.02 * (y - regime_model.predict(X)).abs().mean()
-    assert (below | above)[20_000:].mean() < 0.25
+    # The slower disturbance takes only some ten independent values in these rows.
+    assert (below | above)[20_000:].mean() < (0.2 if correlation < 0.99 else 0.35)
 
 
 def test_very_late_labels_still_teach_a_lasting_change(regime_model):
