@@ -20,9 +20,6 @@ from emlr_kit.core.model import Model
 
 _FEWEST_LABELS = 20  # two for each stretch that is held out
 _DIGITS = 3  # of a time constant that was found
-# Under drift two fits' held-out errors differ by chance, and the whitened gain is the surer guide.
-# So this share of it is set against a higher error.
-_BENEFIT_OF_DOUBT = 0.5
 
 
 def fit_with_lags(data: TrainingSet, choice: Any, fit: Callable[[TrainingSet], Fit]) -> Fit:
@@ -35,7 +32,9 @@ def fit_with_lags(data: TrainingSet, choice: Any, fit: Callable[[TrainingSet], F
     if not findings.terms:
         return without
     lagged = _fit_lagged(data, named + as_named(findings.terms), findings.idle, fit)
-    allowed = _error(without.model) * (1 + _BENEFIT_OF_DOUBT * findings.whitened_gain)
+    # Under drift two fits' held-out errors differ by chance, and a large whitened gain is the surer
+    # guide. Squared, a small one excuses next to nothing.
+    allowed = _error(without.model) * (1 + findings.whitened_gain**2)
     helps = _error(lagged.model) < allowed and _used(lagged.model) - _used(without.model)
     return lagged if helps else without
 
