@@ -16,6 +16,7 @@ from emlr_kit.core.intervals import COVERAGES, normal_quantile
 from emlr_kit.core.model import Model
 from emlr_kit.storage.state import Field
 from emlr_kit.stream.frozen import noise_of
+from emlr_kit.stream.learners.contract import Label
 from emlr_kit.stream.learners.rls import follow
 
 PREDICTION, LOWER, UPPER, STALENESS, RECORD_SIZE = range(5)  # what the ledger keeps of each answer
@@ -116,13 +117,14 @@ def score(intervals: Intervals, leaf: int, answer: Floats, y: float, waiting: fl
 
 
 @inline
-def score_copy(intervals: Intervals, leaf: int, error: float, gap: float, turn: float) -> None:
-    """Learn from a label less its forecast by the old copy. The rest are as in `Label`."""
-    share, error = min(turn * gap / LASTING_ROWS, 1.0), error / intervals.relative_errors[leaf]
+def score_copy(intervals: Intervals, label: Label, by_copy: float) -> None:
+    """Learn from a label's forecast by the old copy. It looks back at least as far as the delay."""
+    share = min(label.turn * label.gap / max(LASTING_ROWS, ERROR_RATE * label.delay), 1.0)
+    error = (label.y - by_copy) / intervals.relative_errors[label.leaf]
     size, widths = error / intervals.errors[LASTING], intervals.widths[LASTING]
     _adjust(intervals, LASTING, -size > widths[BELOW], size > widths[ABOVE], share)
     _follow_error(intervals, LASTING, abs(error), share * ERROR_RATE)
-    _follow_error(intervals, LATELY, abs(error), turn * ERROR_RATE)
+    _follow_error(intervals, LATELY, abs(error), label.turn * ERROR_RATE)
 
 
 @inline

@@ -300,6 +300,5 @@ def _teach(
     by_copy = learners.update(state.learner, scratch.terms, label, scratch.record, made)
     if label.turn:
         by_copy = gates.guard(state.gates, leaf, by_copy) if state.frozen.guarded else by_copy
-        error = y - gates.bound(state.gates, by_copy)
-        intervals.score_copy(state.intervals, leaf, error, label.gap, label.turn)
+        intervals.score_copy(state.intervals, label, gates.bound(state.gates, by_copy))
     return LEARNED

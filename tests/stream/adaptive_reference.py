@@ -115,8 +115,8 @@ class Intervals:
         self.fresh.follow(abs(error) / relative, 0.02 * share)
         self.relative[leaf] += 0.005 * share * (min(abs(error) / usual, 8 * relative) - relative)
 
-    def score_copy(self, leaf, error, gap, k):
-        share, error = min(k * gap / 25, 1), error / self.relative[leaf]
+    def score_copy(self, leaf, error, gap, delay, k):
+        share, error = min(k * gap / max(25, delay / 50), 1), error / self.relative[leaf]
         missed = [-error, error] > self.lasting_widths * self.lasting.value
         self.lasting_widths *= 1 + 0.05 * share * (missed - self.allowed)
         self.lasting.follow(abs(error), 0.02 * share)
@@ -263,7 +263,7 @@ class Reference:
         self.next_row.judge(rivals, y, min(weight, 1) * (1 - staleness), n, gap, delay)
         if k:
             old = self.copy[:, leaf] @ u
-            intervals.score_copy(leaf, y - self.lasting.weights @ old, gap, k)
+            intervals.score_copy(leaf, y - self.lasting.weights @ old, gap, delay, k)
             self.lasting.judge(old, y, k * min(weight, 1) * moving, n, gap, delay)
 
         slow_error, lesson = (

@@ -115,8 +115,7 @@ def test_labels_ten_thousand_rows_late_are_no_worse_than_none(regime_model, seed
     y += 2 * wander(len(y), correlation, seed)
     errors, below, above = errors_of(OnlineEMLR(regime_model), X, y, delay=10_000)
     assert errors.mean() < 1.02 * (y - regime_model.predict(X)).abs().mean()
-    # The slower disturbance takes only some ten independent values in these rows.
-    assert (below | above)[20_000:].mean() < (0.2 if correlation < 0.99 else 0.35)
+    assert (below | above)[20_000:].mean() < 0.3  # the batch model's miss 70%
 
 
 def test_very_late_labels_still_teach_a_lasting_change(regime_model):
