@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from emlr_kit.batch.regressor import EMLRRegressor
-from emlr_kit.core.files import PathLike
 from emlr_kit.storage import read_archive
+from emlr_kit.storage.files import PathLike
 
 if TYPE_CHECKING:
     from emlr_kit.stream.regressor import OnlineEMLR

@@ -22,10 +22,10 @@ from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import start_workers
 from emlr_kit.core import description, explanation
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.files import PathLike
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.tables import Table
+from emlr_kit.storage.files import PathLike
 
 ColumnList = Sequence[str] | Sequence[int] | Sequence[bool]
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import show
-from emlr_kit.core.files import atomic_write
 from emlr_kit.export import write_export
 from emlr_kit.simulation import drifting_plant
+from emlr_kit.storage.files import atomic_write
 from emlr_kit.stream.regressor import OnlineEMLR
 
 _HISTORY, _STREAM, _PERIOD = 3_000, 3_000, 500

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from emlr_kit.cli.console import printable
-from emlr_kit.core.files import atomic_write
+from emlr_kit.storage.files import atomic_write
 from emlr_kit.tables.blocks import Block, as_text
 from emlr_kit.tables.cells import fits
 

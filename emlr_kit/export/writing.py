@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from emlr_kit.core.files import PathLike, atomic_write
 from emlr_kit.export.arithmetic import model_to_export
 from emlr_kit.export.checking import check_export, check_sql
 from emlr_kit.export.onnx.compile import to_onnx
 from emlr_kit.export.source import to_source
+from emlr_kit.storage.files import PathLike, atomic_write
 
 SUFFIXES = ".onnx", ".c", ".sql", ".xlsx"
 

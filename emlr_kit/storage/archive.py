@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emlr_kit import __version__
-from emlr_kit.core.files import PathLike, atomic_write
 from emlr_kit.storage import version_1
 from emlr_kit.storage.document import Document, Section, StoredArray
+from emlr_kit.storage.files import PathLike, atomic_write
 
 FORMAT = "emlr_kit"
 FORMAT_VERSION = 2

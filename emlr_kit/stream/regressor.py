@@ -13,9 +13,9 @@ from emlr_kit import storage
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.explanation import explain
-from emlr_kit.core.files import PathLike
 from emlr_kit.core.model import Model
 from emlr_kit.core.tables import Table
+from emlr_kit.storage.files import PathLike
 from emlr_kit.stream import blocks, snapshot, standstill
 from emlr_kit.stream import state as states
 from emlr_kit.stream.health.report import Health, Situation, assess

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import traitlets
 
-from emlr_kit.core.files import PathLike
+from emlr_kit.storage.files import PathLike
 from emlr_kit.widgets import assets
 from emlr_kit.widgets.base import LeafWidget
 from emlr_kit.widgets.packing import Package

@@ -5,7 +5,7 @@ import html
 import json
 from collections.abc import Sequence
 
-from emlr_kit.core.files import PathLike, atomic_write
+from emlr_kit.storage.files import PathLike, atomic_write
 from emlr_kit.widgets import assets
 from emlr_kit.widgets.packing import Package
 from emlr_kit.widgets.scene import Scene

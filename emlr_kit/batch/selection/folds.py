@@ -19,7 +19,7 @@ from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.model import Validation
 
 FOLDS = 5
-_ENOUGH_HELD_OUT = 4_000  # shuffled rows: more would hardly change the choices made on them
+_ENOUGH_HELD_OUT = 8_000  # shuffled rows: more would hardly change the choices made on them
 _LARGE = 40_000  # shuffled rows: from here one tree, grown on most of them, is tuned and kept
 _LARGE_SHARE, _LARGE_HELD_OUT = 8, 30_000  # it is denied one row in eight, up to about so many
 

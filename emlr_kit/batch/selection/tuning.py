@@ -22,14 +22,14 @@ from emlr_kit.core.evaluation import Cells, Equations, cell, evaluate, predict
 from emlr_kit.core.model import UNBOUNDED, no_limits
 from emlr_kit.core.tree import Tree, descend
 
-_STRENGTHS = (1.0, 8.0, 25.0, 70.0, 200.0, 500.0, 1500.0)
+_STRENGTHS = (1.0, 8.0, 20.0, 45.0, 100.0, 220.0, 550.0, 1500.0)
 # Neighbours in time say much the same, so many of them count for little.
 _STRENGTHS_IN_TIME = (*_STRENGTHS, 4_000.0, 10_000.0)
 # What a split must gain, in noise variances.
 _PENALTIES = np.concatenate([2.0 ** np.arange(0, 7, 0.5), 2.0 ** np.arange(7, 24), [np.inf]])
 # Tried in turn. A few stretches of time cannot show that the last is not worth having.
 _NEGLIGIBLE_SHARES = (1e-4, 1e-3, 1e-2)  # of the terms' variation
-_TIE = 0.003  # errors tie if they differ by this share,
+_TIE = 0.001  # errors tie if they differ by this share,
 _STANDARD_ERRORS = 0.5  # or, in time, by this much of how their difference varies between folds
 # A tree with more leaves can look better by chance. It is charged this many rows' error for the
 # root of their number.

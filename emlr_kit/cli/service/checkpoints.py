@@ -10,8 +10,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from emlr_kit.core.files import remove_drafts
 from emlr_kit.loading import load
+from emlr_kit.storage.files import remove_drafts
 from emlr_kit.stream.regressor import OnlineEMLR
 
 _WORK_PER_SAVE = 10  # between saves, at least this many times as long as the last one took

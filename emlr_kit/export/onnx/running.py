@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 
 from emlr_kit.core.columns import Columns, require_oldest_first
-from emlr_kit.core.files import PathLike
 from emlr_kit.core.tables import Table
+from emlr_kit.storage.files import PathLike
 
 
 def open_session(proto: onnx.ModelProto | bytes) -> Any:
