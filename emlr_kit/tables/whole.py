@@ -11,7 +11,6 @@ import pandas as pd
 
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.columns import suggestion
-from emlr_kit.storage.files import PathLike
 from emlr_kit.tables.blocks import Block, Source, joined
 from emlr_kit.tables.cells import Numbers, code_value, fits, trimmed
 from emlr_kit.tables.codes import find_codes
@@ -32,7 +31,7 @@ class Contents:
 
 
 def read_table(
-    path: PathLike,
+    path: str | os.PathLike[str],
     *,
     na_values: Iterable[float | str] | float | str = (),
     categories: Collection[str] = (),
