@@ -10,21 +10,17 @@ from emlr_kit.batch.rows.bounds import infer_bounds
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import Sample, prepare
 from emlr_kit.batch.selection.calibration import calibrate
-from emlr_kit.batch.selection.folds import Fold, Plan, grow_fold, plan_folds
+from emlr_kit.batch.selection.folds import Fold, grow_fold, plan_folds
 from emlr_kit.batch.selection.neighbours import merge_neighbours
 from emlr_kit.batch.selection.outliers import WildTargets, find_wild_targets, set_aside
-from emlr_kit.batch.selection.tuning import Recipe, tune
+from emlr_kit.batch.selection.sizing import select
+from emlr_kit.batch.selection.tuning import Recipe
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.thresholds import tidy_thresholds
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Ints
 from emlr_kit.core.model import Model
 from emlr_kit.core.tree import Tree
-
-# A history seldom supports more than a few dozen leaves, so larger trees are grown only once a
-# smaller one has kept over this share of its own.
-_LEAVES_IN_TIME = 128, 1_024
-_OUTGROWN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +47,11 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     settings = replace(settings, cv=plan.validation, target_bounds=bounds)
     sample = prepare(data, plan.sides, settings.seed, workers)
 
-    folds, recipe, settings = _select(sample, plan, settings, workers)
+    splits, regrow = plan.divide(sample), not (plan.keeps_its_tree(sample) and settings.prune)
+    workers.expect(len(splits) + regrow)
+    folds, recipe, settings = select(sample, splits, settings, workers)
     calibration = calibrate(sample, folds, recipe, settings, workers)
-    if not (plan.keeps_its_tree(sample) and settings.prune):
+    if regrow:
         folds.clear()
         folds.append(grow_fold(sample, (np.arange(len(sample.y)), np.arange(0)), settings, workers))
     tree = _final_tree(sample, folds.pop(), recipe, settings, workers)
@@ -71,22 +69,6 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
 
 def _fit_quietly(data: TrainingSet, settings: Settings) -> Model:
     return fit(data, settings, Workers()).model
-
-
-def _select(
-    sample: Sample, plan: Plan, settings: Settings, workers: Workers
-) -> tuple[list[Fold], Recipe, Settings]:
-    """The folds, the recipe that does best on them, and the settings that they were grown with."""
-    splits = plan.divide(sample)
-    small_first = plan.validation == "ordered" and settings.prune
-    for leaves in _LEAVES_IN_TIME if small_first else [settings.usual_leaves]:
-        settings = replace(settings, usual_leaves=leaves)
-        workers.expect(len(splits) + (not (plan.keeps_its_tree(sample) and settings.prune)))
-        folds = [grow_fold(sample, split, settings, workers) for split in splits]
-        recipe = tune(folds, sample.n_regressors, settings, workers)
-        if recipe.n_leaves <= _OUTGROWN * leaves:
-            break
-    return folds, recipe, settings
 
 
 def _final_tree(

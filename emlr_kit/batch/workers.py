@@ -39,6 +39,8 @@ class Workers:
 
     def groups(self, sizes: Ints) -> list[slice]:
         """Cut a list of nodes, with these numbers of rows, into runs of similar cost."""
+        if sizes.sum() <= _ROWS_A_TASK:
+            return [slice(None)]
         task = (np.cumsum(sizes) - sizes) // _ROWS_A_TASK
         edges = [0, *(np.flatnonzero(np.diff(task)) + 1).tolist(), len(sizes)]
         return [slice(start, end) for start, end in pairwise(edges)]

@@ -4,6 +4,7 @@ import datetime
 import numbers
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import cached_property
 from typing import Any, Literal
 
 import narwhals as nw
@@ -87,7 +88,7 @@ class Table:
     def kind(self, position: int) -> Stored:
         """How a column is stored. `kinds.judge` says what it is taken for."""
         if self.named:
-            dtype = self._frame.get_column(self.keys[position]).dtype
+            dtype = self._schema[self.keys[position]]
             if dtype.is_numeric() or dtype == nw.Boolean:
                 return "number"
             if dtype in (nw.Categorical, nw.Enum):
@@ -157,9 +158,13 @@ class Table:
             return np.asarray(native.to_numpy())
         return None
 
+    @cached_property
+    def _schema(self) -> Any:
+        return self._frame.schema
+
     def _dates(self, position: int) -> pd.DatetimeIndex:
         dates = _as_dates(self._cells(position))
-        dtype = self._frame.schema[self.keys[position]] if self.named else None
+        dtype = self._schema[self.keys[position]] if self.named else None
         zone = getattr(dtype, "time_zone", None)
         return dates.tz_localize("UTC").tz_convert(zone) if zone else dates
 

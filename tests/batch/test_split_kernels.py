@@ -17,7 +17,7 @@ seeds = st.integers(0, 2**32 - 1)
 def as_rows(X, y, weight, least=5.0):
     n, d = X.shape
     ranks = (rankdata(X, "dense", axis=0) - 1).astype(np.uint32, order="C")
-    return Rows(X, ranks, y, weight, np.arange(d), np.zeros(d, dtype=int), np.ones(n), least, n)
+    return Rows(X, ranks, y, weight, np.arange(d), np.zeros(d, dtype=int), np.ones(n), least, n, 8)
 
 
 def fitted_node(rows):

@@ -50,12 +50,16 @@ class Leaves:
     node_slopes: Floats  # (nodes, d)
 
 
-def group_by_leaf(tree: Tree, rows: Floats, y: Floats, weight: Floats) -> Grouped:
-    leaves = route(tree, rows)
+def group_by_leaf(
+    tree: Tree, rows: Floats, y: Floats, weight: Floats, among: Ints | None = None
+) -> Grouped:
+    """Group all the rows, or those at the positions `among`."""
+    leaves = route(tree, rows) if among is None else route(tree, rows)[among]
     counts = np.bincount(leaves, minlength=tree.n_leaves)
     ends = np.cumsum(counts)
     narrow = leaves.astype(np.min_scalar_type(tree.n_leaves))  # so that NumPy sorts by radix
-    members = np.argsort(narrow, kind="stable").astype(np.uint32)
+    order = np.argsort(narrow, kind="stable")
+    members = (order if among is None else among[order]).astype(np.uint32)
     return Grouped(rows, y, weight, members, np.column_stack([ends - counts, ends]))
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from emlr_kit.core.arrays import LARGEST, Flags, Floats
 
-_PLACES = 2_048  # in the table at which neighbours are compared
+_PLACES = 1_024  # in the table at which neighbours are compared
 _STEPS = np.array([0, 1, -1, 2, -2, 8, -8])  # the neighbours
 _FEWEST_ROWS = 24
 # Neighbours must be closer than far rows by the first share, and by the second over the root of

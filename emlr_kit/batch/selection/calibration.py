@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics
+from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.rows.order import drift_share
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.selection.folds import Fold
@@ -23,7 +23,7 @@ _FEW_BEYOND = 2  # a quantile with fewer errors beyond it is taken to be at leas
 _ENOUGH_ROWS = 30  # to measure an error on
 # The future drifts further than a stretch with training rows on both sides of it does. Intervals
 # widen by this share if all of the error is drift.
-_DRIFT_ALLOWANCE = 0.4
+_DRIFT_ALLOWANCE = 0.5
 
 
 class Calibration(NamedTuple):
@@ -61,13 +61,13 @@ def _errors(
     """Each held-out row's error, and its leaf's noise, shape (2, rows)."""
     tree, nodes, _ = recipe.apply(fold)
     if recipe.strength == 0:
-        grouped = fold.grown.grouped(sample, nodes[tree.leaf_nodes])
+        grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight, fold.members)
         statistics = gather_statistics(tree, grouped, sample.n_regressors, True, workers)
     else:
         moments = fold.moments.at(nodes)
         statistics = Statistics(moments, moments.leaf_centres(tree), None)
     fitted = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.signs, 1.0)
-    limits = limits_of(fold.moments, fitted.output_limits, settings)
+    limits = limits_of(fold, fitted.output_limits, settings)
     equations = Equations.of(fitted.level, fitted.centre, fitted.slopes, *limits)
     leaves = route(tree, rows := fold.held_out.rows)
     return np.stack([fold.held_out.y - predict(equations, rows, leaves), fitted.noise[leaves]])

@@ -2,26 +2,32 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import check_cv
 
+from emlr_kit.batch.leaves.guard import regressor_limits
 from emlr_kit.batch.leaves.moments import Moments, measure
 from emlr_kit.batch.leaves.shrinkage import Shrinker
+from emlr_kit.batch.leaves.solving import group_by_leaf
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.order import runs_in_time
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.settings import Settings
-from emlr_kit.batch.splits.growth import Grown, grow
+from emlr_kit.batch.splits.growth import cut_back, grow
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.model import Validation
+from emlr_kit.core.tree import Tree
 
 FOLDS = 5
-_ENOUGH_HELD_OUT = 8_000  # shuffled rows: more would hardly change the choices made on them
+_ENOUGH_HELD_OUT = 6_000  # shuffled rows: more would hardly change the choices made on them
 _LARGE = 40_000  # shuffled rows: from here one tree, grown on most of them, is tuned and kept
 _LARGE_SHARE, _LARGE_HELD_OUT = 8, 30_000  # it is denied one row in eight, up to about so many
+# Neighbours in time say much the same, so a small tree needs only so many, or this share of them.
+_THINNED_ROWS, _THINNED_SHARE = 3_000, 1 / 8
 
 
 class HeldOut(NamedTuple):
@@ -37,15 +43,26 @@ class HeldOut(NamedTuple):
 class Fold:
     """A tree, the moments of the sample's rows that grew it, and the rows that test it."""
 
-    grown: Grown
+    tree: Tree
     moments: Moments
+    members: Ints
     held_out: HeldOut
     _shrinkers: dict[bytes, Shrinker] = field(default_factory=dict)
+
+    @cached_property
+    def input_limits(self) -> Floats:
+        return regressor_limits(self.moments)
+
+    def limited_to(self, leaves: int) -> "Fold":
+        """Roughly the fold that would have been grown with this many `usual_leaves`."""
+        weight = self.moments.weight
+        tree, nodes = cut_back(self.tree, weight * leaves >= 2 * weight[0])
+        return Fold(tree, self.moments.at(nodes), self.members, self.held_out)
 
     def shrinker(self, active: Flags) -> Shrinker:
         """Factoring is the larger part of scoring a fold, so it is done once."""
         if (key := active.tobytes()) not in self._shrinkers:
-            self._shrinkers[key] = Shrinker(self.grown.tree, self.moments, active)
+            self._shrinkers[key] = Shrinker(self.tree, self.moments, active)
         return self._shrinkers[key]
 
 
@@ -96,16 +113,27 @@ def plan_folds(data: TrainingSet, cv: Any) -> Plan:
 
 
 def grow_fold(
-    sample: Sample, split: tuple[Ints, Ints], settings: Settings, workers: Workers
+    sample: Sample,
+    split: tuple[Ints, Ints],
+    settings: Settings,
+    workers: Workers,
+    thin: bool = False,
 ) -> Fold:
-    grown = grow(sample, split[0].astype(np.uint32), settings, workers)
-    tree = grown.tree
-    fill = np.full((tree.n_leaves, sample.n_regressors), np.nan)
-    moments = measure(tree, grown.grouped(sample, tree.leaf_nodes), fill, workers)
-    test = split[1][np.argsort(sample.source[split[1]])] if settings.cv != "shuffled" else split[1]
-    return Fold(
-        grown, moments, HeldOut(sample.rows[test], sample.y[test], sample.weight[test], test)
-    )
+    """If `thin`, only some of the rows choose the splits, and as large a share test them."""
+    (train, test), share = split, 1.0
+    if thin:
+        share = min(max(_THINNED_ROWS / len(train), _THINNED_SHARE), 1.0)
+    # The sample is shuffled, so its first rows are as good as any.
+    some, test = (rows[: math.ceil(share * len(rows))] for rows in split)
+    grown = grow(sample, some.astype(np.uint32), settings, workers)
+    tree, grouped = grown.tree, grown.grouped(sample)
+    if len(some) < len(train):
+        grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight, train)
+    moments = measure(tree, grouped, np.full((tree.n_leaves, sample.n_regressors), np.nan), workers)
+    if settings.cv != "shuffled":
+        test = test[np.argsort(sample.source[test])]
+    held_out = HeldOut(sample.rows[test], sample.y[test], sample.weight[test], test)
+    return Fold(tree, moments, train, held_out)
 
 
 def _users_splits(data: TrainingSet, cv: Any) -> list[tuple[Flags, Flags]]:

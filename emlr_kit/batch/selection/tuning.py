@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlr_kit.batch.leaves.guard import output_limits, regressor_limits
-from emlr_kit.batch.leaves.moments import Moments
+from emlr_kit.batch.leaves.guard import output_limits
 from emlr_kit.batch.leaves.shrinkage import NodeEquations
 from emlr_kit.batch.rows.order import drift_share
 from emlr_kit.batch.rows.sample import ROUNDING_MARGIN
@@ -25,6 +24,7 @@ from emlr_kit.core.tree import Tree, descend
 _STRENGTHS = (1.0, 8.0, 20.0, 45.0, 100.0, 220.0, 550.0, 1500.0)
 # Neighbours in time say much the same, so many of them count for little.
 _STRENGTHS_IN_TIME = (*_STRENGTHS, 4_000.0, 10_000.0)
+_NEAR_STRENGTHS = 2  # on each side of a first guess
 # What a split must gain, in noise variances.
 _PENALTIES = np.concatenate([2.0 ** np.arange(0, 7, 0.5), 2.0 ** np.arange(7, 24), [np.inf]])
 # Tried in turn. A few stretches of time cannot show that the last is not worth having.
@@ -51,7 +51,7 @@ class Recipe:
 
     def apply(self, fold: Fold) -> tuple[Tree, Ints, NodeEquations]:
         """The pruned tree, the fold's number for each of its nodes, and the fold's equations."""
-        tree, moments = fold.grown.tree, fold.moments
+        tree, moments = fold.tree, fold.moments
         equations = fold.shrinker(self.active).equations(self.strength)
         noise = noise_scale(tree, moments, equations)
         kept, _ = prune(tree.left, equations.squared_error, noise, np.array([self.penalty]), noise)
@@ -63,12 +63,16 @@ class _Trial(NamedTuple):
     error: float  # the logarithm of the least at any penalty, whatever penalty the recipe has
 
 
-def tune(folds: Sequence[Fold], n_regressors: int, settings: Settings, workers: Workers) -> Recipe:
-    strengths: Sequence[float] = _STRENGTHS if settings.cv == "shuffled" else _STRENGTHS_IN_TIME
-    strengths = strengths if settings.shrinkage is None else (settings.shrinkage,)
-    active = np.ones(n_regressors, dtype=bool)
-    if not folds or (not settings.prune and settings.shrinkage is not None):
-        return Recipe(strengths[0], -np.inf, active)
+def tune(
+    folds: Sequence[Fold], settings: Settings, workers: Workers, near: Recipe | None = None
+) -> Recipe:
+    """Given a recipe from `first_guess`, only the strengths near its own are tried."""
+    strengths, active = _strengths(settings), _all_regressors(folds[0])
+    if not settings.prune and settings.shrinkage is not None:
+        return untuned(len(active), settings)
+    if near is not None:
+        at = strengths.index(near.strength)
+        strengths = strengths[max(at - _NEAR_STRENGTHS, 0) : at + _NEAR_STRENGTHS + 1]
     best = _try(folds, settings, active, strengths, workers)
     if not settings.prune or settings.shrinkage == 0:
         return best.recipe
@@ -86,9 +90,28 @@ def tune(folds: Sequence[Fold], n_regressors: int, settings: Settings, workers: 
     return best.recipe
 
 
-def limits_of(moments: Moments, outputs: Floats, settings: Settings) -> tuple[Floats, Floats]:
+def first_guess(fold: Fold, settings: Settings, workers: Workers) -> Recipe:
+    return _try([fold], settings, _all_regressors(fold), _strengths(settings), workers).recipe
+
+
+def untuned(n_regressors: int, settings: Settings) -> Recipe:
+    """For too few rows to hold any out."""
+    return Recipe(_strengths(settings)[0], -np.inf, np.ones(n_regressors, dtype=bool))
+
+
+def _strengths(settings: Settings) -> Sequence[float]:
+    if settings.shrinkage is not None:
+        return (settings.shrinkage,)
+    return _STRENGTHS if settings.cv == "shuffled" else _STRENGTHS_IN_TIME
+
+
+def _all_regressors(fold: Fold) -> Flags:
+    return np.ones(fold.moments.mean.shape[1] - 1, dtype=bool)
+
+
+def limits_of(fold: Fold, outputs: Floats, settings: Settings) -> tuple[Floats, Floats]:
     """The input and output limits that a model would enforce, given the guard's `outputs`."""
-    inputs = regressor_limits(moments)
+    inputs = fold.input_limits
     if not settings.guard:
         inputs, outputs = no_limits(inputs.shape[1]), no_limits(outputs.shape[1])
     return inputs, np.clip(outputs, *settings.target_bounds or UNBOUNDED)
@@ -135,11 +158,11 @@ def _score(
     workers: Workers,
 ) -> Floats:
     """The held-out error and the number of leaves, shape (strengths, 2, penalties)."""
-    tree, moments, shrinker = fold.grown.tree, fold.moments, fold.shrinker(active)
+    tree, moments, shrinker = fold.tree, fold.moments, fold.shrinker(active)
 
     def errors_at(strength: float) -> Floats:
         found = shrinker.equations(strength)
-        limits = limits_of(moments, output_limits(moments, found), settings)
+        limits = limits_of(fold, output_limits(moments, found), settings)
         equations = Equations.of(found.level, shrinker.mean, found.slopes, *limits)
         errors, noise = np.zeros(len(tree.feature)), noise_scale(tree, moments, found)
         _add_errors(tree.nodes, tree.category_left, equations, fold.held_out, errors)
@@ -154,7 +177,7 @@ def _drift(folds: Sequence[Fold], active: Flags) -> float:
     for fold in folds:
         shrinker, (rows, y, _, _) = fold.shrinker(active), fold.held_out
         line = shrinker.equations(1.0)
-        limits = regressor_limits(fold.moments), no_limits(1)
+        limits = fold.input_limits, no_limits(1)
         root = Equations.of(line.level[:1], shrinker.mean[:1], line.slopes[:1], *limits)
         errors.append(y - predict(root, rows, np.zeros(len(y), dtype=np.int64)))
     return drift_share(np.clip(np.concatenate(errors), -LARGEST, LARGEST))

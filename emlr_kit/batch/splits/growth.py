@@ -19,8 +19,9 @@ from emlr_kit.core.tree import Tree
 _FEWEST_ROWS = 5  # in a leaf; with shrinkage, smaller ones add time and no accuracy
 _REGRESSORS_A_ROW = 16  # on a very wide table a leaf needs a row for each so many columns
 _LEAVES_ON_ANY_TABLE = 8
-_SEARCHED_ROWS = 8_192  # enough to choose among 32 cuts of each column
-_SEARCHED_IN_TIME = 2_048  # neighbours in time add little to each other
+# The rows from which a node's cut is chosen, and the most in a bucket of a small node, where finer
+# cuts only find noise. Neighbours in time add little to each other, so a history is searched less.
+_SEARCH, _SEARCH_IN_TIME = (8_192, 8), (2_048, 16)
 # Held-out rows often lie on a midpoint, and rounding must not choose their side.
 _NUDGE = 1e-4
 _TYPICAL_DEPTH = 8  # the progress bar covers this part of what is left at each level
@@ -35,7 +36,8 @@ class Grown:
     members: Ints  # node i holds members[spans[i, 0] : spans[i, 1]]
     spans: Ints  # (nodes, 2)
 
-    def grouped(self, sample: Sample, nodes: Ints) -> Grouped:
+    def grouped(self, sample: Sample) -> Grouped:
+        nodes = self.tree.leaf_nodes
         return Grouped(sample.rows, sample.y, sample.weight, self.members, self.spans[nodes])
 
     def keep(self, splits: Flags) -> "Grown":
@@ -73,14 +75,14 @@ def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) ->
         counts = sample.n_categories[splits["column"]]
         category_runs.append(sides[made][np.arange(sides.shape[1]) < counts[:, None]] == LEFT)
         level = np.zeros(2 * len(splits), SPLIT)
-        level["start"] = np.column_stack([splits["start"], splits["middle"]]).ravel()
-        level["end"] = np.column_stack([splits["middle"], splits["end"]]).ravel()
-        weights = np.column_stack([splits["left_weight"], splits["right_weight"]]).ravel()
+        level["start"] = _interleave(splits["start"], splits["middle"])
+        level["end"] = _interleave(splits["middle"], splits["end"])
+        weights = _interleave(splits["left_weight"], splits["right_weight"])
         step = (100 - shown) // _TYPICAL_DEPTH if len(level) else 100 - shown
         workers.advance(step)
         shown += step
 
-    nodes = np.concatenate(levels)
+    nodes = np.concatenate(levels, dtype=SPLIT)
     nudge = _NUDGE if settings.criterion == "linear" else 0.0
     tree = _as_tree(nodes, np.concatenate(category_runs), sample.n_categories, nudge)
     grown = Grown(tree, members, np.column_stack([nodes["start"], nodes["end"]]))
@@ -114,6 +116,7 @@ def _rows_to_split(sample: Sample, settings: Settings) -> Rows:
         share = len(sample.y) // max(most, settings.max_leaf_nodes or 0)
         size = np.ones(len(sample.y))
         least = max(_FEWEST_ROWS, share, sample.n_regressors // _REGRESSORS_A_ROW)
+    searched, rows_a_bucket = _SEARCH_IN_TIME if settings.cv == "ordered" else _SEARCH
     return Rows(
         values=sample.rows,
         ranks=sample.ranks,
@@ -123,7 +126,8 @@ def _rows_to_split(sample: Sample, settings: Settings) -> Rows:
         n_categories=sample.n_categories,
         size=size,
         least=float(least * (1 - ROUNDING_MARGIN)),
-        searched=_SEARCHED_IN_TIME if settings.cv == "ordered" else _SEARCHED_ROWS,
+        searched=searched,
+        rows_a_bucket=rows_a_bucket,
     )
 
 
@@ -138,6 +142,10 @@ def _split(rows: Rows, nodes: Nodes, criterion: str, workers: Workers) -> None:
         partition(rows, some)
 
     workers.map(split_group, workers.groups(splits["end"] - splits["start"]))
+
+
+def _interleave(left: Records, right: Records) -> Records:
+    return np.array([left, right]).T.ravel()
 
 
 def _first_children(is_split: Flags) -> Ints:

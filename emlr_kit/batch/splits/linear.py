@@ -15,7 +15,6 @@ from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.compiler import kernel
 
 _FEWEST_BUCKETS, _MOST_BUCKETS = 4, 32  # powers of two, so that the median is always an edge
-_ROWS_A_BUCKET = 8  # at most. Finer cuts in a small node only find noise, and each costs two fits
 _EXACT_FIT = 1e-20  # of the target's variance: what is left is rounding
 # Sorting categories by their residuals gains about this many noise variances for each, by chance,
 # beyond the few whose order is worth no more than a numeric column's choice of cuts.
@@ -58,7 +57,7 @@ def find_linear_splits(rows: Rows, nodes: Nodes) -> None:
             kept, regressors = shortlist(rows, fit, searched.weight, searched.ranks)
             design = _narrow(design, regressors)
         count, p = _FEWEST_BUCKETS, design.shape[1]
-        while count < _MOST_BUCKETS and count * _ROWS_A_BUCKET < len(first):
+        while count < _MOST_BUCKETS and count * rows.rows_a_bucket < len(first):
             count *= 2
         candidates = _candidates(rows, design, searched, kept, count)
         sums = sum_buckets(design, searched.weight, searched.size, candidates.buckets, count)

@@ -38,6 +38,7 @@ class Rows(NamedTuple):
     size: Floats  # (n,): what each row counts toward a leaf's size
     least: float
     searched: int  # a larger node picks its cut from this many rows, and places it on all
+    rows_a_bucket: int
 
 
 class Nodes(NamedTuple):

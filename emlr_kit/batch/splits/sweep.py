@@ -20,6 +20,7 @@ _BALANCE = 4.0
 _TIE = 1e-6  # noise variances: scores closer than this differ by rounding
 _CUTS_AT_ONCE = 32  # enough to fill the processor's vectors, and few enough to stay in its cache
 _LANES = 2 * _CUTS_AT_ONCE  # the left sides, then the right sides
+_STAGGER = 8  # rows a power of two apart would all compete for a few lines of the cache
 _PADDING = 16  # a multiple of this many sums leaves a vectorised loop no remainder
 
 
@@ -73,7 +74,7 @@ def sum_buckets(design: Floats, weight: Floats, size: Floats, buckets: Ints, cou
 def sweep(sums: Floats, p: int, least: float, noise: float, bias: Floats) -> Cut:
     """The best cut between buckets. Each candidate's score is lowered by its `bias` in noises."""
     cuts = _allowed_cuts(sums, packed(p, 0), least)
-    sides, squares = np.zeros((packed(p, 0), _LANES)), packed(p - 1, p - 1)
+    sides, squares = np.empty((packed(p, 0), _LANES + _STAGGER)), packed(p - 1, p - 1)
     before = sums[0, 0, squares] + sums[0, -1, squares] if len(sums) else 0.0
     best, best_score = Cut(-1, 0, UNKNOWN, 0.0), -np.inf
     for start in range(0, len(cuts), _CUTS_AT_ONCE):
