@@ -93,11 +93,11 @@ class RowReader:
         """From a column of X, or from its index."""
         values = None
         if self._key is not None and nw.dependencies.is_into_dataframe(X):
+            if isinstance(X, pd.DataFrame) and self._key in set(X.index.names) - set(X.columns):
+                X = X.index.to_frame(index=False)
             frame = nw.from_native(X, eager_only=True)
             if self._key in frame.columns:
                 values = frame.get_column(self._key).to_numpy()
-            elif isinstance(X, pd.DataFrame) and self._key in X.index.names:
-                values = X.index.get_level_values(self._key).values
         if values is None:
             return np.full(n_rows if self._key is not None else 0, NO_KEY)
         if values.dtype.kind == "M":  # NaT becomes NO_KEY

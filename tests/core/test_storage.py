@@ -35,14 +35,17 @@ def test_degenerate_models_and_numpy_parameters(odd_table, tmp_path):
     assert np.array_equal(load(tmp_path / "m").predict(X), model.predict(X))
 
 
-@pytest.mark.parametrize("version", [int(path.name[-1]) for path in SAMPLES.iterdir()])
-@pytest.mark.parametrize("kind", ["batch", "stream", "fixed", "warming"])
-def test_files_of_every_version_open(version, kind):
-    folder = SAMPLES / f"version_{version}"
-    model, table = (
-        load(folder / f"{kind}.emlr"),
-        pd.read_json(folder / "expected.json", precise_float=True),
-    )
+@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+def test_every_version_has_samples(version):
+    assert len(list(SAMPLES.glob(f"version_{version}/*.emlr"))) >= 4
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAMPLES.glob("*/*.emlr")), ids=lambda path: f"{path.parent.name}/{path.name}"
+)
+def test_files_of_every_version_open(path):
+    model, kind = load(path), path.stem
+    table = pd.read_json(path.with_name("expected.json"), precise_float=True)
     X = table[["temp", "fuel", "pressure", "bypass", "one"]]
     found = model.predict(X) if kind == "batch" else model.predict_many(X)
     np.testing.assert_allclose(found, table[kind], atol=1e-7)

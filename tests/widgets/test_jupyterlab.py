@@ -155,7 +155,10 @@ def test_without_its_kernel_a_view_says_so_and_a_saved_one_is_a_current_picture(
     expect(finished.locator("h2")).to_contain_text("150 rows, finished")
     expect(button(playing, "Pause")).to_be_visible()
     lab.await_python("print(explorer.selected_leaf, watcher.rows_seen > 20)", "2 True")
-    expect(playing.locator('.emlr-still img[alt*="rows_seen=0,"]')).to_have_count(0)
+    lab.page.wait_for_function(
+        "(img) => !atob(document.querySelector(img).src.split(',')[1]).includes('after 0 rows')",
+        arg=f".{lab.python('print(watcher._still_class)')} img",
+    )
 
     lab.kernel("restart")
     for cell in (explorer, playing):

@@ -20,6 +20,7 @@ from emlr_kit.core.intervals import COVERAGES
 _LAST_TAIL = 1e-4  # what the table leaves out on each side at a coverage of one
 _TAILS = np.maximum((1 - COVERAGES) / 2, _LAST_TAIL)
 _FEW_BEYOND = 2  # a quantile with fewer errors beyond it is taken to be at least Student's
+_TYPICAL_SHARE = 0.999  # larger errors count as this one in the typical error
 _ENOUGH_ROWS = 30  # to measure an error on
 # The future drifts further than a stretch with training rows on both sides of it does. Intervals
 # widen by this share if all of the error is drift.
@@ -43,12 +44,12 @@ def calibrate(
     sound |= sound.sum() < _ENOUGH_ROWS
     errors = np.clip(errors, -LARGEST, LARGEST)
     ratios = errors / np.where(noise > 0, np.maximum(noise, np.abs(errors) / LARGEST), np.inf)
-    ratios, tested = ratios[sound], tested[sound]
     weight = sample.weight[tested]
-    quantiles = np.stack([_quantiles(-ratios, weight), _quantiles(ratios, weight)])
-    scale = float(np.average(np.minimum(np.abs(ratios), quantiles[:, -2].max()), weights=weight))
+    quantiles = np.stack([_quantiles(side * ratios[sound], weight[sound]) for side in (-1, 1)])
+    largest = np.quantile(np.abs(ratios), _TYPICAL_SHARE)
+    scale = float(np.average(np.minimum(np.abs(ratios), largest), weights=weight))
     if settings.cv == "ordered":
-        drift = drift_share(ratios[np.argsort(sample.source[tested])])
+        drift = drift_share(ratios[sound][np.argsort(sample.source[tested[sound]])])
         # Which way the plant happened to drift says nothing of which way it will.
         quantiles += drift * (quantiles.mean(axis=0) - quantiles)
         quantiles *= 1 + _DRIFT_ALLOWANCE * np.sqrt(drift)

@@ -18,6 +18,9 @@ _MOST_LEAVES = 64  # nobody reads a larger tree, so merging would only cost time
 # A cut through one equation gains up to this many noise variances by chance: for each term, and
 # for the choice of its place.
 _CHANCE_A_TERM, _CHANCE_OF_PLACE = 3.0, 10.0
+# Many weak cuts can help once they are shrunk, so pruning may have asked for less. But a cut that
+# gains under this never does: it is what chance gives a line.
+_NEVER_WORTH = 2 * _CHANCE_A_TERM + _CHANCE_OF_PLACE
 _COLLINEAR = 1e-10
 
 
@@ -26,7 +29,7 @@ def merge_neighbours(tree: Tree, moments: Moments, active: Flags, penalty: float
     if tree.n_leaves > _MOST_LEAVES:
         return tree
     columns, terms = np.flatnonzero(np.append(active, True)), active.sum() + 1
-    chance = min(_CHANCE_A_TERM * terms + _CHANCE_OF_PLACE, penalty)
+    chance = min(_CHANCE_A_TERM * terms + _CHANCE_OF_PLACE, max(penalty, _NEVER_WORTH))
 
     def error(node: Moments) -> float:
         scatter = node.scatter[0][np.ix_(columns, columns)]

@@ -16,7 +16,7 @@ Splits = list[tuple[Ints, Ints]]
 
 # A history seldom supports more than a few dozen leaves, so a large tree is grown only once a
 # small one has kept over this share of its own.
-_SMALL_TREE, _LARGE_TREE, _OUTGROWN = 128, 1_024, 0.5
+_SMALL_TREE, _LARGE_TREE, _OUTGROWN = 96, 1_024, 2 / 3
 _HEADROOM = 5  # times the leaves that a first fold keeps, since they are not all of one size
 _PROBED_ROWS = 2_000  # one fold of fewer is too noisy a guide, and they are quick anyway
 
