@@ -1,4 +1,7 @@
 import os
+import signal
+import threading
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -7,6 +10,10 @@ from emlr_kit import EMLRRegressor
 from tests import plants
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# So that commands and notebooks run the same copy of the package, and compile nothing again.
+os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
+if threading.current_thread() is threading.main_thread():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 
 settings.register_profile(
     "seeded",

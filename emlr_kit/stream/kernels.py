@@ -6,7 +6,7 @@ of one State. Like `core.compiler`, this leans on numba's internals.
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numba
@@ -59,7 +59,9 @@ class Kernels:
         if kind not in _COMPILED:
             held = numba.types.Array(numba.typeof(self.state), 1, "C")
             _COMPILED[kind] = kernel.compile((held, *map(numba.typeof, examples)))
-        return partial(_COMPILED[kind], self._buffer)
+        compiled, buffer = _COMPILED[kind], self._buffer
+        # Not a partial: River would follow that into numba, and count it as the model's memory.
+        return lambda *arguments: compiled(buffer, *arguments)
 
 
 @row_kernel

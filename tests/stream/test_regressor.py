@@ -150,7 +150,7 @@ def test_resuming_in_another_process(regime_model, tmp_path):
 
 def test_memory_does_not_grow(regime_model):
     online = OnlineEMLR(regime_model)
-    online.learn_many(*regimes(100))
+    replay(online, *regimes(100))
     before = online._raw_memory_usage
     X, y = regimes(20_000)
     replay(online, X, y.where(y.index % 3 == 0))
