@@ -1,6 +1,6 @@
 """Setting aside rows whose target is a fault, and keeping those of a rare regime.
 
-Only targets beyond a gap are in doubt. They are kept if the inputs account for them: a line
+Only targets beyond a gap are suspect. They are kept if the inputs account for them: a line
 through the other rows points their way, a short rule picks them out, or a tree predicts them.
 """
 
@@ -55,7 +55,7 @@ class WildTargets:
 
 def find_wild_targets(data: TrainingSet, settings: Settings, fit: Fitter) -> WildTargets:
     y = data.y[data.weight > 0]
-    wild = _wild_values(data, settings, fit) if _doubtful_ranges(y) else np.zeros(0)
+    wild = _wild_values(data, settings, fit) if _suspect_ranges(y) else np.zeros(0)
     sound = y[~np.isin(y, wild)]
     low, high = float(sound.min()), float(sound.max())
     reach = _WILD_GAP * (high - low) or math.inf
@@ -80,7 +80,7 @@ def set_aside(data: TrainingSet, wild: WildTargets) -> TrainingSet:
 def _wild_values(data: TrainingSet, settings: Settings, fit: Fitter) -> Floats:
     source, weight = merge_equal_rows(data)  # so that a repeated row is judged as a weighted one
     data = replace(data, rows=data.rows[source], y=data.y[source], weight=weight)
-    groups = [(low <= data.y) & (data.y <= high) for low, high in _doubtful_ranges(data.y)]
+    groups = [(low <= data.y) & (data.y <= high) for low, high in _suspect_ranges(data.y)]
     wild = np.zeros(len(source), dtype=bool)
     bulk = ~np.any([wild, *groups], axis=0)
     for group in groups:
@@ -91,7 +91,7 @@ def _wild_values(data: TrainingSet, settings: Settings, fit: Fitter) -> Floats:
     return np.unique(data.y[wild])
 
 
-def _doubtful_ranges(y: Floats) -> list[tuple[float, float]]:
+def _suspect_ranges(y: Floats) -> list[tuple[float, float]]:
     """The lowest and highest target of each group that a gap parts from most of the rows."""
     values, counts = np.unique(y, return_counts=True)
     below = [(-high, -low) for low, high in _ranges_above(-values[::-1], counts[::-1])]
@@ -162,9 +162,9 @@ def _is_regime(
     )
     leaves = fit(replace(flags, in_equations=np.zeros_like(data.in_equations)), rule)
     share = _REGIME_SHARE if np.ptp(data.y[group]) else _CODE_SHARE
-    doubtful = leaves.level * leaves.n_rows
-    filled = (leaves.level >= share) & (doubtful.round() >= _RULE_ROWS)
-    if doubtful[filled].sum() >= share * doubtful.sum():
+    suspect = leaves.level * leaves.n_rows
+    filled = (leaves.level >= share) & (suspect.round() >= _RULE_ROWS)
+    if suspect[filled].sum() >= share * suspect.sum():
         return True
     if group.sum() < _PREDICTED_ROWS:
         return False

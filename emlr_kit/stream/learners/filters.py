@@ -75,12 +75,12 @@ def start_filter(
     def diagonal(prior: Prior) -> Floats:
         return np.diag([prior.level, *prior.slope * unit_variance, prior.loading])
 
-    doubt = tuning.head_start * diagonal(tuning.leaf)[:-1, :-1]
+    prior = tuning.head_start * diagonal(tuning.leaf)[:-1, :-1]
     return Filter(
         shared=np.zeros(len(unit_variance) + 2),
         shared_covariance=diagonal(tuning.shared),
         leaves=equations.copy(),
-        leaf_covariances=np.ascontiguousarray(tuning.history * covariances + doubt),
+        leaf_covariances=np.ascontiguousarray(tuning.history * covariances + prior),
         residual=np.array([noise]),
         copied_shared=np.zeros(len(unit_variance) + 2),
         copied_leaves=equations.copy(),

@@ -20,7 +20,7 @@ MOST_ENTRIES = 2**14  # over a week of rows that come every minute
 _FEWEST_ENTRIES, _MOST_NUMBERS = 2**11, 2**23  # a wide model keeps fewer, to stay near 64 MB
 # Most rows never get a laboratory label. Once a later row has one, only so many go on waiting.
 # That grows when labels are seen to come out of order.
-_FIRST_PATIENCE = 128
+_FIRST_MOST_OVERTAKEN = 128
 RECENT_KEYS = 32  # the latest rows are known by their keys even after their labels have come
 
 _ENTRY = np.dtype(
@@ -40,7 +40,7 @@ _SCALARS = np.dtype(
         ("delay", "i8"),  # how many later rows had come by then; NONE if it had no forecast
         ("count_at_label", "i8"),
         ("overtaken", "i8"),  # entries that wait from before `newest_match`
-        ("patience", "i8"),  # and the most that may
+        ("most_overtaken", "i8"),  # and the most that may
         ("strays", "i8"),  # labels that found no entry, since a forecast was last made or found
         ("rising_keys", "i8"),  # how many keys in a row have each been above the last
         ("last_key", "i8"),
@@ -88,7 +88,11 @@ def start(model: Model, keyed: bool, answer_size: int, record_size: int) -> Ledg
     scalars = np.zeros(1, _SCALARS)
     for name in (*ROW_NUMBERS, "delay", "count_at_label"):
         scalars[name] = NONE
-    scalars["stride"], scalars["patience"], scalars["last_key"] = 1, _FIRST_PATIENCE, NO_KEY
+    scalars["stride"], scalars["most_overtaken"], scalars["last_key"] = (
+        1,
+        _FIRST_MOST_OVERTAKEN,
+        NO_KEY,
+    )
     return Ledger(
         scalars=scalars,
         entries=np.zeros(capacity, _ENTRY),
@@ -207,11 +211,13 @@ def settle(ledger: Ledger, number: int, forecasted: bool, certain: bool) -> None
     own.delay = clock(ledger) - 1 - number if forecasted else NONE
     if certain:
         release(ledger, number)
-        own.patience = min(max(own.patience, 2 * (own.newest_match - number)), len(ledger.entries))
+        own.most_overtaken = min(
+            max(own.most_overtaken, 2 * (own.newest_match - number)), len(ledger.entries)
+        )
     for passed in range(max(own.newest_match, own.oldest), number):
         own.overtaken += is_waiting(ledger, passed)
     own.newest_match = max(own.newest_match, number)
-    while own.overtaken > own.patience:
+    while own.overtaken > own.most_overtaken:
         release(ledger, own.oldest)
 
 

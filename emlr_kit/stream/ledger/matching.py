@@ -125,8 +125,8 @@ def place_label(ledger: Ledger, sketcher: Sketcher, key: int, usable: bool) -> i
 def note_unplaced(ledger: Ledger) -> None:
     """Its forecast may have been given up too soon."""
     own = ledger.scalars[0]
-    if own.overtaken >= own.patience:
-        own.patience = min(2 * own.patience, len(ledger.entries))
+    if own.overtaken >= own.most_overtaken:
+        own.most_overtaken = min(2 * own.most_overtaken, len(ledger.entries))
     own.count_at_label = book.clock(ledger)
 
 

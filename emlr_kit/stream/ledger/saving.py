@@ -16,7 +16,7 @@ _SCHEMA = {
     "stride": Field("scalars.stride", "not negative"),
     "delay": Field("scalars.delay"),
     "rows_at_label": Field("scalars.count_at_label"),
-    "patience": Field("scalars.patience", "not negative"),
+    "most_overtaken": Field("scalars.most_overtaken", "not negative"),
     "strays": Field("scalars.strays", "not negative"),
     "rising_keys": Field("scalars.rising_keys", "not negative"),
     "asked": Field("scalars.asked"),

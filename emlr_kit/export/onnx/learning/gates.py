@@ -110,7 +110,7 @@ class GateRules:
         """The stream's and the leaf's. No residual below either of them is refused."""
         return own["residuals"] * rules.WILD_RESIDUAL
 
-    def doubt_label(self, own: Variables, label: Label) -> tuple[Variables, Expression]:
+    def screen_label(self, own: Variables, label: Label) -> tuple[Variables, Expression]:
         """What judging a label changes, and whether it is refused."""
         if not self._gates.robust:
             return {}, ZERO > 0

@@ -153,16 +153,16 @@ class Learning:
             distances = where(huge, distances, self._offsets(own, held=False))
         free, prediction = self._predict(own, distances)
         label = Label(y, prediction, smaller(abs(y - free), abs(y - prediction)))
-        doubts, refused = self._gates.doubt_label(own, label)
+        screened, refused = self._gates.screen_label(own, label)
         outward = y * OUTWARD
-        believed = own | doubts | self._gates.believe_label(own, label, outward)
+        believed = own | screened | self._gates.believe_label(own, label, outward)
         believed |= self._gates.test_bounds(believed, outward)
         learned = believed | self._update.learn(own, self._terms(distances), y, y - free)
 
         result = join(*self._in_order(learned))
         for stops, variables in (
             (not_(inputs.in_range), believed),
-            (refused, own | doubts),
+            (refused, own | screened),
             (inputs.wild, own),
         ):
             result = where(stops, join(*self._in_order(variables)), result)
