@@ -31,7 +31,7 @@ from emlr_kit.stream.warm_up import WarmUp
 _PARAMETERS = ("forgetting", "robust", "coverage", "warm_up", "key")
 
 
-class OnlineEMLR(base.MiniBatchRegressor):
+class OnlineEMLR(base.Regressor):
     """A model tree whose partition is frozen and whose leaves keep learning.
 
     It needs no scaler. Missing keys, None and NaN count as missing values. Labels may come late,
