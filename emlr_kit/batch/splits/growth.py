@@ -19,6 +19,7 @@ from emlr_kit.core.tree import Tree
 _FEWEST_ROWS = 5  # in a leaf; with shrinkage, smaller ones add time and no accuracy
 _REGRESSORS_A_ROW = 16  # on a very wide table a leaf needs a row for each so many columns
 _LEAVES_ON_ANY_TABLE = 8
+_SMALLEST_PART = 8_192  # of the rows, in a leaf: peeling off fewer only makes the tree deeper
 # The rows from which a node's cut is chosen, and the most in a bucket of a small node, where finer
 # cuts only find noise. Neighbours in time add little to each other, so a history is searched less.
 _SEARCH, _SEARCH_IN_TIME = (8_192, 8), (2_048, 16)
@@ -113,7 +114,7 @@ def _rows_to_split(sample: Sample, settings: Settings) -> Rows:
         size, least = sample.weight, settings.min_samples_leaf / sample.unit
     else:
         most = max(_MOST_CELLS // (sample.n_regressors + 1) ** 2, _LEAVES_ON_ANY_TABLE)
-        share = len(sample.y) // max(most, settings.max_leaf_nodes or 0)
+        share = len(sample.y) // max(min(most, _SMALLEST_PART), settings.max_leaf_nodes or 0)
         size = np.ones(len(sample.y))
         least = max(_FEWEST_ROWS, share, sample.n_regressors // _REGRESSORS_A_ROW)
     searched, rows_a_bucket = _SEARCH_IN_TIME if settings.cv == "ordered" else _SEARCH
