@@ -245,3 +245,34 @@ def test_advice_comes_only_where_lags_would_clearly_help():
     assert advice(X, y) == [("flow", 7)]
     assert advice(*lagging(delay=0, time_constant=0)) == advice(*regimes()) == []
     assert advice(*lagging(noise=20)) == []
+
+
+def white_inputs(seed):
+    X, _ = lagging(seed=seed, memory=0)
+    return X, X.temp + np.random.default_rng(seed).normal(0, 0.05, len(X))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_delay_between_two_rows_gets_a_term_for_each(seed):
+    X, y = white_inputs(seed)
+    y += 1.8 * lagged(X.flow, 6, 0) + 1.2 * lagged(X.flow, 7, 0)
+    model = fit(X, y)
+    assert [delay for _, delay, _ in lags_of(model)] == [6, 7]
+    assert future_error(model, X, y) < 0.055
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_two_lags_in_series_are_two_terms_with_one_delay(seed):
+    X, y = white_inputs(seed)
+    y += 20 * lagged(pd.Series(lagged(X.flow, 9, 25)), 0, 6)
+    model = fit(X, y)
+    assert lags_of(model) == [near("flow", 9, 6, rel=0.2), near("flow", 9, 25, rel=0.2)]
+    assert future_error(model, X, y) < 0.06
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_recovery_is_not_taken_for_drift(seed):
+    X, _ = lagging(seed=seed, memory=0.95)
+    y = 3 * lagged(X.flow, 2, 0) - 2 * lagged(X.flow, 0, 35) + X.temp
+    y += np.random.default_rng(seed).normal(0, 0.1, len(X))
+    assert future_error(fit(X, y), X, y) < 0.11

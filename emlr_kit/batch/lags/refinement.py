@@ -10,7 +10,11 @@ from emlr_kit.core.arrays import Floats
 # kink at each whole delay, where only a step that leaves the delay alone may be downhill.
 _ATTEMPTS = ((0.0, True), (0.1, True), (0.0, False), (1.0, False))
 _SETTLED = 1e-3  # a step that gains less than this share of the error is the last
-_CHANCE = 6.0  # residual variances that one needless parameter gains, once in seventy times
+WORTH_A_TERM = 0.03  # of the error: for less, the shorter equation is the better one
+# Starts for two lags in series. One term that stands in for them is too late and too slow, so these
+# are rows before its delay, and shares of its inertia.
+_EARLIER, _SHARES = (0, 1, 2, 4, 8), ((1 / 2, 1 / 4), (1 / 2, 1 / 12))
+_SERIES_STEPS = 6
 
 
 def refine(
@@ -19,7 +23,7 @@ def refine(
     """Move all of `terms` together, since one column's lag can stand in for another's."""
     if not terms:
         return terms
-    lowest = np.array([[delays and _ambiguous(regression, term), 0.0] for term in terms])
+    lowest = np.array([[delays and is_ambiguous(regression, term), 0.0] for term in terms])
     terms = [
         term._replace(delay=max(term.delay, least))
         for term, least in zip(terms, lowest[:, 0].tolist(), strict=True)
@@ -50,31 +54,31 @@ def refine(
     return terms
 
 
-def settle(regression: Regression, fixed: list[Term], terms: list[Term]) -> list[Term]:
-    """Whole delays, and no first-order lag where a pure delay does as well."""
+def in_series(
+    regression: Regression, fixed: list[Term], terms: list[Term], source: int
+) -> list[Term]:
+    """Let two lags in series replace a column's terms, if they do better.
 
-    def with_delay(term: Term, delay: float) -> Term:
-        return term._replace(delay=delay, inertia=max(term.inertia + term.delay - delay, 0.0))
-
-    terms = [with_delay(term, round(term.delay)) for term in terms]
-    terms = refine(regression, fixed, terms, steps=3, delays=False)
-    for k, term in enumerate(terms):
-        if 0 < term.inertia < 2:
-            pure = term._replace(delay=round(term.delay + term.inertia), inertia=0.0)
-            trial = [*terms[:k], pure, *terms[k + 1 :]]
-            allowed = regression.error(terms + fixed) * (1 + _CHANCE / regression.freedom)
-            if regression.error(trial + fixed) < allowed:
-                terms = trial
-    # Where a delay of one cannot be told from none, none is claimed.
-    return [
-        term._replace(delay=0)
-        if term.delay == 1 and term.inertia and _ambiguous(regression, term)
-        else term
-        for term in terms
+    They come to the difference of two terms with one delay. Found one term at a time, they would
+    be a staircase of longer and longer delays.
+    """
+    own = [term for term in terms if term.source == source]
+    others = [term for term in terms if term.source != source]
+    first, slowest = min(own), max(term.inertia for term in own)
+    pairs = [
+        [first._replace(delay=delay, inertia=share * slowest) for share in shares]
+        for delay in sorted({max(round(first.delay) - rows, 0) for rows in _EARLIER})
+        for shares in _SHARES
     ]
+    regression.columns([term for pair in pairs for term in pair])  # in one pass
+    pair = min(pairs, key=lambda pair: regression.error(pair + others + fixed))
+    trial = others + refine(regression, others + fixed, pair, _SERIES_STEPS, delays=False)
+    # It is the best of many starts, so it counts as one term more than it is.
+    allowed = regression.error(terms + fixed) * (1 + WORTH_A_TERM) ** (len(own) - len(pair) - 1)
+    return trial if regression.error(trial + fixed) < allowed else terms
 
 
-def _ambiguous(regression: Regression, term: Term) -> bool:
+def is_ambiguous(regression: Regression, term: Term) -> bool:
     """Beside its unlagged column, a straight term does the same with any delay up to one."""
     return not term.curved and term.source in regression.baseline.sources
 

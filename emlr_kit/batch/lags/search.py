@@ -10,21 +10,23 @@ import numpy as np
 from emlr_kit.batch.lags.baseline import Baseline
 from emlr_kit.batch.lags.history import History, Term
 from emlr_kit.batch.lags.noise import Noise
-from emlr_kit.batch.lags.refinement import refine, settle
+from emlr_kit.batch.lags.refinement import in_series, refine
 from emlr_kit.batch.lags.regression import HeldOut, Regression
+from emlr_kit.batch.lags.rounding import settle
 from emlr_kit.batch.lags.screening import Screen
 from emlr_kit.batch.lags.terms import MOST_SETTLING, settling_rows
 from emlr_kit.core.arrays import Floats
 
-_ROUNDS = 4  # each can add a term for every column
-_MOST_FOR_A_COLUMN = 3
+_ROUNDS = 7  # each can add a term for every column
+_MOST_FOR_A_COLUMN = 4
+_MOST_UNWHITENED = 3  # terms in one round, since drift would favour any number
 # A term must take this share off the held-out squared error. Long delays are many, and a daily
 # cycle can make one look good, so the bar rises with the delay.
 _LEAST_GAIN, _DOUBLING_DELAY, _HIGHEST_BAR = 0.005, 15, 0.1
 _CHANCE = 20.0  # residual variances; the best of a few thousand useless terms gains about 15
 _STEADY = 1.5  # standard errors between stretches, by which the mean gain must be above zero
 _EXACT = 1e-12  # of the target's variance: what is left below this is rounding
-_STEPS = 3  # of refinement at a time
+_STEPS = 4  # of refinement at a time
 
 
 class Findings(NamedTuple):
@@ -42,17 +44,12 @@ def search(history: History, baseline: Baseline, sources: list[int], fixed: list
     regression = unwhitened = Regression(history, baseline, Noise.independent(history))
     for _ in range(_ROUNDS):
         regression = regression.with_noise_of(terms + fixed)
-        residuals = regression.solve(terms + fixed)[1]
-        nominees = screen.nominees(residuals, regression.noise, baseline.regimes)
-        added = _admit(regression, terms + fixed, nominees)
-        if nominees and not added:
-            # A slow response that is left out looks like drift, and is whitened away with it.
-            retrial = regression.with_noise_of(terms + fixed + nominees[:1])
-            if added := _admit(retrial, terms + fixed, nominees[:1]):
-                regression = retrial
-        if not added:
+        if added := _nominate(regression, screen, terms + fixed):
+            terms = _extend(regression, fixed, terms, added)
+        elif retrial := _retry(regression, unwhitened, screen, fixed, terms):
+            regression, terms = retrial
+        else:
             break
-        terms = _prune(regression, fixed, refine(regression, fixed, terms + added, _STEPS))
     if not terms:
         return Findings()
     start = min(settling_rows(terms + fixed), MOST_SETTLING * history.at[-1])
@@ -70,6 +67,42 @@ def search(history: History, baseline: Baseline, sources: list[int], fixed: list
         held_out = HeldOut(each, terms + fixed)
         gains.append(_gain(held_out.errors(fixed), held_out.errors(terms + fixed), each))
     return Findings(tuple(terms), tuple(sorted(idle)), *gains)
+
+
+def _nominate(regression: Regression, screen: Screen, present: list[Term]) -> list[Term]:
+    residuals, regimes = regression.solve(present)[1], regression.baseline.regimes
+    return _admit(regression, present, screen.nominees(residuals, regression.noise, regimes))
+
+
+def _extend(
+    regression: Regression, fixed: list[Term], terms: list[Term], added: list[Term]
+) -> list[Term]:
+    again = {term.source for term in terms} & {term.source for term in added}
+    terms = refine(regression, fixed, terms + added, _STEPS)
+    for source in sorted(again):
+        terms = in_series(regression, fixed, terms, source)
+    return _prune(regression, fixed, terms)
+
+
+def _retry(
+    regression: Regression,
+    unwhitened: Regression,
+    screen: Screen,
+    fixed: list[Term],
+    terms: list[Term],
+) -> tuple[Regression, list[Term]] | None:
+    """A slow response that is missing looks like drift, and is whitened away with it.
+
+    So look without whitening, and keep what is found if it does better with whitening of its own.
+    """
+    added = _nominate(unwhitened, screen, terms + fixed)[:_MOST_UNWHITENED]
+    if (trial := refine(unwhitened, fixed, terms + added, _STEPS + 1)) == terms:
+        return None
+    retrial = unwhitened.with_noise_of(trial + fixed)
+    trial = _prune(retrial, fixed, refine(retrial, fixed, trial, _STEPS))
+    retrial = retrial.with_noise_of(trial + fixed)
+    allowed = regression.error(terms + fixed) * (1 - max(_LEAST_GAIN, _CHANCE / regression.freedom))
+    return (retrial, trial) if retrial.error(trial + fixed) < allowed else None
 
 
 def _admit(regression: Regression, present: list[Term], nominees: list[Term]) -> list[Term]:
@@ -98,6 +131,8 @@ def _admit(regression: Regression, present: list[Term], nominees: list[Term]) ->
 
 def _prune(regression: Regression, fixed: list[Term], terms: list[Term]) -> list[Term]:
     """Let each column's first term be curved if that helps, and drop terms that no longer do."""
+    # One that has run up to the limit is following drift.
+    terms = [term for term in terms if term.inertia < regression.history.longest]
     firsts = {term.source: term for term in reversed(terms)}.values()
     others = {term: term._replace(curved=not term.curved) for term in firsts}
     held_out = HeldOut(regression, [*terms, *others.values(), *fixed])
