@@ -14,6 +14,7 @@ from emlr_kit.storage.model import read_model
 
 _SERVICE = "emlr stream"  # its key among the notes
 _BLOCKS, _BLOCK_ROWS, _BLEND_INPUTS, _SKETCH = 256, 32, 12, 8
+_RIVALS, _NEW_INPUTS, _LOCAL_INPUTS, _MOTIONS = 6, 11, 6, 3  # of version 2
 _FRESH_ROWS = 1_000
 _SEASON_ROWS = 384
 _FIRST_REGRET = 3.0  # of the rivals that had no weight of their own: they start at a twentieth
@@ -120,9 +121,10 @@ def _adaptive_learner(old: _Old) -> Document:
     leaves, p = old.model.n_leaves, len(old.model.spread) + 1
     vectors = old.padded("leaf_vectors", leaves, 4, p)  # batch, slow, fast, and the centre
     matrices = old.padded("leaf_matrices", leaves, 3, p, p)
-    # The line with no tree, then the slow and the fast filter's corrections. Each gains a term.
-    shared = np.pad(old.padded("shared_vectors", 3, p), ((0, 0), (0, 1)))
-    shared_matrices = np.pad(old.padded("shared_matrices", 3, p, p), ((0, 0), (0, 1), (0, 1)))
+    # The line with no tree, then the slow and the fast filter's corrections. Each gains a loading.
+    shared = np.insert(old.padded("shared_vectors", 3, p), 1, 0, axis=1)
+    shared_matrices = np.insert(old.padded("shared_matrices", 3, p, p), 1, 0, axis=1)
+    shared_matrices = np.insert(shared_matrices, 1, 0, axis=2)
     learner = _blend(old) | {
         "name": "adaptive",
         "version": 1,
@@ -139,7 +141,7 @@ def _adaptive_learner(old: _Old) -> Document:
         "season_length": np.zeros(1, dtype=np.int64),
     }
     for name, chosen, error in (("next_row", 4, "usual_error"), ("lasting", 1, "slow_error")):
-        weights = np.eye(5)[chosen]
+        weights = np.eye(_RIVALS)[chosen]
         learner |= {
             f"{name}_weights": weights,
             f"{name}_regrets": _FIRST_REGRET * (1 - weights),
@@ -163,24 +165,29 @@ def _blend(old: _Old) -> Document:
     """The inputs that remain keep their weights and covariances, and the new ones start small."""
     saved = old.padded("blend", _BLEND_INPUTS + 2, _BLEND_INPUTS)
     weights, memory = saved[-2:]
-    d, error = len(old.model.spread), old.totals["usual_error"]
-    # The batch, fast and line forecasts, the last label, the leaf's labels, the fast filter's
-    # residual, a mean residual, and the label's last change.
-    kept, dropped = [0, 1, 2, 4, 3, 6, 9, 8], [5, 7, 9, 10, 11]
-    new_weights, new_memory = np.pad(weights[kept], (0, 2 * d + 5)), np.pad(memory[kept], (0, 3))
-    new_memory[[0, 1, 2, 4]] = 0.0
-    # One mean residual stands for all the residuals that are no longer inputs.
-    total = weights[dropped].sum()
-    new_weights[6] = total if abs(total) > _LEAST_WEIGHT else _LEAST_WEIGHT
-    new_memory[6] = weights[dropped] @ memory[dropped] / new_weights[6]
-    of_features = error**2 * np.append(1.0, _gates(old)["unit_variance"])
-    units = np.concatenate([np.ones(11), of_features[1:], of_features, of_features[:1]])
-    covariance = np.diag(_NEW_VARIANCE * units)
-    covariance[: len(kept), : len(kept)] = saved[np.ix_(kept, kept)]
+    error = old.totals["usual_error"]
+    # The fast forecast, the last label, the fast filter's residual, the label's last change, the
+    # batch and line forecasts, and the leaf's labels: their old places, and their new ones.
+    kept, places, residuals = [1, 4, 6, 8, 0, 2, 3], [1, 2, 3, 4, 6, 7, 8], [5, 6, 7, 9, 10, 11]
+    of_features = error**2 * _gates(old)["unit_variance"]
+    units = np.concatenate([np.ones(_NEW_INPUTS), of_features, [error**2] * 2, of_features])
+    new_weights, covariance = np.zeros(len(units)), np.diag(_NEW_VARIANCE * units)
+    new_weights[places], covariance[np.ix_(places, places)] = (
+        weights[kept],
+        saved[np.ix_(kept, kept)],
+    )
+    # One residual stands for them all.
+    total = weights[residuals].sum()
+    new_weights[3] = total if abs(total) > _LEAST_WEIGHT else _LEAST_WEIGHT
+    residual = weights[residuals] @ memory[residuals] / new_weights[3]
+    settings = _MOTIONS + old.model.n_leaves
     return {
-        "memory": new_memory,
+        "memory": np.array([error, 0.0, memory[4], residual, memory[8], 0.0]),
         "blend_weights": new_weights,
         "blend_covariance": covariance,
+        "blend_local_weights": np.zeros((settings, _LOCAL_INPUTS)),
+        "blend_local_covariances": np.tile(_NEW_VARIANCE * np.eye(_LOCAL_INPUTS), (settings, 1, 1)),
+        "usual_change": np.array([error]),
         "blend_error": np.array([error]),
     }
 
@@ -235,7 +242,11 @@ def _ledger(old: _Old) -> Document:
 def _pace(old: _Old) -> Document:
     """Version 1 did not know its pace, so its latest label counts as fresh for a good while."""
     newest = max(old.newest_labelled, 0) if old.totals["seen"] else -1
-    return {"newest_row": newest, "gap": float(old.rows - newest + _FRESH_ROWS)}
+    return {
+        "newest_row": newest,
+        "gap": float(old.rows - newest + _FRESH_ROWS),
+        "unlabelled_rows": np.zeros(old.model.n_leaves),
+    }
 
 
 def _intervals(old: _Old) -> Document:

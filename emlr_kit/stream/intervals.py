@@ -2,6 +2,9 @@
 
 One set is sized on forecasts as they were made with fresh labels, and one on an old copy of the
 lasting equations. A row's interval moves from the first to the second as the latest label ages.
+
+`fairness` is as in `pace`. Labels that are no fair sample cannot show that a leaf's error has
+fallen below the batch model's.
 """
 
 import math
@@ -42,6 +45,7 @@ class Intervals(NamedTuple):
     widths: Floats  # (2, 2): by set and side, how far it reaches, in its errors
     errors: Floats  # (3,): running means of absolute errors
     relative_errors: Floats  # (L,): each leaf's error, over the whole stream's
+    batch_errors: Floats  # (L,)
     coverage: float
     normal: float  # how many standard deviations hold that share of a normal distribution
     least_error: float
@@ -53,17 +57,23 @@ def start(model: Model, coverage: float) -> Intervals:
         widths=np.tile(np.where(widths > 0, widths, FIRST_WIDTH), (2, 1)),
         errors=np.full(3, noise.overall),
         relative_errors=noise.leaves / noise.overall,
+        batch_errors=noise.leaves,
         coverage=float(coverage),
         normal=normal_quantile(coverage),
         least_error=noise.least,
     )
 
 
-def describe(intervals: Intervals, batch: Model, staleness: float) -> tuple[Floats, Floats]:
+def describe(
+    intervals: Intervals, batch: Model, staleness: float, fairness: float
+) -> tuple[Floats, Floats]:
     """A snapshot's `noise` and `error_quantiles`."""
     fresh, lasting = intervals.errors[[FRESH, LASTING]]
-    noise = _between(fresh, lasting, staleness) * intervals.relative_errors
-    found = np.array(reaches(intervals, 0, staleness)) / noise[0]
+    relative = np.maximum(
+        intervals.relative_errors, (1 - fairness) * intervals.batch_errors / fresh
+    )
+    noise = _between(fresh, lasting, staleness) * relative
+    found = np.array(reaches(intervals, 0, staleness, fairness)) / noise[0]
     # The batch quantiles keep their shape, and pass through the widths that the stream has found.
     measured = _widths(batch.error_quantiles, intervals.coverage) > 0
     shapes = np.where(measured[:, None], batch.error_quantiles, COVERAGES)
@@ -86,9 +96,12 @@ def has_changed(intervals: Intervals) -> bool:
 
 
 @inline
-def reaches(intervals: Intervals, leaf: int, staleness: float) -> tuple[float, float]:
+def reaches(
+    intervals: Intervals, leaf: int, staleness: float, fairness: float
+) -> tuple[float, float]:
     """How far a sound row's interval reaches below and above its prediction."""
-    widths, relative = intervals.widths, intervals.relative_errors[leaf]
+    least = (1 - fairness) * intervals.batch_errors[leaf] / intervals.errors[FRESH]
+    widths, relative = intervals.widths, max(intervals.relative_errors[leaf], least)
     fresh, lasting = relative * intervals.errors[FRESH], relative * intervals.errors[LASTING]
     return (
         _between(fresh * widths[FRESH, BELOW], lasting * widths[LASTING, BELOW], staleness),
@@ -105,12 +118,14 @@ def _between(fresh: float, lasting: float, staleness: float) -> float:
 
 
 @inline
-def score(intervals: Intervals, leaf: int, answer: Floats, y: float, waiting: float) -> None:
+def score(
+    intervals: Intervals, leaf: int, answer: Floats, y: float, waiting: float, fairness: float
+) -> None:
     """Learn from an answer, so far as it was fresh. `waiting` labels are usually on their way."""
     share = (1 - answer[STALENESS]) * min(WAITING_LABELS / waiting, 1.0)
     error = abs(y - answer[PREDICTION])
     relative, usual = intervals.relative_errors[leaf], intervals.errors[FRESH]
-    _adjust(intervals, FRESH, y < answer[LOWER], y > answer[UPPER], share)
+    _adjust(intervals, FRESH, y < answer[LOWER], y > answer[UPPER], share * fairness)
     _follow_error(intervals, FRESH, error / relative, share * ERROR_RATE)
     relative = follow(relative, min(error / usual, MOST * relative), share * LEAF_RATE, 0.0)
     intervals.relative_errors[leaf] = clamp(relative, LEAST_RELATIVE, MOST_RELATIVE)

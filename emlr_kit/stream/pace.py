@@ -1,4 +1,4 @@
-"""How often labels come and how late, and so how stale the latest one is.
+"""How often labels come, how late and in which leaves, and so what the latest one is worth.
 
 Rows are the only clock. It also says when a learner should renew its old copy of its equations,
 whose errors show what they are worth with no updates.
@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.arrays import Records
+from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.compiler import inline
+from emlr_kit.core.evaluation import clamp
 from emlr_kit.storage.state import Field
 from emlr_kit.stream.learners.contract import UNPLACED
 
@@ -18,9 +19,14 @@ MOST = 4.0  # one counts as at most this many of the usual, so that an outage is
 COPY_ROWS = 500  # a copy is kept for this many rows, or for twice the delay if that is longer
 FIRST_COPY_ROWS = 16  # at the start and after a change, that time doubles from this
 # This many rows after the start or a change, one label hardly moves the statistics with a long
-# memory. They then take only a share of the labels, which saves half of the learner's work.
-SETTLED_ROWS, LEAST_SHARE = 2_000, 0.25
+# memory. They then take only a share of the labels, which saves most of the learner's work.
+SETTLED_ROWS, LEAST_SHARE = 2_000, 0.125
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples keep step with no cycle in the data
+UNSAMPLED_GAPS = 6.0  # a leaf goes this many usual gaps with no label once in 400 by chance
+UNSAMPLED_RATE = 0.002  # the share of rows in such leaves looks back some 500
+# Below the first share the labels are a fair sample, and above the second they plainly are not.
+FAIR_SHARE, UNFAIR_SHARE = 0.02, 0.1
+_LEAST_SHARE = 1e-12  # or it would fade into slow denormals
 
 _SCALARS = np.dtype(
     [
@@ -31,20 +37,42 @@ _SCALARS = np.dtype(
         ("delay", "f8"),  # and from a label's row to the first that it can help; one if prompt
         ("copy_row", "i8"),
         ("change_row", "i8"),
+        ("unsampled_share", "f8"),  # of recent rows, in leaves that the labels pass by
     ]
 )
 SCHEMA = {
     name: Field(f"scalars.{name}", "positive" if name in ("gap", "delay") else "finite")
     for name in _SCALARS.names or ()
-} | {"labels": Field("scalars.labels", "not negative")}
+} | {
+    "labels": Field("scalars.labels", "not negative"),
+    "unlabelled_rows": Field("unlabelled_rows", "not negative"),
+}
 
 
 class Pace(NamedTuple):
     scalars: Records  # (1,)
+    unlabelled_rows: Floats  # (L,): since each leaf's latest label, while labels were coming
 
 
-def start() -> Pace:
-    return Pace(np.array([(0, -1, -1, 1.0, 1.0, -1, -1)], _SCALARS))
+def start(n_leaves: int) -> Pace:
+    return Pace(np.array([(0, -1, -1, 1.0, 1.0, -1, -1, 0.0)], _SCALARS), np.zeros(n_leaves))
+
+
+@inline
+def count_row(pace: Pace, leaf: int, staleness: float) -> None:
+    """A new row has been forecast."""
+    own = pace.scalars[0]
+    pace.unlabelled_rows[leaf] += 1 - staleness
+    unsampled = pace.unlabelled_rows[leaf] > UNSAMPLED_GAPS * own.gap + 2 * own.delay
+    change = UNSAMPLED_RATE * (1 - staleness) * (unsampled - own.unsampled_share)
+    own.unsampled_share = max(own.unsampled_share + change, _LEAST_SHARE)
+
+
+@inline
+def fairness(pace: Pace) -> float:
+    """From one, if labels reach every leaf, to zero, as when a laboratory keeps to one hour."""
+    room = UNFAIR_SHARE - pace.scalars[0].unsampled_share
+    return clamp(room / (UNFAIR_SHARE - FAIR_SHARE), 0.0, 1.0)
 
 
 @inline
@@ -64,10 +92,10 @@ def staleness(pace: Pace, row: int, error_ratio: float) -> float:
 
 
 @inline
-def note_label(pace: Pace, row: int, clock: int, changed: bool) -> bool:
+def note_label(pace: Pace, leaf: int, row: int, clock: int, changed: bool) -> bool:
     """Count a label, and say whether to renew the copy. `changed` if the plant just has."""
     own = pace.scalars[0]
-    own.labels += 1
+    own.labels, pace.unlabelled_rows[leaf] = own.labels + 1, 0.0
     if own.labels == 1:
         # One that was not placed may be for any row since the newest that had one.
         own.gap, own.delay = 1, max(clock - (max(own.newest_row, 0) if row == UNPLACED else row), 1)

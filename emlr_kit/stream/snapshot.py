@@ -16,7 +16,9 @@ def snapshot(batch: Model, state: State, long_term: bool) -> Model:
     ratio = intervals.error_ratio(state.intervals)
     staleness = 1.0 if long_term else pace.staleness(state.pace, row, ratio)
     learned = learners.module_of(state.learner).equations(state.learner, batch, row, staleness)
-    noise, error_quantiles = intervals.describe(state.intervals, batch, staleness)
+    noise, error_quantiles = intervals.describe(
+        state.intervals, batch, staleness, pace.fairness(state.pace)
+    )
     low, high = state.gates.bounds.tolist()
     return replace(
         batch,

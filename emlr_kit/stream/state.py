@@ -60,7 +60,7 @@ def start(model: Model, options: Options, origin: Model | None = None) -> State:
         standstill=standstill.start(bool(options.robust) and options.forgetting == "auto"),
         ledger=entries.start(model, options.keyed, intervals.RECORD_SIZE, record_size),
         sketcher=sketch.start(model),
-        pace=pace.start(),
+        pace=pace.start(model.n_leaves),
         intervals=intervals.start(model, options.coverage),
         monitor=monitor.start(model),
         scratch=Scratch(

@@ -176,6 +176,7 @@ def _predict(state: State, key: int, repeated: int, ahead: int) -> tuple[int, in
         book.keep_forecast(ledger, key, state.sketcher.sketch, scratch.answer, scratch.record)
         if number < book.clock(ledger):
             monitor.count_row(state.monitor, leaf)
+            pace.count_row(state.pace, leaf, scratch.answer[STALENESS])
     return number, leaf
 
 
@@ -195,7 +196,7 @@ def _answer(state: State, leaf: int, number: int, held: bool, stopped: bool) -> 
         if not sound:
             variance, stretch = widening(frozen, limits, scratch.row, leaf)
         stretch += abs(gates.bound(state.gates, free) - prediction)
-    below, above = intervals.reaches(state.intervals, leaf, staleness)
+    below, above = intervals.reaches(state.intervals, leaf, staleness, pace.fairness(state.pace))
     normal = state.intervals.normal
     below, above = reach(below, normal, variance, stretch), reach(above, normal, variance, stretch)
     scratch.answer[PREDICTION], scratch.answer[STALENESS] = prediction, staleness
@@ -269,8 +270,9 @@ def _teach(
 
     at, usual = book.position(state.ledger, number), state.pace.scalars[0]
     answer = state.ledger.answers[at] if forecasted else scratch.answer
+    fairness = pace.fairness(state.pace)
     if forecasted or new:
-        intervals.score(state.intervals, leaf, answer, y, usual.delay / usual.gap)
+        intervals.score(state.intervals, leaf, answer, y, usual.delay / usual.gap, fairness)
     batch = gates.bound(state.gates, dot(state.frozen.equations[leaf], scratch.terms.local))
     misses = monitor.Misses(abs(y - answer[PREDICTION]), abs(y - prediction), abs(y - batch))
     monitor.observe(state.monitor, leaf, misses, clock)
@@ -280,7 +282,7 @@ def _teach(
     state.monitor.leaves[leaf].weight += weight
     repeats, in_range = standstill.count_repeats(state.standstill, state.sketcher), not inputs
     changed = step > 0 or intervals.has_changed(state.intervals)
-    renews_copy = pace.note_label(state.pace, number, clock, changed)
+    renews_copy = pace.note_label(state.pace, leaf, number, clock, changed)
     label = Label(
         y=y,
         weight=weight,
@@ -295,6 +297,7 @@ def _teach(
         in_range=in_range,
         repeats=repeats,
         step=step,
+        fairness=fairness,
     )
     made = state.ledger.records[at] if forecasted else scratch.record
     by_copy = learners.update(state.learner, scratch.terms, label, scratch.record, made)

@@ -4,6 +4,8 @@ It shares no code or constant with the kernels, and predicts from explicit equat
 up forecasts.
 """
 
+from collections import defaultdict
+
 import numpy as np
 
 from emlr_kit.core.intervals import COVERAGES
@@ -56,12 +58,13 @@ class Mixture:
         self.weights, self.regrets = np.eye(len(priors))[0], np.eye(len(priors))[3] * line_regret
         self.error = Mean(noise)
 
-    def judge(self, forecasts, y, trust, n, gap, delay):
+    def judge(self, forecasts, y, trust, pace):
         sharpness, discount, overlap = self.rule
+        n, gap, delay = pace.labels, pace.gap, pace.delay
         usual = self.error.follow(
             abs(y - self.weights @ forecasts), trust * max(0.005, 1 / (n + 1))
         )
-        errors, independent = np.abs(y - forecasts), min(gap / max(overlap, delay), 1)
+        errors, independent = np.abs(y - forecasts), min(gap / max(overlap, delay), 1 / 3)
         self.regrets *= 1 - trust * min(discount, independent / 4)
         self.regrets += (
             trust * independent * sharpness * np.minimum((errors - min(errors)) / usual, 8)
@@ -69,6 +72,7 @@ class Mixture:
         self.regrets = np.minimum(self.regrets - self.regrets.min(), 50)
         weights = self.priors * np.exp(-self.regrets)
         weights[0] *= max(delay / 250, 1) ** 2
+        weights[3:] *= pace.fairness
         self.weights = weights / weights.sum()
 
 
@@ -103,14 +107,18 @@ class Intervals:
         self.fresh_widths, self.lasting_widths = np.array(widths), np.array(widths)
         self.fresh, self.lasting, self.lately = Mean(noise), Mean(noise), Mean(noise)
         self.relative, self.allowed = model.noise / noise, (1 - coverage) / 2
+        self.batch = model.noise
 
-    def reaches(self, leaf, staleness):
-        fresh = self.fresh_widths * self.fresh.value * self.relative[leaf]
-        lasting = self.lasting_widths * self.lasting.value * self.relative[leaf]
+    def reaches(self, leaf, staleness, fairness):
+        least = (1 - fairness) * self.batch[leaf] / self.fresh.value
+        fresh = self.fresh_widths * self.fresh.value * max(self.relative[leaf], least)
+        lasting = self.lasting_widths * self.lasting.value * max(self.relative[leaf], least)
         return np.maximum(np.sqrt((1 - staleness) * fresh**2 + staleness * lasting**2), fresh)
 
-    def score(self, leaf, error, reaches, share):
-        self.fresh_widths *= 1 + 0.05 * share * (([-error, error] > reaches) - self.allowed)
+    def score(self, leaf, error, reaches, share, fairness):
+        self.fresh_widths *= 1 + 0.05 * share * fairness * (
+            ([-error, error] > reaches) - self.allowed
+        )
         relative, usual = self.relative[leaf], self.fresh.value
         self.fresh.follow(abs(error) / relative, 0.02 * share)
         self.relative[leaf] += 0.005 * share * (min(abs(error) / usual, 8 * relative) - relative)
@@ -126,6 +134,16 @@ class Intervals:
 class Pace:
     def __init__(self):
         self.labels, self.newest, self.gap, self.delay = 0, -1, 1.0, 1.0
+        self.unlabelled, self.unsampled = defaultdict(float), 0.0
+
+    def count(self, leaf, staleness):
+        self.unlabelled[leaf] += 1 - staleness
+        unsampled = self.unlabelled[leaf] > 6 * self.gap + 2 * self.delay
+        self.unsampled += 0.002 * (1 - staleness) * (unsampled - self.unsampled)
+
+    @property
+    def fairness(self):
+        return np.interp(self.unsampled, [0.02, 0.1], [1, 0])
 
     def staleness(self, row, ratio):
         usual = max(self.gap, self.delay)
@@ -154,7 +172,7 @@ class Pace:
         return due
 
     def turn(self):
-        share = min(self.gap * max(2000 / max(self.newest - self.changed, 1), 0.25), 1)
+        share = min(self.gap * max(2000 / max(self.newest - self.changed, 1), 0.125), 1)
         return 1 / share if self.labels * (5**0.5 - 1) / 2 % 1 < share else 0
 
 
@@ -174,27 +192,32 @@ class Reference:
         precisions = model.information.transpose(0, 2, 1) @ model.information
         squares = np.diag([1, *model.spread**2])
         batch = np.linalg.inv(precisions + 0.01 * squares)
-        slow, fast = diagonal(unit, 1, 0.03), diagonal(unit, 1, 0.3)
-        shared = diagonal(unit, 0.1, 0.03, 0.1)
-        self.slow = Filter(self.batch, 5 * batch + slow, shared, slow, (2e-5, 2e-5), 1, noise)
-        shared = diagonal(unit, 1, 0.04, 1)
+        slow, fast = diagonal(unit, 1, 0.1), diagonal(unit, 3, 0.3)
+        shared = diagonal(unit, 0.5, 0.1, 0.1)
+        self.slow = Filter(self.batch, 200 * batch + slow, shared, slow, (2e-5, 2e-5), 1, noise)
+        shared = diagonal(unit, 1, 0.025, 3)
         self.fast = Filter(
-            self.batch, 40 * batch + 0.1 * fast, shared, fast, (0.05, 1e-3), 4, noise
+            self.batch, 15 * batch + 0.1 * fast, shared, fast, (0.02, 1e-3), 1.5, noise
         )
         shared = diagonal(unit, 0.1, 0.03, 0)
         self.line = Filter(0 * self.batch, 0 * batch, shared, 0, (2e-5, 0), 1, noise)
         distance = self._start_line(share, precisions, squares)
         self.copy = self._rivals()
 
-        moves = noise**2 * np.append(0.025 * unit, np.diag(diagonal(unit, 0.01, 0.0075, 0.01)))
-        self.prior = np.diag([0.01, 0.1, 0.03, 0.1, 0.01, 0.1, 0.1, 0.2, 0.1, 0.03, 0.03, *moves])
+        moves = noise**2 * np.append(0.025 * unit, np.diag(diagonal(unit, 0.01, 0.0025, 0.01)))
+        self.prior = np.diag(
+            [0.01, 0.03, 0.3, 0.1, 0.07, 0.03, 0.02, 0.1, 0.01, 0.03, 0.03, *moves]
+        )
         self.weights, self.covariance = 0.25 * np.eye(len(self.prior))[1], self.prior
         self.error, self.season, self.leaf_labels = Mean(noise), Season(), model.level.copy()
-        self.label = self.left = self.residual = self.change = self.earlier_change = 0.0
+        self.local_prior = 0.04 * self.prior * (np.arange(len(self.prior)) < 6)
+        self.local = defaultdict(lambda: (0 * self.weights, self.local_prior))
+        self.noise, self.usual_change = noise, Mean(noise)
+        self.label = self.left = self.change = self.earlier_change = 0.0
         self.inputs = self.mean
 
         regret = min(3 * (np.hypot(1, distance / noise) - 1), 50)
-        self.next_row = Mixture([0.3, 0.3, 0.3, 0.3, 1], 1, 0.01, 1, regret, noise)
+        self.next_row = Mixture([0.3, 0.3, 0.3, 0.3, 1, 0.1], 1, 0.03, 1, regret, noise)
         self.lasting = Mixture([1, 1, 0.3, 0.75], 4, 0.003, 400, regret, noise)
         self.pace, self.intervals = Pace(), Intervals(model, coverage, noise)
 
@@ -221,27 +244,42 @@ class Reference:
         batch, slow, fast, line = self._rivals()[:, leaf]
         one, moves = np.eye(len(slow))[0], np.eye(len(slow))[1:]
         moves[:, 0] = self.model.centre[leaf] - self.inputs
-        others = np.array([batch, fast, line, self.label * one, self.leaf_labels[leaf] * one])
         season = self.season.inputs(self.pace.newest, row)
-        levels = [self.left, self.residual, self.change, self.earlier_change, *season]
-        return np.vstack([others - slow, np.outer(levels, one), moves, self.lifts[leaf]])
+        changes = np.outer([self.left, self.change, self.earlier_change], one)
+        local = [self.noise * one, fast - slow, self.label * one - slow, *changes]
+        others = np.array([batch, line, self.leaf_labels[leaf] * one]) - slow
+        return np.vstack([local, others, np.outer(season, one), moves, self.lifts[leaf]])
+
+    def _settings(self, leaf, change):
+        size = abs(change) / self.usual_change.value
+        return leaf, "still" if size < 0.05 else "jumping" if size > 2 else "moving"
+
+    def _weights(self, leaf, change):
+        return self.weights + sum(self.local[each][0] for each in self._settings(leaf, change))
 
     def staleness(self, row):
         return self.pace.staleness(row, self.intervals.lasting.value / self.intervals.fresh.value)
 
     def equation(self, leaf, row, staleness):
         rivals = self._rivals()[:, leaf]
-        blend = rivals[1] + self.weights @ self._blend_inputs(leaf, row)
-        next_row = self.next_row.weights @ np.vstack([rivals, blend])
+        blend = rivals[1] + self._weights(leaf, self.change) @ self._blend_inputs(leaf, row)
+        latest = self.label * np.eye(len(blend))[0]
+        next_row = self.next_row.weights @ np.vstack([rivals, blend, latest])
         return (1 - staleness) * next_row + staleness * self.lasting.weights @ rivals
 
     def predict(self, row, leaf, x):
         """The prediction and its interval."""
         u, staleness = np.append(1, x - self.model.centre[leaf]), self.staleness(row)
         prediction = self.equation(leaf, row, staleness) @ u
-        reaches, inputs = self.intervals.reaches(leaf, staleness), self._blend_inputs(leaf, row) @ u
+        reaches, inputs = (
+            self.intervals.reaches(leaf, staleness, self.pace.fairness),
+            self._blend_inputs(leaf, row) @ u,
+        )
         rivals = self._rivals()[:, leaf] @ u
-        rivals = np.append(rivals, rivals[1] + self.weights @ inputs)
+        rivals = np.array(
+            [*rivals, rivals[1] + self._weights(leaf, self.change) @ inputs, self.label]
+        )
+        self.pace.count(leaf, staleness)
         self.made[row] = prediction, reaches, staleness, rivals, inputs
         return prediction, prediction - reaches[0], prediction + reaches[1]
 
@@ -253,18 +291,19 @@ class Reference:
             self.pace.newest,
         )
         share = (1 - staleness) * min(12 * self.pace.gap / self.pace.delay, 1)
-        intervals.score(leaf, y - prediction, reaches, share)
+        intervals.score(leaf, y - prediction, reaches, share, self.pace.fairness)
+        self.pace.unlabelled[leaf] = 0
         renew = self.pace.note(row, clock, intervals.lately.value > 3 * intervals.lasting.value)
         n, gap, delay, moving = self.pace.labels, self.pace.gap, self.pace.delay, repeats <= 20
         k = self.pace.turn()
 
-        if k and staleness < 1 and moving:
-            self._learn_blend(inputs, y - rivals[1], weight * (1 - staleness), n, k)
-        self.next_row.judge(rivals, y, min(weight, 1) * (1 - staleness), n, gap, delay)
+        if staleness < 1 and moving:
+            self._learn_blend(leaf, inputs, y - rivals[1], weight * (1 - staleness), n, k)
+        self.next_row.judge(rivals, y, min(weight, 1) * (1 - staleness), self.pace)
         if k:
             old = self.copy[:, leaf] @ u
             intervals.score_copy(leaf, y - self.lasting.weights @ old, gap, delay, k)
-            self.lasting.judge(old, y, k * min(weight, 1) * moving, n, gap, delay)
+            self.lasting.judge(old, y, k * min(weight, 1) * moving, self.pace)
 
         slow_error, lesson = (
             y - self._rivals()[1, leaf] @ u,
@@ -279,13 +318,24 @@ class Reference:
         if row > newest:
             self.earlier_change, self.change = self.change, y - self.label if n > 1 else 0.0
             self.label, self.left, self.inputs = y, left, x
-            self.residual += 0.15 * (slow_error - self.residual)
+            self.usual_change.follow(abs(self.change), 0.01, most=np.inf)
             self.season.note(newest, row, y, slow_error, delay, k)
 
-    def _learn_blend(self, inputs, slow_error, weight, n, k):
-        error, gain = slow_error - self.weights @ inputs, self.covariance @ inputs
-        usual = self.error.follow(abs(error), k * max(0.005, 1 / (n + 1)))
+    def _learn_blend(self, leaf, inputs, slow_error, weight, n, k):
+        error = slow_error - self._weights(leaf, inputs[4]) @ inputs
+        usual = self.error.follow(abs(error), max(0.005, 1 / (n + 1)))
         r = usual * (max(abs(error), usual / 2) if self.robust else usual) / weight
-        self.weights = self.weights + gain * error / (gain @ inputs + r)
-        learned = self.covariance - np.outer(gain, gain) / (gain @ inputs + r)
-        self.covariance = (1 - 2e-5 * k) * learned + 2e-5 * k * self.prior
+        settings = self._settings(leaf, inputs[4])
+        total = sum(self.local[each][1] for each in settings) + (self.covariance if k else 0)
+        variance = inputs @ total @ inputs + r
+
+        def learned(weights, covariance, prior, fade):
+            gain = covariance @ inputs
+            left = covariance - np.outer(gain, gain) / variance
+            return weights + gain * error / variance, (1 - fade) * left + fade * prior
+
+        for each in settings:
+            self.local[each] = learned(*self.local[each], self.local_prior, 1e-4)
+        if k:
+            shared = self.weights, self.covariance, self.prior
+            self.weights, self.covariance = learned(*shared, 7e-6 * k)

@@ -38,7 +38,7 @@ def missed(bounds, y):
     [(4000, 1, 1, True), (1700, 9, 1, False), (1700, 5, 11, True), (2000, 600, 1, True)],
 )
 def test_the_kernels_follow_the_reference(n, delay, every, robust):
-    """With a cycle, a shift, weights, a stuck logger, labels out of order and a pause in them."""
+    """With a cycle, a shift, weights, a stuck logger, and labels out of order, paused or unfair."""
     model = EMLRRegressor(guard=False, target_bounds=None).fit(*regimes(600))
     X, y = regimes(n, seed=1)
     rng, leaves = np.random.default_rng(0), model.apply(X)
@@ -51,10 +51,11 @@ def test_the_kernels_follow_the_reference(n, delay, every, robust):
 
     online, reference = OnlineEMLR(model, robust=robust, key="row"), Reference(model.model_, robust)
     rows, values = X.assign(row=X.index).to_dict("records"), X.to_numpy()
+    passed_by = (leaves == 0) & (X.index > 1000) & (X.index < 1250)
     ours, theirs, repeats, last = [], [], 0, None
     for now, row in enumerate(rows):
         due = order[now - delay]
-        if now >= delay and due % every == 0 and not 700 <= due < 900:
+        if now >= delay and due % every == 0 and not 700 <= due < 900 and not passed_by[due]:
             repeats, last = repeats + 1 if (values[due] == last).all() else 0, values[due]
             online.learn_one(rows[due], y[due], weights[due])
             reference.learn(due, now, leaves[due], last, y[due], weights[due], repeats * robust)
@@ -66,7 +67,9 @@ def test_the_kernels_follow_the_reference(n, delay, every, robust):
     for long_term, staleness in ((True, 1), (False, reference.staleness(len(y)))):
         snapshot, each = online.snapshot(long_term).model_, range(model.n_leaves_)
         equations = [reference.equation(leaf, len(y), staleness) for leaf in each]
-        reaches = [reference.intervals.reaches(leaf, staleness) for leaf in each]
+        reaches = [
+            reference.intervals.reaches(leaf, staleness, reference.pace.fairness) for leaf in each
+        ]
         np.testing.assert_allclose(np.c_[snapshot.level, snapshot.slopes], equations, atol=1e-5)
         np.testing.assert_allclose(snapshot.reaches(0.9), reaches, atol=1e-5)
 
@@ -80,7 +83,7 @@ def test_the_gates_verdicts_reach_the_filters(regime_model):
         learner = adaptive.start(model, robust=True)
         before, after = np.zeros((2, adaptive.record_size(learner)))
         y = adaptive.forecast(learner, terms, 0, 0, 0.0, before) + 1000
-        label = Label(y, 1.0, 0, 0, 1.0, 1.0, 1.0, False, True, 0.0, in_range, 0, step)
+        label = Label(y, 1.0, 0, 0, 1.0, 1.0, 1.0, False, True, 0.0, in_range, 0, step, 1.0)
         adaptive.update(learner, terms, label, before, before)
         adaptive.forecast(learner, terms, 0, 1, 0.0, after)
         return (after - before)[[adaptive.SLOW, adaptive.FAST, adaptive.LINE]] / 1000
@@ -184,6 +187,23 @@ def test_skewed_noise_is_missed_equally_on_each_side(regime_model, seed):
     _, below, above = errors_of(OnlineEMLR(regime_model), X, y)
     assert 0.04 < below[2000:].mean() < 0.06
     assert 0.04 < above[2000:].mean() < 0.06
+
+
+@SEEDS
+def test_labels_from_one_hour_of_the_day_do_no_harm_to_the_others(seed):
+    def days(n, seed):
+        rng, hour = np.random.default_rng(seed), np.arange(n) % 24
+        X = pd.DataFrame({"hour": hour, "load": rng.random(n)})
+        return X, np.array([0, 40, 20])[hour // 8] + 5 * X.load, rng.normal(size=n)
+
+    X, clean, noise = days(2400, seed)
+    online = OnlineEMLR(EMLRRegressor().fit(X, clean + noise))
+    X, clean, noise = days(12_000, seed + 10)
+    y = clean + np.where(X.hour < 8, 0.2, 1) * noise  # the nights have since become quieter
+    errors, below, above = errors_of(online, X, y, every=24)
+    assert errors.mean() < 1.1 * np.abs(online.batch.predict(X) - y).mean()
+    assert (below | above)[X.hour >= 8].mean() < 0.15
+    assert missed(online.snapshot().predict_interval(X), y) < 0.15
 
 
 def twin_inputs(n, seed, gain):

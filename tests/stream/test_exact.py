@@ -96,6 +96,6 @@ def test_covariance_steps_equal_a_bayesian_regression(seed):
 
 @numba.njit
 def _step(equation, covariance, row, label, gain):
-    variance = rls.project(covariance, row, gain) + 1
+    variance = rls.project(covariance, row, gain, len(row)) + 1
     rls.add_scaled(equation, (label - rls.dot(equation, row)) / variance, gain)
-    rls.shrink(covariance, gain, variance, 0.0)
+    rls.shrink(covariance, gain, variance, 0.0, len(row))

@@ -52,6 +52,31 @@ def test_late_labels_find_their_forecasts(plant, trouble, every):
     assert trouble == "single what-ifs" or rows_counted(online) == len(X)
 
 
+def test_a_row_that_is_asked_again_with_corrected_values(plant):
+    model, X, y = plant
+    plain, online = run_late(OnlineEMLR(model), X, y, DELAY)[0], OnlineEMLR(model)
+
+    def ask_again(row):
+        online.predict_one(measured := row | {"air": row["air"] + 0.01})
+        return measured
+
+    errors, covered = run_late(online, X, y, DELAY, label_row=ask_again)
+    assert errors.mean() < 1.05 * plain.mean()
+    assert covered[300:].mean() > 0.85
+
+
+@pytest.mark.parametrize("every", [1, 10])
+def test_prompt_labels_stay_prompt_among_rows_that_get_none(plant, every):
+    model, X, y = plant
+    online = OnlineEMLR(model)
+    for now, row in enumerate(X.to_dict("records")):
+        online.predict_one(row | {"air": 0.5})
+        online.predict_one(row)
+        if now % every == 0:
+            online.learn_one(row, y[now])
+    assert online.to_document()["stream"]["pace"]["delay"] < 1.5
+
+
 def test_what_if_tables_change_nothing(running_model):
     X, y = running(300, seed=1, correlation=0.9)
     online, grid = OnlineEMLR(running_model), running(400, seed=2)[0]

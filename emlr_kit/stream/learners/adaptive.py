@@ -1,8 +1,8 @@
 """The learner behind `forgetting="auto"`. docs/method.md gives its equations.
 
-Five rivals forecast each row: the batch equations, three filters, and a blend of those with the
-latest labels. One mixture of them is judged on the forecasts as they were made, and another on
-old copies. The second gives the lasting equations, and takes over as the latest label ages.
+Six rivals forecast each row: the batch equations, three filters, the latest label, and a blend of
+them all. One mixture of them is judged on the forecasts as they were made, and another on old
+copies. The second gives the lasting equations, and takes over as the latest label ages.
 """
 
 import math
@@ -18,22 +18,44 @@ from emlr_kit.storage.state import Field
 from emlr_kit.stream.frozen import equations_of, noise_of, unit_variance_of
 from emlr_kit.stream.learners import beginning, filters, mixture
 from emlr_kit.stream.learners import blend as at
-from emlr_kit.stream.learners.blend import Blend, learn_blend, start_blend
+from emlr_kit.stream.learners.blend import (
+    Blend,
+    learn_blend,
+    local_weight,
+    motion_of,
+    note_change,
+    predict_blend,
+    start_blend,
+)
 from emlr_kit.stream.learners.contract import Label, Learned, Terms
 from emlr_kit.stream.learners.filters import (
+    LEVEL,
+    LOADING,
+    SLOPES,
     Filter,
     Lesson,
+    allow_step,
     learn_filter,
     predict_by_copy,
     predict_filter,
     renew_copy,
     start_filter,
 )
-from emlr_kit.stream.learners.mixture import BATCH, BLEND, FAST, LINE, RIVALS, SLOW, Mixture, judge
+from emlr_kit.stream.learners.mixture import (
+    BATCH,
+    BLEND,
+    FAST,
+    LATEST,
+    LINE,
+    RIVALS,
+    SLOW,
+    Mixture,
+    judge,
+)
 from emlr_kit.stream.learners.rls import add_scaled, dot
 from emlr_kit.stream.learners.season import Season, note_label, one_season_ago, start_season
 
-RESIDUAL_RATE, LEAF_LABEL_RATE = 0.15, 0.05  # the blend's running means: of some 7 and 20 labels
+LEAF_LABEL_RATE = 0.05  # the mean of a leaf's labels looks back some 20
 STUCK_ROWS = 20  # more rows than this with the same inputs teach only the fast filter
 LINE_REGRET = 3.0  # to start with, for each batch error by which the line should miss more
 _MOVES = RIVALS + at.MOVES  # where they start in a record. The shared terms follow them
@@ -48,6 +70,9 @@ SCHEMA = {
     "last_terms": Field("last_terms"),
     "blend_weights": Field("blend.weights"),
     "blend_covariance": Field("blend.covariance"),
+    "blend_local_weights": Field("blend.local_weights"),
+    "blend_local_covariances": Field("blend.local_covariances"),
+    "usual_change": Field("blend.usual_change", "positive"),
     "blend_error": Field("blend.error", "positive"),
     "season_labels": Field("season.labels", "any"),
     "season_residuals": Field("season.residuals", "any"),
@@ -78,7 +103,7 @@ class Adaptive(NamedTuple):
     season: Season
     next_row: Mixture
     lasting: Mixture
-    memory: Floats  # (MOVES,): those of the blend's inputs that come from the latest labels
+    memory: Floats  # (LOCAL,): those of the blend's inputs that do not depend on the row
     last_terms: Floats  # (d,): the features at the newest label, from the centre of all the data
     leaf_labels: Floats  # (L,): the mean of each leaf's recent labels
     scalars: Records  # (1,)
@@ -88,7 +113,7 @@ class Adaptive(NamedTuple):
     loadings: Floats  # (L,)
     signs: Ints
     sign_work: Floats
-    work: Floats  # two vectors as long as the blend's inputs
+    work: Floats  # three vectors as long as the blend's inputs
     robust: bool
     least_error: float
 
@@ -97,10 +122,11 @@ def start(model: Model, robust: bool) -> Adaptive:
     batch, noise, unit_variance = equations_of(model), noise_of(model), unit_variance_of(model)
     covariances, nearest = beginning.leaf_covariances(model), beginning.nearest_line(model)
     line = start_filter(filters.LINE, batch[:0], covariances[:0], unit_variance, noise.overall)
-    line.shared[:-1] = line.copied_shared[:-1] = nearest.equation
-    line.shared_covariance[:-1, :-1] += nearest.covariance
+    terms = np.delete(np.arange(len(line.shared)), LOADING)
+    line.shared[terms] = line.copied_shared[terms] = nearest.equation
+    line.shared_covariance[np.ix_(terms, terms)] += nearest.covariance
     line_regret = LINE_REGRET * (math.hypot(1, nearest.distance / noise.overall) - 1)
-    blend = start_blend(unit_variance, noise.overall)
+    blend = start_blend(model.n_leaves, unit_variance, noise.overall)
     signs = pack_signs(model.slope_signs, model.columns, model.in_equations)
     return Adaptive(
         slow=start_filter(filters.SLOW, batch, covariances, unit_variance, noise.overall),
@@ -110,7 +136,7 @@ def start(model: Model, robust: bool) -> Adaptive:
         season=start_season(),
         next_row=mixture.start_mixture(noise.overall, line_regret),
         lasting=mixture.start_mixture(noise.overall, line_regret),
-        memory=np.zeros(at.MOVES),
+        memory=noise.overall * np.eye(at.LOCAL)[at.UNIT],
         last_terms=np.zeros(len(unit_variance)),
         leaf_labels=model.level.copy(),
         scalars=np.array([(0, -1)], [("labels", "i8"), ("newest_row", "i8")]),
@@ -119,7 +145,7 @@ def start(model: Model, robust: bool) -> Adaptive:
         loadings=noise.leaves / noise.overall,
         signs=signs,
         sign_work=sign_workspace(signs, len(signs)),
-        work=np.zeros((2, len(blend.weights))),
+        work=np.zeros((3, len(blend.weights))),
         robust=bool(robust),
         least_error=noise.least,
     )
@@ -131,7 +157,7 @@ def record_size(learner: Adaptive) -> int:
 
 def equations(learner: Adaptive, batch: Model, row: int, staleness: float) -> Learned:
     composed = np.zeros_like(learner.batch)
-    _compose(learner, 0, row, staleness, composed)
+    _compose_all(learner, row, staleness, composed)
     return Learned(composed, batch.information)
 
 
@@ -141,74 +167,78 @@ def forecast(
 ) -> float:
     d = len(learner.last_terms)
     inputs, shared = record[RIVALS:], record[_MOVES + d :]
-    for j in range(d + 1):
-        shared[j] = terms.shared[j]
-    shared[d + 1] = learner.loadings[leaf]
+    shared[LEVEL], shared[LOADING] = 1.0, learner.loadings[leaf]
+    for j in range(d):
+        shared[SLOPES + j] = terms.shared[j + 1]
     record[BATCH] = dot(learner.batch[leaf], terms.local)
     record[SLOW] = slow = predict_filter(learner.slow, leaf, terms.local, shared)
     record[FAST] = predict_filter(learner.fast, leaf, terms.local, shared)
     record[LINE] = predict_filter(learner.line, leaf, terms.local, shared)
 
+    record[LATEST] = learner.memory[at.LAST_LABEL]
+
     newest = learner.scalars[0].newest_row
-    for k in range(at.MOVES):
+    for k in range(at.LOCAL):
         inputs[k] = learner.memory[k]
     inputs[at.BY_BATCH], inputs[at.BY_FAST] = record[BATCH] - slow, record[FAST] - slow
-    inputs[at.BY_LINE], inputs[at.LEAF_LABELS] = (
-        record[LINE] - slow,
-        learner.leaf_labels[leaf] - slow,
-    )
+    inputs[at.BY_LINE] = record[LINE] - slow
+    inputs[at.LEAF_LABELS] = learner.leaf_labels[leaf] - slow
     inputs[at.LAST_LABEL] -= slow
     inputs[at.SEASON_CHANGE], inputs[at.SEASON_RESIDUAL] = one_season_ago(
         learner.season, newest, row
     )
     for j in range(d):
-        inputs[at.MOVES + j] = shared[j + 1] - learner.last_terms[j]
-    record[BLEND] = slow + dot(learner.blend.weights, inputs)
+        inputs[at.MOVES + j] = shared[SLOPES + j] - learner.last_terms[j]
+    motion = motion_of(learner.blend, inputs[at.CHANGE])
+    record[BLEND] = slow + predict_blend(learner.blend, motion, leaf, inputs)
 
     if len(learner.sign_work):
-        _compose(learner, leaf, row, staleness, learner.work[:1])
+        _compose(learner, leaf, row, staleness, learner.work[0, : d + 1])
         return dot(terms.local, learner.work[0])
     lasting = dot(learner.lasting.weights, record)
     return staleness * lasting + (1 - staleness) * dot(learner.next_row.weights, record)
 
 
 @lean_kernel
-def _compose(learner: Adaptive, first: int, row: int, staleness: float, composed: Floats) -> None:
-    """Write what `forecast` comes to as an equation, for leaves from `first` on, signs obeyed."""
-    lasting, next_row, d = (
-        learner.lasting.weights,
-        learner.next_row.weights,
-        len(learner.last_terms),
-    )
-    blended, weights = (1 - staleness) * next_row[BLEND], learner.blend.weights
-    batch = staleness * lasting[BATCH] + (1 - staleness) * next_row[BATCH]
-    fast = staleness * lasting[FAST] + (1 - staleness) * next_row[FAST]
-    line = staleness * lasting[LINE] + (1 - staleness) * next_row[LINE]
-    batch += blended * weights[at.BY_BATCH]
-    fast += blended * weights[at.BY_FAST]
-    line += blended * weights[at.BY_LINE]
-    slow = 1 - batch - fast - line - blended * (weights[at.LAST_LABEL] + weights[at.LEAF_LABELS])
+def _compose_all(learner: Adaptive, row: int, staleness: float, composed: Floats) -> None:
+    for leaf in range(len(composed)):
+        _compose(learner, leaf, row, staleness, composed[leaf])
 
-    shared, moves = learner.work[1, : d + 2], weights[at.MOVES : at.MOVES + d]
-    for j in range(d + 2):
-        shared[j] = blended * weights[at.MOVES + d + j] + slow * learner.slow.shared[j]
-        shared[j] += fast * learner.fast.shared[j] + line * learner.line.shared[j]
-    add_scaled(shared[1 : d + 1], blended, moves)
+
+@lean_kernel
+def _compose(learner: Adaptive, leaf: int, row: int, staleness: float, equation: Floats) -> None:
+    """Write what `forecast` comes to in a leaf as one equation, with the signs obeyed."""
+    lasting, next_row, blend = learner.lasting.weights, learner.next_row.weights, learner.blend
+    weights, shared, d = learner.work[1], learner.work[2], len(learner.last_terms)
+    motion, blended = motion_of(blend, learner.memory[at.CHANGE]), (1 - staleness) * next_row[BLEND]
+    for k in range(len(weights)):
+        local = local_weight(blend, motion, leaf, k) if k < at.LOCAL else 0.0
+        weights[k] = blended * (blend.weights[k] + local)
+    batch = staleness * lasting[BATCH] + (1 - staleness) * next_row[BATCH] + weights[at.BY_BATCH]
+    fast = staleness * lasting[FAST] + (1 - staleness) * next_row[FAST] + weights[at.BY_FAST]
+    line = staleness * lasting[LINE] + (1 - staleness) * next_row[LINE] + weights[at.BY_LINE]
+    weights[at.LAST_LABEL] += (1 - staleness) * next_row[LATEST]
+    slow = 1 - batch - fast - line - weights[at.LAST_LABEL] - weights[at.LEAF_LABELS]
+
+    moves, slopes = weights[at.MOVES : at.MOVES + d], shared[SLOPES : SLOPES + d]
+    for j in range(SLOPES + d):
+        shared[j] = weights[at.MOVES + d + j] + fast * learner.fast.shared[j]
+        shared[j] += slow * learner.slow.shared[j] + line * learner.line.shared[j]
+    add_scaled(slopes, 1.0, moves)
+    for j in range(d + 1):
+        equation[j] = batch * learner.batch[leaf, j]
+        equation[j] += slow * learner.slow.leaves[leaf, j] + fast * learner.fast.leaves[leaf, j]
+    add_scaled(equation[1:], 1.0, slopes)
+
     change, residual = one_season_ago(learner.season, learner.scalars[0].newest_row, row)
-    remembered = weights[at.SEASON_CHANGE] * change + weights[at.SEASON_RESIDUAL] * residual
-    remembered += dot(learner.memory, weights)
-    shared[0] += blended * (remembered - dot(moves, learner.last_terms))
-
-    for k in range(len(composed)):
-        leaf, equation = first + k, composed[k, : d + 1]
-        for j in range(d + 1):
-            equation[j] = shared[j] + batch * learner.batch[leaf, j]
-            equation[j] += slow * learner.slow.leaves[leaf, j] + fast * learner.fast.leaves[leaf, j]
-        equation[0] += dot(learner.shifts[leaf], shared[1:]) + shared[-1] * learner.loadings[leaf]
-        equation[0] += blended * weights[at.LEAF_LABELS] * learner.leaf_labels[leaf]
-        if len(learner.sign_work):
-            covariance = learner.fast.leaf_covariances[leaf]
-            obey_by_covariance(learner.signs, covariance, equation, learner.sign_work)
+    equation[0] += weights[at.SEASON_CHANGE] * change + weights[at.SEASON_RESIDUAL] * residual
+    equation[0] += dot(learner.memory, weights) - dot(moves, learner.last_terms)
+    equation[0] += shared[LEVEL] + shared[LOADING] * learner.loadings[leaf]
+    equation[0] += dot(learner.shifts[leaf], slopes)
+    equation[0] += weights[at.LEAF_LABELS] * learner.leaf_labels[leaf]
+    if len(learner.sign_work):
+        covariance = learner.fast.leaf_covariances[leaf]
+        obey_by_covariance(learner.signs, covariance, equation, learner.sign_work)
 
 
 @inline
@@ -216,23 +246,25 @@ def update(learner: Adaptive, terms: Terms, label: Label, now: Floats, made: Flo
     own, y, least = learner.scalars[0], label.y, learner.least_error
     own.labels += 1
     shared = now[_MOVES + len(learner.last_terms) :]
-    lesson = Lesson(terms.local, shared, terms.unit_variance, learner.work, learner.robust, least)
+    lesson = Lesson(
+        terms.local, shared, terms.unit_variance, learner.work, own.labels, learner.robust, least
+    )
     moving, trust = label.repeats <= STUCK_ROWS, min(label.weight, 1.0)
     sound = moving and label.in_range
 
     # A stale forecast says nothing of how to use fresh labels.
     freshness = 1 - label.staleness if label.tested else 0.0
     judge(learner.next_row, mixture.NEXT_ROW, made, label, freshness * trust, own.labels, least)
-    if label.turn and freshness and moving:
+    if freshness and moving:
         miss, weight = y - made[SLOW], freshness * label.weight
-        learn_blend(learner.blend, made[RIVALS:], miss, weight, lesson, own.labels, label.turn)
+        learn_blend(learner.blend, made[RIVALS:], miss, weight, lesson, label)
     by_copy = 0.0
     if label.turn:
         by_copy = _judge_copy(learner, lesson, label, now[BATCH], label.turn * trust * sound)
 
-    if label.step:  # let the level that all leaves share take it at once
+    if label.step:
         for each in (learner.slow, learner.fast, learner.line):
-            each.shared_covariance[0, 0] += label.step**2
+            allow_step(each, label.step, terms.unit_variance)
     left = learn_filter(learner.fast, filters.FAST, lesson, label, y - now[FAST], 1.0)
     if sound and label.turn:
         learn_filter(learner.slow, filters.SLOW, lesson, label, y - now[SLOW], label.turn)
@@ -252,12 +284,12 @@ def _judge_copy(
 ) -> float:
     """Reweigh the lasting mixture by the old copies. Returns what it made of them before."""
     old = learner.work[0]
-    old[BATCH], old[BLEND] = batch, 0.0
+    old[BATCH], old[BLEND], old[LATEST] = batch, 0.0, 0.0
     old[SLOW] = predict_by_copy(learner.slow, label.leaf, lesson.local, lesson.shared)
     old[FAST] = predict_by_copy(learner.fast, label.leaf, lesson.local, lesson.shared)
     old[LINE] = predict_by_copy(learner.line, label.leaf, lesson.local, lesson.shared)
-    mixed, labels = dot(learner.lasting.weights, old), learner.scalars[0].labels
-    judge(learner.lasting, mixture.LASTING, old, label, trust, labels, lesson.least_error)
+    mixed = dot(learner.lasting.weights, old)
+    judge(learner.lasting, mixture.LASTING, old, label, trust, lesson.labels, lesson.least_error)
     return mixed
 
 
@@ -268,8 +300,8 @@ def _remember(learner: Adaptive, label: Label, shared: Floats, slow: float, fast
     memory[at.EARLIER_CHANGE] = memory[at.CHANGE]
     memory[at.CHANGE] = label.y - memory[at.LAST_LABEL] if own.newest_row >= 0 else 0.0
     memory[at.LAST_LABEL], memory[at.FAST_RESIDUAL] = label.y, fast
-    memory[at.MEAN_RESIDUAL] += RESIDUAL_RATE * (slow - memory[at.MEAN_RESIDUAL])
+    note_change(learner.blend, memory[at.CHANGE], learner.least_error)
     for j in range(len(learner.last_terms)):
-        learner.last_terms[j] = shared[j + 1]
+        learner.last_terms[j] = shared[SLOPES + j]
     note_label(learner.season, own.newest_row, label.row, label.y, slow, label.delay, label.turn)
     own.newest_row = label.row

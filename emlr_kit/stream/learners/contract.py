@@ -49,6 +49,7 @@ class Label(NamedTuple):
     in_range: bool  # no input is being held at a limit
     repeats: int  # how many labels before it, in a row, had the very same inputs
     step: float  # if the plant has just stepped, by how many usual errors; else zero
+    fairness: float  # as in `pace`
 
 
 class Learned(NamedTuple):

@@ -1,7 +1,7 @@
 """The Kalman filters that the adaptive learner keeps up to date.
 
 Each has a correction that all leaves share, so that a rarely visited leaf keeps up, and may have an
-equation in every leaf. The shared terms are [1, x - the centre of all the data, loading], where a
+equation in every leaf. The shared terms are [1, loading, x - the centre of all the data], where a
 leaf's loading is its batch error over the whole model's: a disturbance mostly shows more where the
 errors were larger.
 """
@@ -17,6 +17,8 @@ from emlr_kit.stream.learners.contract import Label
 from emlr_kit.stream.learners.rls import add_scaled, copy_rows, dot, follow, project, shrink
 
 RESIDUAL_RATE = 0.02  # the usual size of an innovation looks back some 50 labels
+STEP_SLOPES = 0.01  # of a step's square: a plant that steps has often changed its gains too
+LEVEL, LOADING, SLOPES = range(3)  # where each starts among the shared terms
 MOST_FADE = 0.9  # at one label, however many rows lie between labels
 
 
@@ -37,9 +39,10 @@ class Tuning(NamedTuple):
     huber: float  # innovations beyond this many of their mean count in proportion, not squared
 
 
-# The slow filter remembers some 50,000 rows. The fast one's level follows the last few labels.
-SLOW = Tuning(Prior(0.1, 0.03, 0.1, 2e-5), Prior(1.0, 0.03, 0.0, 2e-5), 1.0, 5.0, huber=1.0)
-FAST = Tuning(Prior(1.0, 0.04, 1.0, 0.05), Prior(1.0, 0.3, 0.0, 1e-3), 0.1, 40.0, huber=4.0)
+# The slow filter remembers some 50,000 rows, and leaves the history to the batch equations. The
+# fast one's level follows the last few labels.
+SLOW = Tuning(Prior(0.5, 0.1, 0.1, 2e-5), Prior(1.0, 0.1, 0.0, 2e-5), 1.0, 200.0, huber=1.0)
+FAST = Tuning(Prior(1.0, 0.025, 3.0, 0.02), Prior(3.0, 0.3, 0.0, 1e-3), 0.1, 15.0, huber=1.5)
 # One equation with no tree, which helps where the partition has stopped fitting.
 LINE = Tuning(Prior(0.1, 0.03, 0.0, 2e-5), Prior(0.0, 0.0, 0.0, 0.0), 0.0, 0.0, huber=1.0)
 
@@ -63,6 +66,7 @@ class Lesson(NamedTuple):
     shared: Floats
     unit_variance: Floats
     gains: Floats  # room for two vectors
+    labels: int  # how many have been learned, with this one
     robust: bool
     least_error: float
 
@@ -71,18 +75,16 @@ def start_filter(
     tuning: Tuning, equations: Floats, covariances: Floats, unit_variance: Floats, noise: float
 ) -> Filter:
     """`equations` and `covariances` are the batch fit's, for each leaf."""
-
-    def diagonal(prior: Prior) -> Floats:
-        return np.diag([prior.level, *prior.slope * unit_variance, prior.loading])
-
-    prior = tuning.head_start * diagonal(tuning.leaf)[:-1, :-1]
+    shared, leaf = tuning.shared, tuning.leaf
+    variances = np.array([shared.level, shared.loading, *shared.slope * unit_variance])
+    prior = tuning.head_start * np.diag([leaf.level, *leaf.slope * unit_variance])
     return Filter(
-        shared=np.zeros(len(unit_variance) + 2),
-        shared_covariance=diagonal(tuning.shared),
+        shared=np.zeros(len(variances)),
+        shared_covariance=np.diag(variances),
         leaves=equations.copy(),
         leaf_covariances=np.ascontiguousarray(tuning.history * covariances + prior),
         residual=np.array([noise]),
-        copied_shared=np.zeros(len(unit_variance) + 2),
+        copied_shared=np.zeros(len(variances)),
         copied_leaves=equations.copy(),
     )
 
@@ -107,39 +109,50 @@ def renew_copy(own: Filter) -> None:
 
 
 @inline
+def allow_step(own: Filter, step: float, unit_variance: Floats) -> None:
+    """Let the correction that all leaves share take a step of so many usual errors at once."""
+    own.shared_covariance[LEVEL, LEVEL] += step**2
+    for j in range(len(unit_variance)):
+        own.shared_covariance[SLOPES + j, SLOPES + j] += STEP_SLOPES * step**2 * unit_variance[j]
+
+
+@inline
 def learn_filter(
     own: Filter, tuning: Tuning, lesson: Lesson, label: Label, innovation: float, turn: float
 ) -> float:
     """Update a filter, and return the residual that is left. `turn` is as in `Label`."""
-    leaf, has_tree = label.leaf, len(own.leaves) > 0
+    leaf, has_tree, p, q = label.leaf, len(own.leaves) > 0, len(lesson.local), len(own.shared)
     shared_gain, leaf_gain = lesson.gains[0], lesson.gains[1]
-    predicted = project(own.shared_covariance, lesson.shared, shared_gain)
+    predicted = project(own.shared_covariance, lesson.shared, shared_gain, q)
     if has_tree:
-        predicted += project(own.leaf_covariances[leaf], lesson.local, leaf_gain)
+        predicted += project(own.leaf_covariances[leaf], lesson.local, leaf_gain, p)
 
-    size = abs(innovation) / math.sqrt(1 + predicted)
-    own.residual[0] = follow(own.residual[0], size, RESIDUAL_RATE, lesson.least_error)
-    noise = max(1.0, size / (tuning.huber * own.residual[0])) if lesson.robust else 1.0
+    miss = abs(innovation) / math.sqrt(1 + predicted)
+    own.residual[0] = follow(own.residual[0], miss, RESIDUAL_RATE, lesson.least_error)
+    noise = max(1.0, miss / (tuning.huber * own.residual[0])) if lesson.robust else 1.0
     noise /= label.weight
     variance = predicted + noise
 
     add_scaled(own.shared, innovation / variance, shared_gain)
     fade = min(turn * label.gap * tuning.shared.fade, MOST_FADE)
-    shrink(own.shared_covariance, shared_gain, variance, fade)
-    _relax(own.shared_covariance, lesson.unit_variance, tuning.shared, fade)
-    own.shared_covariance[-1, -1] += fade * tuning.shared.loading
+    shrink(own.shared_covariance, shared_gain, variance, fade, q)
+    _relax(own.shared_covariance, SLOPES, lesson.unit_variance, tuning.shared, fade)
+    own.shared_covariance[LOADING, LOADING] += fade * tuning.shared.loading
     if has_tree:
         fade = min(turn * label.gap * tuning.leaf.fade, MOST_FADE)
         add_scaled(own.leaves[leaf], innovation / variance, leaf_gain)
-        shrink(own.leaf_covariances[leaf], leaf_gain, variance, fade)
-        _relax(own.leaf_covariances[leaf], lesson.unit_variance, tuning.leaf, fade)
+        shrink(own.leaf_covariances[leaf], leaf_gain, variance, fade, p)
+        _relax(own.leaf_covariances[leaf], 1, lesson.unit_variance, tuning.leaf, fade)
     return innovation * noise / variance
 
 
 @inline
-def _relax(covariance: Floats, unit_variance: Floats, prior: Prior, fade: float) -> None:
-    covariance[0, 0] += fade * prior.level
-    for j in range(len(unit_variance)):
+def _relax(
+    covariance: Floats, first: int, unit_variance: Floats, prior: Prior, fade: float
+) -> None:
+    """`first` is where the slopes start."""
+    covariance[LEVEL, LEVEL] += fade * prior.level
+    for j in range(first, len(covariance)):
         # An input that has only now begun to vary gets its whole prior at once.
-        share = fade if covariance[j + 1, j + 1] else 1.0
-        covariance[j + 1, j + 1] += share * prior.slope * unit_variance[j]
+        share = fade if covariance[j, j] else 1.0
+        covariance[j, j] += share * prior.slope * unit_variance[j - first]

@@ -14,23 +14,24 @@ from emlr_kit.stream.learners.blend import ERROR_RATE, MOST_MISS
 from emlr_kit.stream.learners.contract import Label
 from emlr_kit.stream.learners.rls import dot, follow
 
-BATCH, SLOW, FAST, LINE, BLEND, RIVALS = range(6)
+BATCH, SLOW, FAST, LINE, BLEND, LATEST, RIVALS = range(7)
 
 MOST_REGRET = 50.0  # a weight too small to matter, from which a rival can still soon come back
 LEAST_LOOKS = 4.0  # regrets are remembered for at least this many independent errors
+MOST_INDEPENDENT = 1 / 3  # that one error counts for: rivals that are close do best mixed
 LONG_DELAY = 250.0  # rows. Beyond this, evidence is so slow to come that the batch starts ahead
 
 
 class Rule(NamedTuple):
-    priors: tuple[float, float, float, float, float]
+    priors: tuple[float, float, float, float, float, float]
     sharpness: float  # the regret for an independent error larger than the best by the usual error
     discount: float  # of the regrets, at each label
     overlap: float  # errors fewer rows apart than this, or than the delay, are not independent
 
 
-# The blend leans on the latest labels, so it has no part in the equations that must last.
-NEXT_ROW = Rule(priors=(0.3, 0.3, 0.3, 0.3, 1.0), sharpness=1.0, discount=0.01, overlap=1.0)
-LASTING = Rule(priors=(1.0, 1.0, 0.3, 0.75, 0.0), sharpness=4.0, discount=0.003, overlap=400.0)
+# The blend and the latest label have no part in the equations that must last.
+NEXT_ROW = Rule(priors=(0.3, 0.3, 0.3, 0.3, 1.0, 0.1), sharpness=1.0, discount=0.03, overlap=1.0)
+LASTING = Rule(priors=(1.0, 1.0, 0.3, 0.75, 0.0, 0.0), sharpness=4.0, discount=0.003, overlap=400.0)
 
 
 class Mixture(NamedTuple):
@@ -59,15 +60,15 @@ def judge(
     """Reweigh the rivals by their forecasts of a label. It counts as `trust` labels."""
     miss = min(abs(label.y - dot(own.weights, forecasts)), MOST_MISS * own.error[0])
     own.error[0] = follow(own.error[0], miss, trust * max(ERROR_RATE, 1 / (labels + 1)), least)
-    independent = min(label.gap / max(rule.overlap, label.delay), 1.0)
+    independent = min(label.gap / max(rule.overlap, label.delay), MOST_INDEPENDENT)
     keep = 1 - trust * min(rule.discount, independent / LEAST_LOOKS)
 
-    best = lowest = math.inf
+    best, lowest, per_error = math.inf, math.inf, 1 / own.error[0]
     for k in range(RIVALS):
         best = min(best, abs(label.y - forecasts[k])) if rule.priors[k] else best
     for k in range(RIVALS):
         if rule.priors[k]:
-            excess = min((abs(label.y - forecasts[k]) - best) / own.error[0], MOST_MISS)
+            excess = min((abs(label.y - forecasts[k]) - best) * per_error, MOST_MISS)
             own.regrets[k] = keep * own.regrets[k] + trust * independent * rule.sharpness * excess
             lowest = min(lowest, own.regrets[k])
 
@@ -78,8 +79,10 @@ def judge(
         else:
             own.weights[k] = 0.0
     own.weights[BATCH] *= max(label.delay / LONG_DELAY, 1.0) ** 2
+    for k in range(LINE, RIVALS):  # these could fit the labelled leaves at the others' cost
+        own.weights[k] *= label.fairness
     total = 0.0
     for k in range(RIVALS):
         total += own.weights[k]
     for k in range(RIVALS):
-        own.weights[k] /= total
+        own.weights[k] *= 1 / total

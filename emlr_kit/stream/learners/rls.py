@@ -28,26 +28,32 @@ def copy_rows(source: Floats, target: Floats) -> None:
 
 
 @inline
-def project(covariance: Floats, inputs: Floats, gain: Floats) -> float:
-    """Write covariance @ inputs to `gain`, and return the variance of the prediction."""
+def project(covariance: Floats, inputs: Floats, gain: Floats, size: int) -> float:
+    """Write covariance @ inputs to `gain`, and return the variance of the prediction.
+
+    The covariance's `size` is an argument so that, where it is a constant, the loops are unrolled.
+    """
     variance = 0.0
-    for i in range(len(covariance)):
-        gain[i] = dot(covariance[i], inputs)
-        variance += gain[i] * inputs[i]
+    for i in range(size):
+        total = 0.0
+        for j in range(size):
+            total += covariance[i, j] * inputs[j]
+        gain[i] = total
+        variance += total * inputs[i]
     return max(variance, 0.0)
 
 
 @inline
-def shrink(covariance: Floats, gain: Floats, variance: float, fade: float) -> None:
+def shrink(covariance: Floats, gain: Floats, variance: float, fade: float, size: int) -> None:
     """Take off what an innovation of this total variance teaches, then scale by 1 - fade.
 
     The caller adds `fade` times a bounded matrix. Unlike division by a forgetting factor, that
     cannot wind the covariance up while an input stands still.
     """
     keep, factor = 1 - fade, (fade - 1) / variance
-    for i in range(len(covariance)):
+    for i in range(size):
         scaled = factor * gain[i]
-        for j in range(len(covariance)):
+        for j in range(size):
             covariance[i, j] = keep * covariance[i, j] + scaled * gain[j]
 
 

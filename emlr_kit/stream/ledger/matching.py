@@ -6,7 +6,7 @@ order in which labels have been coming. A row's `key` is then the hash of its sk
 
 import numpy as np
 
-from emlr_kit.core.compiler import inline
+from emlr_kit.core.compiler import inline, lean_kernel
 from emlr_kit.stream.ledger import entries as book
 from emlr_kit.stream.ledger.entries import NO_KEY, NONE, Ledger
 from emlr_kit.stream.ledger.sketch import Sketcher, distance
@@ -108,11 +108,11 @@ def place_label(ledger: Ledger, sketcher: Sketcher, key: int, usable: bool) -> i
         return NONE
     number = book.find(ledger, key, NONE) if ledger.keyed else _find_equal(ledger, key)
     if number != NONE:
-        return number
+        return _first_asking(ledger, sketcher, number) if usable and not ledger.keyed else number
     if ledger.keyed and own.rising_keys >= _RISING:
         return NEW_ROW if key > own.last_key else NONE
     if not ledger.keyed and usable and own.count - 1 > own.newest_match:
-        number = _find_alike(ledger, sketcher)
+        number = _find_alike(ledger, sketcher, np.int64(NONE))  # type: ignore[arg-type]
     if number == NONE and own.on_trial != NONE and not own.one_by_one and usable:
         book.withdraw(ledger)  # a stream that only learns has been scored on a table
     if number == NONE and (own.count - 1 <= own.newest_match or own.strays >= _MOST_STRAYS):
@@ -147,8 +147,24 @@ def _find_equal(ledger: Ledger, key: int) -> int:
 
 
 @inline
-def _find_alike(ledger: Ledger, sketcher: Sketcher) -> int:
-    """The entry at the delay whose rows have been most like those of the recent labels.
+def _first_asking(ledger: Ledger, sketcher: Sketcher, equal: int) -> int:
+    """A label's row that has only just been asked may repeat an older one, with corrected values.
+
+    It does if labels keep matching rows that were asked before the last label, and never got one.
+    """
+    own = ledger.scalars[0]
+    if equal < own.count - 1 or own.on_trial != NONE or not book.is_waiting(ledger, equal - 1):
+        return equal
+    older = _find_alike(ledger, sketcher, equal)
+    if older == NONE or older >= own.count_at_label - 1 or own.in_step < _IN_STEP:
+        return equal
+    book.release(ledger, equal)
+    return older
+
+
+@lean_kernel
+def _find_alike(ledger: Ledger, sketcher: Sketcher, but: int) -> int:
+    """The entry, other than `but`, at the delay whose rows have been most like the recent labels'.
 
     One label could not tell neighbours apart, since a plant's rows differ little from one to the
     next. A delay carries on from the same age, or, as in a burst, from the row before.
@@ -162,7 +178,7 @@ def _find_alike(ledger: Ledger, sketcher: Sketcher) -> int:
         before = age + 1 - moved
         in_turn = older if moved == 0 else mismatch[before] if 0 <= before < own.ages else jump
         older, mismatch[age] = same_age, max(min(same_age, in_turn, jump), own.least_mismatch)
-        if book.is_waiting(ledger, number):
+        if book.is_waiting(ledger, number) and number != but:
             apart = distance(sketcher, ledger.sketches[book.position(ledger, number)])
             counted = min(apart, _UNLIKE) * (_OUT_OF_ORDER if number <= own.newest_match else 1)
             mismatch[age] += _MISMATCH_RATE * (counted - mismatch[age])
