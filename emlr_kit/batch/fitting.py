@@ -10,6 +10,7 @@ from emlr_kit.batch.rows.bounds import infer_bounds
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import Sample, prepare
 from emlr_kit.batch.selection.calibration import calibrate
+from emlr_kit.batch.selection.drift import lasting_drift, shifted
 from emlr_kit.batch.selection.folds import Fold, grow_fold, plan_folds
 from emlr_kit.batch.selection.neighbours import merge_neighbours
 from emlr_kit.batch.selection.outliers import WildTargets, find_wild_targets, set_aside
@@ -18,9 +19,12 @@ from emlr_kit.batch.selection.tuning import Recipe
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.thresholds import tidy_thresholds
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Flags, Ints
+from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.model import Model
 from emlr_kit.core.tree import Tree
+
+# A held-out stretch has history on both sides of it. The future is further off, and needs more.
+_FUTURE_SHRINKAGE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +39,7 @@ class Fit:
     unit: float
     wild_targets: WildTargets
     inferred_bounds: bool
+    drift: Floats  # what was added to each leaf's level
 
 
 def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
@@ -57,13 +62,22 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     tree = _final_tree(sample, folds.pop(), recipe, settings, workers)
 
     grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
-    plain = recipe.strength == 0
-    statistics = gather_statistics(tree, grouped, sample.n_regressors, plain, workers)
-    leaves = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.signs, sample.unit)
+    for_the_future = settings.cv == "ordered" and settings.shrinkage is None
+    strength = recipe.strength * (_FUTURE_SHRINKAGE if for_the_future else 1.0)
+    statistics = gather_statistics(tree, grouped, sample.n_regressors, strength == 0, workers)
+    leaves = fit_leaves(tree, statistics, strength, recipe.active, sample.signs, sample.unit)
     model = assemble(data, sample, tree, statistics.moments, leaves, calibration, settings)
-    regressors = sample.features[: sample.n_regressors]
+    drift = lasting_drift(model, data) if for_the_future else np.zeros(model.n_leaves)
     return Fit(
-        model, recipe.strength, regressors, recipe.active, sample.signs, sample.unit, wild, inferred
+        model=shifted(model, drift),
+        strength=strength,
+        regressors=sample.features[: sample.n_regressors],
+        active=recipe.active,
+        signs=sample.signs,
+        unit=sample.unit,
+        wild_targets=wild,
+        inferred_bounds=inferred,
+        drift=drift,
     )
 
 

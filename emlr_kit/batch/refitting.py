@@ -11,6 +11,7 @@ from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.leaves.guard import regressor_limits
 from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.rows.inputs import check_values, read_labels
+from emlr_kit.batch.selection.drift import shifted
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.model import Model
@@ -62,7 +63,7 @@ def refit(fit: Fit, measured: Measured) -> Model:
     (low, high), (lowest, highest) = model.target_bounds, moments.extremes[0, :, -1]
     if fit.inferred_bounds:  # which other rows may disprove
         low, high = low if low <= lowest else -math.inf, high if highest <= high else math.inf
-    return replace(
+    model = replace(
         model,
         input_limits=limits,
         target_bounds=(low, high),
@@ -70,3 +71,4 @@ def refit(fit: Fit, measured: Measured) -> Model:
         outliers=measured.outliers,
         **leaf_fields(leaves, fit.regressors, len(model.spread)),
     )
+    return shifted(model, fit.drift)

@@ -49,7 +49,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Limits on the tree. With `max_leaf_nodes` the splits that gain most are made first.
     shrinkage : "auto" or float
         How strongly each node's equation is held to its parent's. "auto" chooses on held-out
-        rows, and 0 gives ordinary least squares.
+        rows, and in time order also moves the intercepts toward where a lasting drift has ended.
+        0 gives ordinary least squares.
     prune : bool
         Remove the splits and the terms that do not help on held-out rows.
     guard : bool
