@@ -90,5 +90,5 @@ def _final_tree(
 ) -> Tree:
     tree, nodes, _ = recipe.apply(fold)
     if settings.prune:
-        tree = merge_neighbours(tree, fold.moments.at(nodes), recipe.active, recipe.penalty)
+        tree = merge_neighbours(tree, fold.moments.at(nodes), sample, recipe.active, recipe.penalty)
     return tidy_thresholds(tree, sample, workers) if settings.criterion == "linear" else tree

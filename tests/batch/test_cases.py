@@ -210,6 +210,22 @@ def test_three_segments_have_two_cuts(slopes, seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("rows", [1000, 3000])
+def test_kinks_with_no_noise_leave_no_slivers(rows, seed):
+    x = np.random.default_rng(seed).uniform(0, 30, rows)
+    model = fit(x[:, None], np.interp(x, [0, 10, 20, 30], [0, 10, -10, 20]))
+    cuts = [leaf.bounds["x0"].high for leaf in model.leaves()[:-1]]
+    assert cuts == pytest.approx([10, 20], abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_narrow_regime_is_no_sliver(seed):
+    x, noise = np.random.default_rng(seed).uniform(0, 30, (2, 3000))
+    model = fit(x[:, None], np.abs(x - 10) + 5 * (np.abs(x - 10) < 0.2) + noise / 300)
+    assert model.predict([[9.5], [10.1], [10.5]]) == pytest.approx([0.55, 5.15, 0.55], abs=0.2)
+
+
+@pytest.mark.parametrize("seed", range(8))
 def test_a_row_far_out_in_a_skewed_column_stays_near_what_was_seen(seed):
     rng = np.random.default_rng(seed)
     X = np.column_stack([rng.lognormal(0, 1.2, 22_000), rng.normal(size=(22_000, 2))])

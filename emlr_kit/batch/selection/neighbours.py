@@ -1,7 +1,7 @@
 """Merging neighbouring leaves that have one equation.
 
 A greedy cut often falls inside a regime. Later cuts find the regime's edges, but pruning cannot
-remove the first, since they hang from it.
+remove the first, since they hang from it. One that falls just beside an edge leaves a sliver.
 """
 
 from dataclasses import replace
@@ -9,9 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from emlr_kit.batch.leaves.moments import Moments
+from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.selection.pruning import ROUNDING_GAIN
 from emlr_kit.batch.splits.growth import cut_back
-from emlr_kit.core.arrays import Flags, Ints
+from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.evaluation import route
 from emlr_kit.core.tree import Tree
 
 _MOST_LEAVES = 64  # nobody reads a larger tree, so merging would only cost time
@@ -22,9 +24,12 @@ _CHANCE_A_TERM, _CHANCE_OF_PLACE = 3.0, 10.0
 # gains under this never does: it is what chance gives a line.
 _NEVER_WORTH = 2 * _CHANCE_A_TERM + _CHANCE_OF_PLACE
 _COLLINEAR = 1e-10
+_SLIVER = 0.15  # of the rows of the smaller leaf beside it; a wider leaf was pruned on its merits
 
 
-def merge_neighbours(tree: Tree, moments: Moments, active: Flags, penalty: float) -> Tree:
+def merge_neighbours(
+    tree: Tree, moments: Moments, sample: Sample, active: Flags, penalty: float
+) -> Tree:
     """`moments` are those of the tree's nodes. Only the `active` regressors have slopes."""
     if tree.n_leaves > _MOST_LEAVES:
         return tree
@@ -32,12 +37,7 @@ def merge_neighbours(tree: Tree, moments: Moments, active: Flags, penalty: float
     chance = min(_CHANCE_A_TERM * terms + _CHANCE_OF_PLACE, max(penalty, _NEVER_WORTH))
 
     def error(node: Moments) -> float:
-        scatter = node.scatter[0][np.ix_(columns, columns)]
-        spread = np.sqrt(np.diag(scatter))
-        spread[spread == 0] = np.inf
-        scaled = scatter / spread / spread[:, None]
-        slopes = np.linalg.lstsq(scaled[:-1, :-1], scaled[:-1, -1], rcond=_COLLINEAR)[0]
-        return float(scatter[-1, -1] * max(1 - slopes @ scaled[:-1, -1], 0))
+        return _least_squares(node.scatter[0][np.ix_(columns, columns)])[1]
 
     for node in np.flatnonzero((tree.feature >= 0) & (tree.category_start < 0)).tolist():
         paths = _path_to_edge(tree, node, left=True), _path_to_edge(tree, node, left=False)
@@ -55,8 +55,49 @@ def merge_neighbours(tree: Tree, moments: Moments, active: Flags, penalty: float
                 tree, nodes = cut_back(tree, np.arange(len(tree.feature)) != node)
             else:
                 tree, nodes = _drop_leaf(tree, node, paths[not left], paths[left], left)
-            return merge_neighbours(tree, moments.at(nodes), active, penalty)
+            return merge_neighbours(tree, moments.at(nodes), sample, active, penalty)
+        for left in (True, False):
+            to_leaf, to_heir = paths[not left], paths[left]
+            beyond = _path_to_edge(tree, to_leaf[-2], left)[-1] if len(to_leaf) > 1 else node
+            sides = [beyond, to_heir[-1]][:: 1 if left else -1]
+            thin = moments.weight[to_leaf[-1]] < _SLIVER * moments.weight[sides].min()
+            if thin and tree.feature[beyond] < 0:
+                cut, shared = _share_out(tree, to_leaf[-1], sides, moments, sample, columns)
+                if shared - error(moments.at(np.array(to_leaf[-1:]))) < chance * noise:
+                    threshold = tree.threshold.copy()
+                    threshold[to_leaf[-2]] = max(cut, min(threshold[[node, to_leaf[-2]]]))
+                    moved = replace(tree, threshold=threshold)
+                    tree, nodes = _drop_leaf(moved, node, to_leaf, to_heir, left)
+                    return merge_neighbours(tree, moments.at(nodes), sample, active, penalty)
     return tree
+
+
+def _least_squares(scatter: Floats) -> tuple[Floats, float]:
+    """The slopes of the last column on the others, and the squared error that they leave."""
+    spread = np.sqrt(np.diag(scatter))
+    divisor = np.where(spread > 0, spread, np.inf)
+    scaled = scatter / divisor / divisor[:, None]
+    slopes = np.linalg.lstsq(scaled[:-1, :-1], scaled[:-1, -1], rcond=_COLLINEAR)[0]
+    error = float(scatter[-1, -1] * max(1 - slopes @ scaled[:-1, -1], 0))
+    return slopes * spread[-1] / divisor[:-1], error
+
+
+def _share_out(
+    tree: Tree, sliver: int, sides: list[int], moments: Moments, sample: Sample, columns: Ints
+) -> tuple[float, float]:
+    """The best cut of a leaf's rows between its left and right neighbours, and its error."""
+    members = np.flatnonzero(route(tree, sample.rows) == tree.leaf[sliver])
+    along = sample.rows[members, tree.feature[tree.parent[sliver]]]
+    members, along = members[np.argsort(along)], np.sort(along)
+    cells = np.column_stack([sample.rows[members][:, columns[:-1]], sample.y[members]])
+    errors = []
+    for side in sides:
+        slopes = _least_squares(moments.scatter[side][np.ix_(columns, columns)])[0]
+        misses = np.nan_to_num(cells - moments.mean[side, columns]) @ np.append(-slopes, 1)
+        errors.append(np.append(0, np.cumsum(sample.weight[members] * misses**2)))
+    totals, cuts = errors[0] + errors[1][-1] - errors[1], np.append(-np.inf, along)
+    totals[~(cuts < np.append(along, np.inf))] = np.inf  # not between equal or missing values
+    return float(cuts[totals.argmin()]), float(totals.min())
 
 
 def _path_to_edge(tree: Tree, node: int, left: bool) -> list[int]:
