@@ -9,6 +9,7 @@ from emlr_kit.core.arrays import Flags, Floats, Ints, Records, read_only
 from emlr_kit.core.compiler import inline, kernel, lean_kernel, specialised
 from emlr_kit.core.tree import Tree, descend
 
+_CACHE_LINE = 8  # values
 _BLOCK = 128  # rows that descend together, so that each one's wait for memory hides the others'
 
 
@@ -49,7 +50,7 @@ def flatten(rows: Floats) -> Cells:
 def route(tree: Tree, rows: Floats) -> Ints:
     """The leaf of each encoded row, shape (n,)."""
     leaves = np.empty(len(rows), dtype=np.int64)
-    _route(tree.nodes, tree.category_left, tree.depth, flatten(rows), leaves)
+    _route(tree.nodes, tree.category_left, tree.depth, tree.split_features, flatten(rows), leaves)
     return leaves
 
 
@@ -94,10 +95,16 @@ def evaluate(equations: Equations, leaf: int, cells: Cells, row: int) -> float:
 
 @specialised
 @kernel
-def _route(nodes: Records, category_left: Flags, depth: int, cells: Cells, leaves: Ints) -> None:
-    at = np.empty(_BLOCK, dtype=np.uint32)
+def _route(
+    nodes: Records, category_left: Flags, depth: int, features: Ints, cells: Cells, leaves: Ints
+) -> float:
+    """The result means nothing. It keeps the reads that fill the cache from being dropped."""
+    at, touched = np.empty(_BLOCK, dtype=np.uint32), 0.0
     for start in range(0, len(leaves), _BLOCK):
         size = min(_BLOCK, len(leaves) - start)
+        for feature in features:  # a column that few rows reach would miss the cache for each
+            for row in range(0, size, _CACHE_LINE):
+                touched += cell(cells, start + row, feature)
         for row in range(size):
             at[row] = 0
         for _ in range(depth):
@@ -111,6 +118,7 @@ def _route(nodes: Records, category_left: Flags, depth: int, cells: Cells, leave
                 break
         for row in range(size):
             leaves[start + row] = nodes[at[row]].leaf
+    return touched
 
 
 @specialised

@@ -76,6 +76,10 @@ class Tree:
         """The most splits between the root and a leaf."""
         return len(self.levels) - 1
 
+    @cached_property
+    def split_features(self) -> Ints:
+        return np.unique(self.feature[self.feature >= 0]).astype(np.int64)
+
     def levels_under(self, splits: Flags) -> list[Ints]:
         """The nodes at each depth that can be reached through the flagged splits alone."""
         levels: list[Ints] = [np.zeros(1, dtype=np.int64)]
