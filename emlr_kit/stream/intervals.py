@@ -68,11 +68,8 @@ def describe(
     intervals: Intervals, batch: Model, staleness: float, fairness: float
 ) -> tuple[Floats, Floats]:
     """A snapshot's `noise` and `error_quantiles`."""
-    fresh, lasting = intervals.errors[[FRESH, LASTING]]
-    relative = np.maximum(
-        intervals.relative_errors, (1 - fairness) * intervals.batch_errors / fresh
-    )
-    noise = _between(fresh, lasting, staleness) * relative
+    usual = _between(intervals.errors[FRESH], intervals.errors[LASTING], staleness)
+    noise = np.maximum(usual * intervals.relative_errors, (1 - fairness) * intervals.batch_errors)
     found = np.array(reaches(intervals, 0, staleness, fairness)) / noise[0]
     # The batch quantiles keep their shape, and pass through the widths that the stream has found.
     measured = _widths(batch.error_quantiles, intervals.coverage) > 0
@@ -100,7 +97,8 @@ def reaches(
     intervals: Intervals, leaf: int, staleness: float, fairness: float
 ) -> tuple[float, float]:
     """How far a sound row's interval reaches below and above its prediction."""
-    least = (1 - fairness) * intervals.batch_errors[leaf] / intervals.errors[FRESH]
+    usual = _between(intervals.errors[FRESH], intervals.errors[LASTING], staleness)
+    least = (1 - fairness) * intervals.batch_errors[leaf] / usual
     widths, relative = intervals.widths, max(intervals.relative_errors[leaf], least)
     fresh, lasting = relative * intervals.errors[FRESH], relative * intervals.errors[LASTING]
     return (

@@ -59,13 +59,14 @@ def start(n_leaves: int) -> Pace:
 
 
 @inline
-def count_row(pace: Pace, leaf: int, staleness: float) -> None:
-    """A new row has been forecast."""
+def count_row(pace: Pace, leaf: int, row: int) -> None:
+    """A new row has been forecast. While no labels come at all, none is passing a leaf by."""
     own = pace.scalars[0]
-    pace.unlabelled_rows[leaf] += 1 - staleness
-    unsampled = pace.unlabelled_rows[leaf] > UNSAMPLED_GAPS * own.gap + 2 * own.delay
-    change = UNSAMPLED_RATE * (1 - staleness) * (unsampled - own.unsampled_share)
-    own.unsampled_share = max(own.unsampled_share + change, _LEAST_SHARE)
+    if own.newest_row >= 0 and row - own.newest_row <= 2 * (own.gap + own.delay):
+        pace.unlabelled_rows[leaf] += 1
+        unsampled = pace.unlabelled_rows[leaf] > UNSAMPLED_GAPS * own.gap + 2 * own.delay
+        change = UNSAMPLED_RATE * (unsampled - own.unsampled_share)
+        own.unsampled_share = max(own.unsampled_share + change, _LEAST_SHARE)
 
 
 @inline

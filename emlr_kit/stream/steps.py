@@ -176,7 +176,7 @@ def _predict(state: State, key: int, repeated: int, ahead: int) -> tuple[int, in
         book.keep_forecast(ledger, key, state.sketcher.sketch, scratch.answer, scratch.record)
         if number < book.clock(ledger):
             monitor.count_row(state.monitor, leaf)
-            pace.count_row(state.pace, leaf, scratch.answer[STALENESS])
+            pace.count_row(state.pace, leaf, number)
     return number, leaf
 
 

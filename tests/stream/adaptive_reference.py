@@ -110,7 +110,8 @@ class Intervals:
         self.batch = model.noise
 
     def reaches(self, leaf, staleness, fairness):
-        least = (1 - fairness) * self.batch[leaf] / self.fresh.value
+        usual = np.sqrt((1 - staleness) * self.fresh.value**2 + staleness * self.lasting.value**2)
+        least = (1 - fairness) * self.batch[leaf] / max(usual, self.fresh.value)
         fresh = self.fresh_widths * self.fresh.value * max(self.relative[leaf], least)
         lasting = self.lasting_widths * self.lasting.value * max(self.relative[leaf], least)
         return np.maximum(np.sqrt((1 - staleness) * fresh**2 + staleness * lasting**2), fresh)
@@ -136,10 +137,11 @@ class Pace:
         self.labels, self.newest, self.gap, self.delay = 0, -1, 1.0, 1.0
         self.unlabelled, self.unsampled = defaultdict(float), 0.0
 
-    def count(self, leaf, staleness):
-        self.unlabelled[leaf] += 1 - staleness
-        unsampled = self.unlabelled[leaf] > 6 * self.gap + 2 * self.delay
-        self.unsampled += 0.002 * (1 - staleness) * (unsampled - self.unsampled)
+    def count(self, leaf, row):
+        if self.labels and row - self.newest <= 2 * (self.gap + self.delay):
+            self.unlabelled[leaf] += 1
+            unsampled = self.unlabelled[leaf] > 6 * self.gap + 2 * self.delay
+            self.unsampled += 0.002 * (unsampled - self.unsampled)
 
     @property
     def fairness(self):
@@ -279,7 +281,7 @@ class Reference:
         rivals = np.array(
             [*rivals, rivals[1] + self._weights(leaf, self.change) @ inputs, self.label]
         )
-        self.pace.count(leaf, staleness)
+        self.pace.count(leaf, row)
         self.made[row] = prediction, reaches, staleness, rivals, inputs
         return prediction, prediction - reaches[0], prediction + reaches[1]
 

@@ -152,6 +152,17 @@ def test_when_labels_stop_it_eases_back_and_widens(regime_model, seed, delay):
 
 
 @SEEDS
+def test_a_smooth_plant_left_alone_gets_the_snapshots_intervals_and_no_wider(seed):
+    X, y = regimes(9000, seed, noise=0.001)
+    y += lfilter([0.02], [1, -0.98], 3 * wander(len(y), 0.99, seed))
+    online = OnlineEMLR(EMLRRegressor().fit(X[:3000], y[:3000]))
+    online.replay(X[3000:8000], y[3000:8000])
+    widths = np.diff(online.snapshot().predict_interval(X[8000:])).ravel()
+    answers = online.replay(X[8000:], y[8000:] * np.nan)
+    assert ((answers.upper - answers.lower) / widths).max() < 1.01
+
+
+@SEEDS
 def test_fixed_forgetting_widens_too_when_labels_stop(regime_model, seed):
     X, y = regimes(8000, seed, noise=0.1)
     y += 2 * wander(len(y), 0.998, seed)
