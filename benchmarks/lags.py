@@ -1,4 +1,4 @@
-"""python -m benchmarks.lags [ROWS]: what lags cost in a fit, and on a stream."""
+"""python -m benchmarks.lags [ROWS]: what lags cost in a fit, and on a stream (River 0.28)."""
 
 import sys
 
@@ -46,6 +46,6 @@ if __name__ == "__main__":
     report(
         [
             ('a fit with lags="auto" / a plain fit', searched / plain, 5),
-            ("predict_one and learn_one with lags / Hoeffding tree", streamed / peer, 0.06),
+            ("predict_one and learn_one with lags / Hoeffding tree", streamed / peer, 0.2),
         ]
     )

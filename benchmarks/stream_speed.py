@@ -1,4 +1,7 @@
-"""python -m benchmarks.stream_speed: time a row, beside River's scaled Hoeffding tree."""
+"""python -m benchmarks.stream_speed: time a row, beside River's scaled Hoeffding tree.
+
+The limits are for River 0.28, whose tree is over three times as fast as 0.27's.
+"""
 
 from river import preprocessing, tree
 from threadpoolctl import threadpool_limits
@@ -25,7 +28,7 @@ if __name__ == "__main__":
         many = seconds(lambda: OnlineEMLR(model).learn_many(X, y))
     report(
         [
-            ("predict_one and learn_one / Hoeffding tree", one / peer, 0.04),
-            ("learn_many / Hoeffding tree", many / peer, 0.01),
+            ("predict_one and learn_one / Hoeffding tree", one / peer, 0.15),
+            ("learn_many / Hoeffding tree", many / peer, 0.05),
         ]
     )

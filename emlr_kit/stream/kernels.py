@@ -7,6 +7,7 @@ of one State. Like `core.compiler`, this leans on numba's internals.
 
 from collections.abc import Callable
 from functools import cached_property
+from types import MethodType
 from typing import Any
 
 import numba
@@ -59,9 +60,8 @@ class Kernels:
         if kind not in _COMPILED:
             held = numba.types.Array(numba.typeof(self.state), 1, "C")
             _COMPILED[kind] = kernel.compile((held, *map(numba.typeof, examples)))
-        compiled, buffer = _COMPILED[kind], self._buffer
         # Not a partial: River would follow that into numba, and count it as the model's memory.
-        return lambda *arguments: compiled(buffer, *arguments)
+        return MethodType(_COMPILED[kind], self._buffer)
 
 
 @row_kernel

@@ -137,7 +137,7 @@ class OnlineEMLR(base.Regressor):
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn one row. If y is not a finite number, the row is skipped and counted."""
-        if not 0 <= w <= LARGEST:
+        if not 0.0 <= w <= LARGEST:
             raise ValueError(f"The weight w must be finite and not negative, but is {w!r}.")
         label = y if type(y) is float else label_number(y)
         with self._lock:

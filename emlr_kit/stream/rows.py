@@ -7,6 +7,7 @@ import re
 import struct
 import warnings
 from collections.abc import Collection, Mapping
+from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -55,8 +56,7 @@ class RowReader:
         self.quiet = quiet  # about absent keys
         self.new_categories = NewCategories()
         self._row, self._columns, self._key = row, columns, key
-        self._buffer = row.data
-        self._pack = struct.Struct(f"{len(columns.inputs)}d").pack_into
+        self._pack = partial(struct.Struct(f"{len(columns.inputs)}d").pack_into, row.data, 0)
         self._categorical = list(enumerate(columns.categories, len(columns.numeric)))
         self._numbers = _getter(columns.inputs)
         self._absences: dict[str, int] = {}
@@ -65,7 +65,7 @@ class RowReader:
     def read(self, x: Mapping[Any, Any], counted: bool = True) -> int:
         """Returns the row's key. A row that is `counted` is traffic, and no mere question."""
         try:
-            self._pack(self._buffer, 0, *self._numbers(x))
+            self._pack(*self._numbers(x))
             for feature, name in self._categorical:
                 self._row[feature] = self._columns.code_of(name, x[name])
         except (LookupError, TypeError, OverflowError, struct.error):
