@@ -21,10 +21,12 @@ BELIEVED, WILD_LABEL, FAULT = range(3)  # and `admit_label` of a label
 
 PERSISTENT = 3.0  # an input's limits widen after this many excursions
 CALM = 0.25  # less this much for each row in between
-CODE_WIDTHS = 2.0  # an input this many widths beyond its limits may be a code
+CODE_WIDTHS = 0.5  # an input this many widths beyond its limits may be a code
 MARGIN = 0.25  # of the width: limits widen this far past the value, so that a trend stays inside
 SPREADS_IN_LIMITS = 100.0  # the spread grows with the limits, once they are this many spreads wide
-NEW_NORMAL_ROWS = 500  # out of range for this long, an input is learned from at its limit
+# Out of range for this long, an input is learned from at its limit, by a learner that has no other
+# way to follow the plant meanwhile.
+NEW_NORMAL_ROWS = 500
 
 WILD_RESIDUAL = 25.0  # times the usual residual; heavy-tailed plants do reach 10 to 20
 RESIDUAL_RATE = 0.01  # the usual residual looks back some 100 labels
@@ -90,9 +92,10 @@ class Gates(NamedTuple):
     least_error: float
     robust: bool
     inferred_bounds: bool
+    has_new_normal: bool
 
 
-def start(model: Model, robust: bool, inferred_bounds: bool) -> Gates:
+def start(model: Model, robust: bool, inferred_bounds: bool, has_new_normal: bool) -> Gates:
     noise, scalars, d = noise_of(model), np.zeros(1, _SCALARS), len(model.spread)
     scalars["residual"], scalars["allowance"] = noise.overall, FIRST_ALLOWANCE * target_size(model)
     scalars["last_label"] = scalars["last_far_label"] = NO_FAR_LABEL
@@ -112,6 +115,7 @@ def start(model: Model, robust: bool, inferred_bounds: bool) -> Gates:
         least_error=noise.least,
         robust=bool(robust),
         inferred_bounds=inferred_bounds,
+        has_new_normal=has_new_normal,
     )
 
 
@@ -143,17 +147,19 @@ def admit_inputs(gates: Gates, in_equations: Floats, row: Floats) -> int:
         else:
             gates.excursions[j] = max(gates.excursions[j] - CALM, 0.0)
     own.rows_out_of_range = own.rows_out_of_range + 1 if verdict else 0
-    return IN_RANGE if own.rows_out_of_range > NEW_NORMAL_ROWS else verdict
+    is_normal = gates.has_new_normal and own.rows_out_of_range > NEW_NORMAL_ROWS
+    return IN_RANGE if is_normal else verdict
 
 
 @inline
 def _excursion(gates: Gates, j: int, value: float, used: float) -> int:
     low, high, robust = gates.input_limits[0, j], gates.input_limits[1, j], gates.robust
     width, distance = high - low, max(value - high, low - value)
-    fault_code = distance > CODE_WIDTHS * width > 0 and value == gates.last_excursions[j]
+    is_far = distance > CODE_WIDTHS * width > 0
+    fault_code = is_far and value == gates.last_excursions[j]
     gates.last_excursions[j] = value
     if robust and gates.excursions[j] < PERSISTENT:
-        return WILD_INPUT if used and distance > width > 0 else IN_RANGE
+        return WILD_INPUT if used and is_far else IN_RANGE
     if abs(value) <= LARGEST and not (robust and fault_code):
         reach = MARGIN * width + distance
         reach = min(reach, width) if robust and width else reach

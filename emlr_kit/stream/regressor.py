@@ -221,7 +221,9 @@ class OnlineEMLR(base.Regressor):
         with self._lock:
             clock, new = present(self._state.ledger)[0], self._reader.new_categories.shares()
             stopped = standstill.is_stopped(self._state.standstill, clock)
-            situation = Situation(self.present_model(long_term=False), clock, stopped, new)
+            repeats = int(self._state.standstill.scalars[0]["label_repeats"])
+            model = self.present_model(long_term=False)
+            situation = Situation(model, clock, stopped, repeats, not self.is_frozen, new)
             return assess(self._batch.model_, self._state.monitor, situation)
 
     def snapshot(self, long_term: bool = True) -> EMLRRegressor:

@@ -1,4 +1,4 @@
-"""A plant that stands still: inputs that repeat, and stops, in which the label is exactly zero.
+"""A plant that stands still: inputs or labels that repeat, and stops, in which the label is zero.
 
 A stop says nothing of how the plant runs, so the learner is not shown it. While it lasts, rows like
 those in it are predicted as zero, and any other by the equations as they were before it.
@@ -10,10 +10,13 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.compiler import inline
+from emlr_kit.core.model import Model
 from emlr_kit.storage.state import Field
+from emlr_kit.stream.frozen import noise_of
 from emlr_kit.stream.ledger import sketch
 from emlr_kit.stream.ledger.sketch import Sketcher, distance
 
+_NIL = 0.25  # of the batch error: a meter at rest reads zero to within this
 _UNEXPECTED = 10.0  # usual residuals: a nearer zero is one that the equations can learn
 _ZEROS = 2  # in a row make a stop; one may be a lost reading
 _RATE = 0.05  # the picture of a stop's rows looks back some 20 labels
@@ -21,7 +24,9 @@ _LIKE = 9.0  # times their mean square distance: three standard deviations
 
 _SCALARS = np.dtype(
     [
-        ("repeats", "i8"),  # as in `Label`
+        ("repeats", "i8"),  # labels in a row with the inputs of the one before
+        ("label_repeats", "i8"),  # and with its value
+        ("last_label", "f8"),
         ("zeros", "i8"),  # labels in a row, of which the first was unexpected
         ("began", "i8"),  # the stream's clock at the first
         ("until", "i8"),  # with no further label, the stop is taken to last until this row
@@ -31,6 +36,8 @@ _SCALARS = np.dtype(
 
 SCHEMA = {
     "repeats": Field("scalars.repeats", "not negative"),
+    "label_repeats": Field("scalars.label_repeats", "not negative"),
+    "last_label": Field("scalars.last_label"),
     "zeros": Field("scalars.zeros", "not negative"),
     "stop_began": Field("scalars.began", "not negative"),
     "stop_until": Field("scalars.until", "not negative"),
@@ -45,10 +52,12 @@ class Standstill(NamedTuple):
     last: Floats  # the sketch of the latest row that was learned
     centre: Floats  # the mean sketch of the stop's rows
     watching: bool
+    nil: float  # a label no further from zero counts as zero
 
 
-def start(watching: bool) -> Standstill:
-    return Standstill(np.zeros(1, _SCALARS), np.zeros(sketch.SIZE), np.zeros(sketch.SIZE), watching)
+def start(model: Model, watching: bool) -> Standstill:
+    last, centre = np.zeros(sketch.SIZE), np.zeros(sketch.SIZE)
+    return Standstill(np.zeros(1, _SCALARS), last, centre, watching, _NIL * noise_of(model).overall)
 
 
 def is_stopped(standstill: Standstill, row: int) -> bool:
@@ -57,19 +66,27 @@ def is_stopped(standstill: Standstill, row: int) -> bool:
 
 
 @inline
-def may_be_stopped(standstill: Standstill, y: float) -> bool:
-    """Whether this label would carry a run of zeros on."""
-    return standstill.watching and y == 0 and standstill.scalars[0].zeros > 0
+def is_zero(standstill: Standstill, y: float) -> bool:
+    return abs(y) <= standstill.nil
 
 
 @inline
-def count_repeats(standstill: Standstill, sketcher: Sketcher) -> int:
+def may_be_stopped(standstill: Standstill, y: float) -> bool:
+    """Whether this label would carry a run of zeros on."""
+    return standstill.watching and is_zero(standstill, y) and standstill.scalars[0].zeros > 0
+
+
+@inline
+def count_repeats(standstill: Standstill, sketcher: Sketcher, y: float) -> int:
+    """As in `Label`. A plant may well rest at zero, so that is no stuck label."""
     own = standstill.scalars[0]
+    stuck = standstill.watching and y == own.last_label and y != 0
+    own.label_repeats, own.last_label = own.label_repeats + 1 if stuck else 0, y
     same = standstill.watching and distance(sketcher, standstill.last) == 0
     own.repeats = own.repeats + 1 if same else 0
     for k in range(sketch.SIZE):
         standstill.last[k] = sketcher.sketch[k]
-    return own.repeats  # type: ignore[no-any-return]
+    return max(own.repeats, own.label_repeats)  # type: ignore[no-any-return]
 
 
 @inline

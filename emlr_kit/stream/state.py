@@ -52,12 +52,13 @@ def start(model: Model, options: Options, origin: Model | None = None) -> State:
     """A stream that has learned nothing. Its learner starts from `origin`, if that is given."""
     learner = learners.start(origin or model, options.forgetting, options.robust)
     record_size, d = learners.module_of(learner).record_size(learner), len(model.spread)
-    own_gates = gates.start(model, options.robust, options.inferred_bounds)
+    adaptive = options.forgetting == "auto"
+    own_gates = gates.start(model, options.robust, options.inferred_bounds, not adaptive)
     return State(
         frozen=freeze(model),
         learner=learner,
         gates=own_gates,
-        standstill=standstill.start(bool(options.robust) and options.forgetting == "auto"),
+        standstill=standstill.start(model, bool(options.robust) and adaptive),
         ledger=entries.start(model, options.keyed, intervals.RECORD_SIZE, record_size),
         sketcher=sketch.start(model),
         pace=pace.start(model.n_leaves),

@@ -3,6 +3,7 @@
 The steps are inlined, since passing the state to a function costs as much as most of them do.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from emlr_kit.stream import gates, intervals, learners, pace, standstill
 from emlr_kit.stream.frozen import Frozen, clean, has_huge, measure, widening, without_code
 from emlr_kit.stream.health import monitor
 from emlr_kit.stream.intervals import LOWER, PREDICTION, STALENESS, UPPER
-from emlr_kit.stream.learners.contract import UNPLACED, Label
+from emlr_kit.stream.learners.contract import STUCK_ROWS, UNPLACED, Label
 from emlr_kit.stream.learners.rls import dot
 from emlr_kit.stream.ledger import entries as book
 from emlr_kit.stream.ledger import matching, sketch
@@ -29,6 +30,7 @@ Held = list[State]  # in a kernel, an array of one: see `kernels`
 
 OUTCOMES = ("learned", "no label", "wild label", "wild input", "stopped")
 LEARNED, NO_LABEL, WILD_LABEL, WILD_INPUT, STOPPED = range(len(OUTCOMES))
+_MOST_DEVIATIONS = 4.0  # of the error that a missing input adds; a larger one has another cause
 # What `run_rows` does with a block.
 PREDICT, LEARN, REPLAY = range(3)
 # numba would compile a step once more for each literal that it is called with.
@@ -252,20 +254,21 @@ def _teach(
     free = _answer(state, leaf, number, held, np.bool_(False))  # type: ignore[arg-type]
     prediction = scratch.answer[PREDICTION]
     residual = min(abs(y - free), abs(y - prediction))
-    if y == 0:
+    is_zero = standstill.is_zero(state.standstill, y)
+    if is_zero:
         surprise = residual / gates.usual_residual(state.gates, leaf)
         if standstill.note_zero(state.standstill, state.sketcher, surprise, clock):
             gates.check_bounds(state.gates, y)
             return STOPPED
+    counts.wild_inputs += inputs != gates.IN_RANGE
     if inputs == gates.WILD_INPUT:
-        counts.wild_inputs += 1
         return WILD_INPUT
     verdict, step = gates.admit_label(state.gates, leaf, y, prediction, residual)
     counts.wild_labels += verdict != gates.BELIEVED
     if verdict == gates.FAULT:
         counts.faults_in_a_row += 1
         return WILD_LABEL
-    if y != 0:
+    if not is_zero:
         standstill.end_stop(state.standstill)
 
     at, usual = book.position(state.ledger, number), state.pace.scalars[0]
@@ -280,7 +283,10 @@ def _teach(
         return WILD_LABEL
 
     state.monitor.leaves[leaf].weight += weight
-    repeats, in_range = standstill.count_repeats(state.standstill, state.sketcher), not inputs
+    repeats, in_range = standstill.count_repeats(state.standstill, state.sketcher, y), not inputs
+    if step:  # unless a missing or held input accounts for it
+        variance, stretch = widening(state.frozen, state.gates.input_limits, scratch.row, leaf)
+        step *= residual > _MOST_DEVIATIONS * math.sqrt(variance) + stretch
     changed = step > 0 or intervals.has_changed(state.intervals)
     renews_copy = pace.note_label(state.pace, leaf, number, clock, changed)
     label = Label(
@@ -301,7 +307,7 @@ def _teach(
     )
     made = state.ledger.records[at] if forecasted else scratch.record
     by_copy = learners.update(state.learner, scratch.terms, label, scratch.record, made)
-    if label.turn:
+    if label.turn and in_range and repeats <= STUCK_ROWS:
         by_copy = gates.guard(state.gates, leaf, by_copy) if state.frozen.guarded else by_copy
         intervals.score_copy(state.intervals, label, gates.bound(state.gates, by_copy))
     return LEARNED

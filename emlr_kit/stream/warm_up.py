@@ -92,7 +92,7 @@ def _fit(examples: list[Example], final: bool, robust: bool) -> EMLRRegressor:
     estimator = EMLRRegressor(
         max_leaf_nodes=None if final else 1,
         robust=robust,
-        target_bounds=None,  # so few rows are no evidence of a bound
+        target_bounds="auto" if final else None,  # the first few rows are no evidence of a bound
         categorical_features=text,
     )
     return estimator.fit(frame, pd.Series(labels), np.array(weights))

@@ -163,3 +163,29 @@ def test_given_bounds_hold_predictions_and_intervals(guard):
 def test_bad_parameters(params):
     with pytest.raises(ValueError, match=f"{next(iter(params))} must be"):
         EMLRRegressor(**params).fit(*plant(40))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_events_of_a_target_that_is_mostly_zero_are_no_outliers(seed):
+    rng = np.random.default_rng(seed)
+    y = (0.05 + rng.exponential(5, 2000)) * (rng.random(2000) < 0.1)
+    y[0] = 1e-4  # so that the gap above it is many times the range below
+    assert len(EMLRRegressor().fit(rng.random((2000, 2)), y).outliers_) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_subtotals_are_set_aside(seed):
+    X, y = regimes(2000, seed)
+    for at in (subtotals := range(199, 2000, 200)):
+        X.loc[at], y[at] = X[at - 199 : at].sum(), y[at - 199 : at].sum()
+    assert EMLRRegressor().fit(X, y).outliers_.tolist() == list(subtotals)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_nights_at_zero_do_not_make_the_days_look_quiet(seed):
+    rng = np.random.default_rng(seed)
+    sun = np.maximum(np.sin(np.arange(6000) / 8), 0)[:, None]
+    power = sun[:, 0] * (1 + 0.05 * rng.normal(size=len(sun)))
+    model, day = EMLRRegressor().fit(sun[:3000], power[:3000]), sun[:, 0] > 0.3
+    low, high = model.predict_interval(sun[day]).T
+    assert np.mean((low <= power[day]) & (power[day] <= high)) > 0.87

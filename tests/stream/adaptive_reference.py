@@ -71,7 +71,7 @@ class Mixture:
         )
         self.regrets = np.minimum(self.regrets - self.regrets.min(), 50)
         weights = self.priors * np.exp(-self.regrets)
-        weights[0] *= max(delay / 250, 1) ** 2
+        weights[0] *= max(delay / 250, 1) ** 2 * max(gap / 20, 1)
         weights[3:] *= pace.fairness
         self.weights = weights / weights.sum()
 
@@ -302,9 +302,12 @@ class Reference:
         if staleness < 1 and moving:
             self._learn_blend(leaf, inputs, y - rivals[1], weight * (1 - staleness), n, k)
         self.next_row.judge(rivals, y, min(weight, 1) * (1 - staleness), self.pace)
+        if not moving and self.lasting.regrets[2] < 6:
+            self.lasting.regrets[2] = min(self.lasting.regrets[2] + 1, 6)
         if k:
             old = self.copy[:, leaf] @ u
-            intervals.score_copy(leaf, y - self.lasting.weights @ old, gap, delay, k)
+            if moving:
+                intervals.score_copy(leaf, y - self.lasting.weights @ old, gap, delay, k)
             self.lasting.judge(old, y, k * min(weight, 1) * moving, self.pace)
 
         slow_error, lesson = (

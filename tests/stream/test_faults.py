@@ -57,6 +57,49 @@ def test_a_stop_is_followed_and_so_is_the_restart(running_model, inputs, seed):
     assert online.health().wild_labels <= 1
 
 
+def test_a_meter_at_rest_need_not_read_exactly_zero(running_model, seed):
+    X, y = running(2100, seed)
+    X[500:2000], y[500:2000] = 0.0, np.random.default_rng(seed).normal(0, 0.01, 1500)
+    online = OnlineEMLR(running_model)
+    online.replay(X[:2000], y[:2000])
+    assert online.health().verdict == "stopped"
+    assert replay(online, X[2000:], y[2000:]).mean() < 1.4 * NOISE
+
+
+@pytest.mark.parametrize("rows", [30, 1000])
+@pytest.mark.parametrize("fault", [-2, 9999, "stuck label"])
+def test_a_run_of_faults_stays_out_of_the_lasting_equations(running_model, seed, fault, rows):
+    X, y = running(1500, seed)
+    if fault == "stuck label":
+        y[-rows:] = y.iloc[-rows]
+    else:
+        X.loc[len(X) - rows :, "load"] = fault  # which the model was not told is a code
+    online = OnlineEMLR(running_model)
+    online.replay(X, y)
+    health, (X, y) = online.health(), running(500, seed + 10)
+    assert np.abs(online.snapshot().predict(X) - y).mean() < 1.3 * NOISE
+    assert (
+        health.verdict == "faulty labels" if fault == "stuck label" else health.wild_inputs == rows
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e90])
+def test_a_target_of_any_size_is_streamed(scale):
+    X, y = running(1000, seed=1)
+    online = OnlineEMLR(EMLRRegressor().fit(X[:500], scale * y[:500]))
+    assert np.isfinite(online.replay(X[500:], scale * y[500:])[:4]).all()
+
+
+def test_a_warm_up_infers_a_bound_for_its_tree(seed):
+    sun = np.maximum(np.sin(np.arange(800) / 8), 0)
+    power = sun * (1 + 0.05 * np.random.default_rng(seed).normal(size=len(sun)))
+    online, X = OnlineEMLR(), pd.DataFrame({"sun": sun})
+    online.learn_many(X[:400], power[:400])
+    assert online.health().verdict == "too few labels"
+    online.learn_many(X[400:], power[400:])
+    assert online.predict_many(X, with_interval=True).min(axis=None) == 0
+
+
 def test_a_stop_does_not_outlast_its_labels_for_ever(running_model):
     X, y = running(1000, seed=1)
     labels = y.where(y.index < 100, 0.0).where(y.index < 150)

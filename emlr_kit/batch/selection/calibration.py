@@ -21,6 +21,7 @@ _LAST_TAIL = 1e-4  # what the table leaves out on each side at a coverage of one
 _TAILS = np.maximum((1 - COVERAGES) / 2, _LAST_TAIL)
 _FEW_BEYOND = 2  # a quantile with fewer errors beyond it is taken to be at least Student's
 _TYPICAL_SHARE = 0.999  # larger errors count as this one in the typical error
+_AT_REST = 0.1  # of its leaf's noise: a row on a bound with a smaller error is resting there
 _ENOUGH_ROWS = 30  # to measure an error on
 # The future drifts further than a stretch with training rows on both sides of it does. Intervals
 # widen by this share if all of the error is drift.
@@ -41,9 +42,13 @@ def calibrate(
     tested = np.concatenate([fold.held_out.members for fold in folds])
     # Rows with a missing value get wider intervals, so the others' are sized without them.
     sound = ~np.concatenate([np.isnan(fold.held_out.rows).any(axis=1) for fold in folds])
-    sound |= sound.sum() < _ENOUGH_ROWS
     errors = np.clip(errors, -LARGEST, LARGEST)
     ratios = errors / np.where(noise > 0, np.maximum(noise, np.abs(errors) / LARGEST), np.inf)
+    # Rows that rest on a bound, as solar power does at night, would make all the others look quiet.
+    resting = np.isin(sample.y[tested], settings.target_bounds or ()) & (np.abs(ratios) < _AT_REST)
+    moving = ~resting | ((~resting).sum() < _ENOUGH_ROWS)
+    ratios, tested, sound = ratios[moving], tested[moving], sound[moving]
+    sound |= sound.sum() < _ENOUGH_ROWS
     weight = sample.weight[tested]
     quantiles = np.stack([_quantiles(side * ratios[sound], weight[sound]) for side in (-1, 1)])
     largest = np.quantile(np.abs(ratios), _TYPICAL_SHARE)

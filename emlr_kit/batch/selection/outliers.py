@@ -26,6 +26,7 @@ _EDGE_GAP, _ZERO_GAP = 0.1, 0.25
 _EDGE_VALUES = 20  # an edge is sharp if its gap is wider than the nearest so many values span,
 _STRAY_EDGE, _STRAY_SHARE = 5.0, 0.01  # or so many times wider, before so small a share of rows
 _CODE_ROWS = 3
+_RUN_VALUES = 12  # beyond a gap: enough to show how far apart they lie themselves
 _FEW_VALUES = 10.0  # gaps must be wider by this over the values inside, as chance leaves them so
 _MOST_GROUPS = 8  # beyond each end of the bulk
 
@@ -110,14 +111,19 @@ def _ranges_above(values: Floats, counts: Ints) -> list[tuple[float, float]]:
     few = counts.sum() - np.cumsum(counts)[at] <= max(_STRAY_SHARE * counts.sum(), 1)
     near = np.where(values[at + 1] == 0, _ZERO_GAP, _EDGE_GAP)
     needed = np.where(is_code | (few & (gap > _STRAY_EDGE * edge)), near, _WILD_GAP)
-    parted = at[(gap > needed * inside) & (inside > 0)][:_MOST_GROUPS]
+    # A target that is mostly one value has few others inside, and chance gaps among the rest.
+    ahead = values[np.minimum(at + _RUN_VALUES, len(values) - 1)] - values[at + 1]
+    runs_on = (len(values) - at > np.maximum(at, _RUN_VALUES)) & (gap < ahead)
+    parted = at[(gap > needed * inside) & (inside > 0) & ~runs_on][:_MOST_GROUPS]
     return list(zip(values[parted + 1], values[np.append(parted[1:], -1)], strict=False))
 
 
 def _is_bookkeeping(data: TrainingSet, group: Flags) -> bool:
-    """Whether the rows are totals, or have one code in inputs and target alike."""
+    """Whether the rows are totals or subtotals, or have one code in inputs and target alike."""
     y = data.y[group]
     is_total = np.abs(2 * y - data.weight @ data.y) <= _TOTAL * np.abs(y)
+    since_last = np.diff(np.cumsum(data.weight * data.y * ~group)[group], prepend=0)
+    is_total |= np.mean(np.abs(y - since_last) <= _TOTAL * np.abs(y)) > _REGIME_SHARE
     is_code = (data.rows[group, : len(data.columns.numeric)] == y[:, None]).any(axis=1) & (y != 0)
     return bool(is_total.any() or (is_code.mean() > _REGIME_SHARE and np.ptp(y) == 0))
 

@@ -15,6 +15,7 @@ from emlr_kit.stream.health.monitor import (
     TRAFFIC_ROWS,
     Monitor,
 )
+from emlr_kit.stream.learners.contract import STUCK_ROWS
 
 Verdict = Literal[
     "too few labels", "steady", "drifting", "errors high", "refit due", "stopped", "faulty labels"
@@ -98,7 +99,8 @@ class Health:
             "the batch fit's.",
             "refit due": f"Refit due: errors{where} stay over {HIGH_ERROR} times the batch fit's.",
             "stopped": "Stopped: the labels are zero, and the equations are kept for the restart.",
-            "faulty labels": "Warning: the latest labels are a fault code, and are being ignored.",
+            "faulty labels": "Warning: the latest labels are a fault code or are stuck, "
+            "and are kept out of the lasting equations.",
         }[self.verdict]
 
 
@@ -108,6 +110,8 @@ class Situation(NamedTuple):
     present: Model  # the next row's equations
     clock: int
     stopped: bool
+    label_repeats: int
+    warming: bool
     new_categories: Mapping[tuple[str, str], float]
 
 
@@ -134,7 +138,7 @@ def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
         or _is_real(new)
     )
     return Health(
-        verdict="refit due" if refit_due else _verdict(own, situation.stopped, silent, drifted),
+        verdict="refit due" if refit_due else _verdict(own, situation, silent, drifted),
         rows_seen=int(own["warm_up_rows"] + own["seen"]),
         rows_skipped=int(own["skipped"]),
         wild_labels=int(own["wild_labels"]),
@@ -154,16 +158,17 @@ def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
     )
 
 
-def _verdict(own: Any, stopped: bool, silent: int, drifted: bool) -> Verdict:
-    if stopped:
+def _verdict(own: Any, situation: Situation, silent: int, drifted: bool) -> Verdict:
+    if situation.stopped:
         return "stopped"
-    if own["faults_in_a_row"] >= _FAULTS:
+    stuck = situation.label_repeats > STUCK_ROWS and _is_high(own["batch_error"], own["judged"])
+    if stuck or own["faults_in_a_row"] >= _FAULTS:
         return "faulty labels"
     if silent > max(_SILENT_ROWS, _SILENT_GAPS * own["usual_gap"]):
         return "too few labels"
     if _is_high(own["forecast_error"], own["judged"]):
         return "errors high"
-    if own["judged"] < _ENOUGH_LABELS:
+    if own["judged"] < _ENOUGH_LABELS or situation.warming:
         return "too few labels"
     return "drifting" if drifted else "steady"
 

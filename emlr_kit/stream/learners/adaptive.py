@@ -27,7 +27,7 @@ from emlr_kit.stream.learners.blend import (
     predict_blend,
     start_blend,
 )
-from emlr_kit.stream.learners.contract import Label, Learned, Terms
+from emlr_kit.stream.learners.contract import STUCK_ROWS, Label, Learned, Terms
 from emlr_kit.stream.learners.filters import (
     LEVEL,
     LOADING,
@@ -56,7 +56,6 @@ from emlr_kit.stream.learners.rls import add_scaled, dot
 from emlr_kit.stream.learners.season import Season, note_label, one_season_ago, start_season
 
 LEAF_LABEL_RATE = 0.05  # the mean of a leaf's labels looks back some 20
-STUCK_ROWS = 20  # more rows than this with the same inputs teach only the fast filter
 LINE_REGRET = 3.0  # to start with, for each batch error by which the line should miss more
 _MOVES = RIVALS + at.MOVES  # where they start in a record. The shared terms follow them
 
@@ -258,6 +257,8 @@ def update(learner: Adaptive, terms: Terms, label: Label, now: Floats, made: Flo
     if freshness and moving:
         miss, weight = y - made[SLOW], freshness * label.weight
         learn_blend(learner.blend, made[RIVALS:], miss, weight, lesson, label)
+    if not sound:  # only the fast filter learns this label, and it must not last
+        mixture.distrust(learner.lasting, FAST)
     by_copy = 0.0
     if label.turn:
         by_copy = _judge_copy(learner, lesson, label, now[BATCH], label.turn * trust * sound)

@@ -38,6 +38,7 @@ ERROR_RATE = 0.005  # the usual error looks back some 200 labels
 MOST_MISS = 8.0  # of the usual error: one miss moves it by no more
 LEAST_MISS = 0.5  # likewise: a lucky hit must not count without limit
 _ROUNDING = 1e-9  # of the predicted variance, added so that the covariance stays positive
+_LEAST_VARIANCE, _MOST_VARIANCE = 1e-140, 1e140  # beyond these an update could overflow
 
 STILL, MOVING, JUMPING, MOTIONS = range(4)
 STILL_BELOW, JUMPING_ABOVE = 0.05, 2.0  # times the label's usual change
@@ -58,7 +59,8 @@ class Blend(NamedTuple):
 def start_blend(n_leaves: int, unit_variance: Floats, noise: float) -> Blend:
     moves, slopes = MOVE_VARIANCE * unit_variance, SLOPE_VARIANCE * unit_variance
     of_features = np.array([*moves, LEVEL_VARIANCE, LEVEL_VARIANCE, *slopes])
-    prior = np.append(VARIANCES, noise**2 * of_features)
+    with np.errstate(over="ignore"):
+        prior = np.append(VARIANCES, np.minimum(noise**2 * of_features, _MOST_VARIANCE))
     weights, settings = np.zeros(len(prior)), MOTIONS + n_leaves
     weights[BY_FAST] = FIRST_FAST_WEIGHT
     return Blend(
@@ -116,6 +118,8 @@ def learn_blend(
     for k, setting in enumerate(settings):
         predicted += project(blend.local_covariances[setting], inputs, blend.local_gains[k], LOCAL)
     variance = predicted * (1 + _ROUNDING) + noise
+    if not _LEAST_VARIANCE < variance < _MOST_VARIANCE:
+        return
     for k, setting in enumerate(settings):
         covariance = blend.local_covariances[setting]
         add_scaled(blend.local_weights[setting], innovation / variance, blend.local_gains[k])

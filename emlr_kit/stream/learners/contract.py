@@ -21,6 +21,7 @@ from typing import NamedTuple
 
 from emlr_kit.core.arrays import Floats
 
+STUCK_ROWS = 20  # after more `repeats` than this, a logger or an analyser is taken to be stuck
 UNPLACED = -1  # in place of the number of a label's row
 
 
@@ -47,7 +48,7 @@ class Label(NamedTuple):
     tested: bool  # `made` is a fair forecast of it. If not, `made` is only `now`
     staleness: float  # when `made` was
     in_range: bool  # no input is being held at a limit
-    repeats: int  # how many labels before it, in a row, had the very same inputs
+    repeats: int  # how many labels before it, in a row, had the very same inputs, or the same value
     step: float  # if the plant has just stepped, by how many usual errors; else zero
     fairness: float  # as in `pace`
 

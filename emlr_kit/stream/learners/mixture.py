@@ -19,6 +19,8 @@ BATCH, SLOW, FAST, LINE, BLEND, LATEST, RIVALS = range(7)
 MOST_REGRET = 50.0  # a weight too small to matter, from which a rival can still soon come back
 LEAST_LOOKS = 4.0  # regrets are remembered for at least this many independent errors
 MOST_INDEPENDENT = 1 / 3  # that one error counts for: rivals that are close do best mixed
+DISTRUST = 6.0  # a regret that leaves a rival a four-hundredth of its weight
+RARE_GAP = 20.0  # rows. Labels further apart say so little that the batch starts ahead
 LONG_DELAY = 250.0  # rows. Beyond this, evidence is so slow to come that the batch starts ahead
 
 
@@ -45,6 +47,12 @@ def start_mixture(noise: float, line_regret: float) -> Mixture:
     weights, regrets = np.zeros(RIVALS), np.zeros(RIVALS)
     weights[BATCH], regrets[LINE] = 1.0, min(line_regret, MOST_REGRET)
     return Mixture(weights, regrets, np.array([noise]))
+
+
+@inline
+def distrust(own: Mixture, rival: int) -> None:
+    """A rival has learned something that may be false. It shows at the next `judge`."""
+    own.regrets[rival] = max(own.regrets[rival], min(own.regrets[rival] + 1, DISTRUST))
 
 
 @inline
@@ -78,7 +86,7 @@ def judge(
             own.weights[k] = rule.priors[k] * math.exp(-own.regrets[k])
         else:
             own.weights[k] = 0.0
-    own.weights[BATCH] *= max(label.delay / LONG_DELAY, 1.0) ** 2
+    own.weights[BATCH] *= max(label.delay / LONG_DELAY, 1.0) ** 2 * max(label.gap / RARE_GAP, 1.0)
     for k in range(LINE, RIVALS):  # these could fit the labelled leaves at the others' cost
         own.weights[k] *= label.fairness
     total = 0.0

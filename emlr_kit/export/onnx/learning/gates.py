@@ -82,9 +82,10 @@ class GateRules:
         counted = smaller(own["excursions"] + 1, 2 * rules.PERSISTENT)
         width, distance = high - low, larger(x - high, low - x)
         wide, persistent = width > 0, counted >= rules.PERSISTENT
+        far = wide & (distance > width * rules.CODE_WIDTHS)
         opens, reach = beyond & (abs(x) <= LARGEST), width * rules.MARGIN + distance
         if robust:
-            code = wide & (distance > width * rules.CODE_WIDTHS) & x.equals(own["last_excursions"])
+            code = far & x.equals(own["last_excursions"])
             opens &= persistent & not_(code)
             reach = where(wide, smaller(reach, width), reach)
         low = where(opens & (x < low), low - reach, low)
@@ -92,7 +93,7 @@ class GateRules:
         spread = divide(high - low, where(wide, rules.SPREADS_IN_LIMITS, 2))
 
         judged = beyond & self._used & (constant(robust) > 0)
-        wild = any_of(judged & not_(persistent) & wide & (distance > width))
+        wild = any_of(judged & not_(persistent) & far)
         astray = wild | any_of(judged & persistent & ((x < low) | (x > high)))
         run = where(astray, own["rows_out_of_range"] + 1, 0)
         new_normal = run > rules.NEW_NORMAL_ROWS
