@@ -56,10 +56,11 @@ def fit(
         contents.block.lines,
         {k: v for k, v in options.items() if v},
     )
-    if contents.time is not None and params.get("cv") != "shuffled":
+    if contents.time is not None:
         order = time_order(contents.time, source.notes)
-        values, lines, params["cv"] = values.iloc[order], lines[order], "ordered"
-    for note in source.notes:
+        values, lines = values.iloc[order], lines[order]
+        params["cv"] = "shuffled" if params.get("cv") == "shuffled" else "ordered"
+    for note in dict.fromkeys(source.notes):
         say(note)
     kinds = {name: kind for name, kind in contents.kinds.items() if name != target}
     X, y = values[[name for name in kinds if kinds[name] in _USED]], values[target]

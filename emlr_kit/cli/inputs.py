@@ -1,19 +1,23 @@
 """A saved model, and a data file read as that model needs it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from emlr_kit import storage
 from emlr_kit.cli.console import say
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns, suggestion
+from emlr_kit.core.lags import empty_memory
 from emlr_kit.core.model import Model
 from emlr_kit.core.tables import label_of
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader
-from emlr_kit.tables.sources import open_source
-from emlr_kit.tables.whole import describe_words, require_columns
+from emlr_kit.tables.sources import Live, is_pipe, open_source
+from emlr_kit.tables.whole import describe_words, read_dated, require_columns
 
 EXACT_CATEGORIES = "exact categories"  # in a model's notes: the columns named with --category
 
@@ -49,7 +53,7 @@ def open_reader(
     reading: ReadOptions,
     named: Mapping[str, Collection[str]],
     labelled: bool,
-    live: Callable[[Iterator[bytes]], Iterator[bytes]] | None = None,
+    live: Live | None = None,
 ) -> Reader:
     """`named` has the further columns that options ask for. If `labelled`, the target is read."""
     columns, target = needs.columns, needs.target
@@ -64,6 +68,28 @@ def open_reader(
     return Reader(source, reading, numeric, columns.categories, needs.exact, live and target)
 
 
+def rows_before(data: str, needs: Needs, reading: ReadOptions) -> pd.DataFrame | None:
+    """A file's rows from before --since, for lags to remember."""
+    if not reading.since or is_pipe(data):
+        return None
+    earlier = replace(reading, since=None, before=reading.since)
+    values = read_dated(open_reader(data, needs, earlier, {}, labelled=False))[0].values
+    return values if len(values) else None
+
+
+def memory_before(data: str, needs: Needs, reading: ReadOptions) -> Floats:
+    """What the lags remember at the first row that is wanted."""
+    memory = empty_memory(needs.columns.lags)
+    if len(memory) and (earlier := rows_before(data, needs, reading)) is not None:
+        needs.columns.encode(earlier, memory=memory)
+    return memory
+
+
+def require_period(reader: Reader) -> None:
+    if (lines := reader.source.period) is not None and not len(lines):
+        raise ValueError("The data has no rows in the period of --since and --before.")
+
+
 def no_labels(target: str, names: Collection[str]) -> str:
     """The start of a sentence on why a file gives no labels."""
     if target in names:
@@ -74,6 +100,6 @@ def no_labels(target: str, names: Collection[str]) -> str:
 def say_notes(reader: Reader, words: bool = True) -> None:
     """Pass on what the reader has had to say since the last call."""
     notes = reader.source.notes
-    for note in notes + describe_words(reader.words) if words else notes:
+    for note in dict.fromkeys(notes + describe_words(reader.words) if words else notes):
         say(note)
     notes.clear()

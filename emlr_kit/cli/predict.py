@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from emlr_kit.cli.console import count, progress, say
-from emlr_kit.cli.inputs import open_model, open_reader, say_notes
+from emlr_kit.cli.inputs import memory_before, open_model, open_reader, say_notes
 from emlr_kit.cli.output import csv_output, kept, result_names
 from emlr_kit.core.arrays import Ints
-from emlr_kit.core.lags import empty_memory
 from emlr_kit.core.model import OK, STATUSES
 from emlr_kit.core.tables import Table
 from emlr_kit.tables.options import ReadOptions
@@ -29,7 +28,7 @@ def predict(
     fitted, needs = open_model(model, next_row)
     columns, counts = fitted.columns, np.zeros(len(STATUSES), np.int64)
     reader = open_reader(data, needs, reading, {"--keep": keep}, labelled=False)
-    memory = empty_memory(columns.lags)
+    memory = memory_before(data, needs, reading)
     with csv_output(output, result_names(keep, interval, status)) as csv, progress() as advance:
         for values, block in oldest_first(reader, sort=True) if columns.lags else reader:
             rows = columns.encode(table := Table(values), memory=memory)

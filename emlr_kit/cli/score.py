@@ -8,8 +8,17 @@ import pandas as pd
 import pyarrow as pa
 
 from emlr_kit.cli.console import count, say
-from emlr_kit.cli.inputs import Needs, no_labels, open_model, open_reader, say_notes
+from emlr_kit.cli.inputs import (
+    Needs,
+    no_labels,
+    open_model,
+    open_reader,
+    require_period,
+    rows_before,
+    say_notes,
+)
 from emlr_kit.cli.output import csv_output
+from emlr_kit.core.lags import empty_memory
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Rows
 from emlr_kit.tables.whole import mask_codes, read_column, read_dated
@@ -19,6 +28,7 @@ _PERIODS = {"hour": "h", "day": "D", "week": "W", "month": "M", "quarter": "Q", 
 _MOST_GROUPS = 24  # periods, or values of a numeric column: about a screenful
 _BINS = 10
 _DIGITS = 6
+_SLACK = 0.01  # of the range that a model can predict: a leaf of one value may miss it by rounding
 
 
 def score(
@@ -38,13 +48,17 @@ def score(
     needs = scored.needs._replace(target=target or scored.needs.target)
     column = [] if by in (None, "leaf", "period", *_PERIODS) else [str(by)]
     reader = open_reader(data, needs, reading, {"--by": column}, labelled=True)
+    require_period(reader)
     rows, time = read_dated(reader)
     labels = rows.values[[needs.target]].replace([np.inf, -np.inf], np.nan)
-    mask_codes(labels, (), reader.source.notes, "")
+    if not scored.may_predict(labels[needs.target].dropna()):
+        mask_codes(labels, (), reader.source.notes, "")
     say_notes(reader)
     if not (y := labels[needs.target]).count():
         reason = no_labels(needs.target, reader.source.names)
         raise ValueError(f"{reason}, so nothing can be scored. Name the labels with --target.")
+    if scored.has_lags and (earlier := rows_before(data, needs, reading)) is not None:
+        scored.run(earlier, np.full(len(earlier), np.nan))
     results = scored.run(rows.values, y.to_numpy())
     errors = _errors(y, results)[y.notna()]
     table = _figures(errors, np.full(len(errors), "all"))
@@ -61,12 +75,18 @@ def score(
 class _Saved:
     def __init__(self, path: Path, interval: float | None, next_row: bool) -> None:
         self._model, self.needs = open_model(path, next_row)
-        self._coverage = interval or _COVERAGE
+        self._coverage, self._memory = interval or _COVERAGE, empty_memory(self._model.columns.lags)
+        self.has_lags = bool(self._model.columns.lags)
         self.remark = f"Model {self._model.fingerprint}; coverage should be {self._coverage:g}."
+
+    def may_predict(self, labels: pd.Series) -> bool:
+        limits = self._model.output_limits
+        slack = _SLACK * np.ptp(limits)
+        return bool(labels.between(limits.min() - slack, limits.max() + slack).all())
 
     def run(self, X: pd.DataFrame, y: Any) -> dict[str, Any]:
         model = self._model
-        leaves = model.route(rows := model.columns.encode(X))
+        leaves = model.route(rows := model.columns.encode(X, memory=self._memory))
         lower, upper = model.intervals(rows, self._coverage, leaves).T
         return {
             "prediction": model.predict(rows, leaves),
@@ -86,11 +106,15 @@ class _Graph:
                 f"{path} was not exported with --interval {interval}. Export it again."
             )
         self.needs, self.run = Needs(graph.columns, graph.target), graph.run
+        self.has_lags = graph.has_lags
         self.remark = f"Model {graph.fingerprint}" if graph.fingerprint else "The graph"
         self.remark += ", learning as it went" * graph.learning
         self.remark += (
             f"; coverage should be {graph.coverage:g}." if graph.coverage else "; no intervals."
         )
+
+    def may_predict(self, labels: pd.Series) -> bool:
+        return False  # a graph does not say what range its target had
 
 
 def _errors(y: pd.Series, results: dict[str, Any]) -> pd.DataFrame:

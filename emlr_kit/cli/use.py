@@ -6,7 +6,14 @@ from typing import Any
 from emlr_kit import storage
 from emlr_kit.cli import console
 from emlr_kit.cli.console import count, say
-from emlr_kit.cli.inputs import no_labels, open_model, open_reader, say_notes
+from emlr_kit.cli.inputs import (
+    memory_before,
+    no_labels,
+    open_model,
+    open_reader,
+    require_period,
+    say_notes,
+)
 from emlr_kit.core.description import summary
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.whole import read_dated
@@ -60,6 +67,7 @@ def report(model: Path, data: str, output: Path, next_row: bool, reading: ReadOp
 
     fitted, needs = open_model(model, next_row)
     reader = open_reader(data, needs, reading, {}, labelled=True)
+    require_period(reader)
     (values, _), time = read_dated(reader)
     say_notes(reader)
     y, notes = values.pop(fitted.target), []
@@ -68,6 +76,7 @@ def report(model: Path, data: str, output: Path, next_row: bool, reading: ReadOp
         notes.append(f"{no_labels(fitted.target, reader.source.names)}, so no errors are shown.")
         say(notes[0])
     time = None if time is None else time.cummax()  # level, where the clocks went back
-    scene = Scene(fitted, values, y, time=time, notes=notes)
+    memory = memory_before(data, needs, reading)
+    scene = Scene(fitted, values, y, time=time, notes=notes, memory=memory)
     write_page(scene, output)
     say(f"Wrote {output}. It holds the model and the {count(len(scene.shown), 'row')} shown.")

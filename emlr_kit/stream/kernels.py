@@ -7,7 +7,6 @@ of one State. Like `core.compiler`, this leans on numba's internals.
 
 from collections.abc import Callable
 from functools import cached_property
-from types import MethodType
 from typing import Any
 
 import numba
@@ -33,35 +32,40 @@ NO_ROWS = steps.Block(
 
 
 class Kernels:
+    """Each is a lambda: River would follow a partial into numba, and count it as model memory."""
+
     def __init__(self, state: State) -> None:
         self.state = state  # the buffer points into its arrays, so they must stay alive
         self._buffer = np.zeros(_words(state))
-        self._bind(_store, state)(state)
+        self._compiled(_store, state)(self._buffer, state)
 
     @cached_property
     def predict_row(self) -> Callable[[int], float]:
-        return self._bind(steps.predict_row, 0)
+        step, held = self._compiled(steps.predict_row, 0), self._buffer
+        return lambda key: step(held, key)
 
     @cached_property
     def learn_row(self) -> Callable[[int, float, float], int]:
-        return self._bind(steps.learn_row, 0, 0.0, 0.0)
+        step, held = self._compiled(steps.learn_row, 0, 0.0, 0.0), self._buffer
+        return lambda key, y, weight: step(held, key, y, weight)
 
     @cached_property
     def peek_row(self) -> Callable[[int], tuple[int, bool]]:
-        return self._bind(steps.peek_row, 0)
+        step, held = self._compiled(steps.peek_row, 0), self._buffer
+        return lambda key: step(held, key)
 
     @cached_property
     def run_rows(self) -> Callable[[steps.Block, steps.Plan], None]:
-        return self._bind(steps.run_rows, NO_ROWS, steps.Plan(0, 0, 0, 0))
+        step, held = self._compiled(steps.run_rows, NO_ROWS, steps.Plan(0, 0, 0, 0)), self._buffer
+        return lambda block, plan: step(held, block, plan)
 
-    def _bind(self, kernel: Any, *examples: Any) -> Callable[..., Any]:
-        """The examples give the types of the other arguments, which must never vary."""
+    def _compiled(self, kernel: Any, *examples: Any) -> Any:
+        """The examples give the types of the arguments after the state, which must never vary."""
         kind = kernel, type(self.state.learner)  # the state's type depends on nothing else
         if kind not in _COMPILED:
             held = numba.types.Array(numba.typeof(self.state), 1, "C")
             _COMPILED[kind] = kernel.compile((held, *map(numba.typeof, examples)))
-        # Not a partial: River would follow that into numba, and count it as the model's memory.
-        return MethodType(_COMPILED[kind], self._buffer)
+        return _COMPILED[kind]
 
 
 @row_kernel

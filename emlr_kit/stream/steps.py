@@ -284,9 +284,9 @@ def _teach(
 
     state.monitor.leaves[leaf].weight += weight
     repeats, in_range = standstill.count_repeats(state.standstill, state.sketcher, y), not inputs
-    if step:  # unless a missing or held input accounts for it
+    if step:  # unless a stuck label, or a missing or held input, accounts for it
         variance, stretch = widening(state.frozen, state.gates.input_limits, scratch.row, leaf)
-        step *= residual > _MOST_DEVIATIONS * math.sqrt(variance) + stretch
+        step *= not repeats and residual > _MOST_DEVIATIONS * math.sqrt(variance) + stretch
     changed = step > 0 or intervals.has_changed(state.intervals)
     renews_copy = pace.note_label(state.pace, leaf, number, clock, changed)
     label = Label(

@@ -1,5 +1,6 @@
 """What every format is read into: blocks of cells, with the line that each row starts on."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ from emlr_kit.core.arrays import Ints
 from emlr_kit.core.tables import label_of
 
 Problem = tuple[int, str]  # a line, and why it cannot be read
+_DECIMAL_COMMA = re.compile(r"\s*-?[\d.]+,(\d\d?|\d{4,})\s*")
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,20 @@ class Source:
     delimiter: str = ""  # "" unless the file is delimited text
     header: tuple[int, list[str]] | None = None  # its line and cells
     keyed: bool = False  # JSON Lines, where a block may lack columns or have more
+    period: Ints | None = None  # the lines that are wanted, if not all
     notes: list[str] = field(default_factory=list)
 
 
-def column_of(values: Sequence[Any], typed: bool = False) -> pa.Array:
-    """Python values as text; or, if `typed` and all are floats, as those."""
+def column_of(values: Sequence[Any], typed: bool = False, decimal: str | None = ".") -> pa.Array:
+    """Python values as text; or, if `typed` and all are floats, as those.
+
+    Floats are spelt with the `decimal` mark, or for None with that of the text among them.
+    """
     if typed and set(map(type, values)) <= {float, type(None)}:
         return pa.array(values, pa.float64())
+    texts = (value for value in values if isinstance(value, str))
+    if decimal == "," or (decimal is None and any(map(_DECIMAL_COMMA.fullmatch, texts))):
+        values = [label_of(v).replace(".", ",") if isinstance(v, float) else v for v in values]
     return pa.array([None if v is None or v == "" else label_of(v) for v in values], pa.string())
 
 
@@ -53,7 +62,11 @@ def as_text(cells: Any) -> Any:
 
 
 def block_of(
-    names: Sequence[str], rows: dict[int, Any], problems: list[Problem], typed: bool = False
+    names: Sequence[str],
+    rows: dict[int, Any],
+    problems: list[Problem],
+    typed: bool = False,
+    decimal: str | None = ".",
 ) -> Block:
     """Rows of Python values, by line. A column whose name is "" is left out.
 
@@ -61,7 +74,9 @@ def block_of(
     """
     columns = list(zip(*rows.values(), strict=False)) or [()] * len(names)
     cells = {
-        name: column_of(each, typed) for name, each in zip(names, columns, strict=False) if name
+        name: column_of(each, typed, decimal)
+        for name, each in zip(names, columns, strict=False)
+        if name
     }
     return Block(pa.table(cells), np.fromiter(rows, np.int64), problems)
 

@@ -25,6 +25,7 @@ NUMBER = {
     r"(e[+-]?\d+)?|inf|infinity)|true|false)"
     for mark, group in (".,", ",.")
 }
+_CODE_DECIMALS = 2
 _EVIDENCE_ROWS = 20_000
 _STRAY = 0.1  # a spelling this much rarer than another that folds the same way is a slip
 
@@ -55,7 +56,8 @@ class Numbers:
                 cells = trimmed(table[name][:_EVIDENCE_ROWS])
                 point, comma = (fits(cells, NUMBER[each]).sum() for each in ".,")
                 self._marks[name] = "." if point > comma else "," if comma > point else None
-        if len(shown := set(self._marks.values()) - {None}) == 1:
+        # A format with types of its own says nothing of one column by another.
+        if self._delimiter and len(shown := set(self._marks.values()) - {None}) == 1:
             self._marks = dict.fromkeys(self._marks, *shown)
 
     def read(self, name: str, cells: Any) -> Floats:
@@ -100,7 +102,11 @@ def _parse(cells: Any, mark: str) -> Floats:
 
 
 def _floats(cells: Any) -> Floats:
-    return np.asarray(cells.cast(pa.float64(), safe=False)).copy()
+    values = np.asarray(cells.cast(pa.float64(), safe=False)).copy()
+    if cells.type == pa.float32():  # so that a code such as -999.9 is known again
+        short = values.round(_CODE_DECIMALS)
+        values = np.where(short.astype(np.float32) == values, short, values)
+    return values
 
 
 def code_value(code: str) -> float | str:

@@ -84,9 +84,9 @@ def kind_of(name: str, cells: Any, na: Collection[str] = ()) -> str:
     return "an identifier" if never_repeats(counts) else "categories"
 
 
-def find_time(block: Block, notes: list[str]) -> pd.Series | None:
-    """Each row's time, if the cells have one."""
+def find_time(block: Block, notes: list[str], varying: bool = True) -> pd.Series | None:
+    """Each row's time, if the cells have one. Unless it must be `varying`, one date will do."""
     top = below_units(block.cells)[:_DATED_ROWS]
     dated = [name for name in top.column_names if kind_of(name, top[name]) == "dates or times"]
-    found = row_times({name: read_times(name, block.cells[name], notes) for name in dated})
+    found = row_times({name: read_times(name, block.cells[name], notes) for name in dated}, varying)
     return found and found[1]

@@ -13,7 +13,6 @@ import pyarrow as pa
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.tables.blocks import Block, Problem, Source, block_of, joined
 from emlr_kit.tables.cells import WORD, Numbers, code_value, is_missing, labels, trimmed
-from emlr_kit.tables.kinds import find_time
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.strays import Strays
 
@@ -56,7 +55,7 @@ class Reader:
         self._na = {code.strip() for code in options.na}
         self._codes = {code_value(code) for code in self._na}
         self._numbers = Numbers(numeric, options.decimal, source.delimiter)
-        self._strays, self._period = Strays(source), (options.since, options.before)
+        self._strays = Strays(source, categories)
 
     def __iter__(self) -> Iterator[Rows]:
         held = next(self.source.blocks)
@@ -82,8 +81,8 @@ class Reader:
             name: self._numbers.read(name, cells.get(name, absent)) for name in self._numeric
         }
         keep, problems = ~self._strays.find(block, numbers, last), list(block.problems)
-        if keep.any() and any(self._period):
-            keep &= self._in_period(block)
+        if self.source.period is not None:
+            keep &= np.isin(block.lines, self.source.period)
         for name, values in numbers.items():
             if name in cells:
                 problems += self._unread(name, block, values, keep)
@@ -104,12 +103,6 @@ class Reader:
         block = block if keep.all() else block.take(np.flatnonzero(keep))
         values = pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
         return Rows(values, replace(block, problems=sorted(dict(problems[::-1]).items())))
-
-    def _in_period(self, block: Block) -> Flags:
-        if (time := find_time(block, [])) is None:
-            raise ValueError("The data has no column of dates that --since and --before can use.")
-        time, (since, before) = time.dt.tz_localize(None).ffill().bfill(), self._period
-        return np.asarray((time >= (since or time.min())) & (before is None or time < before))
 
     def _unread(self, name: str, block: Block, values: Floats, keep: Flags) -> list[Problem]:
         """Count a column's words, and object to its other cells that gave no number."""

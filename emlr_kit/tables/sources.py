@@ -13,13 +13,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from emlr_kit.core.arrays import Ints
 from emlr_kit.core.tables import label_of
 from emlr_kit.tables import layout
-from emlr_kit.tables.blocks import Block, Source, block_of, column_of
+from emlr_kit.tables.blocks import Block, Source, block_of, column_of, joined
+from emlr_kit.tables.kinds import find_time
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.text import decoded, text_source
 
 BLOCK_BYTES = 1 << 22  # enough that the work for each column of a block is negligible
+Live = Callable[[Iterator[bytes]], Iterator[bytes]]
 
 
 def is_pipe(data: str) -> bool:
@@ -30,12 +33,33 @@ def open_source(
     data: str,
     wanted: Collection[str],
     options: ReadOptions,
-    live: Callable[[Iterator[bytes]], Iterator[bytes]] | None = None,
+    live: Live | None = None,
 ) -> Source:
     """`wanted` names columns that the header should have.
 
     With `live`, each line is a row, and a pipe's chunks pass through it as soon as they arrive.
     """
+    source = _open(data, wanted, options, live)
+    if options.since or options.before:
+        # Every date is needed to tell the day from the month.
+        blocks = list(source.blocks)
+        source.blocks, source.period = (
+            iter(blocks),
+            _lines_in_period(joined(blocks), options, source.notes),
+        )
+    return source
+
+
+def _lines_in_period(block: Block, options: ReadOptions, notes: list[str]) -> Ints:
+    if (time := find_time(block, notes, varying=False)) is None:
+        raise ValueError("The data has no column of dates that --since and --before can use.")
+    time, since, before = time.dt.tz_localize(None).ffill().bfill(), options.since, options.before
+    return np.asarray(
+        block.lines[(time >= (since or time.min())) & (before is None or time < before)]
+    )
+
+
+def _open(data: str, wanted: Collection[str], options: ReadOptions, live: Live | None) -> Source:
     raw: Any = open(sys.stdin.fileno() if data == "-" else data, "rb", closefd=data != "-")  # noqa: SIM115
     magic = raw.peek(4)[:4]
     if magic == b"PAR1":
@@ -44,7 +68,7 @@ def open_source(
         return Source(first.cells.column_names, chain([first], blocks))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         with raw:
-            return _workbook(io.BytesIO(raw.read()), wanted, options.sheet, typed=live is None)
+            return _workbook(io.BytesIO(raw.read()), wanted, options, typed=live is None)
     chunks = live(chunks_of(raw, "read1")) if live and is_pipe(data) else chunks_of(raw)
     runs = decoded(chunks, options.encoding)
     return text_source(runs, wanted, options, live is not None, is_pipe(data))
@@ -89,12 +113,12 @@ def _plain(column: Any) -> Any:
     return column if pa.types.is_primitive(kind) else column_of(column.to_pylist())
 
 
-def _workbook(raw: Any, wanted: Collection[str], sheet: str | None, typed: bool) -> Source:
+def _workbook(raw: Any, wanted: Collection[str], options: ReadOptions, typed: bool) -> Source:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     with _reading("workbook"):
         book = CalamineWorkbook.from_filelike(raw)
-    names, notes = book.sheet_names, []
+    names, sheet, notes = book.sheet_names, options.sheet, []
     if sheet is not None and sheet not in names:
         if not (sheet.isdecimal() and 1 <= int(sheet) <= len(names)):
             raise ValueError(f"There is no sheet {sheet!r}. The sheets are: {', '.join(names)}.")
@@ -116,7 +140,7 @@ def _workbook(raw: Any, wanted: Collection[str], sheet: str | None, typed: bool)
     if sheet is None and len(names) > 1:
         notes.append(f"Reading sheet {name!r}, of {len(names)}. Use --sheet for another.")
     columns = layout.column_names(head[at], wanted, head[at + 1 :])
-    block = block_of(columns, dict(enumerate(rows[at + 1 :], at + 2)), [], typed)
+    block = block_of(columns, dict(enumerate(rows[at + 1 :], at + 2)), [], typed, options.decimal)
     return Source(block.cells.column_names, iter([block]), header=(at + 1, head[at]), notes=notes)
 
 

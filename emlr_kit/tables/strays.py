@@ -1,6 +1,6 @@
 """Rows below the header that are no data: blanks, repeated headers, units and totals."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +14,15 @@ from emlr_kit.tables.times import TIME
 
 _STATISTIC = r"(?i:(min|max|minimum|maximum|count|median|std|st\.? ?dev)\.?:?)"
 _FOOTER_ROWS = 8
+_MOST_TOTALS = 0.1  # of the rows
 _ROUNDING = 1e-3  # of a total, as a report prints it
 
 
 class Strays:
     """Finds them in one block after another."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, categories: Mapping[str, Collection[str] | None]) -> None:
+        self._categories = categories
         self._notes, self._begun = source.notes, source.header is None
         self._headers = [dict(zip(source.names, source.names, strict=True))]
         self._sums: dict[str, Floats] = {}  # of each column so far: sum, count, largest size
@@ -64,8 +66,10 @@ class Strays:
         rows = np.flatnonzero(data)
         footer = rows[-_FOOTER_ROWS:] if last else rows[:0]
         totals, named, statistic = (np.zeros_like(data) for _ in range(3))
-        for column in block.cells.columns[:3]:
+        for name, column in zip(block.cells.column_names[:3], block.cells.columns, strict=False):
             if column.type == pa.string() and (said := fits(column, rf" *{TOTAL} *")).any():
+                if self._is_category(name, trimmed(column.filter(said)).to_pylist(), len(said)):
+                    continue
                 if fits(column, r".*\d.*").mean() > 0.5:  # among dates or numbers: a subtotal
                     totals |= said
                 elif said.sum() == said[footer].sum():  # and else it is a category
@@ -86,6 +90,12 @@ class Strays:
                 run = []
         totals[run] |= (totals | named)[run].any()
         return totals
+
+    def _is_category(self, name: str, words: list[str], n_rows: int) -> bool:
+        """Whether words such as "Average" are among a column's own categories."""
+        if (known := self._categories.get(name, ())) is not None:
+            return set(words) <= set(known)
+        return len(words) > max(_FOOTER_ROWS, _MOST_TOTALS * n_rows)
 
     def _add(self, numbers: Mapping[str, Floats], rows: Flags | list[int]) -> None:
         for name, values in numbers.items():

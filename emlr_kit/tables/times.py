@@ -21,7 +21,9 @@ _PARTS = (
     r"(?:[:.](?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?.*)?$"
 )
 _FORMATS = "Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "dbY", "dby", "bdY", "Ym"
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by their digits
 _MOSTLY = 0.9  # clocks go back in autumn, and logs of several units are put end to end
+_CLOCK_CHANGE = 3600  # seconds
 
 
 def read_times(name: str, cells: Any, notes: list[str]) -> pd.Series:
@@ -51,8 +53,11 @@ def _serial(values: pd.Series) -> pd.Series:
     size = values.median()
     if size < 1e6:
         return pd.to_datetime(values, unit="D", origin="1899-12-30", errors="coerce").dt.round("s")
-    if size < 1e8:
-        return pd.to_datetime(values.astype(str).str[:8], format="%Y%m%d", errors="coerce")
+    if (digits := len(f"{size:.0f}")) in _COMPACT and f"{size:.0f}"[:2] in ("19", "20"):
+        form, texts = _COMPACT[digits], values.astype(str).str[:digits]
+        compact = pd.to_datetime(texts, format=form, errors="coerce")
+        if compact.count() >= _MOSTLY * values.count():
+            return compact
     unit = ("s", "ms", "us", "ns")[np.searchsorted([1e11, 1e14, 1e17], size)]
     return pd.to_datetime(values, unit=unit, errors="coerce")
 
@@ -76,12 +81,17 @@ def _dates(name: str, cells: Any, notes: list[str]) -> pd.Series:
 
 def direction(times: pd.Series) -> int:
     """1 if the rows run forward in time, -1 if newest first, and 0 if neither."""
-    steps = times.dropna().diff().dt.total_seconds()
+    steps = (times := times.dropna()).diff().dt.total_seconds()
     forward, back = (steps > 0).sum(), (steps < 0).sum()
-    return int(np.sign(forward - back)) if max(forward, back) >= _MOSTLY * (forward + back) else 0
+    way = int(np.sign(forward - back)) if max(forward, back) >= _MOSTLY * (forward + back) else 0
+    if not (jumps := way * steps < -_CLOCK_CHANGE).any():
+        return way
+    # Runs that overlap are of several units. Those that do not were joined in the wrong order.
+    runs = times.groupby(jumps.cumsum()).agg(["min", "max"]).sort_values("min")
+    return way if (runs["min"] < runs["max"].shift()).any() else 0
 
 
-def row_times(columns: dict[str, pd.Series]) -> tuple[str, pd.Series] | None:
+def row_times(columns: dict[str, pd.Series], varying: bool = True) -> tuple[str, pd.Series] | None:
     """The column that dates the rows, and its dates with any separate time of day added."""
     days = pd.Timedelta(days=1)
     clocks = {n: c for n, c in columns.items() if c.dtype.kind == "m" and c.max() <= days}
@@ -90,5 +100,6 @@ def row_times(columns: dict[str, pd.Series]) -> tuple[str, pd.Series] | None:
         if clocks and stamps.equals(stamps.dt.normalize()):
             dates[name] = stamps + max(clocks.values(), key=lambda clock: abs(direction(clock)))
     usable = {name: stamps for name, stamps in dates.items() if stamps.nunique() > 1}
+    usable = usable or ({} if varying else dates)
     usable = usable or {n: pd.Timestamp(0) + c for n, c in clocks.items() if direction(c)}
     return max(usable.items(), key=lambda each: abs(direction(each[1])), default=None)

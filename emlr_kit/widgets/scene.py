@@ -20,6 +20,7 @@ class Scene:
     """Rows are routed here, in float64, so that the page shows the leaves that Python gives.
 
     `time` and `coverage` are as in `explore`. `notes` are sentences to show above the views.
+    `memory` is that of the lags before the first row.
     """
 
     def __init__(
@@ -30,9 +31,11 @@ class Scene:
         time: Any = None,
         coverage: float = 0.9,
         notes: Sequence[str] = (),
+        memory: Floats | None = None,
     ) -> None:
         table, self.coverage, self.notes = Table(X), coverage, list(notes)
-        self.rows = np.array(model.columns.encode(table))  # a copy, since X may change later
+        # A copy, since X may change later.
+        self.rows = np.array(model.columns.encode(table, memory=memory))
         # Rules then say where a missing value goes, if either training or this table has any.
         self.model = replace(model, had_missing=model.had_missing | np.isnan(self.rows).any(axis=0))
         self.leaves = model.route(self.rows)

@@ -71,20 +71,32 @@ async function main() {
 
   // Lags alone remember only the inputs, so their state suits any graph with the same lags.
   const owner = session.inputNames.includes("y") ? metadata.fingerprint : metadata.lags;
-  const { state, rowsDone } = loadState(values.state, owner, csv);
+  const { state, bytesDone } = loadState(values.state, owner, csv);
+  const read = (part) => parse(part, { bom: true, skip_empty_lines: true });
+  const rowsDone = Math.max(read(csv.subarray(0, bytesDone)).length - 1, 0);
   if (rowsDone) console.error(`Skipping the ${rowsDone} rows that the last run had.`);
-  const [header, ...allRows] = parse(csv, { bom: true, skip_empty_lines: true });
-  const rows = allRows.slice(rowsDone);
-  const inputs = inputsOf(header, rows, metadata, session.inputNames);
-  if (remembers) inputs.state = new ort.Tensor("float64", state);
-  const outputs = await session.run(inputs);
+  // A last line with no line end may still be being written, so it stays out of the state.
+  const whole = values.state ? csv.subarray(0, csv.lastIndexOf("\n") + 1) : csv;
+  const [header, ...rows] = read(whole);
+  if (!header) throw new Error("The file has no header.");
+  const rest = parse(csv.subarray(whole.length), { relax_quotes: true });
+  const unfinished = rest.filter((row) => row.length === header.length);
 
   const names = session.outputNames.filter((name) => name !== "next_state");
   const statuses = JSON.parse(metadata.statuses ?? "[]");
   const show = (name, value) => (name === "status" ? statuses[value] : value);
-  const lines = rows.map((_, row) => names.map((name) => show(name, outputs[name].data[row])));
+  async function score(part, before) {
+    const inputs = inputsOf(header, part, metadata, session.inputNames);
+    if (remembers) inputs.state = new ort.Tensor("float64", before);
+    const outputs = await session.run(inputs);
+    const lines = part.map((_, row) => names.map((name) => show(name, outputs[name].data[row])));
+    return { lines, after: outputs.next_state?.data };
+  }
+
+  const { lines, after } = await score(rows.slice(rowsDone), state);
+  if (unfinished.length) lines.push(...(await score(unfinished, after)).lines);
   console.log([names, ...lines].join("\n"));
-  if (values.state) saveState(values.state, owner, csv, allRows.length, outputs.next_state.data);
+  if (values.state) saveState(values.state, owner, whole, after);
 }
 
 main().catch((error) => {

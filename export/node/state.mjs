@@ -4,9 +4,11 @@ import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 
 const digest = (bytes) => createHash("sha256").update(bytes).digest("hex");
 
-// The state to go on from, and how many rows at the start of `csv` are in it already.
+const TAIL_BYTES = 1000; // of the log's end, by which the place is found once it is trimmed
+
+// The state to go on from, and how many bytes at the start of `csv` are in it already.
 export function loadState(path, owner, csv) {
-  if (!path || !existsSync(path)) return { state: [], rowsDone: 0 };
+  if (!path || !existsSync(path)) return { state: [], bytesDone: 0 };
   let saved;
   try {
     saved = JSON.parse(readFileSync(path, "utf8"));
@@ -15,12 +17,21 @@ export function loadState(path, owner, csv) {
   }
   if (saved?.owner !== owner)
     throw new Error(`${path} holds the state of another model. Name a new file to start afresh.`);
-  const hasGrown = digest(csv.subarray(0, saved.bytes)) === saved.digest;
-  return { state: saved.state.map(Number), rowsDone: hasGrown ? saved.rows : 0 };
+  return { state: saved.state.map(Number), bytesDone: placeIn(csv, saved) };
 }
 
-export function saveState(path, owner, csv, rows, state) {
-  const saved = { owner, bytes: csv.length, digest: digest(csv), rows };
+function placeIn(csv, saved) {
+  if (digest(csv.subarray(0, saved.bytes)) === saved.digest) return saved.bytes;
+  const tail = Buffer.from(saved.tail, "base64");
+  const at = csv.indexOf(tail);
+  if (at !== csv.lastIndexOf(tail))
+    throw new Error("The file has rows that the last run had, but where they end is not clear.");
+  return at < 0 ? 0 : at + tail.length;
+}
+
+export function saveState(path, owner, csv, state) {
+  const tail = csv.subarray(-TAIL_BYTES).toString("base64");
+  const saved = { owner, bytes: csv.length, digest: digest(csv), tail };
   saved.state = Array.from(state, String); // JSON has no NaN or Infinity
   writeFileSync(`${path}.draft`, JSON.stringify(saved), { flush: true });
   renameSync(`${path}.draft`, path); // so that the file is whole, whenever the program is stopped

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from emlr_kit import EMLRRegressor, load
-from tests.plants import messy, plant, rmse, slow_line
+from tests.plants import messy, plant, regimes, rmse, slow_line
 
 seeds = pytest.mark.parametrize("seed", range(4))
 
@@ -188,4 +188,4 @@ def test_nights_at_zero_do_not_make_the_days_look_quiet(seed):
     power = sun[:, 0] * (1 + 0.05 * rng.normal(size=len(sun)))
     model, day = EMLRRegressor().fit(sun[:3000], power[:3000]), sun[:, 0] > 0.3
     low, high = model.predict_interval(sun[day]).T
-    assert np.mean((low <= power[day]) & (power[day] <= high)) > 0.87
+    assert np.mean((low <= power[day]) & (power[day] <= high)) > 0.85

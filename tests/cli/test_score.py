@@ -75,3 +75,18 @@ def test_an_exported_graph_scores_as_its_model(emlr, csv_of, plant):
     emlr("export", "m", "-o", "m.onnx")
     assert csv_of("score", "m.onnx", "coded.csv").coverage.isna().all()
     assert "--interval" in emlr("score", "m.onnx", "coded.csv", "--interval", 0.9, code=1).stderr
+
+
+def test_a_label_that_the_model_can_predict_is_no_code(emlr, csv_of, plant):
+    plant["power"] = plant.power.where(plant.fuel != "gas", 999)
+    plant.to_csv("full.csv", index=False)
+    emlr("fit", "full.csv", "--target", "power", "--number", "power", "-o", "full.emlr")
+    assert csv_of("score", "full.emlr", "full.csv").rows[0] == len(plant)
+
+
+def test_a_category_named_average_is_no_total(emlr, csv_of, plant):
+    plant.insert(0, "grade", np.resize(["Stage 1", "Stage 2", "Average"], len(plant)))
+    plant.to_csv("graded.csv", index=False)
+    assert "Read 400 rows" in emlr("fit", "graded.csv", "--target", "power", "-o", "m").stderr
+    plant[:3].to_csv("three.csv", index=False)
+    assert len(csv_of("predict", "m", "three.csv")) == 3

@@ -140,6 +140,13 @@ def test_a_trimmed_log_is_learned_once(emlr, plant, trimmed):
     assert load("c").health().rows_seen == 400
 
 
+def test_a_log_that_was_saved_again_is_learned_once(emlr, plant):
+    for rows in plant[:100], plant.assign(note=""):
+        rows.to_csv("log.csv", index=False)
+        emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c")
+    assert load("c").health().rows_seen == 400
+
+
 def test_a_trimmed_and_edited_log_is_refused(emlr, plant):
     plant[:100].to_csv("log.csv", index=False)
     emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c")

@@ -103,6 +103,18 @@ def test_node_learns_across_restarts(messy_model, tmp_path):
     assert (tmp_path / "state.json").read_bytes() == saved
 
 
+def test_node_learns_no_half_line_and_no_trimmed_log_twice(messy_model, tmp_path):
+    require_packages("node")
+    table, expected = export_learning(messy_model, tmp_path)
+    run_node(tmp_path, table[:50])
+    command, log = run_node(tmp_path, table[:50]).args, next(tmp_path.glob("*.csv"))
+    log.write_text(table[:51].to_csv(index=False)[:-3])
+    assert len(subprocess.check_output(command, cwd=tmp_path).splitlines()) == 2
+    found = [run_node(tmp_path, each).stdout for each in (table[:90], table[40:])]
+    found = pd.concat(pd.read_csv(io.StringIO(each)) for each in found)
+    np.testing.assert_allclose(found.prediction, expected["prediction"][50:], rtol=1e-6)
+
+
 def test_node_remembers_lags(tmp_path):
     require_packages("node")
     model = full_model(0, lags=True, categorical=0)

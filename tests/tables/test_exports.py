@@ -140,3 +140,22 @@ def test_a_date_that_nothing_settles_is_reported(read):
 def test_a_file_without_a_header_is_refused(read):
     with pytest.raises(ValueError, match="no header"):
         read(lines("{a},{b}"))
+
+
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_a_number_cell_keeps_its_value_beside_text_with_decimal_commas(read, decimal):
+    cells = {"flow": [60.965, "Bad", 13.285], "heat": ["20,5", 31.125, "19,5"]}
+    pd.DataFrame(cells).to_excel(book := io.BytesIO(), index=False)
+    table = read(book.getvalue(), decimal=decimal)
+    np.testing.assert_array_equal(table.T, [[60.965, np.nan, 13.285], [20.5, 31.125, 19.5]])
+
+
+@pytest.mark.parametrize("form", ["%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"])
+def test_times_that_are_only_digits(read, form):
+    table = pd.DataFrame({"time": TIMES.strftime(form), "flow": FLOW})
+    assert read(table.to_csv(index=False)).time.tolist() == TIMES.tolist()
+
+
+def test_a_code_is_known_in_float32(read):
+    flow = np.where(np.arange(60) % 10, FLOW, -999.9).astype(np.float32)
+    assert read(pd.DataFrame({"flow": flow}).to_parquet()).attrs["na_values"] == [-999.9]

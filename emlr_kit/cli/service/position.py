@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,7 +16,7 @@ from emlr_kit.cli.output import bytes_of, kept, lines_of
 from emlr_kit.tables.reader import Rows
 
 _TAIL = 64  # the latest rows, by which the place is found in a log that has been trimmed
-_FIELDS = {"rows": int, "first": str, "digest": str, "tail": list}
+_FIELDS = {"rows": int, "first": str, "digest": str, "tail": list, "readings": list}
 
 
 class Position:
@@ -24,6 +25,7 @@ class Position:
     def __init__(self, names: list[str]) -> None:
         self.rows, self._names, self._first = 0, names, ""
         self._digest, self._tail = hashlib.sha256(), deque[str](maxlen=_TAIL)
+        self._readings = deque[str](maxlen=_TAIL)
 
     def advance(self, rows: Rows) -> None:
         if len(rows.values):
@@ -31,10 +33,12 @@ class Position:
             self._first = self._first or _mark(texts[0].as_py())
             self._digest.update(bytes_of(texts))
             self._tail.extend(texts[-_TAIL:].to_pylist())
+            self._readings.extend(_readings(rows.values[-_TAIL:]))
             self.rows += len(texts)
 
     def document(self) -> dict[str, Any]:
-        values = self.rows, self._first, self._digest.hexdigest(), list(map(_mark, self._tail))
+        tails = (list(map(_mark, each)) for each in (self._tail, self._readings))
+        values = self.rows, self._first, self._digest.hexdigest(), *tails
         return dict(zip(_FIELDS, values, strict=True))
 
     def catch_up(
@@ -50,7 +54,7 @@ class Position:
             log = self.skip(log, lambda rows: saved["rows"] - self.rows)
             if self._digest.hexdigest() != saved["digest"]:
                 raise changed(saved["rows"])
-        elif learned := self._find_tail(saved["tail"], reopen()):
+        elif learned := self._find_place(saved, reopen):
             log = self.skip(log, lambda rows: learned - self.rows)
         else:
             say("This is another file than the checkpoint's, so it is read from the top.")
@@ -71,10 +75,18 @@ class Position:
         say(f"Resuming after {count(self.rows, 'row')}.")
         return log
 
-    def _find_tail(self, tail: list[str], log: Iterator[Rows]) -> int:
+    def _find_place(self, saved: dict[str, Any], reopen: Callable[[], Iterator[Rows]]) -> int:
+        """By the rows' text; or, in a log that was saved again, by readings that vary enough."""
+        texts = (text for rows in reopen() for text in self._texts(rows).to_pylist())
+        learned = self._find_tail(saved["tail"], texts)
+        if learned or len(set(saved["readings"])) <= _TAIL // 2:
+            return learned
+        texts = (text for rows in reopen() for text in _readings(rows.values))
+        return self._find_tail(saved["readings"], texts)
+
+    def _find_tail(self, tail: list[str], texts: Iterator[str]) -> int:
         """How many rows at the top of a log are the last that were learned."""
         recent, known, ends, shared = deque[str](maxlen=len(tail)), set(tail), [], set()
-        texts = (text for rows in log for text in self._texts(rows).to_pylist())
         for end, mark in enumerate(map(_mark, texts), 1):
             recent.append(mark)
             if mark in known:
@@ -97,6 +109,11 @@ def changed(rows: int) -> ValueError:
         f"The file's first {count(rows, 'row')} differ from those that the checkpoint has "
         "learned. Restore them, or use a new checkpoint."
     )
+
+
+def _readings(values: pd.DataFrame) -> list[str]:
+    """Each row's inputs and label as they were read, however the file spelt them."""
+    return list(map(str, zip(*(values[name].tolist() for name in values), strict=True)))
 
 
 def _mark(text: str) -> str:

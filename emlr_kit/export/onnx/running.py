@@ -32,8 +32,8 @@ class ExportedGraph:
         What it reads and predicts, and its intervals' coverage, or None.
     fingerprint
         The model's, or None for a file from before there were any.
-    learning
-        Whether it takes labels.
+    learning, has_lags
+        Whether it takes labels, and whether it remembers earlier rows' inputs.
     state
         What the next `run` starts from. It is empty at first, which means "as exported".
     """
@@ -66,7 +66,7 @@ class ExportedGraph:
         self.learning = "y" in self._inputs
         self.state = np.zeros(0)
         self.dtype = np.dtype(metadata["dtype"]).type
-        self._has_lags = metadata.get("lags", "[]") != "[]"
+        self.has_lags = metadata.get("lags", "[]") != "[]"
         self._missing = metadata["missing_category"]
 
     def run(self, X: Any, y: Any = None) -> dict[str, Any]:
@@ -76,7 +76,7 @@ class ExportedGraph:
         """
         table, columns = Table(X), self.columns
         columns.require(table.names)
-        if self._has_lags:
+        if self.has_lags:
             require_oldest_first(table)
         numbers = np.empty((table.n_rows, len(columns.inputs)), self.dtype)
         texts = np.empty((table.n_rows, len(columns.categories)), object)

@@ -192,8 +192,9 @@ def _read_inputs(formulas: _Formulas, sheet: Sheet, model: Model, typed: dict[st
         formulas.add_step(without_codes(columns).called("x"))
     for name in columns.categories:
         codes, cell = spellings(columns, name), typed[name]
-        for label in {"True", "False"} & codes.keys():  # as a spreadsheet spells them
-            codes.setdefault(label.upper(), codes[label])
+        for digit, label in enumerate(("False", "True")):  # as spreadsheets spell them
+            for spelling in (label.upper(), str(digit)) if label in codes else ():
+                codes.setdefault(spelling, codes[label])
         texts = sheet.add(name, list(codes), 24)
         numbers, unseen = sheet.add("code", list(codes.values()), 8), unseen_code(columns, name)
         # MATCH and VLOOKUP ignore case, and take * and ? for wildcards.
