@@ -52,12 +52,20 @@ class Standstill(NamedTuple):
     last: Floats  # the sketch of the latest row that was learned
     centre: Floats  # the mean sketch of the stop's rows
     watching: bool
+    target_varied: bool  # in the history; if not, a label that stands still is no fault
     nil: float  # a label no further from zero counts as zero
 
 
 def start(model: Model, watching: bool) -> Standstill:
     last, centre = np.zeros(sketch.SIZE), np.zeros(sketch.SIZE)
-    return Standstill(np.zeros(1, _SCALARS), last, centre, watching, _NIL * noise_of(model).overall)
+    return Standstill(
+        np.zeros(1, _SCALARS),
+        last,
+        centre,
+        watching,
+        bool(model.target_spread > 0),
+        _NIL * noise_of(model).overall,
+    )
 
 
 def is_stopped(standstill: Standstill, row: int) -> bool:
@@ -80,7 +88,7 @@ def may_be_stopped(standstill: Standstill, y: float) -> bool:
 def count_repeats(standstill: Standstill, sketcher: Sketcher, y: float) -> int:
     """As in `Label`. A plant may well rest at zero, so that is no stuck label."""
     own = standstill.scalars[0]
-    stuck = standstill.watching and y == own.last_label and y != 0
+    stuck = standstill.watching and standstill.target_varied and y == own.last_label and y != 0
     own.label_repeats, own.last_label = own.label_repeats + 1 if stuck else 0, y
     same = standstill.watching and distance(sketcher, standstill.last) == 0
     own.repeats = own.repeats + 1 if same else 0

@@ -274,7 +274,8 @@ def _teach(
     at, usual = book.position(state.ledger, number), state.pace.scalars[0]
     answer = state.ledger.answers[at] if forecasted else scratch.answer
     fairness = pace.fairness(state.pace)
-    if forecasted or new:
+    stuck = state.standstill.scalars[0].label_repeats > STUCK_ROWS  # so all too easy to forecast
+    if (forecasted or new) and not stuck:
         intervals.score(state.intervals, leaf, answer, y, usual.delay / usual.gap, fairness)
     batch = gates.bound(state.gates, dot(state.frozen.equations[leaf], scratch.terms.local))
     misses = monitor.Misses(abs(y - answer[PREDICTION]), abs(y - prediction), abs(y - batch))

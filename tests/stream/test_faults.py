@@ -78,6 +78,7 @@ def test_a_run_of_faults_stays_out_of_the_lasting_equations(running_model, seed,
     online.replay(X, y)
     health, (X, y) = online.health(), running(500, seed + 10)
     assert np.abs(online.snapshot().predict(X) - y).mean() < 1.3 * NOISE
+    assert y.between(*online.snapshot().predict_interval(X).T).mean() > 0.8
     assert (
         health.verdict == "faulty labels" if fault == "stuck label" else health.wild_inputs == rows
     )
