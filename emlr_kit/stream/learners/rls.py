@@ -1,5 +1,7 @@
 """The steps of recursive least squares in covariance form, each O(p²)."""
 
+import math
+
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
 
@@ -48,13 +50,16 @@ def shrink(covariance: Floats, gain: Floats, variance: float, fade: float, size:
     """Take off what an innovation of this total variance teaches, then scale by 1 - fade.
 
     The caller adds `fade` times a bounded matrix. Unlike division by a forgetting factor, that
-    cannot wind the covariance up while an input stands still.
+    cannot wind the covariance up while an input stands still. `gain` is spoilt.
     """
-    keep, factor = 1 - fade, (fade - 1) / variance
+    # By a root, since the compiler would move a plain division into the inner loop.
+    keep, root = 1 - fade, math.sqrt((1 - fade) / variance)
     for i in range(size):
-        scaled = factor * gain[i]
+        gain[i] *= root
+    for i in range(size):
+        own = gain[i]
         for j in range(size):
-            covariance[i, j] = keep * covariance[i, j] + scaled * gain[j]
+            covariance[i, j] = keep * covariance[i, j] - own * gain[j]
 
 
 @inline
