@@ -29,9 +29,9 @@ class Strays:
 
     def find(self, block: Block, numbers: Mapping[str, Floats], last: bool) -> Flags:
         stray = np.zeros(len(block.lines), bool)
-        empty = np.ones_like(stray)
+        empty, top = np.ones_like(stray), np.arange(len(stray)) < HEADER_ROWS * (not self._begun)
         for values in numbers.values():
-            empty &= np.isnan(values)
+            empty &= np.isnan(values) | (top & (values == 1))  # which is the unit of a ratio
         # Only rows without a number need be looked at cell by cell.
         for at, row in zip(
             np.flatnonzero(empty), block.cells.filter(empty).to_pylist(), strict=True

@@ -26,6 +26,7 @@ def scaled(x):
 def answer(folder, factor=2, offset=1):
     """The kernel's result in a new process, and whether it came from the cache."""
     (folder / "kernels.py").write_text(KERNELS)
+    os.utime(folder / "kernels.py", (0, 0))  # older numbas take a newer file for a changed one
     (folder / "parts.py").write_text(PARTS.format(factor=factor, offset=offset))
     program = "from kernels import answer; print(answer(10), len(answer.stats.cache_hits))"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}

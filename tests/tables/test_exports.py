@@ -159,3 +159,7 @@ def test_times_that_are_only_digits(read, form):
 def test_a_code_is_known_in_float32(read):
     flow = np.where(np.arange(60) % 10, FLOW, -999.9).astype(np.float32)
     assert read(pd.DataFrame({"flow": flow}).to_parquet()).attrs["na_values"] == [-999.9]
+
+
+def test_the_unit_of_a_ratio_is_no_reading(read):
+    assert read("speed,ratio\n1/min,1\n1,1\n1,Bad\n3,4\n").speed.tolist() == [1, 1, 3]
