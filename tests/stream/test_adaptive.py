@@ -108,7 +108,7 @@ def test_learning_is_never_clearly_worse_than_staying_frozen(regime_model, seed,
     for disturbed in (y, y + wander(len(y), 0.9, seed)):
         frozen = (disturbed - regime_model.predict(X)).abs().mean()
         errors, _, _ = errors_of(OnlineEMLR(regime_model), X, disturbed, delay, every)
-        assert errors.mean() < 1.06 * frozen
+        assert errors.mean() < (1.06 if every > 100 else 1.05) * frozen
 
 
 @SEEDS
