@@ -26,7 +26,7 @@ UNSAMPLED_GAPS = 6.0  # a leaf goes this many usual gaps with no label once in 4
 UNSAMPLED_RATE = 0.002  # the share of rows in such leaves looks back some 500
 # Below the first share the labels are a fair sample, and above the second they plainly are not.
 FAIR_SHARE, UNFAIR_SHARE = 0.02, 0.1
-_LEAST_SHARE = 1e-12  # or it would fade into slow denormals
+_LEAST_UNSAMPLED = 1e-12  # or it would fade into slow denormals
 
 _SCALARS = np.dtype(
     [
@@ -66,7 +66,7 @@ def count_row(pace: Pace, leaf: int, row: int) -> None:
         pace.unlabelled_rows[leaf] += 1
         unsampled = pace.unlabelled_rows[leaf] > UNSAMPLED_GAPS * own.gap + 2 * own.delay
         change = UNSAMPLED_RATE * (unsampled - own.unsampled_share)
-        own.unsampled_share = max(own.unsampled_share + change, _LEAST_SHARE)
+        own.unsampled_share = max(own.unsampled_share + change, _LEAST_UNSAMPLED)
 
 
 @inline

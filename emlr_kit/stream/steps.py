@@ -18,7 +18,7 @@ from emlr_kit.stream import gates, intervals, learners, pace, standstill
 from emlr_kit.stream.frozen import Frozen, clean, has_huge, measure, widening, without_code
 from emlr_kit.stream.health import monitor
 from emlr_kit.stream.intervals import LOWER, PREDICTION, STALENESS, UPPER
-from emlr_kit.stream.learners.contract import STUCK_ROWS, UNPLACED, Label
+from emlr_kit.stream.learners.contract import STUCK_ROWS, UNPLACED, Label, is_sound
 from emlr_kit.stream.learners.rls import dot
 from emlr_kit.stream.ledger import entries as book
 from emlr_kit.stream.ledger import matching, sketch
@@ -284,7 +284,7 @@ def _teach(
         return WILD_LABEL
 
     state.monitor.leaves[leaf].weight += weight
-    repeats, in_range = standstill.count_repeats(state.standstill, state.sketcher, y), not inputs
+    repeats = standstill.count_repeats(state.standstill, state.sketcher, y)
     if step:  # unless a stuck label, or a missing or held input, accounts for it
         variance, stretch = widening(state.frozen, state.gates.input_limits, scratch.row, leaf)
         step *= not repeats and residual > _MOST_DEVIATIONS * math.sqrt(variance) + stretch
@@ -301,14 +301,14 @@ def _teach(
         renews_copy=renews_copy,
         tested=forecasted or new,
         staleness=answer[STALENESS],
-        in_range=in_range,
+        in_range=inputs == gates.IN_RANGE,
         repeats=repeats,
         step=step,
         fairness=fairness,
     )
     made = state.ledger.records[at] if forecasted else scratch.record
     by_copy = learners.update(state.learner, scratch.terms, label, scratch.record, made)
-    if label.turn and in_range and repeats <= STUCK_ROWS:
+    if label.turn and is_sound(label):
         by_copy = gates.guard(state.gates, leaf, by_copy) if state.frozen.guarded else by_copy
         intervals.score_copy(state.intervals, label, gates.bound(state.gates, by_copy))
     return LEARNED

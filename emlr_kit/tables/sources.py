@@ -43,10 +43,8 @@ def open_source(
     if options.since or options.before:
         # Every date is needed to tell the day from the month.
         blocks = list(source.blocks)
-        source.blocks, source.period = (
-            iter(blocks),
-            _lines_in_period(joined(blocks), options, source.notes),
-        )
+        source.blocks = iter(blocks)
+        source.period = _lines_in_period(joined(blocks), options, source.notes)
     return source
 
 

@@ -53,8 +53,9 @@ def _serial(values: pd.Series) -> pd.Series:
     size = values.median()
     if size < 1e6:
         return pd.to_datetime(values, unit="D", origin="1899-12-30", errors="coerce").dt.round("s")
-    if (digits := len(f"{size:.0f}")) in _COMPACT and f"{size:.0f}"[:2] in ("19", "20"):
-        form, texts = _COMPACT[digits], values.astype(str).str[:digits]
+    digits = f"{size:.0f}"
+    if len(digits) in _COMPACT and digits.startswith(("19", "20")):
+        form, texts = _COMPACT[len(digits)], values.astype(str).str[: len(digits)]
         compact = pd.to_datetime(texts, format=form, errors="coerce")
         if compact.count() >= _MOSTLY * values.count():
             return compact

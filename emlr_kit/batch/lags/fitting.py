@@ -82,6 +82,6 @@ def _error(model: Model) -> float:
 
 def _used(model: Model) -> set[Lag]:
     """The lags that are in some rule or equation."""
-    features = np.union1d(model.tree.feature, np.flatnonzero(model.slopes.any(axis=0)))
+    features = np.union1d(model.tree.split_features, np.flatnonzero(model.slopes.any(axis=0)))
     first = len(model.columns.inputs)
     return {lag for at, lag in enumerate(model.columns.lags, first) if at in features}

@@ -15,14 +15,7 @@ _LEAST_RATIO = 1.4  # between the inertias of terms with one delay
 
 def settle(regression: Regression, fixed: list[Term], terms: list[Term]) -> list[Term]:
     """Whole delays, and no first-order lag where a pure delay does as well."""
-    whole = [_with_delay(term, round(term.delay)) for term in terms]
-    whole = refine(regression, fixed, whole, _STEPS, delays=False)
-    if _is_clearly_worse(regression, whole + fixed, terms + fixed):
-        whole = []
-        for k, term in enumerate(terms):
-            whole += _in_whole_rows(regression, whole + terms[k + 1 :] + fixed, term)
-        whole = refine(regression, fixed, whole, _STEPS, delays=False)
-    terms = whole
+    terms = _round_delays(regression, fixed, terms)
     for k, term in enumerate(terms):
         if 0 < term.inertia < _SLIGHT:
             pure = term._replace(delay=round(term.delay + term.inertia), inertia=0.0)
@@ -37,6 +30,18 @@ def settle(regression: Regression, fixed: list[Term], terms: list[Term]) -> list
         else term
         for term in _spread_twins(terms)
     ]
+
+
+def _round_delays(regression: Regression, fixed: list[Term], terms: list[Term]) -> list[Term]:
+    """Each to the nearest row; or, if that is clearly worse, one at a time to the best."""
+    nearest = [_with_delay(term, round(term.delay)) for term in terms]
+    nearest = refine(regression, fixed, nearest, _STEPS, delays=False)
+    if not _is_clearly_worse(regression, nearest + fixed, terms + fixed):
+        return nearest
+    whole: list[Term] = []
+    for k, term in enumerate(terms):
+        whole += _in_whole_rows(regression, whole + terms[k + 1 :] + fixed, term)
+    return refine(regression, fixed, whole, _STEPS, delays=False)
 
 
 def _in_whole_rows(regression: Regression, others: list[Term], term: Term) -> list[Term]:

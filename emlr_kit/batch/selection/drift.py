@@ -21,9 +21,10 @@ _MOST_ERROR = 8.0  # times its leaf's usual one, so that a spike is no drift
 
 def lasting_drift(model: Model, data: TrainingSet) -> Floats:
     """What to add to each leaf's level. It is in step with the leaf's error, as drift mostly is."""
-    used, leaves = np.flatnonzero(data.weight), model.route(data.rows)
+    used = np.flatnonzero(data.weight)
     if len(used) < _FEWEST_ROWS:
         return np.zeros(model.n_leaves)
+    leaves = model.route(data.rows)
     errors, noise = (data.y - model.predict(data.rows, leaves))[used], model.noise[leaves[used]]
     ratios = np.clip(errors, -_MOST_ERROR * noise, _MOST_ERROR * noise) / np.where(noise, noise, 1)
     starts, weight = np.arange(_STRETCHES) * len(used) // _STRETCHES, data.weight[used]

@@ -58,18 +58,28 @@ def merge_neighbours(
             return merge_neighbours(tree, moments.at(nodes), sample, active, penalty)
         for left in (True, False):
             to_leaf, to_heir = paths[not left], paths[left]
-            beyond = _path_to_edge(tree, to_leaf[-2], left)[-1] if len(to_leaf) > 1 else node
-            sides = [beyond, to_heir[-1]][:: 1 if left else -1]
-            thin = moments.weight[to_leaf[-1]] < _SLIVER * moments.weight[sides].min()
-            if thin and tree.feature[beyond] < 0:
-                cut, shared = _share_out(tree, to_leaf[-1], sides, moments, sample, columns)
-                if shared - error(moments.at(np.array(to_leaf[-1:]))) < chance * noise:
-                    threshold = tree.threshold.copy()
-                    threshold[to_leaf[-2]] = max(cut, min(threshold[[node, to_leaf[-2]]]))
-                    moved = replace(tree, threshold=threshold)
-                    tree, nodes = _drop_leaf(moved, node, to_leaf, to_heir, left)
-                    return merge_neighbours(tree, moments.at(nodes), sample, active, penalty)
+            if not (sides := _beside_sliver(tree, moments, to_leaf, to_heir[-1], left)):
+                continue
+            cut, shared = _share_out(tree, to_leaf[-1], sides, moments, sample, columns)
+            if shared - error(moments.at(np.array(to_leaf[-1:]))) < chance * noise:
+                threshold = tree.threshold.copy()
+                threshold[to_leaf[-2]] = max(cut, min(threshold[[node, to_leaf[-2]]]))
+                moved = replace(tree, threshold=threshold)
+                tree, nodes = _drop_leaf(moved, node, to_leaf, to_heir, left)
+                return merge_neighbours(tree, moments.at(nodes), sample, active, penalty)
     return tree
+
+
+def _beside_sliver(
+    tree: Tree, moments: Moments, to_leaf: list[int], heir: int, left: bool
+) -> list[int]:
+    """The leaves on the left and right of the one at the end of a path, if that is a sliver."""
+    if len(to_leaf) == 1:
+        return []
+    beyond = _path_to_edge(tree, to_leaf[-2], left)[-1]
+    sides = [beyond, heir] if left else [heir, beyond]
+    thin = moments.weight[to_leaf[-1]] < _SLIVER * moments.weight[sides].min()
+    return sides if thin and tree.feature[beyond] < 0 else []
 
 
 def _least_squares(scatter: Floats) -> tuple[Floats, float]:

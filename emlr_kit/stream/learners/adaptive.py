@@ -27,7 +27,7 @@ from emlr_kit.stream.learners.blend import (
     predict_blend,
     start_blend,
 )
-from emlr_kit.stream.learners.contract import STUCK_ROWS, Label, Learned, Terms
+from emlr_kit.stream.learners.contract import STUCK_ROWS, Label, Learned, Terms, is_sound
 from emlr_kit.stream.learners.filters import (
     LEVEL,
     LOADING,
@@ -249,11 +249,11 @@ def update(learner: Adaptive, terms: Terms, label: Label, now: Floats, made: Flo
         terms.local, shared, terms.unit_variance, learner.work, own.labels, learner.robust, least
     )
     moving, trust = label.repeats <= STUCK_ROWS, min(label.weight, 1.0)
-    sound = moving and label.in_range
+    sound = is_sound(label)
 
     # A stale forecast says nothing of how to use fresh labels.
     freshness = 1 - label.staleness if label.tested else 0.0
-    judge(learner.next_row, mixture.NEXT_ROW, made, label, freshness * trust, own.labels, least)
+    judge(learner.next_row, mixture.NEXT_ROW, made, lesson, label, freshness * trust)
     if freshness and moving:
         miss, weight = y - made[SLOW], freshness * label.weight
         learn_blend(learner.blend, made[RIVALS:], miss, weight, lesson, label)
@@ -290,7 +290,7 @@ def _judge_copy(
     old[FAST] = predict_by_copy(learner.fast, label.leaf, lesson.local, lesson.shared)
     old[LINE] = predict_by_copy(learner.line, label.leaf, lesson.local, lesson.shared)
     mixed = dot(learner.lasting.weights, old)
-    judge(learner.lasting, mixture.LASTING, old, label, trust, lesson.labels, lesson.least_error)
+    judge(learner.lasting, mixture.LASTING, old, lesson, label, trust)
     return mixed
 
 

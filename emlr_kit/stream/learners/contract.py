@@ -20,6 +20,7 @@ the label's row, as `now`, and the one from when that row was predicted, as `mad
 from typing import NamedTuple
 
 from emlr_kit.core.arrays import Floats
+from emlr_kit.core.compiler import inline
 
 STUCK_ROWS = 20  # after more `repeats` than this, a logger or an analyser is taken to be stuck
 UNPLACED = -1  # in place of the number of a label's row
@@ -51,6 +52,12 @@ class Label(NamedTuple):
     repeats: int  # how many labels before it, in a row, had the very same inputs, or the same value
     step: float  # if the plant has just stepped, by how many usual errors; else zero
     fairness: float  # as in `pace`
+
+
+@inline
+def is_sound(label: Label) -> bool:
+    """Whether it may teach, and judge, the equations that last."""
+    return label.in_range and label.repeats <= STUCK_ROWS
 
 
 class Learned(NamedTuple):

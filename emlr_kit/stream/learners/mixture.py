@@ -12,6 +12,7 @@ from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
 from emlr_kit.stream.learners.blend import ERROR_RATE, MOST_MISS
 from emlr_kit.stream.learners.contract import Label
+from emlr_kit.stream.learners.filters import Lesson
 from emlr_kit.stream.learners.rls import dot, follow
 
 BATCH, SLOW, FAST, LINE, BLEND, LATEST, RIVALS = range(7)
@@ -57,17 +58,12 @@ def distrust(own: Mixture, rival: int) -> None:
 
 @inline
 def judge(
-    own: Mixture,
-    rule: Rule,
-    forecasts: Floats,
-    label: Label,
-    trust: float,
-    labels: int,
-    least: float,
+    own: Mixture, rule: Rule, forecasts: Floats, lesson: Lesson, label: Label, trust: float
 ) -> None:
     """Reweigh the rivals by their forecasts of a label. It counts as `trust` labels."""
     miss = min(abs(label.y - dot(own.weights, forecasts)), MOST_MISS * own.error[0])
-    own.error[0] = follow(own.error[0], miss, trust * max(ERROR_RATE, 1 / (labels + 1)), least)
+    rate = trust * max(ERROR_RATE, 1 / (lesson.labels + 1))
+    own.error[0] = follow(own.error[0], miss, rate, lesson.least_error)
     independent = min(label.gap / max(rule.overlap, label.delay), MOST_INDEPENDENT)
     keep = 1 - trust * min(rule.discount, independent / LEAST_LOOKS)
 
