@@ -165,10 +165,10 @@ def _notes(model: Model) -> list[str]:
         named = ", ".join(map(str, model.outliers[:_POSITIONS_NAMED].tolist()))
         more = f" and {count - _POSITIONS_NAMED:,} more" if count > _POSITIONS_NAMED else ""
         notes.append(
-            f"Set aside: {_count(count, 'row', 'rows')} with a wild or coded target, at "
+            f"Set aside: {_count(count, 'row', 'rows')} whose target is not a reading, at "
             f"{'position' if count == 1 else 'positions'} {named}{more}."
         )
-    return notes
+    return [*notes, *model.findings]
 
 
 def _dynamics(model: Model) -> list[str]:

@@ -64,6 +64,8 @@ class Model:
     validation: Validation = "shuffled"
     # The positions of training rows that were set aside for a wild target.
     outliers: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    # Sentences for the summary, on what the fit noticed in the history or decided for the user.
+    findings: tuple[str, ...] = ()
     # What the lags remembered at the end of training, as `lags.advance` keeps it.
     lag_memory: Floats = field(default_factory=lambda: np.zeros(0))
 

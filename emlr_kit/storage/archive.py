@@ -15,14 +15,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emlr_kit import __version__
-from emlr_kit.storage import version_1
+from emlr_kit.storage import version_1, version_2
 from emlr_kit.storage.document import Document, Section, StoredArray
 from emlr_kit.storage.files import PathLike, atomic_write
 
 FORMAT = "emlr_kit"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
-_MIGRATIONS = {1: version_1.migrate}  # each gives a document of the version after its own
+# Each gives a document of the version after its own.
+_MIGRATIONS = {1: version_1.migrate, 2: version_2.migrate}
 _HEADER = "header.json"
 _LARGEST_HEADER = 2**28  # bytes: room for the most categories that a model can have
 # Learned floats hardly compress, so a large array would cost a checkpoint seconds for nothing.

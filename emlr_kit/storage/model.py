@@ -51,6 +51,7 @@ def model_document(model: Model) -> Document:
         "had_missing": model.had_missing,
         "importances": model.importances,
         "outliers": model.outliers.astype(np.int64),
+        "findings": list(model.findings),
         "lag_memory": model.lag_memory,
     }
 
@@ -92,6 +93,7 @@ def read_model(saved: Section) -> Model:
         target_bounds=(low, high),
         validation=saved.choice("validation", get_args(Validation)),
         outliers=saved.array("outliers", (outliers,), np.int64, "not negative"),
+        findings=saved.texts("findings"),
         lag_memory=saved.array("lag_memory", (memory,), allowed="any"),
     )
 

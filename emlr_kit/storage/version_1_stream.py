@@ -11,6 +11,7 @@ from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.model import Model
 from emlr_kit.storage.document import Document, Section
 from emlr_kit.storage.model import read_model
+from emlr_kit.storage.version_2_model import migrate_model
 
 _SERVICE = "emlr stream"  # its key among the notes
 _BLOCKS, _BLOCK_ROWS, _BLEND_INPUTS, _SKETCH = 256, 32, 12, 8
@@ -71,7 +72,8 @@ class _Old(NamedTuple):
 
 def migrate_stream(saved: Section, batch: Document) -> Document:
     """`batch` is the batch model, already migrated."""
-    model, notes = read_model(Section(batch, "model/")), dict(saved.get("notes", dict))
+    model = read_model(Section(migrate_model(Section(batch, "model/")), "model/"))
+    notes = dict(saved.get("notes", dict))
     record = saved.array("stream", (1,), _STREAM)[0]
     totals = {name: record[name].tolist() for name in _STREAM.names or ()}
     waiting = _take_waiting_rows(notes)

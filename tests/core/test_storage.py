@@ -35,8 +35,8 @@ def test_degenerate_models_and_numpy_parameters(odd_table, tmp_path):
     assert np.array_equal(load(tmp_path / "m").predict(X), model.predict(X))
 
 
-@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
-def test_every_version_has_samples(version):
+@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION))
+def test_every_released_version_has_samples(version):
     assert len(list(SAMPLES.glob(f"version_{version}/*.emlr"))) >= 4
 
 

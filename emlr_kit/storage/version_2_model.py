@@ -1,0 +1,7 @@
+"""A version 2 model, as version 3 has it."""
+
+from emlr_kit.storage.document import Document, Section
+
+
+def migrate_model(old: Section) -> Document:
+    return old.fields | {"findings": []}
