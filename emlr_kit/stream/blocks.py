@@ -10,7 +10,7 @@ from emlr_kit.core.arrays import LARGEST, Floats, Ints
 from emlr_kit.core.evaluation import flatten
 from emlr_kit.storage import Document, Section
 from emlr_kit.stream import steps
-from emlr_kit.stream.intervals import LOWER, PREDICTION, UPPER
+from emlr_kit.stream.forecaster import LOWER, PREDICTION, UPPER
 from emlr_kit.stream.kernels import NO_ROWS, Kernels
 from emlr_kit.stream.ledger.entries import NO_KEY
 from emlr_kit.stream.rows import label_number

@@ -124,18 +124,15 @@ def widening(frozen: Frozen, limits: Floats, row: Floats, leaf: int) -> tuple[fl
 
 
 @inline
-def measure(
-    frozen: Frozen, limits: Floats, row: Floats, leaf: int, local: Floats, shared: Floats
-) -> bool:
-    """Write the terms that equations multiply: from the leaf's centre, and from that of all data.
+def measure(frozen: Frozen, limits: Floats, row: Floats, leaf: int, terms: Floats) -> bool:
+    """Write the terms that equations multiply: [1, x - the leaf's centre].
 
     Inputs are held within `limits`, shape (2, d). Returns whether none was missing or held.
     """
     sound = True
     for j in range(len(frozen.mean)):
         value, centre, used = row[j], frozen.centre[leaf, j], frozen.in_equations[j]
-        local[j + 1] = used * offset(value, centre, limits[0, j], limits[1, j])
-        shared[j + 1] = local[j + 1] + used * (centre - frozen.mean[j])
+        terms[j + 1] = used * offset(value, centre, limits[0, j], limits[1, j])
         sound &= (limits[0, j] <= value) & (value <= limits[1, j])
     for j in range(len(frozen.mean), len(row)):
         sound &= row[j] == row[j]

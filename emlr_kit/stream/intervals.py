@@ -19,10 +19,10 @@ from emlr_kit.core.intervals import COVERAGES, normal_quantile
 from emlr_kit.core.model import Model
 from emlr_kit.storage.state import Field
 from emlr_kit.stream.frozen import noise_of
-from emlr_kit.stream.learners.contract import Label
+from emlr_kit.stream.learners.contract import PacedLabel
 from emlr_kit.stream.learners.rls import follow
 
-PREDICTION, LOWER, UPPER, STALENESS, RECORD_SIZE = range(5)  # what the ledger keeps of each answer
+PREDICTION, LOWER, UPPER = range(3)
 FRESH, LASTING, LATELY = range(3)  # the two sets; and the old copy's error over the last few labels
 BELOW, ABOVE = range(2)
 
@@ -117,10 +117,16 @@ def _between(fresh: float, lasting: float, staleness: float) -> float:
 
 @inline
 def score(
-    intervals: Intervals, leaf: int, answer: Floats, y: float, waiting: float, fairness: float
+    intervals: Intervals,
+    leaf: int,
+    answer: Floats,
+    y: float,
+    freshness: float,
+    waiting: float,
+    fairness: float,
 ) -> None:
     """Learn from an answer, so far as it was fresh. `waiting` labels are usually on their way."""
-    share = (1 - answer[STALENESS]) * min(WAITING_LABELS / waiting, 1.0)
+    share = freshness * min(WAITING_LABELS / waiting, 1.0)
     error = abs(y - answer[PREDICTION])
     relative, usual = intervals.relative_errors[leaf], intervals.errors[FRESH]
     _adjust(intervals, FRESH, y < answer[LOWER], y > answer[UPPER], share * fairness)
@@ -130,7 +136,7 @@ def score(
 
 
 @inline
-def score_copy(intervals: Intervals, label: Label, by_copy: float) -> None:
+def score_copy(intervals: Intervals, label: PacedLabel, by_copy: float) -> None:
     """Learn from a label's forecast by the old copy. It looks back at least as far as the delay."""
     share = min(label.turn * label.gap / max(LASTING_ROWS, ERROR_RATE * label.delay), 1.0)
     error = (label.y - by_copy) / intervals.relative_errors[label.leaf]

@@ -61,7 +61,10 @@ class Kernels:
 
     def _compiled(self, kernel: Any, *examples: Any) -> Any:
         """The examples give the types of the arguments after the state, which must never vary."""
-        kind = kernel, type(self.state.learner)  # the state's type depends on nothing else
+        kind = (
+            kernel,
+            type(self.state.forecaster.learner),
+        )  # all that the state's type depends on
         if kind not in _COMPILED:
             held = numba.types.Array(numba.typeof(self.state), 1, "C")
             _COMPILED[kind] = kernel.compile((held, *map(numba.typeof, examples)))

@@ -18,9 +18,9 @@ from emlr_kit.core.tables import Table
 from emlr_kit.storage.files import PathLike
 from emlr_kit.stream import blocks, snapshot, standstill
 from emlr_kit.stream import state as states
+from emlr_kit.stream.forecaster import LOWER, UPPER
 from emlr_kit.stream.health.report import Health, Situation, assess
 from emlr_kit.stream.health.view import stream_html
-from emlr_kit.stream.intervals import LOWER, UPPER
 from emlr_kit.stream.kernels import Kernels
 from emlr_kit.stream.ledger.entries import NO_KEY, present
 from emlr_kit.stream.parameters import Tunable, check_parameters
@@ -266,7 +266,7 @@ class OnlineEMLR(base.Regressor):
                 "warm_up": None if self._warming is None else self._warming.to_document(),
                 "backlog": self._backlog.to_document(),
                 "new_categories": self._reader.new_categories.to_document(),
-                **states.document(self._state),
+                **states.document(self._state, self._batch.model_),
             }
             return document | {"model": storage.model_document(self.present_model())}
 
@@ -320,7 +320,7 @@ class OnlineEMLR(base.Regressor):
                 self._batch.model_,
                 self._reader.new_categories,
             )
-            self._hold(states.retuned(self._state, model, self._options(), self.present_model()))
+            self._hold(states.retuned(self._state, model, self._options()))
             self._reader.new_categories = categories
 
     def _options(self) -> states.Options:
@@ -344,7 +344,7 @@ class OnlineEMLR(base.Regressor):
         self._warming = (
             WarmUp.from_document(saved.section("warm_up")) if "warm_up" in saved else None
         )
-        states.restore(self._state, saved)
+        states.restore(self._state, saved, self._batch.model_)
         self._backlog = blocks.Backlog.from_document(saved.section("backlog"), self._state)
         self._reader.new_categories.restore(saved.section("new_categories"))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from emlr_kit.core.model import Model
-from emlr_kit.stream import gates, intervals, learners, pace
+from emlr_kit.stream import forecaster, gates
 from emlr_kit.stream.ledger.entries import present
 from emlr_kit.stream.state import State
 
@@ -13,24 +13,13 @@ from emlr_kit.stream.state import State
 def snapshot(batch: Model, state: State, long_term: bool) -> Model:
     """The lasting equations, or else the next row's. It shares no memory with the state."""
     row, lag_memory = present(state.ledger)
-    ratio = intervals.error_ratio(state.intervals)
-    staleness = 1.0 if long_term else pace.staleness(state.pace, row, ratio)
-    learned = learners.module_of(state.learner).equations(state.learner, batch, row, staleness)
-    noise, error_quantiles = intervals.describe(
-        state.intervals, batch, staleness, pace.fairness(state.pace)
-    )
     low, high = state.gates.bounds.tolist()
     return replace(
-        batch,
-        level=learned.equations[:, 0].copy(),
-        slopes=learned.equations[:, 1:].copy(),
+        forecaster.describe(state.forecaster, batch, row, long_term),
         input_limits=state.gates.input_limits.copy(),
         output_limits=gates.opened_limits(state.gates),
         target_bounds=(low, high),
         n_rows=batch.n_rows + state.monitor.leaves["weight"],
-        information=learned.information,
-        noise=noise,
-        error_quantiles=error_quantiles,
         spread=state.gates.spread.copy(),
         validation="stream" if state.monitor.scalars[0]["judged"] else batch.validation,
         lag_memory=lag_memory,

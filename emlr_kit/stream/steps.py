@@ -14,11 +14,11 @@ from emlr_kit.core.evaluation import Cells, cell
 from emlr_kit.core.intervals import reach
 from emlr_kit.core.lags import advance
 from emlr_kit.core.tree import find_leaf
-from emlr_kit.stream import gates, intervals, learners, pace, standstill
+from emlr_kit.stream import forecaster, gates, standstill
+from emlr_kit.stream.forecaster import LOWER, PREDICTION, UPPER
 from emlr_kit.stream.frozen import Frozen, clean, has_huge, measure, widening, without_code
 from emlr_kit.stream.health import monitor
-from emlr_kit.stream.intervals import LOWER, PREDICTION, STALENESS, UPPER
-from emlr_kit.stream.learners.contract import STUCK_ROWS, UNPLACED, Label, is_sound
+from emlr_kit.stream.learners.contract import STUCK_ROWS, UNPLACED, Label
 from emlr_kit.stream.learners.rls import dot
 from emlr_kit.stream.ledger import entries as book
 from emlr_kit.stream.ledger import matching, sketch
@@ -178,7 +178,7 @@ def _predict(state: State, key: int, repeated: int, ahead: int) -> tuple[int, in
         book.keep_forecast(ledger, key, state.sketcher.sketch, scratch.answer, scratch.record)
         if number < book.clock(ledger):
             monitor.count_row(state.monitor, leaf)
-            pace.count_row(state.pace, leaf, number)
+            forecaster.count_row(state.forecaster, leaf, number)
     return number, leaf
 
 
@@ -187,9 +187,8 @@ def _answer(state: State, leaf: int, number: int, held: bool, stopped: bool) -> 
     """Fill scratch with the row's terms, forecast and interval. Returns the unguarded forecast."""
     frozen, scratch, terms = state.frozen, state.scratch, state.scratch.terms
     limits = state.gates.input_limits if held else scratch.no_limits
-    sound = measure(frozen, limits, scratch.row, leaf, terms.local, terms.shared)
-    staleness = pace.staleness(state.pace, number, intervals.error_ratio(state.intervals))
-    free = learners.forecast(state.learner, terms, leaf, number, staleness, scratch.record)
+    sound = measure(frozen, limits, scratch.row, leaf, terms)
+    free, below, above = forecaster.forecast(state.forecaster, terms, leaf, number, scratch.record)
     guarded = gates.guard(state.gates, leaf, free) if frozen.guarded else free
     prediction = gates.bound(state.gates, 0.0 if stopped else guarded)
 
@@ -198,10 +197,9 @@ def _answer(state: State, leaf: int, number: int, held: bool, stopped: bool) -> 
         if not sound:
             variance, stretch = widening(frozen, limits, scratch.row, leaf)
         stretch += abs(gates.bound(state.gates, free) - prediction)
-    below, above = intervals.reaches(state.intervals, leaf, staleness, pace.fairness(state.pace))
-    normal = state.intervals.normal
+    normal = state.forecaster.normal
     below, above = reach(below, normal, variance, stretch), reach(above, normal, variance, stretch)
-    scratch.answer[PREDICTION], scratch.answer[STALENESS] = prediction, staleness
+    scratch.answer[PREDICTION] = prediction
     scratch.answer[LOWER] = gates.bound(state.gates, prediction - below)
     scratch.answer[UPPER] = gates.bound(state.gates, prediction + above)
     return free
@@ -271,13 +269,13 @@ def _teach(
     if not is_zero:
         standstill.end_stop(state.standstill)
 
-    at, usual = book.position(state.ledger, number), state.pace.scalars[0]
+    at = book.position(state.ledger, number)
     answer = state.ledger.answers[at] if forecasted else scratch.answer
-    fairness = pace.fairness(state.pace)
+    made = state.ledger.records[at] if forecasted else scratch.record
     stuck = state.standstill.scalars[0].label_repeats > STUCK_ROWS  # so all too easy to forecast
     if (forecasted or new) and not stuck:
-        intervals.score(state.intervals, leaf, answer, y, usual.delay / usual.gap, fairness)
-    batch = gates.bound(state.gates, dot(state.frozen.equations[leaf], scratch.terms.local))
+        forecaster.score(state.forecaster, leaf, y, answer, made)
+    batch = gates.bound(state.gates, dot(state.frozen.equations[leaf], scratch.terms))
     misses = monitor.Misses(abs(y - answer[PREDICTION]), abs(y - prediction), abs(y - batch))
     monitor.observe(state.monitor, leaf, misses, clock)
     if verdict == gates.WILD_LABEL:
@@ -288,27 +286,21 @@ def _teach(
     if step:  # unless a stuck label, or a missing or held input, accounts for it
         variance, stretch = widening(state.frozen, state.gates.input_limits, scratch.row, leaf)
         step *= not repeats and residual > _MOST_DEVIATIONS * math.sqrt(variance) + stretch
-    changed = step > 0 or intervals.has_changed(state.intervals)
-    renews_copy = pace.note_label(state.pace, leaf, number, clock, changed)
+    low = gates.guard(state.gates, leaf, -np.inf) if state.frozen.guarded else -np.inf
+    high = gates.guard(state.gates, leaf, np.inf) if state.frozen.guarded else np.inf
     label = Label(
         y=y,
         weight=weight,
         leaf=leaf,
         row=number,
-        gap=usual.gap,
-        delay=usual.delay,
-        turn=pace.turn(state.pace),
-        renews_copy=renews_copy,
+        clock=clock,
         tested=forecasted or new,
-        staleness=answer[STALENESS],
         in_range=inputs == gates.IN_RANGE,
         repeats=repeats,
         step=step,
-        fairness=fairness,
+        low=gates.bound(state.gates, low),
+        high=gates.bound(state.gates, high),
     )
-    made = state.ledger.records[at] if forecasted else scratch.record
-    by_copy = learners.update(state.learner, scratch.terms, label, scratch.record, made)
-    if label.turn and is_sound(label):
-        by_copy = gates.guard(state.gates, leaf, by_copy) if state.frozen.guarded else by_copy
-        intervals.score_copy(state.intervals, label, gates.bound(state.gates, by_copy))
+    spread = state.gates.spread
+    forecaster.learn(state.forecaster, scratch.terms, spread, label, scratch.record, made)
     return LEARNED

@@ -9,7 +9,7 @@ from scipy.signal import lfilter
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
 from emlr_kit.stream.learners import adaptive
-from emlr_kit.stream.learners.contract import Label, Terms
+from emlr_kit.stream.learners.contract import PacedLabel, Terms
 from tests.plants import regimes
 from tests.stream.adaptive_reference import Reference
 
@@ -83,7 +83,7 @@ def test_the_gates_verdicts_reach_the_filters(regime_model):
         learner = adaptive.start(model, robust=True)
         before, after = np.zeros((2, adaptive.record_size(learner)))
         y = adaptive.forecast(learner, terms, 0, 0, 0.0, before) + 1000
-        label = Label(y, 1.0, 0, 0, 1.0, 1.0, 1.0, False, True, 0.0, in_range, 0, step, 1.0)
+        label = PacedLabel(y, 1.0, 0, 0, 1.0, 1.0, 1.0, False, True, 0.0, in_range, 0, step, 1.0)
         adaptive.update(learner, terms, label, before, before)
         adaptive.forecast(learner, terms, 0, 1, 0.0, after)
         return (after - before)[[adaptive.SLOW, adaptive.FAST, adaptive.LINE]] / 1000

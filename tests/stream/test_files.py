@@ -14,7 +14,7 @@ from tests.plants import messy, replay
 from tests.stream.plants import run_late, running, slow_plant
 
 SAMPLES = Path(__file__).with_name("samples")
-MANUAL = Path(__file__).parents[2] / "docs" / "file-format.md"
+MANUALS = [Path(__file__).parents[2] / "docs" / f for f in ("file-format.md", "stream-file.md")]
 
 
 def busy_stream(model, forgetting="auto"):
@@ -98,7 +98,7 @@ def test_every_value_is_checked(messy_model, forgetting):
     document = busy_stream(messy_model, forgetting).to_document()
     may_be_missing = ("ledger/values", "backlog/rows", "backlog/labels", "learner/season_")
     for holder, key, path in list(places(document["stream"])):
-        if path.startswith("batch/"):
+        if path.startswith(("batch/", "equations/")):
             continue
         sound = holder[key]
         if not isinstance(sound, np.ndarray):
@@ -116,8 +116,6 @@ def test_every_value_is_checked(messy_model, forgetting):
 @pytest.mark.parametrize(
     ("part", "key", "value"),
     [
-        ("learner", "version", 99),
-        ("learner", "name", "fixed"),
         ("ledger", "rows", 3),
         ("ledger", "newest_labelled", 2**40),
         ("backlog", "numbers", np.full(4, 10**6)),
@@ -136,7 +134,7 @@ def test_values_that_cannot_be_are_refused(messy_model, part, key, value, tmp_pa
 
 @pytest.mark.parametrize("forgetting", ["auto", 0.99])
 def test_the_manual_names_all_that_is_saved(messy_model, forgetting):
-    named = set(re.findall(r"`(\w+)`", MANUAL.read_text("utf-8")))
+    named = set(re.findall(r"`(\w+)`", "".join(each.read_text("utf-8") for each in MANUALS)))
     saved = {key for _, key, _ in places(busy_stream(messy_model, forgetting).to_document())}
     assert sorted(saved - named) == []
 

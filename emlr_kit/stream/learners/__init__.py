@@ -8,7 +8,7 @@ from numba.extending import overload
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import Model
 from emlr_kit.stream.learners import adaptive, fixed
-from emlr_kit.stream.learners.contract import Label, Terms
+from emlr_kit.stream.learners.contract import PacedLabel, Terms
 
 Learner = adaptive.Adaptive | fixed.Fixed
 _MODULES: dict[type, ModuleType] = {adaptive.Adaptive: adaptive, fixed.Fixed: fixed}
@@ -32,7 +32,7 @@ def forecast(
     return float(module_of(learner).forecast(learner, terms, leaf, row, staleness, record))
 
 
-def update(learner: Learner, terms: Terms, label: Label, now: Floats, made: Floats) -> float:
+def update(learner: Learner, terms: Terms, label: PacedLabel, now: Floats, made: Floats) -> float:
     """Likewise its `update`."""
     return float(module_of(learner).update(learner, terms, label, now, made))
 

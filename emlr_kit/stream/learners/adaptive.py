@@ -27,7 +27,7 @@ from emlr_kit.stream.learners.blend import (
     predict_blend,
     start_blend,
 )
-from emlr_kit.stream.learners.contract import STUCK_ROWS, Label, Learned, Terms, is_sound
+from emlr_kit.stream.learners.contract import STUCK_ROWS, Learned, PacedLabel, Terms, is_sound
 from emlr_kit.stream.learners.filters import (
     LEVEL,
     LOADING,
@@ -241,7 +241,7 @@ def _compose(learner: Adaptive, leaf: int, row: int, staleness: float, equation:
 
 
 @inline
-def update(learner: Adaptive, terms: Terms, label: Label, now: Floats, made: Floats) -> float:
+def update(learner: Adaptive, terms: Terms, label: PacedLabel, now: Floats, made: Floats) -> float:
     own, y, least = learner.scalars[0], label.y, learner.least_error
     own.labels += 1
     shared = now[_MOVES + len(learner.last_terms) :]
@@ -281,7 +281,7 @@ def update(learner: Adaptive, terms: Terms, label: Label, now: Floats, made: Flo
 
 @inline
 def _judge_copy(
-    learner: Adaptive, lesson: Lesson, label: Label, batch: float, trust: float
+    learner: Adaptive, lesson: Lesson, label: PacedLabel, batch: float, trust: float
 ) -> float:
     """Reweigh the lasting mixture by the old copies. Returns what it made of them before."""
     old = learner.work[0]
@@ -295,7 +295,9 @@ def _judge_copy(
 
 
 @inline
-def _remember(learner: Adaptive, label: Label, shared: Floats, slow: float, fast: float) -> None:
+def _remember(
+    learner: Adaptive, label: PacedLabel, shared: Floats, slow: float, fast: float
+) -> None:
     """Keep the newest label for the blend, with the slow and the fast filter's residuals."""
     own, memory = learner.scalars[0], learner.memory
     memory[at.EARLIER_CHANGE] = memory[at.CHANGE]

@@ -14,7 +14,7 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
-from emlr_kit.stream.learners.contract import Label
+from emlr_kit.stream.learners.contract import PacedLabel
 from emlr_kit.stream.learners.filters import Lesson
 from emlr_kit.stream.learners.rls import add_scaled, dot, follow, project, shrink
 
@@ -102,7 +102,7 @@ def predict_blend(blend: Blend, motion: int, leaf: int, inputs: Floats) -> float
 
 @inline
 def learn_blend(
-    blend: Blend, inputs: Floats, slow_miss: float, weight: float, lesson: Lesson, label: Label
+    blend: Blend, inputs: Floats, slow_miss: float, weight: float, lesson: Lesson, label: PacedLabel
 ) -> None:
     """Learn from the inputs and the slow filter's error, as when the row was predicted."""
     motion = motion_of(blend, inputs[CHANGE])

@@ -42,6 +42,22 @@ class Label(NamedTuple):
     weight: float
     leaf: int
     row: int  # the number of its row, or UNPLACED
+    clock: int  # the number of the next new row
+    tested: bool  # `made` is a fair forecast of it. If not, `made` is only `now`
+    in_range: bool  # no input is being held at a limit
+    repeats: int  # how many labels before it, in a row, had the very same inputs, or the same value
+    step: float  # if the plant has just stepped, by how many usual errors; else zero
+    low: float  # the guard and the bounds hold a prediction in its leaf within these
+    high: float
+
+
+class PacedLabel(NamedTuple):
+    """The same, with the pace of the labels."""
+
+    y: float
+    weight: float
+    leaf: int
+    row: int  # the number of its row, or UNPLACED
     gap: float  # the usual number of rows for each label
     delay: float  # and from a label's row to the first that it can help
     turn: float  # how many labels it stands for, where some may be skipped; zero to skip it
@@ -55,7 +71,7 @@ class Label(NamedTuple):
 
 
 @inline
-def is_sound(label: Label) -> bool:
+def is_sound(label: Label | PacedLabel) -> bool:
     """Whether it may teach, and judge, the equations that last."""
     return label.in_range and label.repeats <= STUCK_ROWS
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
-from emlr_kit.stream.learners.contract import Label
+from emlr_kit.stream.learners.contract import PacedLabel
 from emlr_kit.stream.learners.rls import add_scaled, copy_rows, dot, follow, project, shrink
 
 RESIDUAL_RATE = 0.02  # the usual size of an innovation looks back some 50 labels
@@ -118,9 +118,9 @@ def allow_step(own: Filter, step: float, unit_variance: Floats) -> None:
 
 @inline
 def learn_filter(
-    own: Filter, tuning: Tuning, lesson: Lesson, label: Label, innovation: float, turn: float
+    own: Filter, tuning: Tuning, lesson: Lesson, label: PacedLabel, innovation: float, turn: float
 ) -> float:
-    """Update a filter, and return the residual that is left. `turn` is as in `Label`."""
+    """Update a filter, and return the residual that is left. `turn` is as in `PacedLabel`."""
     leaf, has_tree, p, q = label.leaf, len(own.leaves) > 0, len(lesson.local), len(own.shared)
     shared_gain, leaf_gain = lesson.gains[0], lesson.gains[1]
     predicted = project(own.shared_covariance, lesson.shared, shared_gain, q)

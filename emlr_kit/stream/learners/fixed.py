@@ -15,7 +15,7 @@ from emlr_kit.core.model import Model
 from emlr_kit.core.signs import obey_by_factor, pack_signs, sign_workspace
 from emlr_kit.storage.state import Field
 from emlr_kit.stream.frozen import equations_of
-from emlr_kit.stream.learners.contract import Label, Learned, Terms
+from emlr_kit.stream.learners.contract import Learned, PacedLabel, Terms
 from emlr_kit.stream.learners.rls import copy_rows, dot
 
 LEAST_ROWS = 1e-3  # what forgetting leaves of the information on a slope that no row renews
@@ -88,7 +88,7 @@ def forecast(
 
 
 @inline
-def update(learner: Fixed, terms: Terms, label: Label, now: Floats, made: Floats) -> float:
+def update(learner: Fixed, terms: Terms, label: PacedLabel, now: Floats, made: Floats) -> float:
     by_copy = dot(learner.copied[label.leaf], terms.local)
     if label.in_range:
         _learn(learner, terms, label)
@@ -98,7 +98,7 @@ def update(learner: Fixed, terms: Terms, label: Label, now: Floats, made: Floats
 
 
 @inline
-def _learn(learner: Fixed, terms: Terms, label: Label) -> None:
+def _learn(learner: Fixed, terms: Terms, label: PacedLabel) -> None:
     leaf, forgetting, row = label.leaf, learner.forgetting, learner.row
     equation, factor, centre = learner.solutions[leaf], learner.factors[leaf], learner.centre[leaf]
     p = len(equation)

@@ -11,7 +11,7 @@ import numpy as np
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
 from emlr_kit.stream.learners.blend import ERROR_RATE, MOST_MISS
-from emlr_kit.stream.learners.contract import Label
+from emlr_kit.stream.learners.contract import PacedLabel
 from emlr_kit.stream.learners.filters import Lesson
 from emlr_kit.stream.learners.rls import dot, follow
 
@@ -58,7 +58,7 @@ def distrust(own: Mixture, rival: int) -> None:
 
 @inline
 def judge(
-    own: Mixture, rule: Rule, forecasts: Floats, lesson: Lesson, label: Label, trust: float
+    own: Mixture, rule: Rule, forecasts: Floats, lesson: Lesson, label: PacedLabel, trust: float
 ) -> None:
     """Reweigh the rivals by their forecasts of a label. It counts as `trust` labels."""
     miss = min(abs(label.y - dot(own.weights, forecasts)), MOST_MISS * own.error[0])

@@ -54,7 +54,7 @@ def document(ledger: Ledger) -> Document:
     return saved
 
 
-def restore(ledger: Ledger, saved: Section) -> None:
+def restore(ledger: Ledger, saved: Section, has_records: bool) -> None:
     read_state(saved, ledger, _SCHEMA)
     own, capacity = ledger.scalars[0], len(ledger.entries)
     if max(own[name] for name in (*ROW_NUMBERS, "count_at_label")) > own["count"]:
@@ -65,10 +65,11 @@ def restore(ledger: Ledger, saved: Section) -> None:
     if ledger.keyed:
         own["last_key"] = saved.integer("last_key", NO_KEY)
     if n := saved.length("numbers", capacity):
-        _restore_entries(ledger, saved, saved.array("numbers", (n,), np.int64, "not negative"))
+        numbers = saved.array("numbers", (n,), np.int64, "not negative")
+        _restore_entries(ledger, saved, numbers, has_records)
 
 
-def _restore_entries(ledger: Ledger, saved: Section, numbers: Ints) -> None:
+def _restore_entries(ledger: Ledger, saved: Section, numbers: Ints, has_records: bool) -> None:
     own, capacity, n = ledger.scalars[0], len(ledger.entries), len(numbers)
     if (np.diff(numbers, prepend=own["count"] - capacity - 1, append=own["count"]) <= 0).any():
         raise saved.refuse("numbers", "should rise, and be those of the latest rows")
@@ -80,7 +81,8 @@ def _restore_entries(ledger: Ledger, saved: Section, numbers: Ints) -> None:
         ("answers", ledger.answers),
         ("records", ledger.records),
     ):
-        array[at[waiting]] = saved.array(name, (int(waiting.sum()), array.shape[1]))
+        if has_records or name != "records":
+            array[at[waiting]] = saved.array(name, (int(waiting.sum()), array.shape[1]))
     if ledger.keyed:
         ledger.entries["key"][at] = saved.array("keys", (n,), np.int64)
     own["oldest"] = numbers[waiting].min(initial=own["count"])

@@ -55,7 +55,7 @@ class Learning:
         }
         self._robust, in_equations = stream.gates.robust, self.model.in_equations
         self._gates = GateRules(stream.gates, in_equations)
-        self._update = Update(stream.learner, stream.gates.spread, in_equations)
+        self._update = Update(stream.forecaster.learner, stream.gates.spread, in_equations)
         variables = self._gates.variables() | self._update.variables()
         self._sizes = {name: sum(p.shape[-1] for p in parts) for name, parts in variables.items()}
         parts = [part for each in variables.values() for part in each]
