@@ -118,10 +118,9 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
     @click.option("--before", type=TIME, metavar="DATE", help="Only rows before this time.")
     @functools.wraps(function)
     def run(**arguments: Any) -> None:
-        options = ReadOptions(
-            **{each.name: arguments.pop(each.name) for each in fields(ReadOptions)}
-        )
-        function(reading=options, **arguments)
+        names = arguments.keys() & {each.name for each in fields(ReadOptions)}
+        given = {name: arguments.pop(name) for name in names}
+        function(reading=ReadOptions(**given, command_line=True), **arguments)
 
     return run
 

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from emlr_kit.core.arrays import Flags, Floats
 from emlr_kit.tables.blocks import as_text
+from emlr_kit.tables.options import ReadOptions
 
 _MISSING = frozenset(["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT"])
 # These could be the names of categories, so they are missing only among numbers.
@@ -45,8 +46,9 @@ def is_missing(cell: str, na: Collection[str]) -> bool:
 class Numbers:
     """Reads numbers, and remembers each column's decimal mark from block to block."""
 
-    def __init__(self, names: Collection[str], decimal: str | None, delimiter: str) -> None:
-        self._marks: dict[str, str | None] = dict.fromkeys(names, decimal)
+    def __init__(self, names: Collection[str], options: ReadOptions, delimiter: str) -> None:
+        self._marks: dict[str, str | None] = dict.fromkeys(names, options.decimal)
+        self._setting = options.setting
         self._delimiter = delimiter
 
     def settle(self, table: pa.Table) -> None:
@@ -83,11 +85,13 @@ class Numbers:
         """Why a cell that is neither missing nor a word was not read, with the remedy."""
         point, comma = (_parse(pa.array([cell]), mark)[0] for mark in ".,")
         if np.isnan([point, comma]).all():
-            return f"{cell!r} is not a number. If it means missing, add --na {cell!r}"
+            remedy = self._setting("na_values", cell)
+            return f"{cell!r} is not a number. If it means missing, add {remedy}"
         if mark := self._marks[name]:
             others = f"the decimal mark {mark!r} that others have"
-            return f"{cell!r} does not have {others}. Mend it, or set --decimal"
-        return f"{cell!r} could be {point:g} or {comma:g}. Add --decimal . or --decimal ,"
+            return f"{cell!r} does not have {others}. Mend it, or set {self._setting('decimal')}"
+        either = " or ".join(self._setting("decimal", mark) for mark in ".,")
+        return f"{cell!r} could be {point:g} or {comma:g}. Add {either}"
 
 
 def _parse(cells: Any, mark: str) -> Floats:

@@ -1,17 +1,52 @@
-"""How to read a data file."""
+"""How to read a data file, and what the user calls each setting."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import Self
+
+from emlr_kit.core.tables import label_of
+
+Codes = Iterable[float | str] | float | str
+# The options whose names are not those of `read_table`'s keywords.
+_OPTIONS = {"na_values": "na", "categories": "category", "numbers": "number"}
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """None means that the file is to show it."""
 
-    na: tuple[str, ...] = ()
+    na: tuple[str, ...] = ()  # codes that mean missing in every column
     sheet: str | None = None
     encoding: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
+    date_format: str | None = None
     since: datetime | None = None  # keep only the rows from this time on
     before: datetime | None = None
+    na_by_column: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    command_line: bool = False  # whether messages speak of options, or of Python's keywords
+
+    def with_codes(self, na_values: Codes | Mapping[str, Codes]) -> Self:
+        """Add codes that mean missing: in every column, or by column for a mapping."""
+        if not isinstance(na_values, Mapping):
+            return replace(self, na=self.na + _spelt(na_values))
+        by_column = dict(self.na_by_column)
+        for name, codes in na_values.items():
+            by_column[name] = by_column.get(name, ()) + _spelt(codes)
+        return replace(self, na_by_column=by_column)
+
+    def codes_of(self, column: str) -> list[str]:
+        return [code.strip() for code in self.na + self.na_by_column.get(column, ())]
+
+    def setting(self, keyword: str, value: str | None = None) -> str:
+        """One of `read_table`'s keywords, with any value, as this user would write it."""
+        if not self.command_line:
+            return f"{keyword}=" if value is None else f"{keyword}={value!r}"
+        option = "--" + _OPTIONS.get(keyword, keyword).replace("_", "-")
+        return option if value is None else f"{option} {value!r}"
+
+
+def _spelt(codes: Codes) -> tuple[str, ...]:
+    several = isinstance(codes, Iterable) and not isinstance(codes, str)
+    return tuple(map(label_of, codes if several else [codes]))  # type: ignore[arg-type]

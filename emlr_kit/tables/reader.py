@@ -46,15 +46,15 @@ class Reader:
     ) -> None:
         self.source = source
         self.words: dict[str, Counter[str]] = defaultdict(Counter)  # among numbers, by column
-        self._numeric, self._categories, self._exact, self._label = (
-            numeric,
-            categories,
-            exact,
-            label,
-        )
-        self._na = {code.strip() for code in options.na}
-        self._codes = {code_value(code) for code in self._na}
-        self._numbers = Numbers(numeric, options.decimal, source.delimiter)
+        self.options = options
+        self._numeric = numeric
+        self._categories = categories
+        self._exact = exact
+        self._label = label
+        self._codes = {
+            name: set(map(code_value, options.codes_of(name))) for name in [*numeric, *categories]
+        }
+        self._numbers = Numbers(numeric, options, source.delimiter)
         self._strays = Strays(source, categories)
 
     def __iter__(self) -> Iterator[Rows]:
@@ -86,7 +86,8 @@ class Reader:
         for name, values in numbers.items():
             if name in cells:
                 problems += self._unread(name, block, values, keep)
-            values[np.isin(values, [c for c in self._codes if isinstance(c, float)])] = np.nan
+            codes = [code for code in self._codes[name] if isinstance(code, float)]
+            values[np.isin(values, codes)] = np.nan
         if problems and self._label is None:
             line, problem = min(problems)
             raise ValueError(
@@ -95,7 +96,7 @@ class Reader:
         columns: dict[str, object] = {name: values[keep] for name, values in numbers.items()}
         for name, known in self._categories.items():
             column = cells.get(name, absent).filter(keep)
-            columns[name], slips = labels(column, known, name in self._exact, self._codes)
+            columns[name], slips = labels(column, known, name in self._exact, self._codes[name])
             for slip in slips if known is None else ():
                 self.source.notes.append(
                     f"In column {name!r}, {slip!r} is read as {slips[slip]!r}."
@@ -107,14 +108,15 @@ class Reader:
     def _unread(self, name: str, block: Block, values: Floats, keep: Flags) -> list[Problem]:
         """Count a column's words, and object to its other cells that gave no number."""
         rows = np.flatnonzero(np.isnan(values) & keep)
-        if self._na & {"inf", "-inf", "Inf", "-Inf", "INF", "-INF", "Infinity", "-Infinity"}:
+        na = self.options.codes_of(name)
+        if any(code.lower().lstrip("-") in ("inf", "infinity") for code in na):
             values[np.isinf(values)] = np.nan
         if len(rows) <= block.cells[name].null_count and keep.all():
             return []
         codes, distinct = pd.factorize(trimmed(block.cells[name].take(rows)).to_pandas())
         problems, counts = [], np.bincount(codes[codes >= 0])
         for code, cell in enumerate(distinct):
-            if is_missing(cell, self._na):
+            if is_missing(cell, na):
                 continue
             if re.fullmatch(WORD, cell):
                 self.words[name][cell] += int(counts[code])

@@ -68,7 +68,7 @@ def _open(data: str, wanted: Collection[str], options: ReadOptions, live: Live |
         with raw:
             return _workbook(io.BytesIO(raw.read()), wanted, options, typed=live is None)
     chunks = live(chunks_of(raw, "read1")) if live and is_pipe(data) else chunks_of(raw)
-    runs = decoded(chunks, options.encoding)
+    runs = decoded(chunks, options.encoding, options.setting("encoding"))
     return text_source(runs, wanted, options, live is not None, is_pipe(data))
 
 
@@ -136,7 +136,8 @@ def _workbook(raw: Any, wanted: Collection[str], options: ReadOptions, typed: bo
         raise ValueError(f"Sheet {sheet or names[0]!r} is empty.")
     _, name, rows, head, at = max(found, key=lambda each: each[0])
     if sheet is None and len(names) > 1:
-        notes.append(f"Reading sheet {name!r}, of {len(names)}. Use --sheet for another.")
+        setting = options.setting("sheet")
+        notes.append(f"Reading sheet {name!r}, of {len(names)}. Use {setting} for another.")
     columns = layout.column_names(head[at], wanted, head[at + 1 :])
     block = block_of(columns, dict(enumerate(rows[at + 1 :], at + 2)), [], typed, options.decimal)
     return Source(block.cells.column_names, iter([block]), header=(at + 1, head[at]), notes=notes)

@@ -32,25 +32,34 @@ _FIRST_THAT_FITS: dict[str, Any] = {
 _JSON = re.compile(r"\s*((//|```).*\s*)?\{")  # a comment above it is then refused by name
 _UNCLOSED = "its quotes do not pair up"
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
-_OTHER_ENCODING = "try --encoding, with a name such as cp1252, utf-16-le or shift_jis"
+_OTHER_ENCODING = "try {}, with a name such as cp1252, utf-16-le or shift_jis"
 
 Lines = tuple[int, str]  # the number of the first, and their text
 
 
-def decoded(chunks: Iterator[bytes], encoding: str | None) -> Iterator[Lines]:
-    """Runs of whole lines, and last whatever follows the final line end."""
+def decoded(
+    chunks: Iterator[bytes], encoding: str | None, setting: str = "--encoding"
+) -> Iterator[Lines]:
+    """Runs of whole lines, and last whatever follows the final line end.
+
+    `setting` is what messages call the encoding's option or keyword, here and below.
+    """
     first = next(filter(None, chunks), b"")
     if encoding is None:
         # Up to the first line beyond ASCII, so that the answer stays the same as a log grows.
         end = re.match(rb"[\0-\x7f]*[^\r\n]*", first).end()  # type: ignore[union-attr]
         if (found := from_bytes(first[: end + end % 2], **_FIRST_THAT_FITS).best()) is None:
-            raise ValueError(f"The data is not UTF-8 or Windows-1252 text; {_OTHER_ENCODING}.")
+            remedy = _OTHER_ENCODING.format(setting)
+            raise ValueError(f"The data is not UTF-8 or Windows-1252 text; {remedy}.")
         encoding = found.encoding
     try:
         decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
     except LookupError:
-        raise ValueError(f"--encoding {encoding} is not a known text encoding.") from None
-    newlines, number, rest, overlong = io.IncrementalNewlineDecoder(decoder, True), 1, "", False
+        raise ValueError(f"{setting} names no known text encoding: {encoding!r}.") from None
+    newlines = io.IncrementalNewlineDecoder(decoder, translate=True)
+    number = 1
+    rest = ""  # of a line that goes on in the next chunk
+    overlong = False
     for chunk in chain([first], chunks):
         text = rest + newlines.decode(chunk).replace("\ufeff", "")
         if overlong:
@@ -69,12 +78,15 @@ def text_source(
 ) -> Source:
     delimiter = {"tab": "\t", "\\t": "\t"}.get(options.delimiter or "", options.delimiter)
     if delimiter is not None and len(delimiter) != 1:
-        raise ValueError(f"--delimiter must be one character or 'tab', but is {delimiter!r}.")
-    text, head = "", [""]
+        given = options.setting("delimiter", delimiter)
+        raise ValueError(f"{given} is neither one character nor 'tab'.")
+    setting = options.setting("encoding")
+    text = ""
+    head = [""]
     for _, more in runs:
         text += more
         head = text.split("\n", layout.HEAD_ROWS)[: layout.HEAD_ROWS]
-        if problem := fault(next(filter(str.strip, head), "")):
+        if problem := fault(next(filter(str.strip, head), ""), setting):
             raise ValueError(f"The first line cannot be read: {problem}.")
         head = ["" if fault(line) else line for line in head]
         answer_now = live and pipe and any(layout.is_header(h, wanted, delimiter) for h in head)
@@ -85,7 +97,7 @@ def text_source(
     if re.match(r"\s*\[\s*(\{|$)", text):
         raise ValueError("The data is a JSON array. Save it as JSON Lines: one object a line.")
     if _JSON.match(text):
-        objects = (_json_block(*run, wanted, live) for run in chain(_runs(1, text), runs))
+        objects = (_json_block(*run, wanted, live, setting) for run in chain(_runs(1, text), runs))
         top = next(objects)
         names = (
             list(json_object(next(filter(str.strip, head))) or ())
@@ -104,7 +116,7 @@ def text_source(
     header = next(wrapped, [])
     names = layout.column_names(header, wanted, rows[at + 1 :])
     runs = chain(_runs(at + wrapped.line_num + 1, lines.read()), runs)
-    blocks = _delimited(runs, names, delimiter, live)
+    blocks = _delimited(runs, names, delimiter, live, setting)
     return Source(list(filter(None, names)), blocks, delimiter, (at + 1, header))
 
 
@@ -114,14 +126,16 @@ def _runs(number: int, text: str) -> list[Lines]:
     return [run for run in runs if run[1]] or runs[:1]
 
 
-def fault(line: str) -> str:
+def fault(line: str, setting: str = "--encoding") -> str:
     if len(line) > MAX_LINE + line.endswith("\n"):
         return f"it is longer than the limit of {MAX_LINE:,} characters"
-    return f"it has bytes that are not text; {_OTHER_ENCODING}" if _NOT_TEXT.search(line) else ""
+    if _NOT_TEXT.search(line):
+        return f"it has bytes that are not text; {_OTHER_ENCODING.format(setting)}"
+    return ""
 
 
 def _delimited(
-    runs: Iterable[Lines], names: list[str], delimiter: str, live: bool
+    runs: Iterable[Lines], names: list[str], delimiter: str, live: bool, setting: str
 ) -> Iterator[Block]:
     width = max((at + 1 for at, name in enumerate(names) if name), default=0)
     start, unclosed = 0, ""  # of a row whose quoted cell goes on in the next run
@@ -136,7 +150,7 @@ def _delimited(
             yield Block(cells, number + np.arange(len(cells)), [], whole)
             continue
         lines, rows, problems = io.StringIO(text).readlines(), {}, []
-        for at, row, problem in _split_rows(lines, delimiter, live):
+        for at, row, problem in _split_rows(lines, delimiter, live, setting):
             if problem == _UNCLOSED:
                 start, unclosed = number + at, "".join(lines[at:])
             elif problem:
@@ -153,7 +167,7 @@ def _delimited(
 
 
 def _split_rows(
-    lines: list[str], delimiter: str, live: bool
+    lines: list[str], delimiter: str, live: bool, setting: str
 ) -> Iterator[tuple[int, list[str], str]]:
     """If `live`, each line is a row, so that a stray quote spoils one and not all that follow."""
     if delimiter == " ":
@@ -161,7 +175,7 @@ def _split_rows(
     reader, at = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), 0
     try:
         while at < len(lines):
-            if not (problem := fault(lines[at])):
+            if not (problem := fault(lines[at], setting)):
                 yield at, layout.split(lines[at], delimiter) if live else next(reader), ""
             else:
                 yield at, [], problem
@@ -196,13 +210,13 @@ def _even_rows(text: str, names: list[str], width: int, delimiter: str) -> pa.Ta
     return None
 
 
-def _json_block(number: int, text: str, wanted: Collection[str], live: bool) -> Block:
+def _json_block(number: int, text: str, wanted: Collection[str], live: bool, setting: str) -> Block:
     records, problems = {}, []
     for at, line in enumerate(text.split("\n"), number):
         if line.strip() and (record := json_object(line)) is not None:
             records[at] = record
         elif line.strip():
-            problems.append((at, fault(line) or "it is not one JSON object"))
+            problems.append((at, fault(line, setting) or "it is not one JSON object"))
     keys = list(dict.fromkeys(chain.from_iterable(records.values())))
     if live:  # no line may stop a service, however many keys it has
         first, asked = next(iter(records.values()), {}), set(wanted)

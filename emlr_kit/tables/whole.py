@@ -59,9 +59,9 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', but is {decimal!r}.")
-    codes = [na_values] if isinstance(na_values, str | int | float) else na_values
     sheet = None if sheet is None else str(sheet)
-    options = ReadOptions(tuple(map(str, codes)), sheet, encoding, delimiter, decimal)
+    options = ReadOptions(sheet=sheet, encoding=encoding, delimiter=delimiter, decimal=decimal)
+    options = options.with_codes(na_values)
     source = open_source(os.fspath(path), [*categories, *numbers, *ignore], options)
     contents = read_all(source, options, categories, numbers, ignore)
     table = contents.values
@@ -86,13 +86,17 @@ def read_all(
 ) -> Contents:
     block = all_blocks(source)
     names = block.cells.column_names
-    roles = {"--target": [target] if target else [], "--ignore": ignore, "--category": categories}
-    for role, named in (roles | {"--number": numbers}).items():
-        require_columns(named, names, role)
+    targets = [target] if target else []
+    roles = {"target": targets, "ignore": ignore, "categories": categories, "numbers": numbers}
+    for keyword, named in (roles | {"na_values": options.na_by_column}).items():
+        require_columns(named, names, options.setting(keyword), options.setting("delimiter"))
     declared = dict.fromkeys(categories, "categories")
-    declared |= dict.fromkeys([*numbers, *roles["--target"]], "numbers")
+    declared |= dict.fromkeys([*numbers, *targets], "numbers")
     body = below_units(block.cells)
-    kinds = {name: declared.get(name) or kind_of(name, body[name], options.na) for name in names}
+    kinds = {
+        name: declared.get(name) or kind_of(name, body[name], options.codes_of(name))
+        for name in names
+    }
     dated = [name for name, kind in kinds.items() if kind == "dates or times"]
     kinds = {name: kind for name, kind in kinds.items() if name not in ignore or name == target}
     numeric = [name for name, kind in kinds.items() if kind in ("numbers", "empty")]
@@ -100,7 +104,7 @@ def read_all(
     reader = Reader(source, options, numeric, labelled, categories)
     values, block = reader.read(block, last=True)
     source.notes += describe_words(reader.words)
-    remedy = " If it is a real value, name its column with --number."
+    remedy = f" If it is a real value, name its column with {options.setting('numbers')}."
     codes = mask_codes(values, [*numbers, *categories], source.notes, remedy)
     kinds |= {n: "numbers" if n in declared or values[n].count() else "empty" for n in numeric}
     times = {name: read_times(name, block.cells[name], source.notes) for name in dated}
@@ -145,10 +149,10 @@ def read_dated(reader: Reader) -> tuple[Rows, pd.Series | None]:
 
 def read_column(block: Block, name: str, options: ReadOptions) -> pd.Series:
     """One column, as what it seems to hold."""
-    if (kind := kind_of(name, block.cells[name], options.na)) == "dates or times":
+    if (kind := kind_of(name, block.cells[name], options.codes_of(name))) == "dates or times":
         return read_times(name, block.cells[name], [])
     cells = trimmed(block.cells[name])
-    numbers = Numbers([name], options.decimal, "")
+    numbers = Numbers([name], options, "")
     numbers.settle(block.cells)
     return pd.Series(numbers.read(name, cells)) if kind == "numbers" else cells.to_pandas()
 
@@ -201,10 +205,12 @@ def _cells(counts: dict[str, int]) -> str:
     return f"{total:,} cell{'s' * (total != 1)} in {', '.join(islice(counts, 3))}{more}"
 
 
-def require_columns(names: Iterable[str], present: Collection[str], role: str) -> None:
+def require_columns(
+    names: Iterable[str], present: Collection[str], role: str, delimiter: str = "--delimiter"
+) -> None:
     for name in names:
         if name not in present:
             listed = ", ".join(map(repr, islice(present, 30)))
             hint = suggestion(name, present) or f". Its columns are: {listed}"
-            hint += ". If that is several, set --delimiter" if len(present) == 1 else ""
+            hint += f". If that is several, set {delimiter}" if len(present) == 1 else ""
             raise ValueError(f"The data has no column {name!r} for {role}{hint}.")
