@@ -41,7 +41,7 @@ def measure_rows(fit: Fit, X: Any, y: Any, weight: Any, memory: Floats | None = 
     rows = model.columns.encode(X, memory=memory)
     had_missing = check_values(rows, model.columns)
     sparse = memory is not None
-    targets, weights, coded = read_labels(y, weight, len(rows), model.columns.na_values, sparse)
+    targets, weights, coded = read_labels(y, weight, len(rows), model.target_codes, sparse)
     wild = fit.wild_targets.flag(targets) & (weights > 0)
     used = (weights > 0) & ~wild
     rows = rows[used]

@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from emlr_kit.core.columns import suggestion
 from emlr_kit.core.model import UNBOUNDED
+from emlr_kit.core.quality.codes import read_na_values
 
 
 @dataclass(frozen=True)
@@ -107,17 +108,6 @@ def _read_bounds(bounds: Any) -> tuple[float, float] | None:
         'target_bounds must be "auto", None, or (low, high) with low below high and None for no '
         f"bound, but is {bounds!r}."
     )
-
-
-def read_na_values(codes: Any) -> tuple[float | str, ...]:
-    """The distinct codes, from a list or a single one. NaN and None are missing in any case."""
-    listed = [codes] if isinstance(codes, str | Real | None) else codes
-    if isinstance(listed, Mapping) or not (
-        isinstance(listed, Iterable) and all(isinstance(c, str | Real | None) for c in listed)
-    ):
-        raise ValueError(f"na_values must be a list of numbers and strings, but is {codes!r}.")
-    known = [code for code in listed if code is not None and code == code]
-    return tuple(dict.fromkeys(str(c) if isinstance(c, str) else float(c) for c in known))
 
 
 def select_columns(parameter: str, chosen: Any, names: Sequence[str]) -> list[str]:

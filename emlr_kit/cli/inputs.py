@@ -13,7 +13,6 @@ from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns, suggestion
 from emlr_kit.core.lags import empty_memory
 from emlr_kit.core.model import Model
-from emlr_kit.core.tables import label_of
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader
 from emlr_kit.tables.sources import Live, is_pipe, open_source
@@ -33,6 +32,12 @@ class Needs(NamedTuple):
     def of(cls, model: Model, notes: dict[str, Any]) -> "Needs":
         exact = notes.get(EXACT_CATEGORIES)
         return cls(model.columns, model.target, exact if isinstance(exact, list) else ())
+
+    def labelled_by(self, target: str) -> "Needs":
+        """The same with the labels in another column, which takes on the target's codes."""
+        codes = self.columns.na_values_by_column
+        codes = {target: codes.get(self.target, ())} | codes
+        return Needs(replace(self.columns, na_values_by_column=codes), target, self.exact)
 
 
 def open_model(path: Path, next_row: bool = False) -> tuple[Model, Needs]:
@@ -57,7 +62,7 @@ def open_reader(
 ) -> Reader:
     """`named` has the further columns that options ask for. If `labelled`, the target is read."""
     columns, target = needs.columns, needs.target
-    reading = replace(reading, na=(*reading.na, *map(label_of, columns.na_values)))
+    reading = reading.with_codes(columns.na_values).with_codes(columns.na_values_by_column)
     further = [name for names in named.values() for name in names]
     source = open_source(data, [*columns.required, target, *further], reading, live)
     if not (source.keyed and live):  # whose later lines may bring more

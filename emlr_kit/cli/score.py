@@ -45,7 +45,7 @@ def score(
         scored = (
             _Saved(model, interval, next_row) if file.read(2) == b"PK" else _Graph(model, interval)
         )
-    needs = scored.needs._replace(target=target or scored.needs.target)
+    needs = scored.needs.labelled_by(target) if target else scored.needs
     column = [] if by in (None, "leaf", "period", *_PERIODS) else [str(by)]
     reader = open_reader(data, needs, reading, {"--by": column}, labelled=True)
     require_period(reader)

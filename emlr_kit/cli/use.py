@@ -1,5 +1,6 @@
 """The commands that present a saved model: show, export and report."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from emlr_kit.cli.inputs import (
 from emlr_kit.core.description import summary
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.whole import read_dated
+
+_NO_FORMAT = re.compile(r"|\.(bin|pb|model|new|tmp|v?[\d_-]+)")
 
 
 def show(model: Path, exact: bool, next_row: bool) -> None:
@@ -40,7 +43,7 @@ def export(
     next_row: bool,
     **options: Any,
 ) -> None:
-    from emlr_kit.export import SUFFIXES, write_export
+    from emlr_kit.export import write_export
 
     if options["learning"]:
         from emlr_kit.cli.service.checkpoints import resume_or_start
@@ -56,9 +59,14 @@ def export(
     else:
         exported, _ = open_model(model, next_row)
     options["dtype"] = "float32" if float32 else "float64"
-    target = output.suffix.lower() if output.suffix.lower() in SUFFIXES else ".onnx"
+    target = ".onnx" if _names_no_format(output) else None
     checked = write_export(exported, output, target=target, coverage=interval, **options)
     say(f"Wrote {output}. {checked}")
+
+
+def _names_no_format(output: Path) -> bool:
+    """Whether a name asks for no format, as plant, plant.bin, plant.v2 and plant.tmp do."""
+    return bool(_NO_FORMAT.fullmatch(output.suffix.lower()))
 
 
 def report(model: Path, data: str, output: Path, next_row: bool, reading: ReadOptions) -> None:

@@ -1,8 +1,7 @@
 """The columns that a model reads, and how their cells become one float64 matrix."""
 
-import re
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any, Self
@@ -13,10 +12,20 @@ import pandas as pd
 from emlr_kit.core.arrays import Flags, Floats, Records
 from emlr_kit.core.kinds import check_categories, judge
 from emlr_kit.core.lags import Lag, advance_rows, empty_memory, pack_filters
+from emlr_kit.core.quality.codes import (
+    Code,
+    CodesByColumn,
+    FoundCodes,
+    MissingCodes,
+    code_table,
+    float32_labels,
+    read_na_values,
+    share_out,
+    without_codes,
+)
 from emlr_kit.core.tables import Table, is_missing, label_of, number_of
 
 MAX_COLUMNS = 2_000
-_FRACTION = re.compile(r"-?\d+(\.\d+(e-\d+)?|e-\d+)")  # as `label_of` spells one
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,9 @@ class Columns:
     categories: dict[str, tuple[str, ...]]
     left_out: dict[str, str]  # the reason, by column
     named: bool  # False after a fit on an array
-    na_values: tuple[float | str, ...] = ()  # these mean missing, in any column and in the target
+    na_values: tuple[Code, ...] = ()  # these mean missing, in any column and in the target
+    # And these in one column. The target's are under its name.
+    na_values_by_column: CodesByColumn = field(default_factory=dict)
     lags: tuple[Lag, ...] = ()
 
     @cached_property
@@ -56,36 +67,55 @@ class Columns:
         return pack_filters(self.lags, self.inputs)
 
     @cached_property
-    def na_numbers(self) -> Floats:
-        return na_numbers(self.na_values)
+    def input_codes(self) -> Floats:
+        """The `code_table` of the numeric columns."""
+        return code_table([self.missing_codes(name) for name in self.inputs])
+
+    def missing_codes(self, name: str) -> MissingCodes:
+        """What means missing in a column, or in the target if this is its name."""
+        return self._own_codes.get(name, self._shared_codes)
 
     @cached_property
-    def na_labels(self) -> frozenset[str]:
-        return na_labels(self.na_values)
+    def _shared_codes(self) -> MissingCodes:
+        return MissingCodes(self.na_values)
+
+    @cached_property
+    def _own_codes(self) -> dict[str, MissingCodes]:
+        return {
+            name: MissingCodes((*self.na_values, *codes))
+            for name, codes in self.na_values_by_column.items()
+        }
 
     @cached_property
     def codes(self) -> dict[str, dict[str, int]]:
         """Each category's code, by its label and by the label that float32 would give it."""
         return {
-            name: {alias: code for code, label in enumerate(labels) for alias in _in_float32(label)}
+            name: {
+                alias: code for code, label in enumerate(labels) for alias in float32_labels(label)
+            }
             | {label: code for code, label in enumerate(labels)}
             for name, labels in self.categories.items()
         }
 
     @classmethod
     def infer(
-        cls, table: Table, categorical: Collection[str] = (), na_values: Iterable[float | str] = ()
+        cls, table: Table, categorical: Collection[str] = (), na_values: Any = (), target: str = "y"
     ) -> Self:
-        """Decide what each column is. Those named in `categorical` are categories regardless."""
+        """Decide what each column is. Those named in `categorical` are categories regardless.
+
+        `na_values` is the estimator's parameter, which may give codes for the `target` by name.
+        """
         if len(table.names) > MAX_COLUMNS:
             raise ValueError(
                 f"X has {len(table.names):,} columns, and the limit is {MAX_COLUMNS:,}. "
                 "Select or combine columns first."
             )
-        inputs, categories, na_values = [], {}, tuple(na_values)
+        inputs: list[str] = []
+        categories: dict[str, tuple[str, ...]] = {}
         left_out: dict[str, str] = {}
-        absent = na_labels(na_values)
+        declared = declared_codes(na_values, table.names, target)
         for position, name in enumerate(table.names):
+            absent = MissingCodes(declared[name]).labels
             kind = "categories" if name in categorical else judge(table, position, absent)
             if kind == "numbers":
                 inputs.append(name)
@@ -96,7 +126,9 @@ class Columns:
                 left_out[name] = kind
         if not inputs and not categories:
             raise ValueError("X has no column of numbers or categories to learn from.")
-        return cls(tuple(table.names), tuple(inputs), categories, left_out, table.named, na_values)
+        shared, own = share_out(declared, [*inputs, *categories, target])
+        names = tuple(table.names)
+        return cls(names, tuple(inputs), categories, left_out, table.named, shared, own)
 
     def encode(
         self, X: Any, *, absent_is_missing: bool = False, memory: Floats | None = None
@@ -110,7 +142,7 @@ class Columns:
         positions = self._locate(table, absent_is_missing)
         as_it_is = list(positions.values()) == list(range(len(table.names)))
         if as_it_is and self.features == self.inputs and (matrix := table.matrix()) is not None:
-            return self.without_codes(matrix)
+            return without_codes(self.input_codes, matrix)
         rows = np.full((table.n_rows, len(self.features)), np.nan)
         for feature, name in enumerate(self.features):
             if (position := positions.get(name)) is None:
@@ -120,17 +152,12 @@ class Columns:
                 known = [self.codes[name].get(label, np.nan) for label in labels]
                 rows[:, feature] = np.array([*known, np.nan])[codes]
             else:
-                rows[:, feature] = self.without_codes(table.numbers(position, self.na_labels))
+                missing = self.missing_codes(name)
+                rows[:, feature] = missing.as_missing(table.numbers(position, missing.labels))
         if self.lags:
             require_oldest_first(table)
             advance_rows(self.filters, empty_memory(self.lags) if memory is None else memory, rows)
         return rows
-
-    def without_codes(self, numbers: Floats) -> Floats:
-        """The numbers, with NaN for each missing-value code."""
-        if not self.na_values:
-            return numbers
-        return np.where(np.isin(numbers, self.na_numbers), np.nan, numbers)
 
     def unseen(self, X: Any) -> Flags:
         """Whether each row of a table has a category that training did not, shape (n,)."""
@@ -145,7 +172,8 @@ class Columns:
     def is_unseen(self, name: str, value: Any) -> bool:
         if is_missing(value):
             return False
-        return (label := label_of(value)) not in self.codes[name] and label not in self.na_labels
+        label = label_of(value)
+        return label not in self.codes[name] and label not in self.missing_codes(name).labels
 
     def cells(self, row: Any) -> dict[str, Any]:
         """Name the cells of one row: a mapping, a Series, a one-row table or a sequence."""
@@ -168,8 +196,13 @@ class Columns:
 
         With no earlier rows to remember, a lagged term is at rest at its column's value.
         """
-        numbers = [number_of(cells.get(name), name, self.na_labels) for name in self.inputs]
-        row = self.without_codes(np.array(numbers)).tolist() + [np.nan] * len(self.lags)
+        numbers = [
+            number_of(cells.get(name), name, self.missing_codes(name).labels)
+            for name in self.inputs
+        ]
+        row = without_codes(self.input_codes, np.array(numbers)).tolist() + [np.nan] * len(
+            self.lags
+        )
         if self.lags:
             advance_rows(self.filters, empty_memory(self.lags), rows := np.array([row]))
             row = rows[0].tolist()
@@ -216,22 +249,28 @@ def suggestion(name: str, choices: Collection[str]) -> str:
     return f" (the nearest name is {folded[nearest[0]]!r})" if nearest else ""
 
 
-def na_numbers(na_values: Iterable[float | str]) -> Floats:
-    """The codes that are numbers, each also as a float32 column would hold it."""
-    numbers = np.array([code for code in na_values if not isinstance(code, str)], dtype=np.float64)
-    with np.errstate(over="ignore"):
-        return np.union1d(numbers, numbers.astype(np.float32))
+def column_named(key: Any, names: Sequence[str]) -> str | None:
+    """The column that a parameter gives by name or position, if any. JSON makes either text."""
+    if str(key) in names:
+        return str(key)
+    is_position = str(key).removeprefix("-").isdecimal() and -len(names) <= int(key) < len(names)
+    return names[int(key)] if is_position else None
 
 
-def na_labels(na_values: Iterable[float | str]) -> frozenset[str]:
-    """The codes as they would be spelt among categories."""
-    labels = list(map(label_of, na_values))
-    return frozenset([*labels, *(alias for label in labels for alias in _in_float32(label))])
-
-
-def _in_float32(label: str) -> tuple[str, ...]:
-    """How a fraction is spelt as a float32, and once that has been turned into a Python float."""
-    if not _FRACTION.fullmatch(label):
-        return ()
-    single = np.float32(label)
-    return label_of(single), label_of(float(single))
+def declared_codes(na_values: Any, names: Sequence[str], target: str) -> CodesByColumn:
+    """The codes that the parameter `na_values` gives to each column and to the target."""
+    given = read_na_values(na_values)
+    if not isinstance(given, dict):
+        return dict.fromkeys([*names, target], given)
+    declared: CodesByColumn = dict.fromkeys([*names, target], ())
+    for key, codes in given.items():
+        if isinstance(na_values, FoundCodes) and key not in declared:
+            continue
+        name = target if str(key) == target else column_named(key, names)
+        if name is None:
+            raise ValueError(
+                f"na_values names {key!r}, which is neither a column of X nor the target, "
+                f"{target!r}{suggestion(str(key), declared)}."
+            )
+        declared[name] = tuple(dict.fromkeys([*declared[name], *codes]))
+    return declared

@@ -2,11 +2,13 @@
 
 import html
 import math
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
 from emlr_kit.core.model import Model
+from emlr_kit.core.quality.codes import Code
 from emlr_kit.core.rules import Condition, Range, bounds_of, condition_texts, exact
 
 _LEAVES_IN_A_REPR = 20
@@ -96,10 +98,13 @@ def leaf_provisos(model: Model, leaf: int, digits: int | None = None) -> list[st
 def input_provisos(model: Model, digits: int | None = None) -> list[str]:
     """What happens to the inputs on their way into any leaf's equation."""
     columns, lines = model.columns, []
-    if codes := [
-        repr(code) if isinstance(code, str) else exact(code) for code in columns.na_values
-    ]:
-        lines.append(f"These values mean missing: {', '.join(codes)}.")
+    if columns.na_values:
+        lines.append(f"These values mean missing: {_codes_text(columns.na_values)}.")
+    sharing = defaultdict(list)
+    for name, codes in columns.na_values_by_column.items():
+        sharing[_codes_text(codes)].append(name)
+    for text, names in sharing.items():
+        lines.append(f"In {', '.join(names)}, these values mean missing: {text}.")
     if columns.lags:
         lines.append(
             "At each row, lag(x, delay, time_constant) moves 1 - exp(-1 / time_constant) of the "
@@ -186,6 +191,10 @@ def _dynamics(model: Model) -> list[str]:
             what = "total gain" if columns.lags else "slope"
             lines.append(f"In every leaf the {what} is never {never} for: {', '.join(signed)}.")
     return lines
+
+
+def _codes_text(codes: tuple[Code, ...]) -> str:
+    return ", ".join(repr(code) if isinstance(code, str) else exact(code) for code in codes)
 
 
 def _spell(number: float, digits: int | None, scale: float) -> str:

@@ -13,6 +13,7 @@ from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.evaluation import Equations, flatten, predict, route
 from emlr_kit.core.intervals import COVERAGES, check_coverage, normal_quantile, widen
+from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.tree import Tree
 
 # On which rows the errors were measured: blocks held out in time, rows held out at random, the
@@ -73,6 +74,10 @@ class Model:
     def n_leaves(self) -> int:
         return self.tree.n_leaves
 
+    @property
+    def target_codes(self) -> MissingCodes:
+        return self.columns.missing_codes(self.target)
+
     @cached_property
     def intercepts(self) -> Floats:
         """Each equation's value where every x is zero, shape (L,)."""
@@ -93,8 +98,11 @@ class Model:
     def fingerprint(self) -> str:
         """A digest of all that decides a prediction, its interval and its status."""
         columns = self.columns
-        words = [self.target, columns.numeric, columns.categories, columns.na_values]
-        digest = hashlib.sha256(json.dumps([*words, list(map(astuple, columns.lags))]).encode())
+        words: list[Any] = [self.target, columns.numeric, columns.categories, columns.na_values]
+        words.append(list(map(astuple, columns.lags)))
+        if columns.na_values_by_column:  # so that a model from before them keeps its fingerprint
+            words.append(columns.na_values_by_column)
+        digest = hashlib.sha256(json.dumps(words).encode())
         tree = self.tree
         for numbers in (
             *(tree.feature, tree.threshold, tree.left, tree.right, tree.missing_left),

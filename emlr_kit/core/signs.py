@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from emlr_kit.core.arrays import Flags, Floats, Ints
-from emlr_kit.core.columns import Columns, suggestion
+from emlr_kit.core.columns import Columns, column_named, suggestion
 from emlr_kit.core.compiler import inline, lean_kernel
 
 # Added to the precision's diagonal, as a share of it, so that a singular one has an inverse. It is
@@ -48,13 +48,9 @@ def read_signs(given: Any, columns: Columns) -> Ints:
 
 
 def numeric_column(parameter: str, key: Any, columns: Columns) -> str:
-    """The numeric input that a parameter gives by name or position. JSON makes either text."""
+    """The numeric input that a parameter gives by name or position."""
     names = columns.names
-    if str(key) in names:
-        name = str(key)
-    elif str(key).removeprefix("-").isdecimal() and -len(names) <= int(key) < len(names):
-        name = names[int(key)]
-    else:
+    if (name := column_named(key, names)) is None:
         hint = suggestion(str(key), names)
         raise ValueError(f"{parameter} names {key!r}, which is not a column of X{hint}.")
     if name not in columns.inputs:

@@ -21,6 +21,7 @@ from emlr_kit.core.model import (
     Model,
     model_of,
 )
+from emlr_kit.core.quality.codes import MissingCodes, code_table
 from emlr_kit.export.expressions import (
     MISSING,
     Expression,
@@ -52,7 +53,8 @@ def unseen_code(columns: Columns, name: str) -> int:
 
 def spellings(columns: Columns, name: str) -> dict[str, int]:
     """The code of each text that is not an unseen category."""
-    missing = dict.fromkeys(["", *sorted(columns.na_labels)], missing_code(columns, name))
+    labels = sorted(columns.missing_codes(name).labels)
+    missing = dict.fromkeys(["", *labels], missing_code(columns, name))
     known = columns.codes[name]
     return known | {text: code for text, code in missing.items() if text not in known}
 
@@ -76,12 +78,25 @@ def all_sides(model: Model) -> tuple[Ints, Flags]:
 
 def without_codes(columns: Columns) -> Expression:
     """The numeric columns, missing where they hold a missing-value code."""
-    return codes_as_missing(given("reading", columns.inputs), columns)
+    names, shared = columns.inputs, MissingCodes(columns.na_values)
+    reading = given("reading", names)
+    matches = [reading.equals(code) for code in shared.numbers.tolist()]
+    own = code_table([MissingCodes(columns.na_values_by_column.get(name, ())) for name in names])
+    for k, codes in enumerate(own.T, 1):
+        # Not every target has a NaN to compare with, so a flag says which columns have a k-th code.
+        has_code = constant(~np.isnan(codes), f"has_own_code_{k}", names) > 0
+        code = constant(np.where(np.isnan(codes), 0, codes), f"own_code_{k}", names)
+        matches.append(has_code & reading.equals(code))
+    return _missing_if_any(matches, reading)
 
 
-def codes_as_missing(value: Expression, columns: Columns) -> Expression:
-    matches = [value.equals(code) for code in columns.na_numbers.tolist()]
-    return where(reduce(or_, matches), MISSING, value) if matches else value
+def label_without_codes(model: Model, label: Expression) -> Expression:
+    codes = model.target_codes.numbers.tolist()
+    return _missing_if_any([label.equals(code) for code in codes], label)
+
+
+def _missing_if_any(flags: list[Expression], value: Expression) -> Expression:
+    return where(reduce(or_, flags), MISSING, value) if flags else value
 
 
 def offsets(

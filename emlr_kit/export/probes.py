@@ -35,7 +35,9 @@ def probe_table(model: Model, dtype: Any = np.float64) -> pd.DataFrame:
     (low, high), count = model.input_limits[:, : len(columns.inputs)], len(columns.inputs)
     blocks = [probe_rows(model, dtype)]
     with np.errstate(over="ignore"):
-        for values in (*columns.na_numbers, low, high, 2 * low - high, 2 * high - low):
+        # Each code goes into every column, since it must be a reading in those that lack it.
+        codes = np.unique(columns.input_codes[~np.isnan(columns.input_codes)])
+        for values in (*codes, low, high, 2 * low - high, 2 * high - low):
             rows = np.tile(typical, (count, 1))
             rows[range(count), range(count)] = values
             blocks.append(rows)

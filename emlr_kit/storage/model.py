@@ -10,6 +10,7 @@ from emlr_kit.core.columns import MAX_COLUMNS, Columns
 from emlr_kit.core.intervals import COVERAGES
 from emlr_kit.core.lags import MAX_DELAY, Lag
 from emlr_kit.core.model import Model, Validation
+from emlr_kit.core.quality.codes import Code
 from emlr_kit.core.tree import Tree
 from emlr_kit.storage.document import Document, Section
 
@@ -115,6 +116,10 @@ def _columns_document(columns: Columns) -> Document:
         ],
         "left_out": dict(columns.left_out),
         "na_values": list(columns.na_values),
+        "na_values_by_column": [
+            {"name": name, "codes": list(codes)}
+            for name, codes in columns.na_values_by_column.items()
+        ],
         "lags": [
             {
                 "column": lag.column,
@@ -129,9 +134,7 @@ def _columns_document(columns: Columns) -> Document:
 
 
 def _read_columns(saved: Section) -> Columns:
-    left_out, na_values = saved.section("left_out"), saved.get("na_values", list)
-    if not all(type(code) in (str, int, float) and code == code for code in na_values):
-        raise saved.refuse("na_values", "should hold numbers and strings")
+    left_out = saved.section("left_out")
     columns = Columns(
         names=saved.texts("names"),
         inputs=saved.texts("numeric"),
@@ -140,7 +143,11 @@ def _read_columns(saved: Section) -> Columns:
         },
         left_out={name: left_out.get(name, str) for name in left_out.fields},
         named=saved.get("named", bool),
-        na_values=tuple(na_values),
+        na_values=_read_codes(saved, "na_values"),
+        na_values_by_column={
+            each.get("name", str): _read_codes(each, "codes")
+            for each in saved.sections("na_values_by_column")
+        },
         lags=tuple(map(_read_lag, saved.sections("lags"))),
     )
     if not (
@@ -151,6 +158,13 @@ def _read_columns(saved: Section) -> Columns:
     ):
         raise saved.refuse("names", "do not agree with the other lists of columns")
     return columns
+
+
+def _read_codes(saved: Section, key: str) -> tuple[Code, ...]:
+    codes = saved.get(key, list)
+    if not all(type(code) in (str, int, float) and code == code for code in codes):
+        raise saved.refuse(key, "should hold numbers and strings")
+    return tuple(codes)
 
 
 def _read_lag(saved: Section) -> Lag:

@@ -4,4 +4,5 @@ from emlr_kit.storage.document import Document, Section
 
 
 def migrate_model(old: Section) -> Document:
-    return old.fields | {"findings": []}
+    columns = old.section("columns").fields | {"na_values_by_column": []}
+    return old.fields | {"columns": columns, "findings": []}

@@ -9,6 +9,7 @@ from emlr_kit.core.compiler import inline
 from emlr_kit.core.evaluation import offset
 from emlr_kit.core.intervals import input_widening
 from emlr_kit.core.model import Model
+from emlr_kit.core.quality.codes import code_table, unless_code
 
 LEAST_SQUARE = 1e-200  # of a spread, so that one over it is finite
 _LEAST_NOISE = 1e-9  # of the target's size: what a noiseless fit's error is taken to be
@@ -25,7 +26,7 @@ class Frozen(NamedTuple):
     mean: Floats  # (d,): the centre of all the data
     in_equations: Floats  # (d,): one or zero
     missing_error: Floats  # (features,)
-    na_numbers: Floats
+    codes: Floats  # the `code_table` of the numeric columns, and in its last row the target
     n_inputs: int  # the numeric features that are columns; lagged terms follow them
     guarded: bool
 
@@ -47,7 +48,9 @@ def freeze(model: Model) -> Frozen:
         mean=mean_of(model),
         in_equations=model.in_equations.astype(np.float64),
         missing_error=np.array(model.missing_error),
-        na_numbers=np.array(model.columns.na_numbers),
+        codes=code_table(
+            [*map(model.columns.missing_codes, model.columns.inputs), model.target_codes]
+        ),
         n_inputs=len(model.columns.inputs),
         guarded=bool(model.guarded),
     )
@@ -79,18 +82,17 @@ def noise_of(model: Model) -> Noise:
 
 
 @inline
-def without_code(frozen: Frozen, value: float) -> float:
-    for code in frozen.na_numbers:
-        value = np.nan if value == code else value
-    return value
+def without_code(frozen: Frozen, label: float) -> float:
+    """The label, or NaN if it is one of the target's codes."""
+    return unless_code(frozen.codes, frozen.n_inputs, label)
 
 
 @inline
 def clean(frozen: Frozen, row: Floats) -> None:
     """Make codes missing, and lagged terms too, until the ledger says what they are."""
-    if len(frozen.na_numbers):
+    if frozen.codes.shape[1]:
         for j in range(frozen.n_inputs):
-            row[j] = without_code(frozen, row[j])
+            row[j] = unless_code(frozen.codes, j, row[j])
     for j in range(frozen.n_inputs, len(frozen.mean)):
         row[j] = np.nan
 

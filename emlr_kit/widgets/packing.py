@@ -75,7 +75,7 @@ class Package:
             "trainedLimits": model.input_limits,
             "outputLimits": output_limits,
             "targetBounds": model.target_bounds,
-            "missingCodes": model.columns.na_numbers,
+            "missingCodes": model.columns.input_codes,
             "missingError": model.missing_error,
             "reaches": model.reaches(scene.coverage),
             "spread": model.spread,

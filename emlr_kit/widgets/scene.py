@@ -74,9 +74,10 @@ class Scene:
             return total / np.bincount(self.leaves[known], minlength=size)
 
     def _read_target(self, y: Any) -> Floats | None:
-        columns, target, n = self.model.columns, self.model.target, len(self.rows)
+        target, codes = self.model.target, self.model.target_codes
+        n = len(self.rows)
         if y is not None:
-            y = columns.without_codes(as_numbers(np.array(y).ravel(), target, columns.na_labels))
+            y = codes.as_missing(as_numbers(np.array(y).ravel(), target, codes.labels))
             if len(y) != n:
                 raise ValueError(f"X has {n} rows, but y has {len(y)}.")
         if n == 0:

@@ -24,11 +24,14 @@ function readMetadata(bytes) {
 }
 
 function inputsOf(header, rows, metadata, names) {
-  const missingWords = JSON.parse(metadata.na_values ?? "[]");
+  const sharedCodes = JSON.parse(metadata.na_values ?? "[]");
+  const ownCodes = new Map(Object.entries(JSON.parse(metadata.na_values_by_column ?? "{}")));
+  const isCode = (word, column) =>
+    sharedCodes.includes(word) || ownCodes.get(column)?.includes(word);
 
   function toNumber(text, column) {
     const cell = text.trim().toLowerCase();
-    if (MISSING.test(cell) || missingWords.includes(text.trim())) return NaN;
+    if (MISSING.test(cell) || isCode(text.trim(), column)) return NaN;
     const value = Object.hasOwn(SPELT, cell) ? SPELT[cell] : Number(cell);
     if (Number.isNaN(value))
       throw new Error(`Column "${column}" must hold numbers, but has "${text}".`);

@@ -39,6 +39,9 @@ def full_model(seed, lags=False, **shape):
             Lag(first, int(rng.integers(1, 9)), 2.5, -4.0, 4.0),
         )
         columns = replace(columns, names=(*columns.categories, *inputs), inputs=inputs, lags=terms)
+    some = columns.required[seed % 2 :: 2] if seed % 3 else ()
+    own = {name: [(0.0,), (999.0, 2.2, "Off"), ("?",)][k % 3] for k, name in enumerate(some)}
+    columns = replace(columns, na_values_by_column=own | ({"y": (-1.0,)} if own else {}))
     return replace(
         model,
         columns=columns,
@@ -66,7 +69,7 @@ def hard_table(model, seed, dtype=np.float64):
     rows = table_of(model, np.vstack([blank, probe_rows(model, seed, dtype)]))
     rng = np.random.default_rng(seed)
     for name in model.columns.categories:
-        for text in ("unheard of", *model.columns.na_labels):
+        for text in ("unheard of", "Off", *model.columns.missing_codes(name).labels):
             rows.loc[rng.integers(2, len(rows), 3), name] = text
     return pd.concat([rows, probe_table(model, dtype)], ignore_index=True)
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -75,6 +76,20 @@ def test_node(messy_model, dtype, tmp_path):
         failed = subprocess.run(command, capture_output=True, text=True)
         assert (failed.returncode, failed.stdout) == (1, "")
         assert '"temp"' in failed.stderr
+
+
+def test_node_takes_a_word_for_missing_in_its_own_column_only(tmp_path):
+    require_packages("node")
+    model = full_model(0, numeric=2, categorical=0)
+    columns = replace(model.columns, na_values_by_column={"x0": ("Off", 2.0)})
+    onnx.save(to_onnx(model := replace(model, columns=columns)), tmp_path / "model.onnx")
+    command = ["node", EXPORT / "node/score.mjs", tmp_path / "model.onnx", tmp_path / "rows.csv"]
+    table = pd.DataFrame({"x0": ["Off", 2.0, 1.0], "x1": 2.0})
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    found = pd.read_csv(io.BytesIO(subprocess.check_output(command)))
+    assert_agrees(model, table, dict(found.items()))
+    table.assign(x1="Off").to_csv(tmp_path / "rows.csv", index=False)
+    assert '"x1"' in subprocess.run(command, capture_output=True, text=True).stderr
 
 
 def run_node(folder, table):

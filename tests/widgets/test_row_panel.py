@@ -35,6 +35,7 @@ def awkward_plant(seed):
     lags = Lag(inputs[0], 0, 4.0, -3.0, 3.0), Lag(inputs[1], 2, 1.5, -5.0, 3.0)
     names = (*inputs, kind)
     columns = replace(model.columns, names=names, inputs=inputs, lags=lags, na_values=(CODE,))
+    columns = replace(columns, na_values_by_column={inputs[1]: (2.0,)})
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(probe_rows(model, seed)[-60:, :3], columns=inputs)
     X[kind] = rng.choice([*columns.categories[kind], "peat", None], len(X))

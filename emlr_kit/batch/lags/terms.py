@@ -8,10 +8,10 @@ import numpy as np
 
 from emlr_kit.batch.lags.choices import Named
 from emlr_kit.batch.lags.history import Term
-from emlr_kit.batch.lags.ranges import good_range
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.lags import Lag, advance_rows, empty_memory
+from emlr_kit.core.quality.ranges import good_range
 
 # Time constants, after which the unknown start has faded. A slow lag of a noisy column varies far
 # less than the column does, so three would not do.

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from emlr_kit.batch.settings import read_na_values, select_columns
+from emlr_kit.batch.settings import select_columns
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
-from emlr_kit.core.columns import Columns, na_labels, na_numbers, require_oldest_first
+from emlr_kit.core.columns import Columns, declared_codes, require_oldest_first
+from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.signs import read_signs
 from emlr_kit.core.tables import Table, as_numbers
 
@@ -33,10 +34,12 @@ class TrainingSet:
 def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, Any]) -> TrainingSet:
     if table.n_rows == 0:
         raise ValueError("X has no rows: found 0 samples, while at least 1 is required.")
-    na_values = read_na_values(params["na_values"])
+    y_name = getattr(y, "name", None)
+    target = "y" if y_name is None or y_name == "" else str(y_name)
+    target_codes = MissingCodes(declared_codes(params["na_values"], table.names, target)[target])
     if lagged := params["lags"] is not None:
         require_oldest_first(table)
-    targets, weights, coded = read_labels(y, weight, table.n_rows, na_values, sparse=lagged)
+    targets, weights, coded = read_labels(y, weight, table.n_rows, target_codes, sparse=lagged)
     if lagged and not weights.any():
         raise ValueError("No row has both a target and a weight above zero.")
     if not weights.any():
@@ -50,7 +53,7 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
         given = params[parameter]
         return default if given is None else select_columns(parameter, given, table.names)
 
-    columns = Columns.infer(table, chosen("categorical_features", ()), na_values)
+    columns = Columns.infer(table, chosen("categorical_features", ()), params["na_values"], target)
     linear, splitting = (
         chosen("linear_features", columns.numeric),
         chosen("split_features", columns.features),
@@ -62,10 +65,9 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
             f"split_features names {unfit[0]!r}, which holds {columns.left_out[unfit[0]]}."
         )
     rows = columns.encode(table)
-    name = getattr(y, "name", None)
     return TrainingSet(
         columns=columns,
-        target="y" if name is None or name == "" else str(name),
+        target=target,
         rows=rows,
         y=targets,
         weight=weights,
@@ -94,7 +96,7 @@ def check_values(rows: Floats, columns: Columns) -> Flags:
 
 
 def read_labels(
-    y: Any, weight: Any, n_rows: int, na_values: tuple[float | str, ...], sparse: bool = False
+    y: Any, weight: Any, n_rows: int, codes: MissingCodes, sparse: bool = False
 ) -> tuple[Floats, Floats, Ints]:
     """The targets, the weights, and the positions of targets that are codes for missing.
 
@@ -106,8 +108,8 @@ def read_labels(
     cells = column_or_1d(y, warn=True)
     if len(cells) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but the target y has {len(cells)}.")
-    targets, weights = as_numbers(cells, "y", na_labels(na_values)), _read_weights(weight, n_rows)
-    coded = np.isin(targets, na_numbers(na_values)) | (np.isnan(targets) & ~pd.isna(cells))
+    targets, weights = as_numbers(cells, "y", codes.labels), _read_weights(weight, n_rows)
+    coded = np.isin(targets, codes.numbers) | (np.isnan(targets) & ~pd.isna(cells))
     outliers, weights = np.flatnonzero(coded & (weights > 0)), np.where(coded, 0.0, weights)
     if sparse:
         weights[np.isnan(targets)] = 0

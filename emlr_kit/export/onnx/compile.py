@@ -11,6 +11,7 @@ from onnx import helper
 from emlr_kit import __version__
 from emlr_kit.core.lags import empty_memory
 from emlr_kit.core.model import STATUSES, Model
+from emlr_kit.core.quality.codes import Code
 from emlr_kit.export.arithmetic import model_to_export
 from emlr_kit.export.onnx.graph import IR_VERSION, ML, ML_OPSET, OPSET, Graph, tensor
 from emlr_kit.export.onnx.memory import append_lags, read_state, write_state
@@ -147,15 +148,21 @@ def _as_model(graph: onnx.GraphProto, compares_strings: bool) -> onnx.ModelProto
     )
 
 
+def _in_json(codes: tuple[Code, ...]) -> list[Code]:
+    """The codes but for infinities, which JSON lacks. The graph itself knows them."""
+    return [code for code in codes if isinstance(code, str) or np.isfinite(code)]
+
+
 def _metadata(model: Model, dtype: Any, coverage: float | None, status: bool) -> dict[str, str]:
     columns = model.columns
     lists = {
         "numeric_columns": columns.inputs,
         "category_columns": list(columns.categories),
         "categories": columns.categories,
-        "na_values": [
-            code for code in columns.na_values if isinstance(code, str) or np.isfinite(code)
-        ],
+        "na_values": _in_json(columns.na_values),
+        "na_values_by_column": {
+            name: _in_json(codes) for name, codes in columns.na_values_by_column.items()
+        },
         "lags": [lag.name for lag in columns.lags],
         **({"statuses": STATUSES} if status else {}),
     }

@@ -58,6 +58,10 @@ class ExportedGraph:
             left_out={},
             named=True,
             na_values=tuple(json.loads(metadata.get("na_values", "[]"))),
+            na_values_by_column={
+                name: tuple(codes)
+                for name, codes in json.loads(metadata.get("na_values_by_column", "{}")).items()
+            },
         )
         self.target: str = metadata["target"]
         self.fingerprint: str | None = metadata.get("fingerprint")
@@ -83,7 +87,8 @@ class ExportedGraph:
         labels = np.full(table.n_rows, np.nan) if y is None else y
         with np.errstate(over="ignore"):
             for j, name in enumerate(columns.inputs):
-                numbers[:, j] = table.numbers(table.names.index(name), columns.na_labels)
+                words = columns.missing_codes(name).labels
+                numbers[:, j] = table.numbers(table.names.index(name), words)
             labels = np.asarray(labels, self.dtype) if self.learning else None
         if labels is not None and labels.shape != (table.n_rows,):
             raise ValueError(f"X has {table.n_rows} rows, but y has shape {labels.shape}.")

@@ -111,6 +111,7 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
         raise ValueError(f"prefix must be a C name, such as 'boiler', but is {prefix!r}.")
     columns, results = model.columns, Arithmetic(model).results(coverage, status)
     used = [*results.values(), *(lag_step(columns) if columns.lags else ())]
+    used += [without_codes(columns)] if columns.inputs else []
     parameters = {"state": f"{prefix}_state *"} if columns.lags else {}
     parameters |= {"reading": "const double *"} if columns.inputs else {}
     parameters |= {"categories": "const char *const *"} if columns.categories else {}

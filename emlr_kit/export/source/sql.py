@@ -162,7 +162,7 @@ def _read_number(columns: Columns, name: str) -> str:
         f"WHEN {number} > 0 AND -{number} > 0 THEN NULL",
         f"WHEN {number} = {cell} OR abs({number}) > {_EXACT_INTEGERS} THEN {number}",
     ]
-    if words := [_text(code) for code in columns.na_values if isinstance(code, str)]:
+    if words := list(map(_text, columns.missing_codes(name).words)):
         cases.insert(0, f"WHEN CAST({cell} AS TEXT) IN ({', '.join(words)}) THEN NULL")
     return "\n      ".join(["CASE", *cases]) + " END"
 

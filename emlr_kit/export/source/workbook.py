@@ -114,7 +114,8 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
             for column, values in zip(table.columns or [None], by_column, strict=True)
         ]
     inputs.add("column", columns.features, 24)
-    for constant in (part for part in parts_of(results.values(), "constant") if part.columns):
+    constants = parts_of([without_codes(columns), *results.values()], "constant")
+    for constant in (part for part in constants if part.columns):
         first, letter = columns.features.index(constant.columns[0]), xl_col_to_name(inputs.width)
         inputs.add(_heading(constant.name), [None] * first + constant.values.tolist())
         formulas.places[constant.name] = [

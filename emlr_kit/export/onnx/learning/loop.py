@@ -10,7 +10,7 @@ import numpy as np
 
 from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.model import Model
-from emlr_kit.export.arithmetic import codes_as_missing, offsets
+from emlr_kit.export.arithmetic import label_without_codes, offsets
 from emlr_kit.export.expressions import (
     Expression,
     clamp,
@@ -71,7 +71,7 @@ class Learning:
 
         They are the prediction and, if `explained`, all else that its interval and status need.
         """
-        labels = Printer(graph, {"y": labels})(codes_as_missing(self._y, self.model.columns))
+        labels = Printer(graph, {"y": labels})(label_without_codes(self.model, self._y))
         rows = {"x": numbers, "y": graph.add("Unsqueeze", labels, indices(1)), "leaf": leaf}
         places = graph.constant(self._places)
         widths = {"prediction": 1}

@@ -3,8 +3,7 @@ import { clamp, range } from "../shared/dom.js";
 
 /** A copy of a row with one value changed, and with the lagged terms that this value reaches. */
 export function withValue(scene, { values, position }, feature, typed) {
-  const isCode = feature < scene.inputs && scene.missingCodes.includes(typed);
-  const value = isCode ? NaN : typed;
+  const value = isCode(scene, feature, typed) ? NaN : typed;
   const edited = values.with(feature, value);
   for (const lag of scene.lags.filter(({ source }) => source === feature)) {
     const good = value >= Number(lag.low) && value <= Number(lag.high);
@@ -15,6 +14,13 @@ export function withValue(scene, { values, position }, feature, typed) {
     }
   }
   return edited;
+}
+
+/** `missingCodes` has a row for each numeric column, padded with NaN. */
+function isCode(scene, feature, value) {
+  const width = scene.missingCodes.length / scene.inputs;
+  const codes = scene.missingCodes.subarray(feature * width, (feature + 1) * width);
+  return codes.includes(value);
 }
 
 function leafOf(scene, values) {
