@@ -1,7 +1,8 @@
 """Telling a fault from a change: a wild value is ignored, and one that persists is believed.
 
-A value that is far off and repeats exactly is a fault code, however long it lasts. A measurement
-does not do both. `export` compiles these rules into ONNX, so a change here must be made there too.
+A value that is far off and repeats exactly is a fault code, unless the rest of the row confirms it.
+The labels confirm a new set-point by following it, and an idle input confirms a meter at rest.
+`export` compiles these rules into ONNX, so a change here must be made there too.
 """
 
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from emlr_kit.core.compiler import inline
 from emlr_kit.core.evaluation import clamp
 from emlr_kit.core.model import Model
 from emlr_kit.storage.state import Field
-from emlr_kit.stream.frozen import LEAST_SQUARE, noise_of, target_size, unit_variance_of
+from emlr_kit.stream.frozen import equations_of, mean_of, noise_of, target_size
 from emlr_kit.stream.learners.rls import follow
 
 IN_RANGE, OUT_OF_RANGE, WILD_INPUT = range(3)  # what `admit_inputs` says of a row
@@ -24,9 +25,14 @@ CALM = 0.25  # less this much for each row in between
 CODE_WIDTHS = 0.5  # an input this many widths beyond its limits may be a code
 MARGIN = 0.25  # of the width: limits widen this far past the value, so that a trend stays inside
 SPREADS_IN_LIMITS = 100.0  # the spread grows with the limits, once they are this many spreads wide
-# Out of range for this long, an input is learned from at its limit, by a learner that has no other
-# way to follow the plant meanwhile.
-NEW_NORMAL_ROWS = 500
+CONFIRMING_LABELS = 20  # in a row show a repeated input to be real; chance seldom gives so many
+# Out of range for this many labels, an input is the new normal, and is learned from at its limit.
+# The adaptive learner can wait longer, since its fast filter follows the plant meanwhile.
+NEW_NORMAL_IF_FIXED, NEW_NORMAL_IF_ADAPTIVE = 500, 5_000
+
+REST_SHARE = 0.05  # of its scale: a meter at rest may read this far from zero
+RUNNING_SPREADS = 1.5  # an input whose mean is this far from zero is seldom zero in a running plant
+USUAL_SPREADS = 2.0  # and it seldom goes further than this from its mean
 
 WILD_RESIDUAL = 25.0  # times the usual residual; heavy-tailed plants do reach 10 to 20
 RESIDUAL_RATE = 0.01  # the usual residual looks back some 100 labels
@@ -45,7 +51,8 @@ SLACK_FADE = 0.999  # and closes again over some 1,000 labels
 _SCALARS = np.dtype(
     [
         ("rows_out_of_range", "i8"),  # in a row
-        ("refused", "i8"),  # likewise, labels
+        ("confirming_labels", "i8"),  # in a row, that followed inputs beyond their limits
+        ("refused", "i8"),  # labels in a row
         ("residual", "f8"),  # the running mean of absolute residuals
         ("allowance", "f8"),  # a larger residual is wild, unless it is usual
         ("last_label", "f8"),  # that was believed
@@ -57,6 +64,7 @@ _SCALARS = np.dtype(
 
 SCHEMA = {
     "rows_out_of_range": Field("scalars.rows_out_of_range", "not negative"),
+    "confirming_labels": Field("scalars.confirming_labels", "not negative"),
     "labels_refused": Field("scalars.refused", "not negative"),
     "residual": Field("scalars.residual", "positive"),
     "allowance": Field("scalars.allowance", "not negative"),
@@ -67,7 +75,6 @@ SCHEMA = {
     "leaf_residuals": Field("leaf_residuals", "positive"),
     "input_limits": Field("input_limits", "infinite"),
     "spread": Field("spread", "not negative"),
-    "unit_variance": Field("unit_variance", "not negative"),
     "excursions": Field("excursions", "not negative"),
     "last_excursions": Field("last_excursions", "infinite"),
     "target_bounds": Field("bounds", "infinite"),
@@ -80,22 +87,25 @@ class Gates(NamedTuple):
     leaf_residuals: Floats  # (L,): as `residual`, for each leaf
     input_limits: Floats  # (2, d)
     spread: Floats  # (d,)
-    unit_variance: Floats  # (d,): as in `Terms`
     excursions: Floats  # (d,): a fading count of values beyond the limits
     last_excursions: Floats  # (d,): the latest such value
     bounds: Floats  # (2,): the target's
     beyond_bounds: Floats  # (2,): a fading count of labels, as `excursions` is
     # The rest never changes.
     output_limits: Floats  # (2, L): the batch model's, which the slack opens
+    equations: Floats  # (L, d + 1): likewise
+    centre: Floats  # (L, d)
+    idle_inputs: Floats  # (d,): an input no further from zero is idle; negative if it never is
+    resting_label: float  # likewise, the most that the target's meter reads at rest
     lowest: float  # over all the leaves
     highest: float
     least_error: float
     robust: bool
     inferred_bounds: bool
-    has_new_normal: bool
+    new_normal_rows: int
 
 
-def start(model: Model, robust: bool, inferred_bounds: bool, has_new_normal: bool) -> Gates:
+def start(model: Model, robust: bool, inferred_bounds: bool, adaptive: bool) -> Gates:
     noise, scalars, d = noise_of(model), np.zeros(1, _SCALARS), len(model.spread)
     scalars["residual"], scalars["allowance"] = noise.overall, FIRST_ALLOWANCE * target_size(model)
     scalars["last_label"] = scalars["last_far_label"] = NO_FAR_LABEL
@@ -104,19 +114,28 @@ def start(model: Model, robust: bool, inferred_bounds: bool, has_new_normal: boo
         leaf_residuals=noise.leaves,
         input_limits=np.array(model.input_limits, order="C"),
         spread=model.spread.copy(),
-        unit_variance=unit_variance_of(model),
         excursions=np.zeros(d),
         last_excursions=np.zeros(d),
         bounds=np.array(model.target_bounds, dtype=np.float64),
         beyond_bounds=np.zeros(2),
         output_limits=np.array(model.output_limits, order="C"),
+        equations=equations_of(model),
+        centre=np.array(model.centre, order="C"),
+        idle_inputs=_idle_inputs(model),
+        resting_label=REST_SHARE * abs(float(np.average(model.level, weights=model.n_rows))),
         lowest=float(model.output_limits[0].min()),
         highest=float(model.output_limits[1].max()),
         least_error=noise.least,
         robust=bool(robust),
         inferred_bounds=inferred_bounds,
-        has_new_normal=has_new_normal,
+        new_normal_rows=NEW_NORMAL_IF_ADAPTIVE if adaptive else NEW_NORMAL_IF_FIXED,
     )
+
+
+def _idle_inputs(model: Model) -> Floats:
+    size = np.abs(mean_of(model))
+    least_usual = np.maximum(size - USUAL_SPREADS * model.spread, 0.0)
+    return np.where(size > RUNNING_SPREADS * model.spread, REST_SHARE * least_usual, -1.0)
 
 
 def opened_limits(gates: Gates) -> Floats:
@@ -137,7 +156,17 @@ def bound(gates: Gates, value: float) -> float:
 
 
 @inline
-def admit_inputs(gates: Gates, in_equations: Floats, row: Floats) -> int:
+def is_at_rest(gates: Gates, row: Floats, y: float) -> bool:
+    """Whether a label may be that of a stopped plant: zero, or near it while an input is idle."""
+    if abs(y) <= gates.resting_label:
+        for j in range(len(gates.idle_inputs)):
+            if abs(row[j]) <= gates.idle_inputs[j]:
+                return True
+    return y == 0
+
+
+@inline
+def admit_inputs(gates: Gates, in_equations: Floats, row: Floats, leaf: int, y: float) -> int:
     """Widen the limits of inputs that keep exceeding them, and say where the row then stands."""
     own, verdict = gates.scalars[0], IN_RANGE
     for j in range(len(in_equations)):
@@ -146,9 +175,24 @@ def admit_inputs(gates: Gates, in_equations: Floats, row: Floats) -> int:
             verdict = max(verdict, _excursion(gates, j, row[j], in_equations[j]))
         else:
             gates.excursions[j] = max(gates.excursions[j] - CALM, 0.0)
-    own.rows_out_of_range = own.rows_out_of_range + 1 if verdict else 0
-    is_normal = gates.has_new_normal and own.rows_out_of_range > NEW_NORMAL_ROWS
-    return IN_RANGE if is_normal else verdict
+    if verdict == IN_RANGE:
+        own.rows_out_of_range = own.confirming_labels = 0
+        return IN_RANGE
+    own.rows_out_of_range += 1
+    own.confirming_labels = own.confirming_labels + 1 if _confirms(gates, row, leaf, y) else 0
+    return IN_RANGE if own.rows_out_of_range > gates.new_normal_rows else verdict
+
+
+@inline
+def _confirms(gates: Gates, row: Floats, leaf: int, y: float) -> bool:
+    """Whether the batch equation is nearer the label with the inputs as they are than held."""
+    error, beyond = y - gates.equations[leaf, 0], 0.0
+    for j in range(len(gates.spread)):
+        if abs(row[j]) <= LARGEST:
+            held = clamp(row[j], gates.input_limits[0, j], gates.input_limits[1, j])
+            error -= gates.equations[leaf, j + 1] * (held - gates.centre[leaf, j])
+            beyond += gates.equations[leaf, j + 1] * (row[j] - held)
+    return abs(error - beyond) < abs(error)
 
 
 @inline
@@ -156,7 +200,8 @@ def _excursion(gates: Gates, j: int, value: float, used: float) -> int:
     low, high, robust = gates.input_limits[0, j], gates.input_limits[1, j], gates.robust
     width, distance = high - low, max(value - high, low - value)
     is_far = distance > CODE_WIDTHS * width > 0
-    fault_code = is_far and value == gates.last_excursions[j]
+    confirmed = gates.scalars[0].confirming_labels >= CONFIRMING_LABELS
+    fault_code = is_far and value == gates.last_excursions[j] and not confirmed
     gates.last_excursions[j] = value
     if robust and gates.excursions[j] < PERSISTENT:
         return WILD_INPUT if used and is_far else IN_RANGE
@@ -166,7 +211,6 @@ def _excursion(gates: Gates, j: int, value: float, used: float) -> int:
         low, high = (low - reach, high) if value < low else (low, high + reach)
         spread = max(gates.spread[j], (high - low) / (SPREADS_IN_LIMITS if width else 2))
         gates.input_limits[0, j], gates.input_limits[1, j], gates.spread[j] = low, high, spread
-        gates.unit_variance[j] = used / max(spread**2, LEAST_SQUARE)
     return OUT_OF_RANGE if robust and used and not low <= value <= high else IN_RANGE
 
 
@@ -177,12 +221,12 @@ def usual_residual(gates: Gates, leaf: int) -> float:
 
 @inline
 def admit_label(
-    gates: Gates, leaf: int, y: float, prediction: float, residual: float
+    gates: Gates, leaf: int, y: float, prediction: float, residual: float, at_rest: bool
 ) -> tuple[int, float]:
     """Whether to believe a label, and `Label.step`."""
     own, least = gates.scalars[0], gates.least_error
     wild = WILD_RESIDUAL * usual_residual(gates, leaf)
-    if gates.robust and _is_far(gates, y, prediction, residual, wild):
+    if gates.robust and not at_rest and _is_far(gates, y, prediction, residual, wild):
         # Only another far label, near this one and not equal to it, shows it to be a measurement.
         confirmed = 0 < abs(y - own.last_far_label) <= AGREEMENT * residual
         own.last_far_label = y
@@ -222,11 +266,11 @@ def check_bounds(gates: Gates, y: float) -> None:
 
 @inline
 def _is_far(gates: Gates, y: float, prediction: float, residual: float, wild: float) -> bool:
-    """Zero never is, since a plant can stop. Nor is anything, if the target has never varied."""
+    """Whether a label could be a fault code. None could, if the target has never varied."""
     own, width = gates.scalars[0], gates.highest - gates.lowest
     outside = y < gates.lowest - own.slack_below or y > gates.highest + own.slack_above
     other_size = max(FAR_SIZES * min(abs(y), abs(prediction)), min(width, wild))
-    return bool(outside and y != 0 and width > 0 and residual > min(FAR_WIDTHS * width, other_size))
+    return bool(outside and width > 0 and residual > min(FAR_WIDTHS * width, other_size))
 
 
 @inline

@@ -213,7 +213,7 @@ class OnlineEMLR(base.Regressor):
         with self._lock:
             stopped = self._kernels.peek_row(self._reader.read(x, counted=False))[1]
             model, cells = self.present_model(long_term=False), self._reader.cells(x)
-            model = snapshot.at_rest(model) if stopped else model
+            model = snapshot.at_rest(model, self._state) if stopped else model
             return str(explain(model, cells, self._state.scratch.row))
 
     def health(self) -> Health:

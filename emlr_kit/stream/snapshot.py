@@ -26,7 +26,8 @@ def snapshot(batch: Model, state: State, long_term: bool) -> Model:
     )
 
 
-def at_rest(model: Model) -> Model:
+def at_rest(model: Model, state: State) -> Model:
     """The equations of a plant that has stopped."""
-    level, slopes = np.zeros_like(model.level), np.zeros_like(model.slopes)
+    level = np.full_like(model.level, state.standstill.scalars[0]["reading"])
+    slopes = np.zeros_like(model.slopes)
     return replace(model, level=level, slopes=slopes, output_limits=np.stack([level, level]))

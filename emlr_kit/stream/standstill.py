@@ -1,7 +1,7 @@
-"""A plant that stands still: inputs or labels that repeat, and stops, in which the label is zero.
+"""A plant that stands still: inputs or labels that repeat, and stops, with the meter at rest.
 
 A stop says nothing of how the plant runs, so the learner is not shown it. While it lasts, rows like
-those in it are predicted as zero, and any other by the equations as they were before it.
+those in it are predicted as the meter reads, and any other by the equations as they were before.
 """
 
 from typing import NamedTuple
@@ -30,6 +30,7 @@ _SCALARS = np.dtype(
         ("zeros", "i8"),  # labels in a row, of which the first was unexpected
         ("began", "i8"),  # the stream's clock at the first
         ("until", "i8"),  # with no further label, the stop is taken to last until this row
+        ("reading", "f8"),  # the mean of its recent labels
         ("scatter", "f8"),  # the mean square distance of its rows from their centre
     ]
 )
@@ -41,6 +42,7 @@ SCHEMA = {
     "zeros": Field("scalars.zeros", "not negative"),
     "stop_began": Field("scalars.began", "not negative"),
     "stop_until": Field("scalars.until", "not negative"),
+    "stop_reading": Field("scalars.reading"),
     "stop_scatter": Field("scalars.scatter", "not negative"),
     "stop_centre": Field("centre"),
     "last_sketch": Field("last"),
@@ -79,9 +81,9 @@ def is_zero(standstill: Standstill, y: float) -> bool:
 
 
 @inline
-def may_be_stopped(standstill: Standstill, y: float) -> bool:
-    """Whether this label would carry a run of zeros on."""
-    return standstill.watching and is_zero(standstill, y) and standstill.scalars[0].zeros > 0
+def may_be_stopped(standstill: Standstill) -> bool:
+    """Whether a label at rest would carry a stop on."""
+    return standstill.watching and standstill.scalars[0].zeros > 0
 
 
 @inline
@@ -106,8 +108,10 @@ def in_stop(standstill: Standstill, sketcher: Sketcher, row: int) -> bool:
 
 
 @inline
-def note_zero(standstill: Standstill, sketcher: Sketcher, surprise: float, clock: int) -> bool:
-    """Take a label of zero, `surprise` usual residuals off. Returns whether it is in a stop."""
+def note_zero(
+    standstill: Standstill, sketcher: Sketcher, y: float, surprise: float, clock: int
+) -> bool:
+    """Take a label at rest, `surprise` usual residuals off. Returns whether it is in a stop."""
     own = standstill.scalars[0]
     if not standstill.watching or (own.zeros == 0 and surprise < _UNEXPECTED):
         return False
@@ -119,6 +123,7 @@ def note_zero(standstill: Standstill, sketcher: Sketcher, surprise: float, clock
     own.zeros += 1
     own.until = clock + 2 * max(clock - own.began, 1)  # a long stop is likely to go on for long
     rate = max(_RATE, 1 / own.zeros)
+    own.reading = own.reading + rate * (y - own.reading) if own.zeros > 1 else y
     for k in range(sketch.SIZE):
         moved = standstill.centre[k] + rate * (sketcher.sketch[k] - standstill.centre[k])
         standstill.centre[k] = moved if own.zeros > 1 else sketcher.sketch[k]

@@ -49,7 +49,7 @@ def start(model: Model, options: Options) -> State:
     own_forecaster = forecaster.start(model, options.forgetting, options.robust, options.coverage)
     record_size, d = forecaster.record_size(own_forecaster), len(model.spread)
     adaptive = options.forgetting == "auto"
-    own_gates = gates.start(model, options.robust, options.inferred_bounds, not adaptive)
+    own_gates = gates.start(model, options.robust, options.inferred_bounds, adaptive)
     return State(
         frozen=freeze(model),
         forecaster=own_forecaster,

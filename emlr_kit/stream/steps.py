@@ -190,7 +190,9 @@ def _answer(state: State, leaf: int, number: int, held: bool, stopped: bool) -> 
     sound = measure(frozen, limits, scratch.row, leaf, terms)
     free, below, above = forecaster.forecast(state.forecaster, terms, leaf, number, scratch.record)
     guarded = gates.guard(state.gates, leaf, free) if frozen.guarded else free
-    prediction = gates.bound(state.gates, 0.0 if stopped else guarded)
+    prediction = gates.bound(
+        state.gates, state.standstill.scalars[0].reading if stopped else guarded
+    )
 
     variance = stretch = 0.0
     if not stopped:
@@ -246,22 +248,23 @@ def _teach(
     """Pass a label through the gates to the intervals, the monitor and the learner."""
     scratch, counts, clock = state.scratch, state.monitor.scalars[0], book.clock(state.ledger)
     inputs = gates.IN_RANGE
-    if not standstill.may_be_stopped(state.standstill, y):  # a stop must not widen the limits
-        inputs = gates.admit_inputs(state.gates, state.frozen.in_equations, scratch.row)
+    at_rest = gates.is_at_rest(state.gates, scratch.row, y)
+    is_zero = at_rest or standstill.is_zero(state.standstill, y)
+    if not (is_zero and standstill.may_be_stopped(state.standstill)):  # a stop widens no limits
+        inputs = gates.admit_inputs(state.gates, state.frozen.in_equations, scratch.row, leaf, y)
     held = state.frozen.guarded or state.gates.robust or has_huge(state.frozen, scratch.row)
     free = _answer(state, leaf, number, held, np.bool_(False))  # type: ignore[arg-type]
     prediction = scratch.answer[PREDICTION]
     residual = min(abs(y - free), abs(y - prediction))
-    is_zero = standstill.is_zero(state.standstill, y)
     if is_zero:
         surprise = residual / gates.usual_residual(state.gates, leaf)
-        if standstill.note_zero(state.standstill, state.sketcher, surprise, clock):
+        if standstill.note_zero(state.standstill, state.sketcher, y, surprise, clock):
             gates.check_bounds(state.gates, y)
             return STOPPED
     counts.wild_inputs += inputs != gates.IN_RANGE
     if inputs == gates.WILD_INPUT:
         return WILD_INPUT
-    verdict, step = gates.admit_label(state.gates, leaf, y, prediction, residual)
+    verdict, step = gates.admit_label(state.gates, leaf, y, prediction, residual, at_rest)
     counts.wild_labels += verdict != gates.BELIEVED
     if verdict == gates.FAULT:
         counts.faults_in_a_row += 1

@@ -20,7 +20,10 @@ class Reference:
         self.allowance, self.below, self.above = model.target_spread / 10, 0.0, 0.0
         self.excursions, self.last_excursion = np.zeros((2, len(self.spread)))
         self.last_label = self.last_far = np.inf
-        self.out_of_range = self.updates = 0
+        self.out_of_range = self.confirming = self.updates = 0
+        self.batch, self.rest = self.equation.copy(), abs(model.level[0]) / 20
+        sizes = zip(abs(self.centre), self.spread, strict=True)
+        self.idle = [max(size - 2 * sd, 0) / 20 if size > 1.5 * sd else -1 for size, sd in sizes]
 
     def terms(self, x):
         return np.append(1, np.nan_to_num(np.clip(x, self.low, self.high) - self.centre))
@@ -32,12 +35,16 @@ class Reference:
     def learn(self, x, y):
         verdicts = {self.judge_input(j, value) for j, value in enumerate(x)} - {None}
         self.out_of_range = self.out_of_range + 1 if verdicts else 0
+        unheld = np.append(1, np.nan_to_num(x - self.centre))
+        confirms = abs(y - unheld @ self.batch) < abs(y - self.terms(x) @ self.batch)
+        self.confirming = self.confirming + 1 if verdicts and confirms else 0
         verdicts = set() if self.out_of_range > 500 else verdicts
         if "wild" in verdicts:
             return "wild input"
         prediction = self.predict(x)
         residual = min(abs(y - prediction), abs(y - self.terms(x) @ self.equation))
-        if not self.believe(y, prediction, residual):
+        at_rest = y == 0 or (abs(y) <= self.rest and any(abs(x) <= self.idle))
+        if not self.believe(y, prediction, residual, at_rest):
             return "wild label"
         if not verdicts:
             self.refit(self.terms(x), y)
@@ -49,10 +56,10 @@ class Reference:
             self.excursions[j] = max(self.excursions[j] - 0.25, 0)
             return None
         self.excursions[j] = min(self.excursions[j] + 1, 6)
-        is_code = beyond > 2 * width and value == self.last_excursion[j]
+        is_code = beyond > width / 2 and value == self.last_excursion[j] and self.confirming < 20
         self.last_excursion[j] = value
         if self.excursions[j] < 3:
-            return "wild" if beyond > width else None
+            return "wild" if beyond > width / 2 else None
         if not is_code:
             reach = min(beyond + width / 4, width)
             self.low[j] -= reach * (value < self.low[j])
@@ -60,11 +67,11 @@ class Reference:
             self.spread[j] = max(self.spread[j], (self.high[j] - self.low[j]) / 100)
         return None if self.low[j] <= value <= self.high[j] else "held"
 
-    def believe(self, y, prediction, residual):
+    def believe(self, y, prediction, residual, at_rest):
         width, wild = self.ceiling - self.floor, 25 * self.usual
         other_size = residual > 2 * min(abs(y), abs(prediction)) and residual > min(width, wild)
         outside = not self.floor - self.below <= y <= self.ceiling + self.above
-        if outside and y != 0 and (other_size or residual > 5 * width):
+        if outside and not at_rest and (other_size or residual > 5 * width):
             change, self.last_far = abs(y - self.last_far), y
             if change == 0 or change > residual / 2:
                 return False
@@ -95,6 +102,8 @@ def test_every_rule(seed):
     model = EMLRRegressor(max_leaf_nodes=1, prune=False).fit(X[:500], y[:500])
     X.loc[520, "air"], X.loc[540:560, "feed"], X.loc[570:575, "air"] = 1e6, np.nan, -9999
     y[590], y[600:620], y[640], y[700:760], y[760:762] = 55, 9999, 0, 44, 52
+    X.loc[780:799, "air"], y[780:800] = 0.0, -0.4  # a stop
+    X.loc[820:879, "air"], y[820:880] = 5.0, 80 + y[820:880] % 1  # a new set-point
     y[900:] += 500
     X.loc[1100:1300, "air"] += np.linspace(0, 200, 201)
     y[1400:] -= 520

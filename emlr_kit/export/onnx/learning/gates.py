@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from emlr_kit.core.arrays import LARGEST, Flags, Floats
-from emlr_kit.export.expressions import Expression, clamp, constant, of_leaf, present, where
+from emlr_kit.export.expressions import Expression, clamp, constant, given, of_leaf, present, where
 from emlr_kit.export.onnx.learning.operators import (
     ZERO,
     Variables,
     any_of,
     divide,
+    inner,
     join,
     larger,
     not_,
@@ -22,6 +23,7 @@ from emlr_kit.stream.gates import Gates
 
 # Times this, a value is above a pair of limits [-low, high] wherever it is outside them.
 OUTWARD = constant([[-1.0, 1.0]])
+_X, _Y = given("x"), given("y")  # the row's numeric features, and its label
 
 
 class Inputs(NamedTuple):
@@ -46,7 +48,13 @@ class GateRules:
     def variables(self) -> dict[str, list[Floats]]:
         """Each variable's parts, of shape (k,) where leaves share them and (leaves, k) if not."""
         gates, own = self._gates, self._gates.scalars[0]
-        scalars = "rows_out_of_range", "allowance", "last_label", "last_far_label"
+        scalars = (
+            "rows_out_of_range",
+            "confirming_labels",
+            "allowance",
+            "last_label",
+            "last_far_label",
+        )
         bounds = {
             "lower_bound": [gates.bounds[:1]],
             "upper_bound": [gates.bounds[1:]],
@@ -73,7 +81,8 @@ class GateRules:
         """After a row whose inputs are within their limits, and its label within the bounds."""
         counts = ["excursions"] + ["beyond_bounds"] * self.tests_bounds
         return {name: larger(own[name] - rules.CALM, 0) for name in counts} | {
-            "rows_out_of_range": ZERO
+            "rows_out_of_range": ZERO,
+            "confirming_labels": ZERO,
         }
 
     def admit_inputs(self, own: Variables, x: Expression) -> Inputs:
@@ -85,7 +94,8 @@ class GateRules:
         far = wide & (distance > width * rules.CODE_WIDTHS)
         opens, reach = beyond & (abs(x) <= LARGEST), width * rules.MARGIN + distance
         if robust:
-            code = far & x.equals(own["last_excursions"])
+            unconfirmed = own["confirming_labels"] < rules.CONFIRMING_LABELS
+            code = far & x.equals(own["last_excursions"]) & unconfirmed
             opens &= persistent & not_(code)
             reach = where(wide, smaller(reach, width), reach)
         low = where(opens & (x < low), low - reach, low)
@@ -96,7 +106,8 @@ class GateRules:
         wild = any_of(judged & not_(persistent) & far)
         astray = wild | any_of(judged & persistent & ((x < low) | (x > high)))
         run = where(astray, own["rows_out_of_range"] + 1, 0)
-        new_normal = run > rules.NEW_NORMAL_ROWS
+        new_normal = run > self._gates.new_normal_rows
+        confirming = astray & self._confirms(x, low, high)
         changes = {
             "lowest_input": low,
             "highest_input": high,
@@ -104,6 +115,7 @@ class GateRules:
             "excursions": where(beyond, counted, self.calm(own)["excursions"]),
             "last_excursions": where(beyond, x, own["last_excursions"]),
             "rows_out_of_range": run,
+            "confirming_labels": where(confirming, own["confirming_labels"] + 1, 0),
         }
         return Inputs(changes, wild & not_(new_normal), new_normal | not_(astray))
 
@@ -155,10 +167,22 @@ class GateRules:
             "upper_bound": where(pick(counts, 1) >= rules.PERSISTENT, np.inf, high),
         }
 
+    def _confirms(self, x: Expression, low: Expression, high: Expression) -> Expression:
+        level = of_leaf(self._gates.equations[:, :1], "batch_level")
+        slopes = of_leaf(self._gates.equations[:, 1:], "batch_slopes")
+        centre = of_leaf(self._gates.centre, "centre")
+        usable, held = abs(x) <= LARGEST, clamp(x, low, high)
+        error = _Y - level - inner(where(usable, held - centre, 0), slopes)
+        return abs(error - inner(where(usable, x - held, 0), slopes)) < abs(error)
+
+    def _is_at_rest(self, y: Expression) -> Expression:
+        idle = any_of(present(_X) & (abs(_X) <= constant([self._gates.idle_inputs])))
+        return y.equals(0) | (idle & (abs(y) <= self._gates.resting_label))
+
     def _is_far(self, own: Variables, label: Label, wild: Expression) -> Expression:
         y, width = label.y, self._gates.highest - self._gates.lowest
         limits = constant([[-self._gates.lowest, self._gates.highest]]) + own["slack"]
         size = smaller(abs(y), abs(label.prediction)) * rules.FAR_SIZES
         far_off = smaller(rules.FAR_WIDTHS * width, larger(size, smaller(width, wild)))
-        possible = not_(y.equals(0)) & (constant(width) > 0)
+        possible = not_(self._is_at_rest(y)) & (constant(width) > 0)
         return any_of(y * OUTWARD > limits) & possible & (label.residual > far_off)
