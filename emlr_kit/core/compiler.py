@@ -1,9 +1,14 @@
 """The one policy for compiling kernels.
 
-Two things here lean on numba's internals, which is why pyproject.toml bounds its version. Of the
-time that a streamed row takes, `_nrt=False` saves a third and `specialised` a half.
+A kernel that Python calls is compiled to machine code and cached. One that another kernel calls is
+compiled as a *subroutine*, which is optimised only as a part of its caller. numba on its own would
+optimise it, and generate its machine code, again at each level of nesting.
+
+That, `_nrt=False` and `specialised` lean on numba's internals, which is why pyproject.toml bounds
+its version.
 """
 
+import gc
 import inspect
 import pickle
 import sys
@@ -16,18 +21,28 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import compiler, types
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import CPUDispatcher
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No "nnan" or "ninf": NaN is how a missing value travels.
 _FAST_MATH = {"contract", "reassoc", "nsz"}
+_OPTIONS = {
+    "nopython": True,
+    "error_model": "numpy",
+    "fastmath": _FAST_MATH,
+    "forceinline": False,  # or a kernel would inherit it from the first one to call it
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Function) -> Function:
     """Compile a loop that may allocate arrays, and that lets other threads run."""
-    return _compile(function, nogil=True)
+    return _compile(function, nogil=True, _nrt=True)
 
 
 def lean_kernel(function: Function) -> Function:
@@ -61,6 +76,74 @@ def specialised(function: Function) -> Function:
     return cast(Function, call)
 
 
+class _Flags(compiler.Flags):  # type: ignore[misc]
+    """Our kernels' options, which differ for a callee only in whether references are counted.
+
+    numba compares flags thousands of times, and compiles `min`, `np.empty` and the like again for
+    each set of them that it takes to be different.
+    """
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Flags) and self.nrt == other.nrt
+
+    def __hash__(self) -> int:
+        return hash(self.nrt)
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """A function that Python can call. Other kernels see its subroutine instead."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=options)
+        self._compiler._customize_flags = _Flags
+        self._subroutine = _Subroutine(function, targetoptions=options)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self._subroutine)
+
+    def compile(self, signature: Any) -> Any:
+        # numba makes millions of objects, which would set off one full collection after another.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+class _Subroutine(CPUDispatcher):  # type: ignore[misc]
+    """A function with no wrapper for Python, and no machine code of its own."""
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        # Otherwise it would be compiled once more for each constant that it is called with.
+        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+
+    def compile(self, arguments: Any) -> None:
+        if arguments in self.overloads:
+            return
+        flags = self.targetdescr.options.parse_as_flags(_Flags(), self.targetoptions)
+        flags.no_compile = flags.no_cpython_wrapper = True
+        library = _LinkedLibrary(self.targetctx.codegen(), self.py_func.__qualname__)
+        result = compiler.compile_extra(
+            self.typingctx, self.targetctx, self.py_func, arguments, None, flags, {}, library
+        )
+        # numba finds a call's code by its entry point, so the library stands in for one.
+        self.targetctx.insert_user_function(library, result.fndesc, [library])
+        self.overloads[arguments] = result._replace(entry_point=library)
+
+
+class _LinkedLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """LLVM code that is only ever linked into other code."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 class _MendingCache(FunctionCache):  # type: ignore[misc]
     """A cache file that a crash or a full disk cut short is compiled again."""
 
@@ -76,7 +159,7 @@ def _compile(function: Function, **options: Any) -> Function:
     # numba would keep a cached kernel after a change to another file that it draws on. It names
     # cache files after the function, so the name carries a checksum of all that it can draw on.
     function.__qualname__ += f"_{_checksum(function.__module__):08x}"
-    compiled = numba.njit(error_model="numpy", fastmath=_FAST_MATH, **options)(function)
+    compiled = _Kernel(function, _OPTIONS | options)
     with suppress(RuntimeError):  # no folder can hold the cache, so compile in each process
         compiled._cache = _MendingCache(function)
     return cast(Function, compiled)

@@ -1,8 +1,11 @@
+import gc
 import os
 import subprocess
 import sys
 
 import pytest
+
+from emlr_kit.core.compiler import inline, kernel
 
 KERNELS = """
 from emlr_kit.core.compiler import kernel
@@ -47,3 +50,21 @@ def test_a_cache_file_that_was_cut_short_is_compiled_again(tmp_path, pattern, le
         file.write_bytes(file.read_bytes()[:length])
     assert answer(tmp_path) == ["21", "0"]
     assert answer(tmp_path) == ["21", "1"]
+
+
+@inline
+def doubled(x):
+    return 2 * x
+
+
+@kernel
+def sum_of_doubles(x):
+    return doubled(1) + doubled(2) + doubled(x)
+
+
+def test_a_kernel_that_only_kernels_call_gets_no_machine_code_of_its_own():
+    assert sum_of_doubles.py_func(3) == 12  # Python can call it all the same
+    before = len(doubled.signatures)
+    assert sum_of_doubles(0.5) == 7
+    assert len(doubled.signatures) == before == 1
+    assert gc.isenabled()
