@@ -110,6 +110,11 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: detected]"
     )
     @click.option(
+        "--date-format",
+        metavar="FORMAT",
+        help="How dates are written, such as '%d.%m.%Y %H%M'. [default: detected]",
+    )
+    @click.option(
         "--since",
         type=TIME,
         metavar="DATE",

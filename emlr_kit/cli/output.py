@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from emlr_kit.cli.console import printable
+from emlr_kit.core.kinds import fits
 from emlr_kit.storage.files import atomic_write
 from emlr_kit.tables.blocks import Block, as_text
-from emlr_kit.tables.cells import fits
 
 _FORMULA = r"(?s)(\s*[-+=@]|[\t\r]).*"
 _SIGNED_NUMBER = r"\s*[+-][\d.,\s]*([eE][+-]?\d+)?"

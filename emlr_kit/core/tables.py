@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from emlr_kit.core.arrays import Floats, Ints
 
 Stored = Literal["number", "category", "text", "time"]
-_STEPS_AGAINST = 0.25  # for each step forward, in dates that are shuffled or run backwards
-_STEPS_BACK = 0.01  # the share of steps that may go the other way, as when clocks are put back
+CLOCK_CHANGE = np.timedelta64(1, "h")
+_STEPS_AGAINST = 0.1  # the share of steps that may go the other way, as each new unit's does
 _TIMES = (
     datetime.date,
     datetime.time,
@@ -61,6 +61,21 @@ def as_numbers(cells: NDArray[Any], name: str, na_labels: Collection[str] = ()) 
     if cells.dtype.kind in "cmM":
         raise ValueError(f"Column {name!r} must hold real numbers, but holds {cells.dtype}.")
     return np.array([number_of(cell, name, na_labels) for cell in cells.tolist()], dtype=np.float64)
+
+
+def direction(dates: Any) -> int:
+    """1 if a Series or index of dates runs forward, -1 if newest first, and 0 if neither.
+
+    The dates may start again now and then, as they do when several units are put end to end.
+    """
+    steps = np.diff(dates.dropna().to_numpy(dates.dtype.base))  # in UTC, if they have a zone
+    steps = steps[steps != np.timedelta64(0, "s")]
+    forward = steps > np.timedelta64(0, "s")
+    way = 1 if 2 * forward.sum() >= len(steps) else -1
+    against = steps[~forward if way > 0 else forward]
+    # However few the rows, the clocks may have gone back once among them.
+    n_against = len(against) - (np.abs(against) <= CLOCK_CHANGE).any()
+    return way if len(steps) and n_against <= _STEPS_AGAINST * len(steps) else 0
 
 
 class Table:
@@ -111,30 +126,18 @@ class Table:
         return as_numbers(self._cells(position), self.names[position], na_labels)
 
     def times(self) -> pd.DatetimeIndex | None:
-        """The dates of the rows, from the index or a column, if they run in either direction."""
-        positions = [at for at in range(len(self.names)) if self.kind(at) == "time"]
-        candidates = list(map(self._dates, positions))
-        index = nw.maybe_get_index(self._frame) if self.named else None
-        if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
-            candidates.insert(
-                0, index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-            )
-        for dates in candidates:
-            steps = np.sign(np.diff(dates.dropna().asi8))
-            moves = np.count_nonzero(steps)
-            if moves and abs(steps.sum()) >= (1 - 2 * _STEPS_BACK) * moves:
-                return dates
-        return None
+        """The dates of the rows, from the index or a column, if they have a `direction`."""
+        if (index := self._index_dates()) is not None and direction(index):
+            return index
+        columns = (self._dates(at) for at in range(len(self.names)) if self.kind(at) == "time")
+        return next((dates for dates in columns if direction(dates)), None)
 
     def runs_backwards(self) -> bool:
         """Whether the rows' dates run newest first, or an index of dates has been shuffled."""
-        if (dates := self.times()) is None:
-            dates = nw.maybe_get_index(self._frame) if self.named else None
-        if not isinstance(dates, pd.DatetimeIndex | pd.PeriodIndex):
-            return False
-        known = dates.dropna()
-        back, forth = (known[1:] < known[:-1]).sum(), (known[1:] > known[:-1]).sum()
-        return bool(back > _STEPS_AGAINST * forth and (back > 1 or forth == 0))
+        if (dates := self.times()) is not None:
+            return direction(dates) < 0
+        # A column of dates in no order need not be the rows' time, but an index is.
+        return (index := self._index_dates()) is not None and index.nunique() > 1
 
     def labels(self, position: int) -> tuple[Ints, list[str]]:
         """One column as codes (-1 where missing) and the label of each code."""
@@ -161,6 +164,12 @@ class Table:
     @cached_property
     def _schema(self) -> Any:
         return self._frame.schema
+
+    def _index_dates(self) -> pd.DatetimeIndex | None:
+        index = nw.maybe_get_index(self._frame) if self.named else None
+        if isinstance(index, pd.PeriodIndex):
+            return index.to_timestamp()
+        return index if isinstance(index, pd.DatetimeIndex) else None
 
     def _dates(self, position: int) -> pd.DatetimeIndex:
         dates = _as_dates(self._cells(position))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from emlr_kit.core.arrays import Ints
@@ -35,6 +36,7 @@ class Source:
     header: tuple[int, list[str]] | None = None  # its line and cells
     keyed: bool = False  # JSON Lines, where a block may lack columns or have more
     period: Ints | None = None  # the lines that are wanted, if not all
+    times: dict[str, pd.Series] = field(default_factory=dict)  # by line, if read for the period
     notes: list[str] = field(default_factory=list)
 
 

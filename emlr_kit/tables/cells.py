@@ -11,36 +11,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.core.arrays import Floats
+from emlr_kit.core.kinds import FORMULA_ERROR, MISSING, NUMBER, THOUSANDS_MARKS, fits
 from emlr_kit.tables.blocks import as_text
 from emlr_kit.tables.options import ReadOptions
 
-_MISSING = frozenset(["", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "#N/A", "<NA>", "NaT"])
-# These could be the names of categories, so they are missing only among numbers.
-_NO_NUMBER = {*map(str.lower, _MISSING), "-nan", "none", "-", "--", "–", "\u2014", "?", "."}
-# No digit; or an error as spreadsheets, old C libraries and the PI historian write one.
-WORD = r"\D*|#.*|-?1[.,]#.*|Err:\d+|\[-\d+\] \D+"
-_SPACES = "' \u2019\xa0\u202f"
-NUMBER = {
-    mark: rf"(?i:[-+−]?(((\d+|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)(\{mark}\d*)?|\{mark}\d+)"
-    r"(e[+-]?\d+)?|inf|infinity)|true|false)"
-    for mark, group in (".,", ",.")
-}
 _CODE_DECIMALS = 2
 _EVIDENCE_ROWS = 20_000
-_STRAY = 0.1  # a spelling this much rarer than another that folds the same way is a slip
-
-
-def fits(cells: Any, pattern: str) -> Flags:
-    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$").fill_null(False))
+_RARE = 0.1  # a spelling this much rarer than another of the same word is a typing mistake
 
 
 def trimmed(cells: Any) -> Any:
     return pc.utf8_trim_whitespace(as_text(cells))
-
-
-def is_missing(cell: str, na: Collection[str]) -> bool:
-    return cell in na or cell.lower() in _NO_NUMBER
 
 
 class Numbers:
@@ -96,10 +78,11 @@ class Numbers:
 
 def _parse(cells: Any, mark: str) -> Floats:
     cells = pc.if_else(fits(cells, NUMBER[mark]), cells, None)
-    if not fits(cells.drop_null(), rf"[-+\d{mark}e]*").all():
+    if not fits(cells.drop_null(), rf"[-+\d{mark}e]*[\d{mark}]").all():
         cells = pc.replace_substring_regex(
-            pc.utf8_lower(cells), f"[{'.,'.strip(mark)}{_SPACES}]", ""
+            pc.utf8_lower(cells), f"[{'.,'.strip(mark)}{THOUSANDS_MARKS}]", ""
         )
+        cells = pc.replace_substring_regex(cells, "^(.*)-$", r"-\1")
         for old, new in ("−", "-"), ("true", "1"), ("false", "0"):
             cells = pc.replace_substring(cells, old, new)
     return _floats(pc.replace_substring(cells, mark, "."))
@@ -126,19 +109,23 @@ def labels(
     codes, distinct = pd.factorize(trimmed(cells).to_pandas())
     names: list[str | None] = []
     for cell in distinct:
-        taken = cell in (known or ()) or (exact and known is None and cell)
-        text = (
-            cell if taken else re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", cell))
-        )
-        names.append(None if code_value(cell) in na or (not taken and cell in _MISSING) else text)
-    counts = Counter(dict.fromkeys(known or (), len(codes) / _STRAY + 1))
+        if code_value(cell) in na:
+            names.append(None)
+        elif cell in (known or ()) or (exact and known is None and cell):
+            names.append(cell)
+        elif cell in MISSING or re.fullmatch(FORMULA_ERROR, cell):
+            names.append(None)
+        else:
+            names.append(re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", cell)))
+    # A known label counts as so common that any other spelling of it is rare.
+    counts = Counter(dict.fromkeys(known or (), len(codes) / _RARE + 1))
     for name, count in zip(names, np.bincount(codes[codes >= 0]), strict=True):
         counts[name or ""] += count * (known is None)
     usual = {_fold(name): name for name, _ in reversed(counts.most_common())}
-    slips = {n: usual[_fold(n)] for n in counts if counts[n] < _STRAY * counts[usual[_fold(n)]]}
-    slips = {} if exact else slips
-    found = pd.Categorical([name and slips.get(name, name) for name in names] + [None])
-    return found.take(codes), slips
+    rare = [] if exact else [n for n in counts if counts[n] < _RARE * counts[usual[_fold(n)]]]
+    respelt = {name: usual[_fold(name)] for name in rare}
+    found = pd.Categorical([name and respelt.get(name, name) for name in names] + [None])
+    return found.take(codes), respelt
 
 
 def _fold(label: str) -> str:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from emlr_kit.core.columns import MAX_COLUMNS
-from emlr_kit.tables.times import TIME
+from emlr_kit.core.kinds import TIME
 
 HEAD_ROWS = 100  # in which the header must be
 HEADER_ROWS = 5  # of names, units and the like

@@ -11,10 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.kinds import WORD, means_missing
 from emlr_kit.tables.blocks import Block, Problem, Source, block_of, joined
-from emlr_kit.tables.cells import WORD, Numbers, code_value, is_missing, labels, trimmed
+from emlr_kit.tables.cells import Numbers, code_value, labels, trimmed
 from emlr_kit.tables.options import ReadOptions
-from emlr_kit.tables.strays import Strays
+from emlr_kit.tables.skipped import SkippedRows
 
 _SHORT_BLOCK = 100  # rows; joined to the block before, so that a file's footer is seen whole
 
@@ -55,7 +56,7 @@ class Reader:
             name: set(map(code_value, options.codes_of(name))) for name in [*numeric, *categories]
         }
         self._numbers = Numbers(numeric, options, source.delimiter)
-        self._strays = Strays(source, categories)
+        self._skipped = SkippedRows(source, options, categories)
 
     def __iter__(self) -> Iterator[Rows]:
         held = next(self.source.blocks)
@@ -80,7 +81,8 @@ class Reader:
         numbers = {
             name: self._numbers.read(name, cells.get(name, absent)) for name in self._numeric
         }
-        keep, problems = ~self._strays.find(block, numbers, last), list(block.problems)
+        keep = ~self._skipped.find(block, numbers, last)
+        problems = list(block.problems)
         if self.source.period is not None:
             keep &= np.isin(block.lines, self.source.period)
         for name, values in numbers.items():
@@ -96,11 +98,9 @@ class Reader:
         columns: dict[str, object] = {name: values[keep] for name, values in numbers.items()}
         for name, known in self._categories.items():
             column = cells.get(name, absent).filter(keep)
-            columns[name], slips = labels(column, known, name in self._exact, self._codes[name])
-            for slip in slips if known is None else ():
-                self.source.notes.append(
-                    f"In column {name!r}, {slip!r} is read as {slips[slip]!r}."
-                )
+            columns[name], respelt = labels(column, known, name in self._exact, self._codes[name])
+            for rare, usual in respelt.items() if known is None else ():
+                self.source.notes.append(f"In column {name!r}, {rare!r} is read as {usual!r}.")
         block = block if keep.all() else block.take(np.flatnonzero(keep))
         values = pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
         return Rows(values, replace(block, problems=sorted(dict(problems[::-1]).items())))
@@ -114,14 +114,16 @@ class Reader:
         if len(rows) <= block.cells[name].null_count and keep.all():
             return []
         codes, distinct = pd.factorize(trimmed(block.cells[name].take(rows)).to_pandas())
-        problems, counts = [], np.bincount(codes[codes >= 0])
+        counts = np.bincount(codes[codes >= 0])
+        problems = []
         for code, cell in enumerate(distinct):
-            if is_missing(cell, na):
+            if means_missing(cell, na):
                 continue
             if re.fullmatch(WORD, cell):
                 self.words[name][cell] += int(counts[code])
                 continue
-            objection, bad = self._numbers.objection(name, cell), rows[codes == code]
+            objection = self._numbers.objection(name, cell)
+            bad = rows[codes == code]
             problems += [(line, f"column {name!r}: {objection}") for line in block.lines[bad]]
             if self._label is None:
                 break

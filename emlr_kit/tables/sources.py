@@ -13,13 +13,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from emlr_kit.core.arrays import Ints
 from emlr_kit.core.tables import label_of
 from emlr_kit.tables import layout
 from emlr_kit.tables.blocks import Block, Source, block_of, column_of, joined
-from emlr_kit.tables.kinds import find_time
+from emlr_kit.tables.cells import trimmed
+from emlr_kit.tables.kinds import below_units, dated_columns
+from emlr_kit.tables.later_headers import by_latest_header
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.text import decoded, text_source
+from emlr_kit.tables.times import has_format, read_times, row_times
 
 BLOCK_BYTES = 1 << 22  # enough that the work for each column of a block is negligible
 Live = Callable[[Iterator[bytes]], Iterator[bytes]]
@@ -40,21 +42,45 @@ def open_source(
     With `live`, each line is a row, and a pipe's chunks pass through it as soon as they arrive.
     """
     source = _open(data, wanted, options, live)
+    if not source.keyed:
+        source.blocks = by_latest_header(source.blocks, source.notes)
+    if options.date_format is not None and not (live and is_pipe(data)):
+        first = next(source.blocks)
+        source.blocks = chain([first], source.blocks)
+        _require_format(first.cells, options)
     if options.since or options.before:
-        # Every date is needed to tell the day from the month.
-        blocks = list(source.blocks)
-        source.blocks = iter(blocks)
-        source.period = _lines_in_period(joined(blocks), options, source.notes)
+        _choose_period(source, options)
     return source
 
 
-def _lines_in_period(block: Block, options: ReadOptions, notes: list[str]) -> Ints:
-    if (time := find_time(block, notes, varying=False)) is None:
-        raise ValueError("The data has no column of dates that --since and --before can use.")
-    time, since, before = time.dt.tz_localize(None).ffill().bfill(), options.since, options.before
-    return np.asarray(
-        block.lines[(time >= (since or time.min())) & (before is None or time < before)]
-    )
+def _require_format(cells: pa.Table, options: ReadOptions) -> None:
+    top = below_units(cells)[: layout.HEAD_ROWS]
+    if len(top) and not any(has_format(trimmed(column), options) for column in top.columns):
+        given = options.setting("date_format", options.date_format)
+        raise ValueError(
+            f"No column's dates fit {given}. The first row is: "
+            f"{', '.join(str(column[0]) for column in top.columns[:10])}."
+        )
+
+
+def _choose_period(source: Source, options: ReadOptions) -> None:
+    """Read the whole file's dates, since any of them may tell the day from the month."""
+    blocks = list(source.blocks)
+    source.blocks = iter(blocks)
+    block = joined(blocks)
+    for name in dated_columns(block.cells, options):
+        times = read_times(name, block.cells[name], options, source.notes)
+        source.times[name] = times.set_axis(block.lines)
+    if (found := row_times(source.times, varying=False)) is None:
+        raise ValueError(
+            "The data has no column of dates that --since and --before can use. "
+            "If it has one, say how it is written with --date-format."
+        )
+    time = found[1].dt.tz_localize(None).ffill().bfill()
+    wanted = time >= (options.since or time.min())
+    if options.before:
+        wanted &= time < options.before
+    source.period = block.lines[wanted]
 
 
 def _open(data: str, wanted: Collection[str], options: ReadOptions, live: Live | None) -> Source:
@@ -84,7 +110,8 @@ def _parquet(raw: Any) -> Iterator[Block]:
 
     with raw, _reading("Parquet file"):
         file = pyarrow.parquet.ParquetFile(raw if raw.seekable() else io.BytesIO(raw.read()))
-        schema, line = file.schema_arrow, 1
+        schema = file.schema_arrow
+        line = 1
         indexes = "__index_level_", "__null_dask_index__"
         names = [
             f.name
@@ -116,7 +143,9 @@ def _workbook(raw: Any, wanted: Collection[str], options: ReadOptions, typed: bo
 
     with _reading("workbook"):
         book = CalamineWorkbook.from_filelike(raw)
-    names, sheet, notes = book.sheet_names, options.sheet, []
+    names = book.sheet_names
+    sheet = options.sheet
+    notes = []
     if sheet is not None and sheet not in names:
         if not (sheet.isdecimal() and 1 <= int(sheet) <= len(names)):
             raise ValueError(f"There is no sheet {sheet!r}. The sheets are: {', '.join(names)}.")
@@ -125,7 +154,9 @@ def _workbook(raw: Any, wanted: Collection[str], options: ReadOptions, typed: bo
     found = []
     for name in [sheet] if sheet else shown:
         with _reading("workbook"):
-            rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+            cells = book.get_sheet_by_name(name, load_merged_cells=False)
+            # A service knows its place by the cells' text, in which an error has always been empty.
+            rows = cells.to_python(skip_empty_area=False, preserve_errors=typed)
         if head := [list(map(label_of, row)) for row in rows[: layout.HEAD_ROWS]]:
             at = layout.find_header(head, wanted)
             merit = layout.matches(head[at], wanted), len(head[at]) > 1 and len(head) > at + 2

@@ -1,4 +1,4 @@
-"""Dates and times, and the order that they give to rows."""
+"""Reading cells as dates and times, and choosing the column that dates the rows."""
 
 import re
 from typing import Any
@@ -8,44 +8,102 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from emlr_kit.tables.cells import fits, trimmed
+from emlr_kit.core.kinds import DATE, fits
+from emlr_kit.core.tables import CLOCK_CHANGE, direction
+from emlr_kit.tables.cells import trimmed
+from emlr_kit.tables.options import ReadOptions
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = (
-    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d?)|\d{4}-\d\d$"
-    rf"|\d\d?[- /]{_MONTH}[- /,]+(?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}}"
-)
-TIME = rf"(?i:(?:[a-z]+,? )?(?:{_DATE})(?:[ T_,].*)?|\d\d?:\d\d(?:[:. ].*)?)$"
 _PARTS = (
-    rf"(?i)^(?:[a-z]+,? )??(?P<date>{_DATE})?[ T_,]*(?:(?P<hour>\d\d?)[:.](?P<minute>\d\d?)"
-    r"(?:[:.](?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[ap]m)?.*)?$"
+    rf"(?i)^(?:[a-z]+,? )??(?P<date>{DATE})?(?:(?P<days>-?\d+) days?)?[ T_,+]*"
+    r"(?:(?P<hour>\d+)[:.](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)?(?:[.,:](?P<fraction>\d+))?)?"
+    r" ?(?:(?P<half>[ap])\.? ?m\b\.?)? ?"
+    r"(?:(?P<offset>z|utc|(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?)(?: ?[\[(].*| [a-z]+)?|(?P<rest>.*)))?$"
 )
+_UNSEPARATED = r"^(\d{4})(\d\d)(\d\d)T?(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:"  # and how to space it
 _FORMATS = "Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "dbY", "dby", "bdY", "Ym"
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by their digits
-_MOSTLY = 0.9  # clocks go back in autumn, and logs of several units are put end to end
-_CLOCK_CHANGE = 3600  # seconds
+_MOSTLY = 0.9  # of Unix times, far fewer happen to spell a date
+_YEARS = 1900, 2200  # so that a format such as %Y%m does not fit any number of five digits
+_OFFSET_HOURS = -12, 14  # of all the world's zones
+_SAMPLE = 1_000  # cells
 
 
-def read_times(name: str, cells: Any, notes: list[str]) -> pd.Series:
-    """Timestamps; or durations, for times of day. NaT where a cell is neither."""
+def read_times(name: str, cells: Any, options: ReadOptions, notes: list[str]) -> pd.Series:
+    """Timestamps, in UTC if they have offsets; or durations. NaT where a cell is neither."""
     if pa.types.is_timestamp(cells.type) or pa.types.is_duration(cells.type):
         return cells.to_pandas()
     cells = trimmed(cells)
+    sample = cells.drop_null()[:_SAMPLE]
+    if has_format(sample, options):
+        return _formatted(cells, options)
     for iso in pa.timestamp("us"), pa.timestamp("us", "UTC"):
         try:
             return cells.cast(iso).to_pandas()
         except pa.ArrowInvalid:
             continue
-    if fits(cells[:1000], r"[\d.,e+]+").any() and not fits(cells[:1000], TIME).any():
+    if fits(sample, r"\d+([.,]\d+)?(e\+\d+)?").sum() > len(sample) / 2:
         return _serial(pd.to_numeric(cells.to_pandas().str.replace(",", "."), errors="coerce"))
+    return _spelt_out(name, cells, notes)
+
+
+def has_format(cells: Any, options: ReadOptions) -> bool:
+    """Whether the user gave a format for dates, and most of these texts have it."""
+    if options.date_format is None:
+        return False
+    return bool(_formatted(cells, options).count() > len(cells.drop_null()) / 2)
+
+
+def _formatted(cells: Any, options: ReadOptions) -> pd.Series:
+    given = options.date_format or ""
+    form = given.removesuffix("%Z")  # pandas knows no abbreviation of a zone, such as ADT
+    try:
+        times = pd.to_datetime(
+            cells.to_pandas(), format=form, exact=form == given, utc="%z" in form, errors="coerce"
+        )
+    except (ValueError, re.error) as error:
+        raise ValueError(
+            f"{options.setting('date_format', given)} is no format: {error}."
+        ) from None
+    return times.where(times.dt.year.between(*_YEARS))
+
+
+def _spelt_out(name: str, cells: Any, notes: list[str]) -> pd.Series:
+    cells = pc.replace_substring_regex(cells, r"[\s\p{Zs}]+", " ")
+    cells = pc.replace_substring_regex(cells, *_UNSEPARATED)
     if fits(cells, r"\d\d?\.(00|1[3-9]|[2-5]\d)\.\d\d").any():  # 18.00.00 can be no date
         cells = pc.replace_substring(cells, ".", ":")
-    parts = pc.extract_regex(cells, _PARTS)
-    date, *clock, half = (pc.struct_field(parts, at) for at in range(5))
-    hour, minute, second = (np.array(pc.utf8_lpad(c, 1, "0").cast("float64")) for c in clock)
-    hour = np.where(fits(half, ".+"), hour % 12 + 12 * fits(half, "[pP]."), hour)
-    since_midnight = pd.Series(pd.to_timedelta(3600 * hour + 60 * minute + second, unit="s"))
-    return _dates(name, date, notes) + since_midnight if fits(date, ".+").any() else since_midnight
+    parts = pa.Table.from_struct_array(pc.extract_regex(cells, _PARTS))
+    days, hour, minute, second, fraction = (
+        np.array(pc.utf8_lpad(parts[part], 1, "0").cast("float64"))
+        for part in ("days", "hour", "minute", "second", "fraction")
+    )
+    half = parts["half"]
+    hour = np.where(fits(half, ".+"), hour % 12 + 12 * fits(half, "[pP]"), hour)
+    second = second + fraction / 10.0 ** np.array(pc.utf8_length(parts["fraction"]))
+    seconds = 3600 * (24 * days + hour) + 60 * minute + second
+    clock = pd.Series(pd.to_timedelta(np.round(seconds * 1e6), unit="us")).dt.as_unit("us")
+    if len(endings := parts["rest"].filter(fits(parts["rest"], ".+"))):
+        notes.append(f"In column {name!r}, endings such as {str(endings[0])!r} are ignored.")
+    if not fits(parts["date"], ".+").any():
+        return clock
+    times = _dates(name, parts["date"], notes) + clock
+    offsets = _offset_hours(parts["offset"])
+    if not offsets.between(*_OFFSET_HOURS).all():  # none, or the ends of spans such as 13:00-14:00
+        return times
+    return (times - pd.to_timedelta(offsets, unit="h")).dt.as_unit("us").dt.tz_localize("UTC")
+
+
+def _offset_hours(cells: Any) -> pd.Series:
+    """Each row's offset from UTC. A row that has none takes that of the row above."""
+    codes, distinct = pd.factorize(cells.to_pandas())
+    offsets = []
+    for text in distinct:
+        if found := re.search(r"([-+])(\d\d??):?(\d\d)?$", text):
+            sign, hours, minutes = found.groups("0")
+            offsets.append(int(f"{sign}1") * (int(hours) + int(minutes) / 60))
+        else:
+            offsets.append(0.0 if text else np.nan)
+    return pd.Series(np.array([*offsets, np.nan])[codes]).ffill().bfill()
 
 
 def _serial(values: pd.Series) -> pd.Series:
@@ -80,16 +138,15 @@ def _dates(name: str, cells: Any, notes: list[str]) -> pd.Series:
     return pd.Series(best.take(codes, fill_value=pd.NaT))
 
 
-def direction(times: pd.Series) -> int:
-    """1 if the rows run forward in time, -1 if newest first, and 0 if neither."""
-    steps = (times := times.dropna()).diff().dt.total_seconds()
-    forward, back = (steps > 0).sum(), (steps < 0).sum()
-    way = int(np.sign(forward - back)) if max(forward, back) >= _MOSTLY * (forward + back) else 0
-    if not (jumps := way * steps < -_CLOCK_CHANGE).any():
+def row_direction(times: pd.Series) -> int:
+    """The rows' `direction`; or 0 if they are pieces of one log, joined in the wrong order."""
+    times = times.dropna()
+    way = direction(times)
+    if not (restarts := way * times.diff() < -CLOCK_CHANGE).any():
         return way
-    # Runs that overlap are of several units. Those that do not were joined in the wrong order.
-    runs = times.groupby(jumps.cumsum()).agg(["min", "max"]).sort_values("min")
-    return way if (runs["min"] < runs["max"].shift()).any() else 0
+    # Pieces that overlap in time are of several units, and stay as they are.
+    pieces = times.groupby(restarts.cumsum()).agg(["min", "max"]).sort_values("min")
+    return way if (pieces["min"] < pieces["max"].shift()).any() else 0
 
 
 def row_times(columns: dict[str, pd.Series], varying: bool = True) -> tuple[str, pd.Series] | None:
@@ -102,5 +159,5 @@ def row_times(columns: dict[str, pd.Series], varying: bool = True) -> tuple[str,
             dates[name] = stamps + max(clocks.values(), key=lambda clock: abs(direction(clock)))
     usable = {name: stamps for name, stamps in dates.items() if stamps.nunique() > 1}
     usable = usable or ({} if varying else dates)
-    usable = usable or {n: pd.Timestamp(0) + c for n, c in clocks.items() if direction(c)}
-    return max(usable.items(), key=lambda each: abs(direction(each[1])), default=None)
+    usable = usable or {n: pd.Timestamp(0) + c for n, c in clocks.items() if row_direction(c)}
+    return max(usable.items(), key=lambda each: abs(row_direction(each[1])), default=None)

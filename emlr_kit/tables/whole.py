@@ -1,8 +1,8 @@
 """A whole file as one DataFrame, with the kind of each column worked out."""
 
 import os
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -11,14 +11,16 @@ import pandas as pd
 
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.columns import suggestion
+from emlr_kit.core.kinds import fits, means_missing
+from emlr_kit.core.quality.codes import Code, FoundCodes
+from emlr_kit.core.quality.recognition import find_codes
 from emlr_kit.tables.blocks import Block, Source, joined
-from emlr_kit.tables.cells import Numbers, code_value, fits, trimmed
-from emlr_kit.tables.codes import find_codes
-from emlr_kit.tables.kinds import below_units, find_time, kind_of
-from emlr_kit.tables.options import ReadOptions
+from emlr_kit.tables.cells import Numbers, code_value, trimmed
+from emlr_kit.tables.kinds import below_units, dated_columns, kind_of
+from emlr_kit.tables.options import Codes, ReadOptions
 from emlr_kit.tables.reader import Reader, Rows
 from emlr_kit.tables.sources import open_source
-from emlr_kit.tables.times import direction, read_times, row_times
+from emlr_kit.tables.times import read_times, row_direction, row_times
 
 
 @dataclass
@@ -26,14 +28,14 @@ class Contents:
     values: pd.DataFrame  # numbers, categories and times, in the file's order
     block: Block
     kinds: dict[str, str]
-    na_values: list[float | str]  # those given and those recognised
+    na_values: list[Code] | FoundCodes  # those given and those found; see `_all_codes`
     time: pd.Series | None
 
 
 def read_table(
     path: str | os.PathLike[str],
     *,
-    na_values: Iterable[float | str] | float | str = (),
+    na_values: Codes | Mapping[str, Codes] = (),
     categories: Collection[str] = (),
     numbers: Collection[str] = (),
     ignore: Collection[str] = (),
@@ -41,35 +43,46 @@ def read_table(
     encoding: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    date_format: str | None = None,
 ) -> pd.DataFrame:
     """Read a logger's, historian's or spreadsheet's file as the `emlr` command does.
 
     Columns come back as floats, categories or times, and identifiers as integers or text. Status
     words and fault codes are NaN, and a log saved newest first is turned round. `attrs` has the
-    "notes" on what was done, each column's "kinds", and the "na_values" for `EMLRRegressor`.
+    "notes" on what was done, each column's "kinds", and the "na_values" for `EMLRRegressor`,
+    which are a dictionary by column if the reader found any.
 
     Parameters
     ----------
     na_values
-        Further codes that mean missing.
+        Further codes that mean missing: a list for all columns, or a dictionary of them by column.
     categories, numbers, ignore
         Columns to take exactly as they are, as categories or as numbers; and to leave out.
     sheet, encoding, delimiter, decimal
         For when the file does not show them. Sheets count from 1.
+    date_format
+        How the dates are written, in `strptime`'s codes, such as "%d.%m.%Y %H%M".
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', but is {decimal!r}.")
     sheet = None if sheet is None else str(sheet)
-    options = ReadOptions(sheet=sheet, encoding=encoding, delimiter=delimiter, decimal=decimal)
+    options = ReadOptions(
+        sheet=sheet,
+        encoding=encoding,
+        delimiter=delimiter,
+        decimal=decimal,
+        date_format=date_format,
+    )
     options = options.with_codes(na_values)
-    source = open_source(os.fspath(path), [*categories, *numbers, *ignore], options)
+    named = [*categories, *numbers, *ignore, *options.na_by_column]
+    source = open_source(os.fspath(path), named, options)
     contents = read_all(source, options, categories, numbers, ignore)
     table = contents.values
     for name in contents.kinds.keys() - set(table):  # identifiers
         cells = trimmed(contents.block.cells[name])
         counted = fits(cells.drop_null(), r"0|[1-9]\d{0,17}").all()
         table[name] = (cells.cast("int64") if counted else cells).to_pandas()
-    if contents.time is not None and direction(contents.time) < 0:
+    if contents.time is not None and row_direction(contents.time) < 0:
         table = table.iloc[time_order(contents.time, source.notes)]
     table = table[list(contents.kinds)].reset_index(drop=True)
     table.attrs = {"notes": source.notes, "kinds": contents.kinds, "na_values": contents.na_values}
@@ -93,10 +106,7 @@ def read_all(
     declared = dict.fromkeys(categories, "categories")
     declared |= dict.fromkeys([*numbers, *targets], "numbers")
     body = below_units(block.cells)
-    kinds = {
-        name: declared.get(name) or kind_of(name, body[name], options.codes_of(name))
-        for name in names
-    }
+    kinds = {name: declared.get(name) or kind_of(name, body[name], options) for name in names}
     dated = [name for name, kind in kinds.items() if kind == "dates or times"]
     kinds = {name: kind for name, kind in kinds.items() if name not in ignore or name == target}
     numeric = [name for name, kind in kinds.items() if kind in ("numbers", "empty")]
@@ -107,12 +117,22 @@ def read_all(
     remedy = f" If it is a real value, name its column with {options.setting('numbers')}."
     codes = mask_codes(values, [*numbers, *categories], source.notes, remedy)
     kinds |= {n: "numbers" if n in declared or values[n].count() else "empty" for n in numeric}
-    times = {name: read_times(name, block.cells[name], source.notes) for name in dated}
+    times = _time_columns(reader, block, dated, source.notes)
     if found := row_times(times):
         times |= [found] if times[found[0]].dtype.kind == "M" else []
     values = pd.DataFrame(dict(values) | times, copy=False)
-    given = [code_value(code.strip()) for code in options.na]
-    return Contents(values, block, kinds, [*given, *codes], found and found[1])
+    na_values = _all_codes(options, codes, [*numeric, *labelled])
+    return Contents(values, block, kinds, na_values, found and found[1])
+
+
+def _all_codes(
+    options: ReadOptions, found: dict[str, list[float]], names: list[str]
+) -> list[Code] | FoundCodes:
+    """A list if every code was given for all columns, and else each column's codes."""
+    if not (found or options.na_by_column):
+        return [code_value(code.strip()) for code in options.na]
+    codes = {n: [*map(code_value, options.codes_of(n)), *found.get(n, ())] for n in names}
+    return FoundCodes({name: each for name, each in codes.items() if each})
 
 
 def all_blocks(source: Source) -> Block:
@@ -132,25 +152,57 @@ def oldest_first(reader: Reader, sort: bool) -> Iterator[Rows]:
     """
     source = reader.source
     first = next(source.blocks)
-    source.blocks, time = chain([first], source.blocks), find_time(first, [])
-    if time is None or direction(time) >= int(sort):
+    source.blocks = chain([first], source.blocks)
+    time = _row_times(reader, first, [])
+    if time is None or row_direction(time) >= int(sort):
         return iter(reader)
     return iter([read_dated(reader)[0]])
 
 
 def read_dated(reader: Reader) -> tuple[Rows, pd.Series | None]:
     """All the rows, oldest first, and their times if the file has any."""
-    rows, notes = reader.read(joined(list(reader.source.blocks)), last=True), reader.source.notes
-    if (time := find_time(rows.block, notes)) is None or direction(time) > 0:
+    rows = reader.read(joined(list(reader.source.blocks)), last=True)
+    notes = reader.source.notes
+    if (time := _row_times(reader, rows.block, notes)) is None or row_direction(time) > 0:
         return rows, time
     order = time_order(time, notes)
     return rows.take(order), time.iloc[order].reset_index(drop=True)
 
 
+def _row_times(reader: Reader, block: Block, notes: list[str]) -> pd.Series | None:
+    """Each row's time, if the cells have one."""
+    dated = dated_columns(block.cells, reader.options)
+    found = row_times(_time_columns(reader, block, dated, notes))
+    return found and found[1]
+
+
+def _time_columns(
+    reader: Reader, block: Block, names: list[str], notes: list[str]
+) -> dict[str, pd.Series]:
+    """These columns of a block as times, with a note on any cells that could not be read."""
+    columns = {}
+    for name in names:
+        if name in reader.source.times:
+            columns[name] = reader.source.times[name].loc[block.lines].reset_index(drop=True)
+        else:
+            columns[name] = read_times(name, block.cells[name], reader.options, notes)
+    for name, times in columns.items():
+        if times.hasnans:
+            cells = trimmed(block.cells[name].filter(times.isna().to_numpy())).drop_null()
+            na = reader.options.codes_of(name)
+            if unread := [cell for cell in cells.to_pylist() if not means_missing(cell, na)]:
+                notes.append(
+                    f"Text such as {unread[0]!r} among times counts as missing: "
+                    f"{_cells({name: len(unread)})}. "
+                    f"If it is a time, set {reader.options.setting('date_format')}."
+                )
+    return columns
+
+
 def read_column(block: Block, name: str, options: ReadOptions) -> pd.Series:
     """One column, as what it seems to hold."""
-    if (kind := kind_of(name, block.cells[name], options.codes_of(name))) == "dates or times":
-        return read_times(name, block.cells[name], [])
+    if (kind := kind_of(name, block.cells[name], options)) == "dates or times":
+        return read_times(name, block.cells[name], options, [])
     cells = trimmed(block.cells[name])
     numbers = Numbers([name], options, "")
     numbers.settle(block.cells)
@@ -159,7 +211,8 @@ def read_column(block: Block, name: str, options: ReadOptions) -> pd.Series:
 
 def time_order(time: pd.Series, notes: list[str]) -> Ints:
     """The rows' positions, oldest first."""
-    rows, way = np.arange(len(time)), direction(time)
+    rows = np.arange(len(time))
+    way = row_direction(time)
     if way <= 0:
         found = "newest first" if way else "not in time order"
         notes.append(f"The rows are {found}, and are taken oldest first.")
@@ -168,29 +221,28 @@ def time_order(time: pd.Series, notes: list[str]) -> Ints:
 
 def mask_codes(
     values: pd.DataFrame, trusted: Collection[str], notes: list[str], remedy: str
-) -> list[float]:
-    """Make fault codes missing, in place, and return them."""
-    numbers = {name: values[name].to_numpy() for name in values.select_dtypes(float)}
-    labels = {n: values[n].cat.categories for n in values.select_dtypes("category")}
-    codes = []
-    for code in find_codes(numbers, trusted):
-        spelt = {
-            n: [label for label in each if code_value(label) == code] for n, each in labels.items()
-        }
-        # Among categories, it is a code only beside words: 999 beside 101 is one more product.
-        others = {n: labels[n].drop(spelt[n]) for n in labels if spelt[n]}
-        if any(n in trusted or any(map(str.isdecimal, each)) for n, each in others.items()):
-            continue
-        codes.append(code)
-        for name in others:
-            values[name] = values[name].cat.remove_categories(spelt[name])
-        counts = {name: int(n) for name, each in numbers.items() if (n := (each == code).sum())}
-        for name in counts:
-            values[name] = values[name].mask(numbers[name] == code)
+) -> dict[str, list[float]]:
+    """Make fault codes missing, in place, and return them by column. Skip `trusted` columns."""
+    numbers = {n: values[n].to_numpy() for n in values.select_dtypes(float) if n not in trusted}
+    labelled = [name for name in values.select_dtypes("category") if name not in trusted]
+    by_column = defaultdict(list)
+    for code, names in find_codes(numbers).items():
+        coded = {name: numbers[name] == code for name in names}
+        for name in labelled:
+            labels = values[name].cat.categories
+            spelt = [label for label in labels if code_value(label) == code]
+            # Among categories, it is a code only beside words: 999 beside 101 is one more product.
+            if spelt and not any(map(str.isdecimal, labels.drop(spelt))):
+                coded[name] = values[name].isin(spelt)
+        for name, cells in coded.items():
+            column = values[name].mask(cells)
+            values[name] = column.cat.remove_unused_categories() if name in labelled else column
+            by_column[name].append(code)
+        counts = {name: int(cells.sum()) for name, cells in coded.items()}
         notes.append(
             f"{code:.10g} is taken for a code that means missing: {_cells(counts)}.{remedy}"
         )
-    return codes
+    return by_column
 
 
 def describe_words(words: dict[str, Counter[str]]) -> list[str]:

@@ -9,6 +9,8 @@ import pytest
 from emlr_kit.tables import sources
 from tests.plants import lagged
 
+SINCE = "--since", "2024-03-15"
+
 
 @pytest.fixture
 def log(emlr):
@@ -60,3 +62,24 @@ def test_lags_run_forward_whatever_rows_are_held_out(emlr, csv_of, log):
     log[::-1].to_csv("back.csv", index=False)
     emlr("fit", "back.csv", "--target", "y", "--lags", "flow=2,4", "--cv", "shuffled", "-o", "m")
     assert csv_of("score", "m", "log.csv").mae[0] < 1e-3
+
+
+def test_a_format_for_dates_serves_every_command(emlr, csv_of, log):
+    log.assign(time=log.time.dt.strftime("%Y/%j %Hh"))[::-1].to_csv("odd.csv", index=False)
+    assert "--date-format" in emlr("predict", "lags.emlr", "odd.csv", *SINCE, code=1).stderr
+    given = "odd.csv", "--date-format", "%Y/%j %Hh"
+    emlr("fit", *given, "--target", "y", "--lags", "flow=2,4", "-o", "again")
+    assert csv_of("score", "again", *given, *SINCE).mae[0] < 1e-3
+    for command in ("predict", "stream"):
+        assert len(csv_of(command, "again", *given, *SINCE)) == 24
+    failed = emlr("predict", "again", "odd.csv", "--date-format", "%d.%m.%Y", code=1)
+    assert "No column's dates fit --date-format '%d.%m.%Y'" in failed.stderr
+
+
+def test_a_periods_dates_are_those_of_the_whole_file(csv_of, log):
+    """Taken alone, 03/05/2024 would be the third of May."""
+    log.assign(time=log.time.dt.strftime("%m/%d/%Y %H:%M")).to_csv("us.csv", index=False)
+    period = "--since", "2024-03-05", "--before", "2024-03-06"
+    assert (
+        str(csv_of("score", "lags.emlr", "us.csv", *period, "--by", "day").day[1]) == "2024-03-05"
+    )

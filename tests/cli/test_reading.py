@@ -63,6 +63,12 @@ FORMS = {
         ),
         [],
     ),
+    "two logs with other orders of columns": (
+        lambda t, p: Path(p).write_text(
+            t[:150].to_csv(index=False) + t.iloc[150:, ::-1].to_csv(index=False), "utf-8"
+        ),
+        [],
+    ),
     "gzip": (saved(compression="gzip"), []),
     "parquet": (lambda table, path: table.to_parquet(path), []),
     "json lines": (lambda t, p: t.to_json(p, orient="records", lines=True, date_format="iso"), []),
@@ -88,12 +94,35 @@ def test_codes_for_missing_values_stay_with_the_model(emlr, plant, options):
     plant.to_csv("coded.csv", index=False, na_rep="-200")
     said = emlr("fit", "coded.csv", "--target", "power", *options, "-o", "coded.emlr").stderr
     assert options or "-200 is taken for a code that means missing" in said
-    assert load("coded.emlr").model_.columns.na_values == (-200,)
+    columns = load("coded.emlr").model_.columns
+    gappy = {name: (-200,) for name in plant if plant[name].hasnans}
+    expected = ((-200,), {}) if options else ((), gappy)
+    assert (columns.na_values, columns.na_values_by_column) == expected
     for command in ("predict", "stream"):
         assert (
             emlr(command, "coded.emlr", "coded.csv").stdout
             == emlr(command, "model.emlr", "clean.csv").stdout
         )
+
+
+def test_a_found_code_does_not_reach_other_columns(emlr, csv_of):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"temp": rng.uniform(5, 30, 200), "mbar": rng.uniform(980, 1020, 200)})
+    log["y"] = log.temp + log.mbar
+    log.loc[:9, "temp"] = 999
+    log.to_csv("log.csv", index=False)
+    assert "with --number" in emlr("fit", "log.csv", "--target", "y", "-o", "m").stderr
+    Path("later.csv").write_text("temp,mbar\n20,999\n999,1000\n")
+    found = csv_of("predict", "m", "later.csv", "--status")
+    assert found.status.tolist() == ["ok", "missing input"]
+
+
+def test_a_brand_named_total_is_predicted(emlr, csv_of):
+    brands = pd.DataFrame({"brand": ["Q8", "B7", "Total"] * 30, "x": range(90)})
+    brands.assign(y=brands.x * 2).to_csv("a.csv", index=False)
+    for options in [], ["--ignore", "brand"]:
+        emlr("fit", "a.csv", "--target", "y", *options, "-o", "m")
+        assert len(csv_of("predict", "m", "a.csv")) == 90
 
 
 def test_fit_says_what_it_used(emlr, plant):

@@ -1,10 +1,15 @@
 """What a column's cells are taken to mean."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 
 from emlr_kit import EMLRRegressor
+from emlr_kit.core.kinds import judge
+from emlr_kit.core.tables import Table
+from tests.seeds import seeds
 
 
 def column(cells, name="x", delimiter=","):
@@ -79,19 +84,20 @@ def readings(seed):
     return pd.DataFrame(values).round({"co": 1, "nox": 0, "mbar": 0})
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(4)
 @pytest.mark.parametrize("code", [-200, -9999, -999.9, 9999, 32767, 3.4e38])
 def test_a_fault_code_is_recognised(read, seed, code):
     clean = readings(seed)
     clean.iloc[40:70, :2] = np.nan
     table = read(clean.fillna(code).to_csv(index=False))
     assert table.equals(clean)
-    assert table.attrs["na_values"] == [code]
+    assert table.attrs["na_values"] == {"co": [code], "nox": [code]}
     assert "60 cells in co, nox" in table.attrs["notes"][0]
+    assert table.attrs["notes"][0].endswith("name its column with numbers=.")
     assert read(clean.fillna(code).to_csv(index=False), numbers=["co"]).co[40] == code
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(4)
 def test_real_values_are_no_codes(read, seed):
     table = readings(seed).assign(
         stopped=lambda t: t.mbar.where(t.index > 50, 0),
@@ -99,8 +105,122 @@ def test_real_values_are_no_codes(read, seed):
         saturated=lambda t: t.nox.clip(upper=999),
         set_point=[-300, 0, 300] * 100,
     )
-    table.loc[:9, "co"] = 999  # a code there, but a reading in mbar
     assert read(table.to_csv(index=False)).equals(table.astype(float))
+
+
+@seeds(4)
+@pytest.mark.parametrize(
+    ("low", "high", "value"),
+    [(30, 80, 99.9), (40, 50, 99.9), (12, 16, 9.99), (1200, 1600, 999), (940, 960, 999)],
+    ids=["humidity", "steady humidity", "an offer", "a dear offer", "high pressure"],
+)
+def test_nines_that_could_be_readings_are_kept(read, seed, low, high, value):
+    cells = np.random.default_rng(seed).uniform(low, high, 200).round(2)
+    cells[::9] = value
+    table = read(column(cells))
+    assert table.x.tolist() == cells.tolist()
+    assert table.attrs["na_values"] == []
+
+
+@seeds(4)
+@pytest.mark.parametrize(("high", "code"), [(25, 99.9), (360, 999), (6000, 9999), (5000, -99)])
+def test_nines_beyond_any_reading_are_codes(read, seed, high, code):
+    cells = np.random.default_rng(seed).uniform(0, high, 200).round(2)
+    cells[::9] = code
+    assert read(column(cells)).x.isna().tolist() == (cells == code).tolist()
+
+
+@seeds(2)
+def test_a_code_holds_only_for_the_columns_that_it_was_found_in(read, seed):
+    frame = readings(seed).assign(y=lambda t: 2 * t.mbar)
+    frame.loc[:9, "co"] = 999
+    assert (frame.mbar == 999).any()
+    table = read(frame.to_csv(index=False))
+    assert table.attrs["na_values"] == {"co": [999]}
+    assert (table.co.isna().sum(), table.mbar.isna().sum()) == (10, 0)
+
+    model = EMLRRegressor(na_values=table.attrs["na_values"]).fit(table.drop(columns="y"), table.y)
+    later = pd.DataFrame({"co": [1, 999], "nox": 200, "mbar": 999})
+    assert model.status(later).tolist() == ["ok", "missing input"]
+    assert model.predict(later) == pytest.approx(1998, abs=0.5)
+    # The codes may also be passed to a fit that uses only some of the columns.
+    EMLRRegressor(na_values=table.attrs["na_values"]).fit(table[["mbar"]], table.y.to_numpy())
+
+
+def test_codes_may_be_given_by_column_or_for_all(read):
+    text = "a,b,c\n-1,-1,-1\n5,5,off\n6,6,on\n"
+    table = read(text, na_values={"a": -1, "c": [-1, "off"]})
+    assert table.isna().sum().to_dict() == {"a": 1, "b": 0, "c": 2}
+    assert table.attrs["na_values"] == {"a": [-1], "c": [-1, "off"]}
+    assert read(text, na_values=[-1]).attrs["na_values"] == [-1]
+
+    frame = readings(0)
+    frame.loc[:9, "co"] = -9999
+    found = read(frame.to_csv(index=False), na_values=[-1]).attrs["na_values"]
+    assert found == {"co": [-1, -9999], "nox": [-1], "mbar": [-1]}
+
+
+def test_a_found_code_is_also_missing_among_words(read):
+    frame = readings(0).assign(fuel=["gas", "oil", "9999"] * 100, item=["101", "A", "B"] * 100)
+    frame.loc[:9, ["co", "item"]] = 9999, "9999"
+    table = read(frame.to_csv(index=False))
+    assert table.attrs["na_values"] == {"co": [9999], "fuel": [9999]}
+    assert list(table.fuel.cat.categories) == ["gas", "oil"]
+
+
+@pytest.mark.parametrize(("mark", "thousands"), [".,", ",."])
+def test_a_minus_may_come_last(read, mark, thousands):
+    values = np.arange(-40, 10) * 51.02
+    cells = [f"{abs(each):_.2f}{'-' * int(each < 0)}" for each in values]
+    cells = [cell.replace(".", mark).replace("_", thousands) for cell in cells]
+    assert read(column(cells, delimiter=";")).x.tolist() == pytest.approx(values)
+
+
+def test_whole_numbers_with_a_minus_last_are_refused_unless_they_are_grades(read):
+    with pytest.raises(ValueError, match="column 'x': '1-' is not a number"):
+        read(column(f"{each}-" for each in range(1, 50)))
+    assert read(column(["1+", "1", "1-", "2+", "2", "2-"] * 9)).x.dtype == "category"
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ([1, 2, 3, "N", "R"] * 8, "categories"),
+        ([f"{each:02}" for each in range(30)] * 2 + ["1"], "categories"),
+        ([f"lot-{each}" for each in range(40)], "an identifier"),
+        (list(pd.date_range("2024", periods=40, freq="h").astype(str)), "dates or times"),
+    ],
+)
+def test_a_file_and_a_data_frame_are_judged_alike(read, cells, kind):
+    assert read(column(cells)).attrs["kinds"]["x"] == kind
+    assert judge(Table(pd.DataFrame({"x": cells})), 0) == kind
+
+
+@pytest.mark.parametrize(
+    ("text", "keywords", "message"),
+    [
+        ("x,y\n1,2\n", {"ignore": ["zz"]}, "no column 'zz' for ignore="),
+        ("x,y\n1,2\n", {"categories": ["zz"]}, "no column 'zz' for categories="),
+        ("x,y\n1,2\n", {"numbers": ["zz"]}, "no column 'zz' for numbers="),
+        ("x,y\n1,2\n", {"na_values": {"zz": 1}}, "no column 'zz' for na_values="),
+        ("x:y\n1:2\n", {"numbers": ["zz"]}, "set delimiter="),
+        ("x,y\n1,2\n", {"delimiter": "ab"}, "delimiter='ab' is neither"),
+        ("x,y\n1,2\n", {"encoding": "zz"}, "encoding= names no"),
+        ("x,y\n1,2\n".encode("utf-16-le"), {}, "try encoding="),
+        (b"x\x81,y\n1,2\n", {}, "try encoding="),
+        ("x °C,y\n1,2\n".encode() + b"\xff,3\n", {}, "try encoding="),
+        ('{"x °C": 1}\n'.encode() + b"\xff\n", {}, "try encoding="),
+        ("x,y\n1.5,2\n2.5,2\n<1,3\n", {}, "add na_values='<1'"),
+        ("x;y\n1,234;1\n2,500;2\n", {}, "Add decimal='.' or decimal=','"),
+        ('x,y\n1.5,1\n2.5,1\n"2,5",1\n', {}, "or set decimal="),
+        ("t,y\n2024-01-01,2\n", {"date_format": "%d.%m.%Y"}, "fit date_format='%d.%m.%Y'"),
+        ("t,y\n2024-01-01,2\n", {"date_format": "%d %d"}, "date_format='%d %d' is no format"),
+    ],
+)
+def test_errors_speak_of_keywords(read, text, keywords, message):
+    with pytest.raises(ValueError, match=re.escape(message)) as error:
+        read(text, **keywords)
+    assert "--" not in str(error.value)
 
 
 def test_the_estimator_takes_the_table(read):

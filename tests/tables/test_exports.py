@@ -5,6 +5,9 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+import xlsxwriter
+
+from tests.seeds import seeds
 
 TIMES = pd.date_range("2021-03-09 22:00", periods=60, freq="2h")
 FLOW = np.arange(60) * 1.25 + 0.5
@@ -79,6 +82,73 @@ def test_rows_that_only_resemble_totals_stay(read):
     assert len(read("x,y\n" + "0,5\n" * 30)) == 30
 
 
+@seeds(3)
+@pytest.mark.parametrize("keywords", [{}, {"ignore": ["brand"]}, {"categories": ["brand"]}])
+@pytest.mark.parametrize("n_rows", [5, 54, 200])
+def test_a_brand_named_total_is_a_category(read, seed, keywords, n_rows):
+    rng = np.random.default_rng(seed)
+    brands = rng.permutation(["Q8", "B7"] * 300 + ["Total"] * n_rows)
+    table = pd.DataFrame({"brand": brands, "litres": rng.gamma(2, 20, len(brands)).round(1)})
+    for saved in table, table.sort_values("brand"):
+        assert read(saved.to_csv(index=False), **keywords).litres.tolist() == saved.litres.tolist()
+
+
+@pytest.mark.parametrize("units", [["Unit 1", "Unit 2", "Unit 3"], ["Boiler", "Kiln", "Mill"]])
+def test_subtotals_among_categories_are_left_out(read, units):
+    text = "unit,flow\n"
+    for unit, flows in zip(units, np.split(FLOW, 3), strict=True):
+        text += "".join(f"{unit},{flow}\n" for flow in flows)
+        text += f"Total,{flows.sum():.1f}\nAverage,{flows.mean()}\n"
+    assert read(text + f"Grand total,{FLOW.sum()}\n").flow.tolist() == FLOW.tolist()
+
+
+@pytest.mark.parametrize("saved_as", ["csv", "small blocks", "xlsx"])
+@pytest.mark.parametrize("later", ["stamp,heat,flow", "heat,flow,stamp", "Stamp,Heat,Flow"])
+def test_joined_logs_are_read_by_name(read, monkeypatch, saved_as, later):
+    log = pd.DataFrame({"stamp": TIMES, "flow": FLOW, "heat": HEAT})
+    middle = log[20:40][later.lower().split(",")]
+    rows = [list(log), *log[:20].values, later.split(","), *middle.values]
+    joined = pd.DataFrame([*rows, list(log), *log[40:].values])
+    if saved_as == "small blocks":
+        monkeypatch.setattr("emlr_kit.tables.sources.BLOCK_BYTES", 100)
+        monkeypatch.setattr("emlr_kit.tables.layout.HEAD_ROWS", 5)
+    save = joined.to_excel if saved_as == "xlsx" else joined.to_csv
+    save(file := io.BytesIO(), header=False, index=False)
+    table = read(file.getvalue())
+    assert table.to_dict("list") == log.to_dict("list")
+    said = ["Line 22 is another header, and the rows below it are read by its names."]
+    assert table.attrs["notes"] == said
+
+
+def test_a_later_header_may_have_other_columns(read):
+    table = read("a,b,c\n1,2,3\n4,5,6\nb,a,d\n8,7,9\n")
+    np.testing.assert_array_equal(table, [[1, 2, 3], [4, 5, 6], [7, 8, np.nan]])
+    assert table.attrs["notes"][0].endswith(
+        "on: c. Left out, since the first header lacks them: d."
+    )
+
+
+def test_categories_that_are_named_like_columns_are_no_header(read):
+    assert read("A,B,y\nA,B,1\nB,A,NA\nB,A,3\nB,B,\n").A.tolist() == list("ABBB")
+
+
+def test_a_workbooks_errors_are_counted_and_its_durations_read(read):
+    with xlsxwriter.Workbook(file := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["running", "flow", "grade"])
+        sheet.write_column(1, 0, np.arange(60) / 24, book.add_format({"num_format": "[h]:mm:ss"}))
+        sheet.write_column(1, 1, FLOW)
+        sheet.write_column(1, 2, ["A", "B"] * 30)
+        for row in 5, 6, 7, 61, 62:  # the last two are filled down past the data
+            sheet.write_formula(row, 1, "=1/0", None, "#DIV/0!")
+            sheet.write_formula(row, 2, "=Z0", None, "#REF!")
+    table = read(file.getvalue())
+    assert table.running.tolist() == pd.to_timedelta(range(60), unit="h").tolist()
+    assert table.flow.dropna().tolist() == np.delete(FLOW, [4, 5, 6]).tolist()
+    assert list(table.grade.cat.categories) == ["A", "B"]
+    assert table.attrs["notes"] == ["'#DIV/0!' among numbers counts as missing: 3 cells in flow."]
+
+
 def test_a_first_row_of_status_words_is_data(read):
     assert len(read("flow,heat\nBad,No Data\n" + lines("{a},{b}"))) == 61
 
@@ -91,6 +161,7 @@ def test_a_hidden_sheet_is_passed_over(read):
         book.sheets["Old"].sheet_state = "hidden"
         book.book.active = 2
     assert read(file.getvalue()).x.tolist() == FLOW.tolist()
+    assert "Use sheet= for another" in read(file.getvalue()).attrs["notes"][0]
     assert read(file.getvalue(), sheet="Old").x.tolist() == (-FLOW).tolist()
 
 
@@ -158,7 +229,7 @@ def test_times_that_are_only_digits(read, form):
 
 def test_a_code_is_known_in_float32(read):
     flow = np.where(np.arange(60) % 10, FLOW, -999.9).astype(np.float32)
-    assert read(pd.DataFrame({"flow": flow}).to_parquet()).attrs["na_values"] == [-999.9]
+    assert read(pd.DataFrame({"flow": flow}).to_parquet()).attrs["na_values"] == {"flow": [-999.9]}
 
 
 def test_the_unit_of_a_ratio_is_no_reading(read):
