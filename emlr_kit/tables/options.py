@@ -1,11 +1,12 @@
-"""How to read a data file, and what the user calls each setting."""
+"""How to read a data file, and what the user calls each setting.
+
+`emlr --help` imports this module, so it must not import NumPy or pandas.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
-
-from emlr_kit.core.tables import label_of
 
 Codes = Iterable[float | str] | float | str
 # The options whose names are not those of `read_table`'s keywords.
@@ -48,5 +49,9 @@ class ReadOptions:
 
 
 def _spelt(codes: Codes) -> tuple[str, ...]:
-    several = isinstance(codes, Iterable) and not isinstance(codes, str)
-    return tuple(map(label_of, codes if several else [codes]))  # type: ignore[arg-type]
+    """As a file would have them: -200.0 is "-200"."""
+    if isinstance(codes, str):
+        return (codes,)
+    if isinstance(codes, Iterable):
+        return tuple(text for code in codes for text in _spelt(code))
+    return (str(codes).removesuffix(".0"),)
