@@ -38,7 +38,7 @@ TOTAL = r"(?i:(grand |sub)?(totals?|sum|average|avg|mean|summe|gesamt|mittelwert
 
 _SPACES = " \xa0\u202f"
 THOUSANDS_MARKS = f"'\u2019{_SPACES}"  # and the point or comma that is not the decimal mark
-_QUANTITY = r"[-+(]?[$€£¥<>]? ?-?\d[\d.,]* ?([^\d_-]{0,8}|-)"  # such as 12 kg, 5% or <0.1
+_QUANTITY = r"[-+(]?[$€£¥<>]? ?-?\d[\d.,]* ?[^\d_-]{0,8}"  # such as 12 kg, 5% or <0.1
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 DATE = (
@@ -48,7 +48,7 @@ DATE = (
 # A date and a time with no separators. A T or a zone tells it from a number.
 _COMPACT_TIME = r"(?:19|20)\d{6}(?:T\d{4}|\d{4}(?:\d\d)? ?(?:z|[a-z]{3}|[-+]\d\d)).*"
 _CLOCK = rf"\d\d?:\d\d(?:(?:[:.{_SPACES}]|[ap]\.?[{_SPACES}]?m).*)?"
-_DURATION = r"(?:-?\d+ days?,? \+?)?\d+:\d\d:\d\d(?:[.,]\d+)?"
+_DURATION = r"(?:-?\d{1,5} days?,? \+?)?\d{1,6}:\d\d:\d\d(?:[.,]\d+)?"
 TIME = rf"(?i:(?:[a-z]+,? )?(?:{DATE})(?:[T_,{_SPACES}].*)?|{_COMPACT_TIME}|{_CLOCK}|{_DURATION})$"
 _SURELY_TIME = r".*(\d{4}|[A-Za-z]{3}|:\d\d:|[ T]\d\d?:).*"  # unlike 10-1-2 or 1:10
 _TIME_NAME = re.compile(r"date|datum|time|zeit|clock|hour|day", re.IGNORECASE)
@@ -63,9 +63,9 @@ _ID_NAME = re.compile(
 
 def _number(mark: str, thousands: str) -> str:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}{THOUSANDS_MARKS}]\d{{3}})+)"
-    plain = rf"[-+−]?(({whole}(\{mark}\d*)?|\{mark}\d+)(e[+-]?\d+)?|inf|infinity)"
-    # Accounting systems put the minus last. With no decimals, as in 2-, it may be a grade.
-    return rf"(?i:{plain}|{whole}\{mark}\d+-|true|false)"
+    unsigned = rf"({whole}(\{mark}\d*)?|\{mark}\d+)"
+    # Accounting systems put the minus last.
+    return rf"(?i:[-+−]?({unsigned}(e[+-]?\d+)?|inf|infinity)|{unsigned}-|true|false)"
 
 
 NUMBER = {".": _number(".", ","), ",": _number(",", ".")}  # by decimal mark
@@ -96,6 +96,8 @@ def judge_text(
         return float(counts[fits(texts, pattern)].sum() / counts.sum())
 
     numbers = fits(texts, "|".join(NUMBER.values()))
+    if fits(texts, r"\d\+").any():  # beside 2+, the text 2- is a grade
+        numbers = numbers & ~fits(texts, r"\d-")
     whole = fits(texts, r"\d+")
     if whole.all() and len(texts) == counts.sum() > 1 and _ID_NAME.search(name):
         return "an identifier"

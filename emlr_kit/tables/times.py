@@ -14,8 +14,8 @@ from emlr_kit.tables.cells import trimmed
 from emlr_kit.tables.options import ReadOptions
 
 _PARTS = (
-    rf"(?i)^(?:[a-z]+,? )??(?P<date>{DATE})?(?:(?P<days>-?\d+) days?)?[ T_,+]*"
-    r"(?:(?P<hour>\d+)[:.](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)?(?:[.,:](?P<fraction>\d+))?)?"
+    rf"(?i)^(?:[a-z]+,? )??(?P<date>{DATE})?(?:(?P<days>-?\d{{1,5}}) days?)?[ T_,+]*"
+    r"(?:(?P<hour>\d{1,6})[:.](?P<minute>\d\d?)(?:[:.](?P<second>\d\d?)?(?:[.,:](?P<fraction>\d+))?)?"
     r" ?(?:(?P<half>[ap])\.? ?m\b\.?)? ?"
     r"(?:(?P<offset>z|utc|(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?)(?: ?[\[(].*| [a-z]+)?|(?P<rest>.*)))?$"
 )
@@ -36,9 +36,10 @@ def read_times(name: str, cells: Any, options: ReadOptions, notes: list[str]) ->
     sample = cells.drop_null()[:_SAMPLE]
     if has_format(sample, options):
         return _formatted(cells, options)
-    for iso in pa.timestamp("us"), pa.timestamp("us", "UTC"):
+    # Arrow is much the faster, but would take the end of 13:00-14:00 for an offset.
+    for zone in [None] if fits(sample, r".* \d\d:\d\d-.*").any() else [None, "UTC"]:
         try:
-            return cells.cast(iso).to_pandas()
+            return cells.cast(pa.timestamp("us", zone)).to_pandas()
         except pa.ArrowInvalid:
             continue
     if fits(sample, r"\d+([.,]\d+)?(e\+\d+)?").sum() > len(sample) / 2:

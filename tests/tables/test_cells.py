@@ -49,7 +49,7 @@ def test_a_word_among_numbers_is_missing(read, word):
     assert read(column([*np.arange(30) / 4, word])).x.isna().tolist() == [False] * 30 + [True]
 
 
-@pytest.mark.parametrize("cell", ["12 kg", "<0.1", "about 3", "(4.5)", "5-"])
+@pytest.mark.parametrize("cell", ["12 kg", "<0.1", "about 3", "(4.5)", "5+"])
 def test_a_quantity_among_numbers_gets_a_message(read, cell):
     with pytest.raises(ValueError, match=r"Line 32, column 'x': .* is not a number"):
         read(column([*np.arange(30) / 4, cell]))
@@ -176,9 +176,8 @@ def test_a_minus_may_come_last(read, mark, thousands):
     assert read(column(cells, delimiter=";")).x.tolist() == pytest.approx(values)
 
 
-def test_whole_numbers_with_a_minus_last_are_refused_unless_they_are_grades(read):
-    with pytest.raises(ValueError, match="column 'x': '1-' is not a number"):
-        read(column(f"{each}-" for each in range(1, 50)))
+def test_whole_numbers_with_a_minus_last_are_read_unless_they_are_grades(read):
+    assert read(column(["3-", "2-", "1-", "0", "1"] * 9)).x.tolist() == [-3, -2, -1, 0, 1] * 9
     assert read(column(["1+", "1", "1-", "2+", "2", "2-"] * 9)).x.dtype == "category"
 
 

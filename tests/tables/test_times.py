@@ -77,9 +77,10 @@ def test_offsets_give_the_same_instants_even_beside_a_bad_cell(read, stamps, par
     assert "'Bad' among times counts as missing: 1 cell in at" in table.attrs["notes"][0]
 
 
-def test_the_end_of_a_span_is_no_offset(read):
+@pytest.mark.parametrize("form", ["%d.%m.%Y %H:%M", "%Y-%m-%d %H:%M"])
+def test_the_end_of_a_span_is_no_offset(read, form):
     starts = pd.date_range("2024-01-13", periods=48, freq="h")
-    spans = [f"{t:%d.%m.%Y %H:%M}-{t.hour + 1:02}:00" for t in starts]
+    spans = [f"{t:{form}}-{(t.hour + 1) % 24:02}:00" for t in starts]
     assert read(csv(spans))["at"].tolist() == starts.tolist()
 
 
