@@ -11,7 +11,6 @@ from emlr_kit import storage
 from emlr_kit.cli.console import say
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns, suggestion
-from emlr_kit.core.lags import empty_memory
 from emlr_kit.core.model import Model
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader
@@ -74,7 +73,7 @@ def open_reader(
 
 
 def rows_before(data: str, needs: Needs, reading: ReadOptions) -> pd.DataFrame | None:
-    """A file's rows from before --since, for lags to remember."""
+    """A file's rows from before --since, for terms to remember."""
     if not reading.since or is_pipe(data):
         return None
     earlier = replace(reading, since=None, before=reading.since)
@@ -83,8 +82,8 @@ def rows_before(data: str, needs: Needs, reading: ReadOptions) -> pd.DataFrame |
 
 
 def memory_before(data: str, needs: Needs, reading: ReadOptions) -> Floats:
-    """What the lags remember at the first row that is wanted."""
-    memory = empty_memory(needs.columns.lags)
+    """What the terms remember at the first row that is wanted."""
+    memory = needs.columns.empty_memory()
     if len(memory) and (earlier := rows_before(data, needs, reading)) is not None:
         needs.columns.encode(earlier, memory=memory)
     return memory

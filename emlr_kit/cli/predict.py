@@ -26,11 +26,12 @@ def predict(
     reading: ReadOptions,
 ) -> None:
     fitted, needs = open_model(model, next_row)
-    columns, counts = fitted.columns, np.zeros(len(STATUSES), np.int64)
+    columns = fitted.columns
+    counts = np.zeros(len(STATUSES), np.int64)
     reader = open_reader(data, needs, reading, {"--keep": keep}, labelled=False)
     memory = memory_before(data, needs, reading)
     with csv_output(output, result_names(keep, interval, status)) as csv, progress() as advance:
-        for values, block in oldest_first(reader, sort=True) if columns.lags else reader:
+        for values, block in oldest_first(reader, sort=True) if columns.has_memory else reader:
             rows = columns.encode(table := Table(values), memory=memory)
             leaves = fitted.route(rows)
             statuses = fitted.status(rows, columns.unseen(table), leaves)
@@ -39,7 +40,7 @@ def predict(
                 results.extend(fitted.intervals(rows, interval, leaves).T)
             results += [pa.array(STATUSES).take(statuses)] if status else []
             results += kept(block, keep)
-            if columns.lags:  # back in the file's order
+            if columns.has_memory:  # back in the file's order
                 results = [each.take(np.argsort(block.lines)) for each in results]
             csv.write(results)
             counts += np.bincount(statuses, minlength=len(STATUSES))

@@ -18,7 +18,6 @@ from emlr_kit.cli.inputs import (
     say_notes,
 )
 from emlr_kit.cli.output import csv_output
-from emlr_kit.core.lags import empty_memory
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Rows
 from emlr_kit.tables.whole import mask_codes, read_column, read_dated
@@ -57,7 +56,7 @@ def score(
     if not (y := labels[needs.target]).count():
         reason = no_labels(needs.target, reader.source.names)
         raise ValueError(f"{reason}, so nothing can be scored. Name the labels with --target.")
-    if scored.has_lags and (earlier := rows_before(data, needs, reading)) is not None:
+    if scored.has_memory and (earlier := rows_before(data, needs, reading)) is not None:
         scored.run(earlier, np.full(len(earlier), np.nan))
     results = scored.run(rows.values, y.to_numpy())
     errors = _errors(y, results)[y.notna()]
@@ -75,8 +74,9 @@ def score(
 class _Saved:
     def __init__(self, path: Path, interval: float | None, next_row: bool) -> None:
         self._model, self.needs = open_model(path, next_row)
-        self._coverage, self._memory = interval or _COVERAGE, empty_memory(self._model.columns.lags)
-        self.has_lags = bool(self._model.columns.lags)
+        self._coverage = interval or _COVERAGE
+        self._memory = self._model.columns.empty_memory()
+        self.has_memory = self._model.columns.has_memory
         self.remark = f"Model {self._model.fingerprint}; coverage should be {self._coverage:g}."
 
     def may_predict(self, labels: pd.Series) -> bool:
@@ -105,8 +105,9 @@ class _Graph:
             raise ValueError(
                 f"{path} was not exported with --interval {interval}. Export it again."
             )
-        self.needs, self.run = Needs(graph.columns, graph.target), graph.run
-        self.has_lags = graph.has_lags
+        self.needs = Needs(graph.columns, graph.target)
+        self.run = graph.run
+        self.has_memory = graph.has_lags
         self.remark = f"Model {graph.fingerprint}" if graph.fingerprint else "The graph"
         self.remark += ", learning as it went" * graph.learning
         self.remark += (

@@ -1,4 +1,4 @@
-"""Names for the array types that cross module boundaries."""
+"""Names for the array types that cross module boundaries, and the least that numbers need."""
 
 from typing import Any
 
@@ -11,6 +11,11 @@ Flags = NDArray[np.bool_]
 Records = NDArray[Any]  # a structured dtype, whose fields kernels read by name
 
 LARGEST = 1e100  # no larger value is learned from, so that sums of squares cannot overflow
+
+
+def exact(number: float) -> str:
+    """The shortest text that reads back as this very number."""
+    return repr(float(number)).removesuffix(".0")
 
 
 def read_only(values: Floats) -> Floats:

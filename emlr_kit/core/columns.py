@@ -11,7 +11,7 @@ import pandas as pd
 
 from emlr_kit.core.arrays import Flags, Floats, Records
 from emlr_kit.core.kinds import check_categories, judge
-from emlr_kit.core.lags import Lag, advance_rows, empty_memory, pack_filters
+from emlr_kit.core.lags import formerly, pack_filters
 from emlr_kit.core.quality.codes import (
     Code,
     CodesByColumn,
@@ -24,18 +24,22 @@ from emlr_kit.core.quality.codes import (
     without_codes,
 )
 from emlr_kit.core.tables import Table, is_missing, label_of, number_of
+from emlr_kit.core.terms.lags import Lag
+from emlr_kit.core.terms.protocol import Term
+from emlr_kit.core.terms.stepping import PackedTerms, advance_rows, pack_terms
 
 MAX_COLUMNS = 2_000
 
 
+@formerly("lags", "terms")
 @dataclass(frozen=True)
 class Columns:
     """What a model knows of its input table.
 
-    A *feature* is a column that the model uses, or a lagged term. Features are numbered with the
-    numeric columns first, then the lagged terms, then the categorical columns, each group in
-    training order. In an encoded row a category is its position in `categories[name]`, and NaN is
-    a missing value or an unseen category.
+    A *feature* is a column that the model uses, or a term that is derived from such columns.
+    Features are numbered with the numeric columns first, then the terms, then the categorical
+    columns, each group in training order. In an encoded row a category is its position in
+    `categories[name]`, and NaN is a missing value or an unseen category.
     """
 
     names: tuple[str, ...]  # every training column, in order
@@ -46,12 +50,15 @@ class Columns:
     na_values: tuple[Code, ...] = ()  # these mean missing, in any column and in the target
     # And these in one column. The target's are under its name.
     na_values_by_column: CodesByColumn = field(default_factory=dict)
-    lags: tuple[Lag, ...] = ()
+    terms: tuple[Term, ...] = ()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "packed_terms"}
 
     @cached_property
     def numeric(self) -> tuple[str, ...]:
         """The features that an equation can have a slope for."""
-        return (*self.inputs, *(lag.name for lag in self.lags))
+        return (*self.inputs, *(term.name for term in self.terms))
 
     @cached_property
     def features(self) -> tuple[str, ...]:
@@ -61,6 +68,34 @@ class Columns:
     def required(self) -> tuple[str, ...]:
         """The columns that a table must have."""
         return (*self.inputs, *self.categories)
+
+    @property
+    def lags(self) -> tuple[Lag, ...]:
+        return tuple(term for term in self.terms if isinstance(term, Lag))
+
+    @cached_property
+    def packed_terms(self) -> PackedTerms:
+        return pack_terms(self.terms, self.inputs)
+
+    @cached_property
+    def memory_size(self) -> int:
+        return sum(term.memory_size for term in self.terms)
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether a row's terms depend on earlier rows, which must then come in order."""
+        return self.memory_size > 0
+
+    def empty_memory(self) -> Floats:
+        """What the terms remember before any row."""
+        return np.full(self.memory_size, np.nan)
+
+    def derive(self, rows: Floats, memory: Floats | None = None) -> None:
+        """Fill in the terms of consecutive encoded rows, in C order. Any `memory` moves on."""
+        memory = self.empty_memory() if memory is None else memory
+        if memory.shape != (self.memory_size,) or not memory.flags.c_contiguous:
+            raise ValueError(f"memory must be a contiguous array of {self.memory_size} numbers.")
+        advance_rows(self.packed_terms, memory, rows, np.zeros(0))
 
     @cached_property
     def filters(self) -> Records:
@@ -135,7 +170,7 @@ class Columns:
     ) -> Floats:
         """Turn a table into rows of shape (n, features), matching columns by name if it has any.
 
-        Lags take the rows as consecutive. They start from rest, or else from `memory`, which then
+        Terms take the rows as consecutive. They start from rest, or else from `memory`, which then
         advances. The result may share memory with X, and may be in C or Fortran order.
         """
         table = X if isinstance(X, Table) else Table(X)
@@ -154,9 +189,10 @@ class Columns:
             else:
                 missing = self.missing_codes(name)
                 rows[:, feature] = missing.as_missing(table.numbers(position, missing.labels))
-        if self.lags:
+        if self.has_memory:
             require_oldest_first(table)
-            advance_rows(self.filters, empty_memory(self.lags) if memory is None else memory, rows)
+        if self.terms:
+            self.derive(rows, memory)
         return rows
 
     def unseen(self, X: Any) -> Flags:
@@ -194,19 +230,18 @@ class Columns:
     def encode_cells(self, cells: Mapping[str, Any]) -> list[float]:
         """Encode one row's named cells. An absent cell is missing, and an extra one is ignored.
 
-        With no earlier rows to remember, a lagged term is at rest at its column's value.
+        Its terms have no earlier rows to remember, so a lag is at rest at its column's value.
         """
         numbers = [
             number_of(cells.get(name), name, self.missing_codes(name).labels)
             for name in self.inputs
         ]
-        row = without_codes(self.input_codes, np.array(numbers)).tolist() + [np.nan] * len(
-            self.lags
-        )
-        if self.lags:
-            advance_rows(self.filters, empty_memory(self.lags), rows := np.array([row]))
-            row = rows[0].tolist()
-        return [*row, *(self.code_of(name, cells.get(name)) for name in self.categories)]
+        row = np.full(len(self.features), np.nan)
+        row[: len(numbers)] = without_codes(self.input_codes, np.array(numbers))
+        row[len(self.numeric) :] = [self.code_of(name, cells.get(name)) for name in self.categories]
+        if self.terms:
+            self.derive(row[None])
+        return row.tolist()  # type: ignore[no-any-return]
 
     def code_of(self, name: str, value: Any) -> float:
         return np.nan if is_missing(value) else self.codes[name].get(label_of(value), np.nan)

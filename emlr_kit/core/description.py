@@ -7,9 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from emlr_kit.core.arrays import exact
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality.codes import Code
-from emlr_kit.core.rules import Condition, Range, bounds_of, condition_texts, exact
+from emlr_kit.core.rules import Condition, Range, bounds_of, condition_texts
 
 _LEAVES_IN_A_REPR = 20
 _POSITIONS_NAMED = 10
@@ -105,14 +106,8 @@ def input_provisos(model: Model, digits: int | None = None) -> list[str]:
         sharing[_codes_text(codes)].append(name)
     for text, names in sharing.items():
         lines.append(f"In {', '.join(names)}, these values mean missing: {text}.")
-    if columns.lags:
-        lines.append(
-            "At each row, lag(x, delay, time_constant) moves 1 - exp(-1 / time_constant) of the "
-            "way to what x was delay rows earlier. Its coefficient is a gain. The last good "
-            "value stands in for an x that is missing, or that is not:"
-        )
-        good = {lag.column: _span([lag.low, lag.high], None, 0) for lag in columns.lags}
-        lines += [f"  {name} {limits or 'finite'}" for name, limits in good.items()]
+    for kind in dict.fromkeys(type(term) for term in columns.terms):
+        lines += kind.definition([term for term in columns.terms if type(term) is kind])
     if model.guarded and model.slopes.any():
         lines.append("In equations, though not in rules, each input is held:")
         for j in np.flatnonzero(model.slopes.any(axis=0)):
@@ -165,7 +160,7 @@ def _headline(model: Model) -> str:
 def _notes(model: Model) -> list[str]:
     notes = [_ERRORS_MEASURED[model.validation]]
     notes += [f"Left out: {name} ({reason})." for name, reason in model.columns.left_out.items()]
-    notes += _dynamics(model)
+    notes += _remarks(model)
     if count := len(model.outliers):
         named = ", ".join(map(str, model.outliers[:_POSITIONS_NAMED].tolist()))
         more = f" and {count - _POSITIONS_NAMED:,} more" if count > _POSITIONS_NAMED else ""
@@ -176,19 +171,14 @@ def _notes(model: Model) -> list[str]:
     return [*notes, *model.findings]
 
 
-def _dynamics(model: Model) -> list[str]:
-    """Each lag in an engineer's terms, and the signs that were imposed."""
-    columns, lines = model.columns, []
-    for j, lag in enumerate(columns.lags, len(columns.inputs)):
-        low, high = (f"{end(model.slopes[:, j]):.3g}" for end in (np.min, np.max))
-        gain = low if low == high else f"from {low} to {high} by leaf"
-        lines.append(
-            f"Lag of {lag.column}: delay {lag.delay}, time constant {lag.time_constant:g} "
-            f"(in rows), gain {gain}."
-        )
+def _remarks(model: Model) -> list[str]:
+    """What each term has to say of its slopes, and the signs that were imposed."""
+    columns = model.columns
+    numbered = enumerate(columns.terms, len(columns.inputs))
+    lines = [remark for j, term in numbered if (remark := term.remark(model.slopes[:, j]))]
     for sign, never in ((1, "negative"), (-1, "positive")):
         if signed := [columns.inputs[j] for j in np.flatnonzero(model.slope_signs == sign)]:
-            what = "total gain" if columns.lags else "slope"
+            what = "total gain" if any(term.gain_of for term in columns.terms) else "slope"
             lines.append(f"In every leaf the {what} is never {never} for: {', '.join(signed)}.")
     return lines
 

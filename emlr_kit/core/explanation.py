@@ -42,7 +42,7 @@ class Explanation:
 
 
 def explain(model: Model, cells: Mapping[str, Any], encoded: Floats | None = None) -> Explanation:
-    """Explain one row, given as from `Columns.cells`, and as `encoded` if its lags are known."""
+    """Explain one row, given as from `Columns.cells`, and as `encoded` if its past is known."""
     columns = model.columns
     row = np.array([columns.encode_cells(cells) if encoded is None else encoded])
     leaves = model.route(row)

@@ -1,15 +1,17 @@
 """Lagged terms: a column some rows late, through a first-order lag."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
 from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.compiler import inline, lean_kernel
+from emlr_kit.core.terms.lags import MAX_DELAY, Lag
 
-MAX_DELAY = 10_000  # rows; the memory holds one value for each
+__all__ = ["MAX_DELAY", "Lag", "advance", "advance_rows", "empty_memory", "pack_filters"]
+
+Class = TypeVar("Class")
 
 FILTER = np.dtype(
     [
@@ -22,34 +24,6 @@ FILTER = np.dtype(
         ("high", "f8"),
     ]
 )
-
-
-@dataclass(frozen=True)
-class Lag:
-    """At each row the term moves `rate` of the way to the column's value `delay` rows earlier.
-
-    A value that is missing, or outside [low, high], counts as a repeat of the last good one.
-    Before the first good value the term is missing; the plant is then taken to have rested there.
-    """
-
-    column: str
-    delay: int
-    time_constant: float  # in rows; zero for a pure delay
-    low: float
-    high: float
-
-    @property
-    def name(self) -> str:
-        return f"lag({self.column}, delay={self.delay}, time_constant={self.time_constant:g})"
-
-    @property
-    def rate(self) -> float:
-        return -math.expm1(-1 / self.time_constant) if self.time_constant else 1.0
-
-    @property
-    def memory_size(self) -> int:
-        """The term's value, then the column's from this row back to `delay` rows earlier."""
-        return self.delay + 2
 
 
 def pack_filters(lags: Sequence[Lag], inputs: Sequence[str]) -> Records:
@@ -85,6 +59,22 @@ def advance(filters: Records, memory: Floats, row: Floats) -> None:
 
 @lean_kernel
 def advance_rows(filters: Records, memory: Floats, rows: Floats) -> None:
-    """`advance` through consecutive rows, shape (n, features), in C order."""
     for row in rows:
         advance(filters, memory, row)
+
+
+def formerly(old: str, new: str) -> Callable[[Class], Class]:
+    """Let a dataclass take a field by its former name too."""
+
+    def decorate(cls: Any) -> Any:
+        start = cls.__init__
+
+        def __init__(self: Any, *values: Any, **fields: Any) -> None:
+            if old in fields:
+                fields[new] = fields.pop(old)
+            start(self, *values, **fields)
+
+        cls.__init__ = __init__
+        return cls
+
+    return decorate

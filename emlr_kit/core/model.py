@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.evaluation import Equations, flatten, predict, route
 from emlr_kit.core.intervals import COVERAGES, check_coverage, normal_quantile, widen
+from emlr_kit.core.lags import formerly
 from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.tree import Tree
 
@@ -28,6 +29,7 @@ UNBOUNDED = (-math.inf, math.inf)
 _FINGERPRINT_DIGITS = 12  # short enough to read out, and two models share it once in 10¹⁴
 
 
+@formerly("lag_memory", "term_memory")
 @dataclass(frozen=True, eq=False)
 class Model:
     """A tree with L leaves, and equations in d numeric features.
@@ -67,12 +69,16 @@ class Model:
     outliers: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     # Sentences for the summary, on what the fit noticed in the history or decided for the user.
     findings: tuple[str, ...] = ()
-    # What the lags remembered at the end of training, as `lags.advance` keeps it.
-    lag_memory: Floats = field(default_factory=lambda: np.zeros(0))
+    # What the terms remembered at the end of training.
+    term_memory: Floats = field(default_factory=lambda: np.zeros(0))
 
     @property
     def n_leaves(self) -> int:
         return self.tree.n_leaves
+
+    @property
+    def lag_memory(self) -> Floats:
+        return self.term_memory
 
     @property
     def target_codes(self) -> MissingCodes:
@@ -99,7 +105,7 @@ class Model:
         """A digest of all that decides a prediction, its interval and its status."""
         columns = self.columns
         words: list[Any] = [self.target, columns.numeric, columns.categories, columns.na_values]
-        words.append(list(map(astuple, columns.lags)))
+        words.append([list(term.fields().values()) for term in columns.terms])
         if columns.na_values_by_column:  # so that a model from before them keeps its fingerprint
             words.append(columns.na_values_by_column)
         digest = hashlib.sha256(json.dumps(words).encode())

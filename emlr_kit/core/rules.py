@@ -7,12 +7,8 @@ from itertools import compress
 
 import numpy as np
 
+from emlr_kit.core.arrays import exact
 from emlr_kit.core.model import Model
-
-
-def exact(number: float) -> str:
-    """The shortest text that reads back as this very number."""
-    return repr(float(number)).removesuffix(".0")
 
 
 @dataclass(frozen=True)

@@ -62,11 +62,15 @@ def numeric_column(parameter: str, key: Any, columns: Columns) -> str:
 def pack_signs(slope_signs: Ints, columns: Columns, movable: Flags) -> Ints:
     """For each of [level, slopes], ±k if it is part of the k-th signed gain, or else zero.
 
-    A column's gain is the sum of its own slope and its lagged terms'. `movable`, shape (d,), is
-    False for the slopes that must stay zero.
+    A column's gain is the sum of its own slope and those of its terms, such as lags.
+    `movable`, shape (d,), is False for the slopes that must stay zero.
     """
     numbered = slope_signs * np.cumsum(slope_signs != 0)
-    terms = np.append(numbered, numbered[columns.filters["source"]])
+    by_column = dict(zip(columns.inputs, numbered.tolist(), strict=True))
+    terms = [
+        *numbered,
+        *(0 if term.gain_of is None else by_column[term.gain_of] for term in columns.terms),
+    ]
     return np.append(0, np.where(movable, terms, 0)).astype(np.int64)
 
 

@@ -1,7 +1,7 @@
 """What a model does to a row, described once. ONNX, C, SQL and the workbook all print this.
 
 A target reads the numeric columns as `reading`, and each category as a `code`. It works out
-`without_codes`, appends any lagged terms to give `x`, finds the leaf, and works out `results`.
+`without_codes`, appends any terms to give `x`, finds the leaf, and works out `results`.
 """
 
 from functools import reduce
@@ -22,7 +22,7 @@ from emlr_kit.core.model import (
     model_of,
 )
 from emlr_kit.core.quality.codes import MissingCodes, code_table
-from emlr_kit.export.expressions import (
+from emlr_kit.core.terms.expressions import (
     MISSING,
     Expression,
     clamp,
@@ -35,6 +35,7 @@ from emlr_kit.export.expressions import (
     total,
     where,
 )
+from emlr_kit.core.terms.formulas import LineUpdate, formula_groups
 
 
 def model_to_export(source: Any, long_term: bool) -> Model:
@@ -115,21 +116,14 @@ def bounded(model: Model, value: Expression) -> Expression:
     return clamp(value, constant(low, "lower_bound"), constant(high, "upper_bound"))
 
 
-def lag_step(columns: Columns) -> tuple[Expression, Expression]:
-    """The value that enters each lag's delay line, and its next term. See `core.lags.Lag`.
-
-    The target keeps the line. It gives the column's value as `source`, the newest value in the
-    line as `last`, and, once the line has moved on, the oldest as `delayed`.
-    """
-    names = tuple(lag.name for lag in columns.lags)
-    source, last, term, delayed = (
-        given(name, names) for name in ("source", "last", "term", "delayed")
-    )
-    low, high, rate = (
-        constant(columns.filters[name], f"lag_{name}", names) for name in ("low", "high", "rate")
-    )
-    good = present(source) & (source >= low) & (source <= high)
-    return where(good, source, last), term + rate * (delayed - term)
+def numeric_features(columns: Columns) -> tuple[list[Expression], list[LineUpdate]]:
+    """The parts that make up `x`, end to end, and what the row does to the terms' memory."""
+    inputs = without_codes(columns)
+    if columns.terms:
+        inputs = inputs.called("input")
+    groups = formula_groups(columns.terms, inputs)
+    parts = [part for part in (inputs, *(group.value for group in groups)) if part.columns]
+    return parts, [update for group in groups for update in group.updates]
 
 
 class Arithmetic:

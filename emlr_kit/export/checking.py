@@ -72,7 +72,7 @@ def check_export(model: Model, proto: onnx.ModelProto) -> int:
     half = len(table) // 2
     parts = [graph.run(part) for part in (table[:0], table[:half], table[half:])]
     found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    memory = model.lag_memory.copy() if graph.learning else None  # it goes on from its stream
+    memory = model.term_memory.copy() if graph.learning else None  # it goes on from its stream
     compare(model, found, answers(model, table, graph.coverage, memory), "onnxruntime")
     return len(table)
 

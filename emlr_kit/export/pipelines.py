@@ -18,6 +18,7 @@ from emlr_kit.export.onnx.graph import ML, ML_OPSET, OPSET, Graph, indices
 from emlr_kit.export.onnx.precision import check_float32
 from emlr_kit.export.onnx.prediction import evaluate, read_numbers
 from emlr_kit.export.onnx.routing import look_up, match, route, split_categories
+from emlr_kit.export.onnx.terms import append_terms
 
 Place = tuple[Any, int]  # one of the operator's inputs, and a column in it
 
@@ -30,7 +31,7 @@ def declare_outputs(operator: Any) -> None:
 
 def convert(scope: Any, operator: Any, container: Any) -> None:
     model, output_type = model_of(operator.raw_operator), _dtype(operator)
-    if model.columns.lags:
+    if model.columns.has_memory:
         raise ValueError(
             "This model has lags, and a graph from skl2onnx has no state to remember earlier rows "
             "in. Export the estimator itself with emlr_kit.to_onnx."
@@ -38,7 +39,7 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     places = _places(model.columns, operator.inputs)
     # float32 would round a large integer, which Python reads exactly.
     single = all(isinstance(places[name][0].type, FloatTensorType) for name in model.columns.inputs)
-    dtype = output_type if single else np.float64
+    dtype = output_type if single and not model.columns.terms else np.float64
     if dtype == np.float32:
         check_float32(model)
     graph = Graph(scope.get_unique_variable_name("emlr") + "_")
@@ -46,6 +47,8 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
         name: _codes(graph, model.columns, name, places[name]) for name in split_categories(model)
     }
     numbers = read_numbers(graph, model, _readings(graph, model, places, dtype), dtype)
+    if model.columns.terms:
+        numbers, _ = append_terms(graph, model.columns, numbers)
     leaf = route(graph, model, numbers, codes, dtype, portable=False)
     prediction = graph.cast(
         evaluate(graph, model, numbers, codes, leaf, dtype)[0]["prediction"], output_type

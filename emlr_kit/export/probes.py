@@ -20,7 +20,7 @@ def typical_row(model: Model) -> Floats:
 
 
 def table_of(model: Model, rows: Floats) -> pd.DataFrame:
-    """Encoded rows as the columns that a user would pass, which leaves lagged terms out."""
+    """Encoded rows as the columns that a user would pass, which leaves terms out."""
     columns = model.columns
     cells: dict[str, Any] = dict(zip(columns.inputs, rows.T, strict=False))
     for feature, (name, labels) in enumerate(columns.categories.items(), len(columns.numeric)):
@@ -41,10 +41,9 @@ def probe_table(model: Model, dtype: Any = np.float64) -> pd.DataFrame:
             rows = np.tile(typical, (count, 1))
             rows[range(count), range(count)] = values
             blocks.append(rows)
-        # Lagged terms need as many rows again to take in the last of these.
-        blocks.append(
-            np.tile(typical, (1 + max((lag.delay for lag in columns.lags), default=0), 1))
-        )
+        # The last of these must have time to pass through the longest delay line.
+        longest = max((length for term in columns.terms for length in term.lines), default=1)
+        blocks.append(np.tile(typical, (longest, 1)))
         rows = np.vstack([*blocks, np.tile(typical, (len(columns.categories), 1))])
         rows[:, :count] = rows[:, :count].astype(dtype)
     table = table_of(model, rows)

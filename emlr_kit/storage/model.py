@@ -1,6 +1,5 @@
 """The schema of a model. The names here are the file's own, and docs/file-format.md lists them."""
 
-import math
 from typing import get_args
 
 import numpy as np
@@ -8,9 +7,10 @@ import numpy as np
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import MAX_COLUMNS, Columns
 from emlr_kit.core.intervals import COVERAGES
-from emlr_kit.core.lags import MAX_DELAY, Lag
 from emlr_kit.core.model import Model, Validation
 from emlr_kit.core.quality.codes import Code
+from emlr_kit.core.terms import Term
+from emlr_kit.core.terms.registry import KINDS
 from emlr_kit.core.tree import Tree
 from emlr_kit.storage.document import Document, Section
 
@@ -53,19 +53,20 @@ def model_document(model: Model) -> Document:
         "importances": model.importances,
         "outliers": model.outliers.astype(np.int64),
         "findings": list(model.findings),
-        "lag_memory": model.lag_memory,
+        "term_memory": model.term_memory,
     }
 
 
 def read_model(saved: Section) -> Model:
     columns = _read_columns(saved.section("columns"))
     tree = _read_tree(saved.section("tree"), columns)
-    leaves, d, features = tree.n_leaves, len(columns.numeric), len(columns.features)
+    leaves = tree.n_leaves
+    d, features = len(columns.numeric), len(columns.features)
     low, high = _read_limits(saved, "target_bounds", ()).tolist()
     signs = saved.array("slope_signs", (len(columns.inputs),), np.int64)
     if (np.abs(signs) > 1).any():
         raise saved.refuse("slope_signs", "should hold -1, 0 and 1")
-    outliers, memory = saved.free_length("outliers"), sum(lag.memory_size for lag in columns.lags)
+    outliers = saved.free_length("outliers")
 
     def sizes(key: str, *shape: int) -> Floats:
         return saved.array(key, shape, allowed="not negative")
@@ -95,7 +96,7 @@ def read_model(saved: Section) -> Model:
         validation=saved.choice("validation", get_args(Validation)),
         outliers=saved.array("outliers", (outliers,), np.int64, "not negative"),
         findings=saved.texts("findings"),
-        lag_memory=saved.array("lag_memory", (memory,), allowed="any"),
+        term_memory=saved.array("term_memory", (columns.memory_size,), allowed="any"),
     )
 
 
@@ -120,16 +121,7 @@ def _columns_document(columns: Columns) -> Document:
             {"name": name, "codes": list(codes)}
             for name, codes in columns.na_values_by_column.items()
         ],
-        "lags": [
-            {
-                "column": lag.column,
-                "delay": int(lag.delay),
-                "time_constant": float(lag.time_constant),
-                "low": float(lag.low),
-                "high": float(lag.high),
-            }
-            for lag in columns.lags
-        ],
+        "terms": [{"kind": term.kind, **term.fields()} for term in columns.terms],
     }
 
 
@@ -148,13 +140,13 @@ def _read_columns(saved: Section) -> Columns:
             each.get("name", str): _read_codes(each, "codes")
             for each in saved.sections("na_values_by_column")
         },
-        lags=tuple(map(_read_lag, saved.sections("lags"))),
+        terms=tuple(map(_read_term, saved.sections("terms"))),
     )
     if not (
         0 < len(columns.required) <= len(columns.names) <= MAX_COLUMNS
         and len(set(columns.features)) == len(columns.features)
         and set(columns.required) <= set(columns.names)
-        and {lag.column for lag in columns.lags} <= set(columns.inputs)
+        and {name for term in columns.terms for name in term.sources} <= set(columns.inputs)
     ):
         raise saved.refuse("names", "do not agree with the other lists of columns")
     return columns
@@ -167,15 +159,9 @@ def _read_codes(saved: Section, key: str) -> tuple[Code, ...]:
     return tuple(codes)
 
 
-def _read_lag(saved: Section) -> Lag:
-    low = saved.number("low")
-    return Lag(
-        column=saved.get("column", str),
-        delay=saved.integer("delay", high=MAX_DELAY),
-        time_constant=saved.number("time_constant", low=0),
-        low=low,
-        high=saved.number("high", low, math.inf),
-    )
+def _read_term(saved: Section) -> Term:
+    kinds = {kind.kind: kind for kind in KINDS}
+    return kinds[saved.choice("kind", kinds)].read(saved)
 
 
 def _read_tree(saved: Section, columns: Columns) -> Tree:

@@ -9,26 +9,28 @@ from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.intervals import normal_quantile
 from emlr_kit.core.model import STATUSES
 from emlr_kit.widgets.scene import Scene
+from emlr_kit.widgets.terms import as_text, page_terms
 from emlr_kit.widgets.wording import model_texts
 
 
 class Package:
     """`description["arrays"]` gives each array's start and length in `data`.
 
-    A row's cells are its features, then what each lag with no delay remembered before that row.
+    A row's cells are its features, then what the terms' formulas recall from before that row.
     """
 
     def __init__(self, scene: Scene) -> None:
         self._scene, model = scene, scene.model
-        lags, memories = _lags(scene)
-        self._cells = np.column_stack([scene.rows, *memories]) if memories else scene.rows
+        terms, recalled = page_terms(scene)
+        self._cells = np.hstack([scene.rows, recalled]) if recalled.size else scene.rows
         self._cells, categories = _with_unseen(scene, self._cells)
         arrays = {name: np.ravel(values) for name, values in self._arrays().items()}
         ends = np.cumsum([len(values) for values in arrays.values()]).tolist()
         self.data = np.concatenate(list(arrays.values()), dtype="<f8").tobytes()
         self.description = model_texts(model) | {
             "inputs": len(model.columns.inputs),
-            "lags": lags,
+            "terms": terms,
+            "hasMemory": model.columns.has_memory,
             "categories": categories,
             "knownCategories": list(map(len, model.columns.categories.values())),
             "statuses": STATUSES,
@@ -51,8 +53,8 @@ class Package:
         y = self._scene.y
         return {
             "position": position,
-            "values": list(map(_as_text, self._cells[position])),
-            "actual": _as_text(np.nan if y is None else y[position]),
+            "values": list(map(as_text, self._cells[position])),
+            "actual": as_text(np.nan if y is None else y[position]),
         }
 
     def _arrays(self) -> dict[str, Any]:
@@ -95,31 +97,6 @@ class Package:
         }
 
 
-def _lags(scene: Scene) -> tuple[list[dict[str, Any]], list[Floats]]:
-    """What the page needs to work a lagged term out again when its column is edited."""
-    columns, rows = scene.model.columns, scene.rows
-    lags, memories = [], list[Floats]()
-    for feature, lag in enumerate(columns.lags, len(columns.inputs)):
-        source, terms = columns.inputs.index(lag.column), pd.Series(rows[:, feature])
-        started = terms.first_valid_index()
-        lags.append(
-            {
-                "feature": feature,
-                "source": source,
-                "rate": lag.rate,
-                "low": _as_text(lag.low),
-                "high": _as_text(lag.high),
-                "firstGood": len(rows) if started is None else int(started),
-                "memory": None if lag.delay else rows.shape[1] + len(memories),
-            }
-        )
-        if not lag.delay:
-            values = pd.Series(rows[:, source])
-            last_good = values.where(values.between(lag.low, lag.high)).ffill()
-            memories += [terms.shift().to_numpy(), last_good.shift().to_numpy()]
-    return lags, memories
-
-
 def _with_unseen(scene: Scene, cells: Floats) -> tuple[Floats, list[list[str]]]:
     """Give unseen categories codes after the known ones, and return each column's labels."""
     columns, labels = scene.model.columns, []
@@ -140,8 +117,3 @@ def _with_unseen(scene: Scene, cells: Floats) -> tuple[Floats, list[list[str]]]:
 def _milliseconds(dates: pd.DatetimeIndex) -> Floats:
     since = dates.tz_localize(None).as_unit("us") - pd.Timestamp("1970-01-01")
     return np.asarray(since / pd.Timedelta(milliseconds=1))
-
-
-def _as_text(number: float) -> str:
-    """JSON has no NaN or infinity, but JavaScript reads these texts as the numbers."""
-    return str(number).replace("inf", "Infinity")

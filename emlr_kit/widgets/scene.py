@@ -14,13 +14,16 @@ from emlr_kit.core.tables import Table, as_numbers
 
 MAX_ROWS = 100_000
 MAX_CELLS = 8_000_000
+_MOST_BEHIND = (
+    0.1  # the share of rows that may be dated before an earlier one, as when clocks go back
+)
 
 
 class Scene:
     """Rows are routed here, in float64, so that the page shows the leaves that Python gives.
 
     `time` and `coverage` are as in `explore`. `notes` are sentences to show above the views.
-    `memory` is that of the lags before the first row.
+    `memory` is that of the terms before the first row.
     """
 
     def __init__(
@@ -33,9 +36,12 @@ class Scene:
         notes: Sequence[str] = (),
         memory: Floats | None = None,
     ) -> None:
-        table, self.coverage, self.notes = Table(X), coverage, list(notes)
+        table = Table(X)
+        self.coverage = coverage
+        self.notes = list(notes)
+        self.memory = model.columns.empty_memory() if memory is None else memory
         # A copy, since X may change later.
-        self.rows = np.array(model.columns.encode(table, memory=memory))
+        self.rows = np.array(model.columns.encode(table, memory=self.memory.copy()))
         # Rules then say where a missing value goes, if either training or this table has any.
         self.model = replace(model, had_missing=model.had_missing | np.isnan(self.rows).any(axis=0))
         self.leaves = model.route(self.rows)
@@ -94,19 +100,28 @@ class Scene:
         if time is False or len(self.rows) < 2:
             return False, None
         if time is None or time is True:
-            dates = table.times()
+            dates = _one_way(table.times())
         else:
             dates = _given_dates(time, len(self.rows))
         if dates is not None:
             return True, dates
-        lags = self.model.columns.lags
-        return time is True or bool(lags) or runs_in_time(self.rows, self.y), None
+        has_memory = self.model.columns.has_memory
+        return time is True or has_memory or runs_in_time(self.rows, self.y), None
+
+
+def _one_way(dates: pd.DatetimeIndex | None) -> pd.DatetimeIndex | None:
+    """The dates, unless they start again, as for units end to end. The timeline has one axis."""
+    if dates is None:
+        return None
+    known = dates.dropna().asi8
+    behind = min(np.mean(each < np.maximum.accumulate(each)) for each in (known, known[::-1]))
+    return dates if behind <= _MOST_BEHIND else None
 
 
 def _given_dates(time: Any, n_rows: int) -> pd.DatetimeIndex:
     if np.ndim(time) != 1 or len(time) != n_rows:
         raise ValueError(f"time must be True, False, or a date for each of X's {n_rows} rows.")
-    dates = Table(pd.DataFrame({"time": pd.Index(time)})).times()
+    dates = _one_way(Table(pd.DataFrame({"time": pd.Index(time)})).times())
     if dates is None:
         raise ValueError(
             "time must hold dates that are in order. Convert text with pandas.to_datetime, and "

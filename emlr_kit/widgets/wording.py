@@ -48,14 +48,10 @@ def leaf_texts(model: Model, leaf: int) -> dict[str, list[str]]:
 
 def model_texts(model: Model) -> dict[str, Any]:
     columns = model.columns
-    short_lags = [
-        f"{lag.column} delay\N{NO-BREAK SPACE}{lag.delay} τ\N{NO-BREAK SPACE}{lag.time_constant:g}"
-        for lag in columns.lags
-    ]
     return {
         "target": model.target,
         "features": columns.features,
-        "shortNames": [*columns.inputs, *short_lags],
+        "shortNames": [*columns.inputs, *(term.short_name for term in columns.terms)],
         "branches": branch_texts(model),
         "leaves": [leaf_texts(model, leaf) for leaf in range(model.n_leaves)],
         "provisos": {"rounded": input_provisos(model, DIGITS), "exact": input_provisos(model)},

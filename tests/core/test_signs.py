@@ -4,7 +4,6 @@ import pytest
 from scipy.optimize import lsq_linear
 
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.lags import Lag
 from emlr_kit.core.signs import (
     constrain_leaves,
     obey_by_covariance,
@@ -14,6 +13,7 @@ from emlr_kit.core.signs import (
     sign_workspace,
 )
 from emlr_kit.core.tables import Table
+from emlr_kit.core.terms.lags import Lag
 
 
 def problem(seed, singular=False):
@@ -99,7 +99,7 @@ def test_a_singular_covariance_still_gives_the_signs(variance):
 
 def test_leaves_keep_the_sign_of_a_total_gain_and_move_no_slope_that_is_fixed():
     lags = Lag("a", 1, 0.0, -9, 9), Lag("a", 2, 3.0, -9, 9)
-    columns = Columns(("a", "b", "c"), ("a", "b", "c"), {}, {}, True, lags=lags)
+    columns = Columns(("a", "b", "c"), ("a", "b", "c"), {}, {}, True, terms=lags)
     movable = np.array([False, True, False, True, True])
     signs = pack_signs(np.array([-1, 0, 1]), columns, movable)
     assert signs.tolist() == [0, 0, 0, 0, -1, -1]

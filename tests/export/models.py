@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from emlr_kit.core.lags import Lag, empty_memory
+from emlr_kit.core.terms.lags import Lag
 from emlr_kit.export.checking import answers, compare
 from emlr_kit.export.probes import probe_table, table_of
 from tests.random_models import probe_rows, random_model
@@ -38,7 +38,7 @@ def full_model(seed, lags=False, **shape):
             Lag(second, int(rng.integers(1, 9)), 0.0, -4.0, 4.0),
             Lag(first, int(rng.integers(1, 9)), 2.5, -4.0, 4.0),
         )
-        columns = replace(columns, names=(*columns.categories, *inputs), inputs=inputs, lags=terms)
+        columns = replace(columns, names=(*columns.categories, *inputs), inputs=inputs, terms=terms)
     some = columns.required[seed % 2 :: 2] if seed % 3 else ()
     own = {name: [(0.0,), (999.0, 2.2, "Off"), ("?",)][k % 3] for k, name in enumerate(some)}
     columns = replace(columns, na_values_by_column=own | ({"y": (-1.0,)} if own else {}))
@@ -47,7 +47,7 @@ def full_model(seed, lags=False, **shape):
         columns=columns,
         target_bounds=[(-np.inf, np.inf), (0.0, np.inf), (-2.0, 3.0)][rng.integers(3)],
         slope_signs=model.slope_signs[: len(columns.inputs)],
-        lag_memory=empty_memory(columns.lags),
+        term_memory=columns.empty_memory(),
     )
 
 

@@ -31,11 +31,11 @@ def assert_parity(model, folder, coverage=None, status=False, seed=0):
     evaluate.restype = type("Result", (ctypes.Structure,), {"_fields_": list(fields.items())})
 
     table, columns, results = hard_table(model, seed), model.columns, []
-    state = (ctypes.c_double * (len(model.lag_memory) + len(columns.lags)))()
+    state = (ctypes.c_double * (columns.memory_size + 1))()
     for row in table.to_dict("records"):
         numbers = [row[name] for name in columns.inputs]
         texts = [None if row[name] is None else row[name].encode() for name in columns.categories]
-        arguments = [state] if columns.lags else []
+        arguments = [state] if columns.has_memory else []
         arguments += [(ctypes.c_double * len(numbers))(*numbers)] if numbers else []
         arguments += [(ctypes.c_char_p * len(texts))(*texts)] if texts else []
         results.append(evaluate(*arguments))

@@ -85,7 +85,7 @@ def test_a_stream_is_explored_by_its_lasting_equations(regime_model):
 
 def test_bad_input(regime_model):
     X, y = regimes(20)
-    backwards = pd.date_range("2024", periods=20)[[1, 0, *range(2, 20)]]
+    backwards = pd.date_range("2024", periods=20)[[*range(10, 20), *range(10)]]
     for arguments, options, message in [
         ((regime_model, X, y[:3]), {}, "20 rows"),
         ((EMLRRegressor(), X), {}, "not fitted"),

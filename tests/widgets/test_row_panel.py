@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emlr_kit.core.lags import Lag
 from emlr_kit.core.model import STATUSES
+from emlr_kit.core.terms.lags import Lag
 from emlr_kit.widgets import assets
 from emlr_kit.widgets.packing import Package
 from emlr_kit.widgets.scene import Scene
 from tests.plants import messy, regimes
 from tests.random_models import probe_rows, random_model
+from tests.seeds import seeds
+from tests.toy_terms import Product, Rise
 
 expect = pytest.importorskip("playwright.sync_api", reason="pip install playwright").expect
 
@@ -28,13 +30,14 @@ EDIT = """([description, bytes, edits]) => {
 }"""
 
 
-def awkward_plant(seed):
-    """A model with a code, bounds and two lags, and a table with every kind of bad value."""
+def awkward_plant(seed, toys=False):
+    """A model with a code, bounds and two terms, and a table with every kind of bad value."""
     model = random_model(seed, leaves=12, numeric=5, categorical=1)
     inputs, (kind,) = model.columns.inputs[:3], model.columns.categories
     lags = Lag(inputs[0], 0, 4.0, -3.0, 3.0), Lag(inputs[1], 2, 1.5, -5.0, 3.0)
+    terms = (Rise(inputs[0], 2), Product(*inputs[1:])) if toys else lags
     names = (*inputs, kind)
-    columns = replace(model.columns, names=names, inputs=inputs, lags=lags, na_values=(CODE,))
+    columns = replace(model.columns, names=names, inputs=inputs, terms=terms, na_values=(CODE,))
     columns = replace(columns, na_values_by_column={inputs[1]: (2.0,)})
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(probe_rows(model, seed)[-60:, :3], columns=inputs)
@@ -44,9 +47,10 @@ def awkward_plant(seed):
     return replace(model, columns=columns, target_bounds=(-2.0, np.inf), guarded=seed > 0), X
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_pages_arithmetic_is_pythons(page, seed):
-    model, X = awkward_plant(seed)
+@seeds(3)
+@pytest.mark.parametrize("toys", [False, True])
+def test_the_pages_arithmetic_is_pythons(page, seed, toys):
+    model, X = awkward_plant(seed, toys)
     values, rng = [np.nan, CODE, 1e6, -4.0, 0.3, -1.2, 2.0], np.random.default_rng(seed)
     edits = [[row, j, float(rng.choice(values))] for row in range(len(X)) for j in range(3)]
     expected = []

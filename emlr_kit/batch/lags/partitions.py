@@ -1,4 +1,4 @@
-"""Lags over a Dask DataFrame, whose partitions are one run of rows.
+"""Terms with memory over a Dask DataFrame, whose partitions are one run of rows.
 
 Each partition needs the memory that those before it leave, so a first pass carries it through.
 """
@@ -11,7 +11,6 @@ import pandas as pd
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.lags import empty_memory
 
 _MODULUS = 2**64  # at which a sum of NumPy's hashes wraps
 
@@ -49,7 +48,7 @@ def memory_before(table: pd.DataFrame, number: int, known: list[Edge]) -> Floats
 
 
 def _first_edge(columns: Columns) -> Edge:
-    return Edge(empty_memory(columns.lags), 0, 0)
+    return Edge(columns.empty_memory(), 0, 0)
 
 
 def _next_edge(edge: Edge, table: pd.DataFrame, columns: Columns) -> Edge:

@@ -9,15 +9,15 @@ import onnx
 from onnx import helper
 
 from emlr_kit import __version__
-from emlr_kit.core.lags import empty_memory
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.quality.codes import Code
 from emlr_kit.export.arithmetic import model_to_export
 from emlr_kit.export.onnx.graph import IR_VERSION, ML, ML_OPSET, OPSET, Graph, tensor
-from emlr_kit.export.onnx.memory import append_lags, read_state, write_state
+from emlr_kit.export.onnx.memory import read_state, write_state
 from emlr_kit.export.onnx.precision import check_float32
 from emlr_kit.export.onnx.prediction import evaluate, read_numbers
 from emlr_kit.export.onnx.routing import look_up, missing_category, route, split_categories
+from emlr_kit.export.onnx.terms import append_terms
 
 if TYPE_CHECKING:
     from emlr_kit.export.onnx.learning.loop import Learning
@@ -61,23 +61,28 @@ def to_onnx(
         For a stream that is not to learn: its lasting equations, or with False those for its next
         row.
     """
-    learner, dtype = _learner(model) if learning else None, np.dtype(dtype).type
+    learner = _learner(model) if learning else None
+    dtype = np.dtype(dtype).type
     model = learner.model if learner else model_to_export(model, long_term)
     if dtype not in (np.float64, np.float32):
         raise ValueError(f"dtype must be float64 or float32, but is {dtype.__name__}.")
     if dtype == np.float32:
         check_float32(model)
-    graph, columns, explained = Graph(), model.columns, status or coverage is not None
+    graph, columns = Graph(), model.columns
+    explained = status or coverage is not None
     codes = dict(_read_codes(graph, model, portable, every=explained))
     numbers, inner = read_numbers(graph, model, "X", dtype), dtype
 
-    exported = [model.lag_memory if learner else empty_memory(columns.lags)] * bool(columns.lags)
+    exported = [model.term_memory if learner else columns.empty_memory()] * columns.has_memory
     exported += [learner.state] if learner else []
-    state, learned = read_state(graph, exported) if exported else [], None
-    if state and dtype != np.float64:
+    state = read_state(graph, exported) if exported else []
+    if (state or columns.terms) and dtype != np.float64:
         numbers, inner = graph.cast(numbers, np.float64), np.float64
-    if columns.lags:
-        numbers, state[0] = append_lags(graph, columns, numbers, state[0])
+    if columns.has_memory:
+        numbers, state[0] = append_terms(graph, columns, numbers, state[0])
+    elif columns.terms:
+        numbers, _ = append_terms(graph, columns, numbers)
+    learned = None
     leaf = route(graph, model, numbers, codes, inner, portable)
     if learner:
         labels = "y" if dtype == np.float64 else graph.cast("y", np.float64)
@@ -163,7 +168,8 @@ def _metadata(model: Model, dtype: Any, coverage: float | None, status: bool) ->
         "na_values_by_column": {
             name: _in_json(codes) for name, codes in columns.na_values_by_column.items()
         },
-        "lags": [lag.name for lag in columns.lags],
+        "terms": [term.name for term in columns.terms],
+        "lags": [term.name for term in columns.terms if term.memory_size],
         **({"statuses": STATUSES} if status else {}),
     }
     return {

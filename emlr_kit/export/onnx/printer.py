@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from emlr_kit.export.expressions import Expression, Operand, apply, given
+from emlr_kit.core.terms.expressions import Expression, Operand, apply, given
 from emlr_kit.export.onnx.graph import Graph, any_shape, indices, tensor
 
 _OPERATORS = {
@@ -70,6 +70,10 @@ class Printer:
             self._printed[expression] = self.tensors.get(expression.name) or self._print(expression)
         return self._printed[expression]
 
+    def assign(self, expression: Expression, tensor: str) -> None:
+        """Take an expression to be held by a tensor that was made elsewhere."""
+        self._printed[expression] = tensor
+
     def _print(self, expression: Expression) -> str:
         if expression.operation == "branch":
             return self._branch(*expression.operands)
@@ -90,6 +94,8 @@ class Printer:
             case "table":
                 table = expression.values.astype(self._dtype)
                 return graph.add("Gather", table, self.tensors["leaf"])
+            case "select":
+                return graph.add("Gather", operands[0], expression.values.astype(np.int64), axis=-1)
             case "sum":
                 return graph.add("ReduceSum", operands[0], indices(1), keepdims=0)
             case "clamp":

@@ -10,15 +10,15 @@ import numpy as np
 
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
+from emlr_kit.core.terms.expressions import Expression, parts_of
+from emlr_kit.core.terms.formulas import LineUpdate
 from emlr_kit.export.arithmetic import (
     Arithmetic,
     all_sides,
-    lag_step,
     missing_code,
+    numeric_features,
     spellings,
-    without_codes,
 )
-from emlr_kit.export.expressions import Expression, parts_of
 from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance, refuse_nul
 
 _LINE_WIDTH = 100
@@ -50,6 +50,15 @@ static double sum(const double *terms, long count)
     return total;
 }""",
 }
+
+_PUSH = """\
+/* Move a delay line on by some places, and fill those that this leaves free. */
+static void push(double *line, long length, double value, long places)
+{
+    long at = length - 1;
+    for (; at >= places; at--) line[at] = line[at - places];
+    for (; at >= 0; at--) line[at] = value;
+}"""
 
 _LOOK_UP = """\
 struct spelling { const char *text; long code; };
@@ -93,6 +102,9 @@ class _C(Printer):
         by_leaf = "[leaf]" if expression.operation == "table" else ""
         return expression.name + by_leaf + ("[j]" if expression.columns else "")
 
+    def selection(self, expression: Expression, column: int) -> str:
+        return f"{expression.operands[0].name}[{expression.name}[j]]"
+
     def total(self, terms: Expression) -> str:
         return f"sum({terms.name}, {len(terms.columns)})"
 
@@ -110,9 +122,10 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
     if not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
         raise ValueError(f"prefix must be a C name, such as 'boiler', but is {prefix!r}.")
     columns, results = model.columns, Arithmetic(model).results(coverage, status)
-    used = [*results.values(), *(lag_step(columns) if columns.lags else ())]
-    used += [without_codes(columns)] if columns.inputs else []
-    parameters = {"state": f"{prefix}_state *"} if columns.lags else {}
+    features, updates = numeric_features(columns)
+    row_parts = [*features, *(part for each in updates for part in (each.value, each.places))]
+    used = [*results.values(), *row_parts]
+    parameters = {"state": f"{prefix}_state *"} if columns.has_memory else {}
     parameters |= {"reading": "const double *"} if columns.inputs else {}
     parameters |= {"categories": "const char *const *"} if columns.categories else {}
     declared = ", ".join(kind + name for name, kind in parameters.items())
@@ -121,7 +134,9 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
 
     values = ["prediction", "leaf", *list(results)[1:]]
     returned = ", ".join(f"({prefix}_status)(int)status" if v == "status" else v for v in values)
-    body = [*_read_row(columns), *_route(model)]
+    body = _open_memory(columns)
+    body += [line for step in parts_of(row_parts, "step") for line in _C99.statements(step)]
+    body += [*_move_lines(updates), *_read_row(columns, features), *_route(model)]
     body += [line for step in parts_of(results.values(), "step") for line in _C99.statements(step)]
     body += [f"const {prefix}_result result = {{{returned}}};", "return result;"]
     sections = [
@@ -139,11 +154,10 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
             for part in parts_of(used, "table", "constant")
             if part.values.ndim
         ),
-        *(
-            _array("long", f"lag_{name}", columns.filters[name])
-            for name in ("source", "start", "delay")
-            if columns.lags
-        ),
+        *(_array("long", part.name, part.values.astype(int)) for part in parts_of(used, "select")),
+        *(_array("long", f"{update.name}_start", update.starts) for update in updates),
+        *(_array("long", f"{update.name}_length", update.lengths) for update in updates),
+        *([_PUSH] if updates else []),
         *(code for operation, code in _HELPERS.items() if parts_of(used, operation)),
         _function(evaluate, body),
         _function(predict, [f"return {prefix}_evaluate({', '.join(parameters)}).prediction;"]),
@@ -188,7 +202,7 @@ def _heading(model: Model, prefix: str) -> str:
         if names:
             lines.append(f"{parameter} holds {missing} for a missing one:")
             lines += [f"  {parameter}[{j}]  {_string(name)}" for j, name in enumerate(names)]
-    if columns.lags:
+    if columns.has_memory:
         lines.append(
             f"Start from `{prefix}_state state = {{0}};` and pass each row once, in order."
         )
@@ -206,11 +220,8 @@ def _types(model: Model, coverage: float | None, status: bool, prefix: str) -> l
         types.append(f"typedef enum {{ {names} }} {prefix}_status;")
         fields.append(f"{prefix}_status status;")
     structs = {"result": fields}
-    if lags := model.columns.lags:
-        structs["state"] = [
-            f"double memory[{sum(lag.memory_size for lag in lags)}];",
-            f"int started[{len(lags)}];",
-        ]
+    if model.columns.has_memory:
+        structs["state"] = [f"double memory[{model.columns.memory_size}];", "int started;"]
     return types + [
         "\n    ".join(["typedef struct {", *members]) + f"\n}} {prefix}_{name};"
         for name, members in structs.items()
@@ -240,39 +251,40 @@ def _categories(columns: Columns) -> list[str]:
     return sections
 
 
-def _read_row(columns: Columns) -> list[str]:
+def _open_memory(columns: Columns) -> list[str]:
+    """A state of zeros, which is all that C gives for nothing, stands for an empty memory."""
+    if not columns.has_memory:
+        return []
+    return [
+        "double *const memory = state->memory;",
+        "if (!state->started)",
+        f"    {_loop(columns.memory_size)} memory[j] = (double)NAN;",
+        "state->started = 1;",
+    ]
+
+
+def _move_lines(updates: list[LineUpdate]) -> list[str]:
+    lines = []
+    for update in updates:
+        line = f"memory + {update.name}_start[j], {update.name}_length[j]"
+        pushed = f"{_C99.text(update.value)}, (long){_C99.text(update.places)}"
+        lines += [_loop(len(update.starts)), f"    push({line}, {pushed});"]
+    return lines
+
+
+def _read_row(columns: Columns, features: list[Expression]) -> list[str]:
     """Fill `x` with the row's features. Its last entries, the categories' codes, are `code`."""
-    lines, d = [f"double x[{len(columns.features)}];"], len(columns.numeric)
-    if columns.inputs:
-        lines += [_loop(len(columns.inputs)), f"    x[j] = {_C99.text(without_codes(columns))};"]
-    if columns.lags:
-        lines += _advance(columns)
+    lines = [f"double x[{len(columns.features)}];"]
+    for part in features:
+        first = columns.features.index(part.columns[0])
+        place = f"{first} + j" if first else "j"
+        lines += [_loop(len(part.columns)), f"    x[{place}] = {_C99.text(part)};"]
     if columns.categories:
-        lines.append(f"double *const code = x + {d};")
+        lines.append(f"double *const code = x + {len(columns.numeric)};")
     for k, name in enumerate(columns.categories):
         arguments = f"categories[{k}], spellings_{k}, {missing_code(columns, name)}"
         lines.append(f"code[{k}] = (double)look_up({arguments});")
     return lines
-
-
-def _advance(columns: Columns) -> list[str]:
-    entering, term = map(_C99.text, lag_step(columns))
-    count, first = len(columns.lags), len(columns.inputs)
-    return f"""\
-double source[{count}], last[{count}], term[{count}], delayed[{count}];
-{_loop(count)} {{
-    /* The term, then the column from this row back to the delay. */
-    double *const memory = state->memory + lag_start[j], *const line = memory + 1;
-    source[j] = x[lag_source[j]];
-    last[j] = state->started[j] ? line[0] : (double)NAN;
-    const double value = {entering};
-    for (long at = lag_delay[j]; at > 0; at--) line[at] = state->started[j] ? line[at - 1] : value;
-    line[0] = value;
-    term[j] = state->started[j] ? memory[0] : value;
-    delayed[j] = line[lag_delay[j]];
-    x[{first} + j] = memory[0] = {term};
-    state->started[j] = !isnan(value);
-}}""".splitlines()
 
 
 def _route(model: Model) -> list[str]:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from emlr_kit import __version__
 from emlr_kit.core.model import Model
-from emlr_kit.export.expressions import Expression
+from emlr_kit.core.terms.expressions import Expression
 
 INFIX_FORMS = {
     "add": "({0} + {1})",
@@ -23,12 +23,17 @@ class Printer(ABC):
         """The expression, or its value for one of its columns."""
         if expression.operation == "constant" and not expression.columns:
             return self.number(float(expression.values))
+        if expression.operation == "select":
+            return self.selection(expression, column)
         if expression.name:
             return self.reference(expression, column)
         if expression.operation == "sum":
             return self.total(expression.operands[0])
         operands = (self.text(operand, column) for operand in expression.operands)
         return self.forms[expression.operation].format(*operands)
+
+    def selection(self, expression: Expression, column: int) -> str:
+        return self.text(expression.operands[0], int(expression.values[column]))
 
     @abstractmethod
     def number(self, value: float) -> str: ...
@@ -46,8 +51,8 @@ def provenance(model: Model) -> str:
     return f"Written by emlr_kit {__version__}. Model fingerprint: {model.fingerprint}"
 
 
-def refuse_lags(model: Model, target: str) -> None:
-    if model.columns.lags:
+def refuse_memory(model: Model, target: str) -> None:
+    if model.columns.has_memory:
         raise ValueError(
             f"This model has lags, which need a memory of earlier rows, and {target} takes each "
             "row alone. Export it to ONNX or C, or fit it without lags."

@@ -7,22 +7,23 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import ClassVar
 
+from emlr_kit.core.arrays import exact
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
-from emlr_kit.core.rules import Condition, Range, bounds_of, exact
+from emlr_kit.core.rules import Condition, Range, bounds_of
+from emlr_kit.core.terms.expressions import Expression, parts_of
 from emlr_kit.export.arithmetic import (
     Arithmetic,
     missing_code,
+    numeric_features,
     spellings,
     unseen_code,
-    without_codes,
 )
-from emlr_kit.export.expressions import Expression, parts_of
 from emlr_kit.export.source.printer import (
     INFIX_FORMS,
     Printer,
     provenance,
-    refuse_lags,
+    refuse_memory,
     refuse_nul,
 )
 
@@ -85,11 +86,11 @@ def sql_query(
 ) -> str:
     columns, path = model.columns, [table] if isinstance(table, str) else list(table)
     results = Arithmetic(model).results(coverage, status)
-    refuse_lags(model, "a SQL query")
+    refuse_memory(model, "a SQL query")
     labels = [text for name in columns.categories for text in spellings(columns, name)]
     refuse_nul([*columns.required, *keep, *path, *labels], "SQL")
-    _refuse_twins(columns.required)
-    _refuse_twins([*keep, "leaf", *results])
+    _refuse_same_names(columns.features)
+    _refuse_same_names([*keep, "leaf", *results])
 
     tables = parts_of(results.values(), "table")
     stages = _input_stages(columns, keep) | {"routed": [f"{_routing(model)} AS routed_leaf"]}
@@ -135,11 +136,11 @@ def _of(quantity: str, column: str) -> str:
     return quoted(f"{quantity}({column})")
 
 
-def _refuse_twins(names: Sequence[str]) -> None:
+def _refuse_same_names(names: Sequence[str]) -> None:
     counts = Counter(name.encode().lower() for name in names)  # only ASCII letters are folded
-    if twins := [name for name in names if counts[name.encode().lower()] > 1]:
+    if alike := [name for name in names if counts[name.encode().lower()] > 1]:
         raise ValueError(
-            f"SQL cannot tell the columns {' and '.join(map(repr, twins))} apart. Rename one."
+            f"SQL cannot tell the columns {' and '.join(map(repr, alike))} apart. Rename one."
         )
 
 
@@ -149,9 +150,12 @@ def _input_stages(columns: Columns, keep: Sequence[str]) -> dict[str, list[str]]
     read += [f"source.{quoted(name)} AS {_of('kept', name)}" for name in keep]
     read += [f"{_read_code(columns, name)} AS {_of('code', name)}" for name in columns.categories]
     read += [f"{_read_number(columns, name)} AS {_of('reading', name)}" for name in columns.inputs]
-    if not columns.inputs:
-        return {"read": read}
-    return {"read": read, "x": _SQL.definitions(without_codes(columns).called("x"))}
+    parts, _ = numeric_features(columns)
+    stages = {"read": read} | {
+        step.name: _SQL.definitions(step) for step in parts_of(parts, "step")
+    }
+    x = [definition for part in parts for definition in _SQL.definitions(part.called("x"))]
+    return stages | ({"x": x} if x else {})
 
 
 def _read_number(columns: Columns, name: str) -> str:

@@ -11,22 +11,22 @@ import pandas as pd
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
+from emlr_kit.core.arrays import exact
 from emlr_kit.core.description import describe_leaf, input_provisos, leaf_provisos
 from emlr_kit.core.model import STATUSES, Model
-from emlr_kit.core.rules import exact
 from emlr_kit.core.tables import is_missing
+from emlr_kit.core.terms.expressions import Expression, parts_of
 from emlr_kit.export.arithmetic import (
     Arithmetic,
     all_sides,
     missing_code,
+    numeric_features,
     spellings,
     unseen_code,
-    without_codes,
 )
-from emlr_kit.export.expressions import Expression, parts_of
 from emlr_kit.export.probes import table_of, typical_row
 from emlr_kit.export.source.cells import Sheet, check_size, within_range
-from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance, refuse_lags
+from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance, refuse_memory
 
 LIVE_ROWS = 100  # rows that have formulas from the start
 _SHEETS = "Predict", "Leaves", "About", "Inputs", "Categories", "Tree", "Working"
@@ -91,7 +91,7 @@ class _Formulas(Printer):
 
 def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = None) -> bytes:
     """An .xlsx file whose first rows of inputs are `rows`, or else one typical row."""
-    refuse_lags(model, "a workbook")
+    refuse_memory(model, "a workbook")
     columns, results = model.columns, Arithmetic(model).results(coverage, status=True)
     check_size("Leaves", model.n_leaves + 1, 2 * len(columns.numeric))
     rows = _example(model) if rows is None else rows
@@ -114,7 +114,8 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
             for column, values in zip(table.columns or [None], by_column, strict=True)
         ]
     inputs.add("column", columns.features, 24)
-    constants = parts_of([without_codes(columns), *results.values()], "constant")
+    features, _ = numeric_features(columns)
+    constants = parts_of([*features, *results.values()], "constant")
     for constant in (part for part in constants if part.columns):
         first, letter = columns.features.index(constant.columns[0]), xl_col_to_name(inputs.width)
         inputs.add(_heading(constant.name), [None] * first + constant.values.tolist())
@@ -123,7 +124,7 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
         ]
 
     typed = _write_inputs(book, predict, model, rows, n_rows)
-    _read_inputs(formulas, categories, model, typed)
+    _read_inputs(formulas, categories, model, typed, features)
     _route(formulas, tree, model)
     for step in parts_of(results.values(), "step"):
         formulas.add_step(step)
@@ -181,16 +182,22 @@ def _write_inputs(
     return cells
 
 
-def _read_inputs(formulas: _Formulas, sheet: Sheet, model: Model, typed: dict[str, str]) -> None:
-    """Add `x` and then `code` to Working."""
+def _read_inputs(
+    formulas: _Formulas,
+    sheet: Sheet,
+    model: Model,
+    typed: dict[str, str],
+    features: list[Expression],
+) -> None:
+    """Add `x`, which is made up of `features`, and then `code` to Working."""
     columns = model.columns
     for name in columns.inputs:
         cell = typed[name]
         formulas.add(
             "reading", f'IF(OR(ISNUMBER({cell}), ISLOGICAL({cell})), {cell} * 1, "")', name
         )
-    if columns.inputs:
-        formulas.add_step(without_codes(columns).called("x"))
+    for step in (*parts_of(features, "step"), *(part.called("x") for part in features)):
+        formulas.add_step(step)
     for name in columns.categories:
         codes, cell = spellings(columns, name), typed[name]
         for digit, label in enumerate(("False", "True")):  # as spreadsheets spell them

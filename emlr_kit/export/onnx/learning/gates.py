@@ -5,7 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from emlr_kit.core.arrays import LARGEST, Flags, Floats
-from emlr_kit.export.expressions import Expression, clamp, constant, given, of_leaf, present, where
+from emlr_kit.core.terms.expressions import (
+    Expression,
+    clamp,
+    constant,
+    given,
+    of_leaf,
+    present,
+    where,
+)
 from emlr_kit.export.onnx.learning.operators import (
     ZERO,
     Variables,

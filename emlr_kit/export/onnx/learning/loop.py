@@ -10,8 +10,7 @@ import numpy as np
 
 from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.model import Model
-from emlr_kit.export.arithmetic import label_without_codes, offsets
-from emlr_kit.export.expressions import (
+from emlr_kit.core.terms.expressions import (
     Expression,
     clamp,
     constant,
@@ -21,6 +20,7 @@ from emlr_kit.export.expressions import (
     present,
     where,
 )
+from emlr_kit.export.arithmetic import label_without_codes, offsets
 from emlr_kit.export.onnx.graph import Graph, RowLoop, indices
 from emlr_kit.export.onnx.learning.gates import OUTWARD, GateRules, Label
 from emlr_kit.export.onnx.learning.operators import (

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emlr_kit.export.expressions import Expression, Operand, constant
+from emlr_kit.core.terms.expressions import Expression, Operand, constant
 from emlr_kit.export.onnx.graph import element_type, indices
 from emlr_kit.export.onnx.printer import operator
 

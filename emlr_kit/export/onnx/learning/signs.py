@@ -7,7 +7,7 @@ gain, or the force on it if its flag says that the gain is held at zero.
 import numpy as np
 
 from emlr_kit.core.arrays import Ints
-from emlr_kit.export.expressions import Expression, constant, where
+from emlr_kit.core.terms.expressions import Expression, constant, where
 from emlr_kit.export.onnx.graph import indices
 from emlr_kit.export.onnx.learning.operators import ONE, add_outer, any_of, divide, inner, product
 from emlr_kit.export.onnx.printer import branch, operator, repeat

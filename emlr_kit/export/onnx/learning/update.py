@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlr_kit.core.arrays import Flags, Floats
-from emlr_kit.export.expressions import Expression, constant, of_leaf, sqrt, where
+from emlr_kit.core.terms.expressions import Expression, constant, of_leaf, sqrt, where
 from emlr_kit.export.onnx.learning.operators import (
     ONE,
     ZERO,

@@ -1,17 +1,38 @@
 // The model's arithmetic, for rows that are edited on the page. The tests hold it to Python's.
 import { clamp, range } from "../shared/dom.js";
 
-/** A copy of a row with one value changed, and with the lagged terms that this value reaches. */
+// What a term's formula may use. See core/terms/expressions.py.
+const OPERATIONS = {
+  add: (a, b) => a + b,
+  subtract: (a, b) => a - b,
+  multiply: (a, b) => a * b,
+  less: (a, b) => a < b,
+  at_most: (a, b) => a <= b,
+  equals: (a, b) => a === b,
+  and: (a, b) => a && b,
+  or: (a, b) => a || b,
+  abs: Math.abs,
+  sqrt: Math.sqrt,
+  where: (flag, then, otherwise) => (flag ? then : otherwise),
+  clamp: (value, low, high) => clamp(value, low, high),
+  present: (value) => !Number.isNaN(value),
+  finite: Number.isFinite,
+  missing: () => NaN,
+  step: (value) => value,
+};
+
+function workOut([operation, ...operands], cells) {
+  if (operation === "constant") return Number(operands[0]);
+  if (operation === "cell") return cells[operands[0]];
+  return OPERATIONS[operation](...operands.map((operand) => workOut(operand, cells)));
+}
+
+/** A copy of a row with one value changed, and with the terms that this value reaches. */
 export function withValue(scene, { values, position }, feature, typed) {
-  const value = isCode(scene, feature, typed) ? NaN : typed;
-  const edited = values.with(feature, value);
-  for (const lag of scene.lags.filter(({ source }) => source === feature)) {
-    const good = value >= Number(lag.low) && value <= Number(lag.high);
-    if (position <= lag.firstGood) edited[lag.feature] = good ? value : NaN;
-    else if (lag.memory !== null) {
-      const [term, lastGood] = values.slice(lag.memory, lag.memory + 2);
-      edited[lag.feature] = term + lag.rate * ((good ? value : lastGood) - term);
-    }
+  const edited = values.with(feature, isCode(scene, feature, typed) ? NaN : typed);
+  for (const term of scene.terms) {
+    if (term.sources.includes(feature) && position <= term.lastEditable)
+      edited[term.feature] = workOut(term.formula, edited);
   }
   return edited;
 }

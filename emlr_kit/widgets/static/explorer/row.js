@@ -96,7 +96,7 @@ function editor(scene, selection, row) {
   function edit(feature, value) {
     const before = values;
     values = withValue(scene, { ...row, values }, feature, value);
-    for (const { feature: j } of scene.lags)
+    for (const { feature: j } of scene.terms)
       if (j !== feature && !Object.is(values[j], before[j]))
         setControl(lines[j].control, values[j]);
     const result = explain(scene, values);
@@ -165,7 +165,7 @@ function editor(scene, selection, row) {
     verdict,
     path,
     html("div", { class: "emlr-terms" }, table),
-    ...(scene.lags.length ? [hint(lagged)] : []),
+    ...(scene.hasMemory ? [hint(lagged)] : []),
   ];
 }
 

@@ -35,7 +35,7 @@ export function slopesView(scene, selection) {
     ...features.map((j) => ({
       name: scene.shortNames[j],
       title: scene.features[j],
-      least: j < scene.inputs ? undefined : 96, // a lagged term's name has three parts
+      least: j < scene.inputs ? undefined : 96, // a term's name has several parts
       value: (leaf) => scene.standardised(leaf, j),
     })),
   ];

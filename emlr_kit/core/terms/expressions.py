@@ -20,7 +20,7 @@ class Expression:
     operands: tuple["Expression", ...] = ()
     columns: tuple[str, ...] = ()  # it has a value for each of these, or else one value
     name: str = ""
-    values: Floats = field(default_factory=lambda: np.zeros(0))  # of a constant or a table
+    values: Floats = field(default_factory=lambda: np.zeros(0))  # its numbers, or positions
 
     def __add__(self, other: "Operand") -> "Expression":
         return apply("add", self, other)
@@ -82,6 +82,11 @@ def constant(values: Any, name: str = "", columns: tuple[str, ...] = ()) -> Expr
 def of_leaf(values: Floats, name: str, columns: tuple[str, ...] = ()) -> Expression:
     """The row's leaf's entry in a table of shape (leaves,) or (leaves, columns)."""
     return Expression("table", (), columns, name, values)
+
+
+def select(vector: Expression, positions: Any, name: str, columns: tuple[str, ...]) -> Expression:
+    """For each column, the entry of a named vector at that column's position."""
+    return Expression("select", (vector,), columns, name, np.asarray(positions, dtype=np.float64))
 
 
 def where(flag: Expression, then: Operand, otherwise: Operand) -> Expression:

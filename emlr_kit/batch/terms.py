@@ -1,0 +1,64 @@
+"""Adding terms, of any kind, to a training set."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from emlr_kit.batch.rows.inputs import TrainingSet
+from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.core.terms import Term
+
+MOST_SETTLING = 0.2  # the largest share of the labels that is given up while terms settle
+
+
+def add_terms(
+    data: TrainingSet, found: Sequence[Term], idle: Sequence[int] = (), values: Floats | None = None
+) -> tuple[TrainingSet, Floats]:
+    """The training set with its proposed terms and those `found`, and their memory after it.
+
+    A term may be used wherever all its sources may. The `idle` inputs leave the equations. If the
+    rows are not consecutive and a term has memory, `values` must be given, shape (n, terms).
+    """
+    columns = replace(data.columns, terms=tuple(found))
+    memory = columns.empty_memory()
+    if not columns.terms:
+        return data, memory
+    if taken := [term.name for term in columns.terms if columns.features.count(term.name) > 1]:
+        raise ValueError(f"A column or another term is already named {taken[0]!r}.")
+    derived = slice(len(columns.inputs), len(columns.numeric))
+    rows = np.empty((len(data.rows), len(columns.features)))
+    rows[:, : derived.start] = data.rows[:, : derived.start]
+    rows[:, derived.stop :] = data.rows[:, derived.start :]
+    weight = data.weight.copy()
+    if values is None:
+        columns.derive(rows, memory)
+        labelled = np.flatnonzero(weight)
+        weight[
+            : min(settling_rows(columns.terms), labelled[int(MOST_SETTLING * len(labelled))])
+        ] = 0
+    else:
+        rows[:, derived] = values
+
+    def by_sources(allowed: Flags) -> Flags:
+        sources = (list(map(columns.inputs.index, term.sources)) for term in columns.terms)
+        return np.insert(allowed, derived.start, [allowed[each].all() for each in sources])
+
+    in_equations = by_sources(data.in_equations)
+    in_equations[list(idle)] = False
+    has_missing = np.isnan(rows[:, derived]).any(axis=0)
+    return replace(
+        data,
+        columns=columns,
+        rows=rows,
+        weight=weight,
+        in_equations=in_equations,
+        in_rules=by_sources(data.in_rules),
+        had_missing=np.insert(data.had_missing, derived.start, has_missing),
+    ), memory
+
+
+def settling_rows(terms: Sequence[Term]) -> int:
+    """How many of the first labels follow from inputs that were not recorded."""
+    return math.ceil(max((term.settling_rows for term in terms), default=0))

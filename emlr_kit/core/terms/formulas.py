@@ -1,0 +1,115 @@
+"""Terms as expressions, for whatever works them out without Python.
+
+A formula reads a row's numeric columns and the memory as it was before the row. It gives the
+terms' values and what enters each of their delay lines. A target works all of that out, and only
+then moves the lines on.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from emlr_kit.core.arrays import Ints
+from emlr_kit.core.terms.expressions import Expression, constant, given, select
+from emlr_kit.core.terms.protocol import Term
+from emlr_kit.core.terms.stepping import memory_starts
+
+MEMORY = given("memory")
+
+
+class Push(NamedTuple):
+    """A delay line moves on by `places`, and `value` fills the places that this leaves free.
+
+    Zero places leave the line as it is, and its whole length starts it afresh.
+    """
+
+    value: Expression
+    places: Expression | int = 1
+
+
+class Formula(NamedTuple):
+    value: Expression
+    pushes: tuple[Push, ...] = ()  # one for each of `Term.lines`
+
+
+class Symbols:
+    """What a kind builds its formula from. Each has a value for each of the terms in hand."""
+
+    def __init__(
+        self, prefix: str, terms: Sequence[Term], inputs: Expression, line_starts: Ints
+    ) -> None:
+        self._prefix = prefix
+        self._terms = terms
+        self._names = tuple(term.name for term in terms)
+        self._inputs = inputs
+        self._line_starts = line_starts
+
+    def source(self, name: str, k: int = 0) -> Expression:
+        """The reading of each term's k-th source, which may be missing."""
+        positions = [self._inputs.columns.index(term.sources[k]) for term in self._terms]
+        return select(self._inputs, positions, f"{self._prefix}_{name}", self._names)
+
+    def recall(self, name: str, line: int, back: Any = 0) -> Expression:
+        """What a delay line held before this row, `back` places behind its newest value."""
+        positions = self._line_starts[:, line] + back
+        return select(MEMORY, positions, f"{self._prefix}_{name}", self._names)
+
+    def constant(self, name: str, values: Any) -> Expression:
+        """One number for each term."""
+        return constant(values, f"{self._prefix}_{name}", self._names)
+
+    def step(self, name: str, value: Expression) -> Expression:
+        """A number that is to be worked out once, however often it is used."""
+        return value if value.operation == "step" else value.called(f"{self._prefix}_{name}")
+
+
+class LineUpdate(NamedTuple):
+    """A `Push` to one line of each term in a group, and where those lines are in the memory."""
+
+    name: str
+    starts: Ints
+    lengths: Ints
+    value: Expression
+    places: Expression
+
+
+class Group(NamedTuple):
+    """Neighbouring terms that share a formula. Its expressions are steps, or constants."""
+
+    terms: tuple[Term, ...]
+    value: Expression
+    updates: tuple[LineUpdate, ...]
+
+
+def formula_groups(terms: Sequence[Term], inputs: Expression) -> list[Group]:
+    """The terms in order, over `inputs`: a named expression for the numeric columns."""
+    starts = dict(zip(terms, memory_starts(terms), strict=True))
+    groups, seen = [], Counter[str]()
+    for (kind, _, _), members in groupby(terms, lambda t: (t.kind, len(t.sources), len(t.lines))):
+        seen[kind] += 1
+        prefix = kind if seen[kind] == 1 else f"{kind}_{seen[kind]}"
+        alike = tuple(members)
+        groups.append(_group(prefix, alike, inputs, np.array([starts[term] for term in alike])))
+    return groups
+
+
+def _group(prefix: str, terms: tuple[Term, ...], inputs: Expression, starts: Ints) -> Group:
+    lengths = np.array([term.lines for term in terms], dtype=np.int64)  # (terms, lines)
+    line_starts = starts[:, None] + np.cumsum(lengths, axis=1) - lengths
+    symbols = Symbols(prefix, terms, inputs, line_starts)
+    formula = terms[0].formula(terms, symbols)
+    updates = []
+    for line, push in zip(range(lengths.shape[1]), formula.pushes, strict=True):
+        name = f"line_{line}"
+        if isinstance(push.places, Expression):
+            places = symbols.step(f"{name}_places", push.places)
+        else:
+            places = symbols.constant(f"{name}_places", [push.places] * len(terms))
+        value = symbols.step(f"{name}_entry", push.value)
+        updates.append(
+            LineUpdate(f"{prefix}_{name}", line_starts[:, line], lengths[:, line], value, places)
+        )
+    return Group(terms, symbols.step("value", formula.value), tuple(updates))

@@ -1,0 +1,6 @@
+"""The kinds of term. The fit asks each for its terms, and a saved file names one by its `kind`."""
+
+from emlr_kit.core.terms import lags
+from emlr_kit.core.terms.protocol import Term
+
+KINDS: list[type[Term]] = [lags.Lag]

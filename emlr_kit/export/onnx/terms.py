@@ -1,0 +1,69 @@
+"""The part of the graph that derives a row's terms from its numeric columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from emlr_kit.core.columns import Columns
+from emlr_kit.core.terms.expressions import Expression, given, parts_of
+from emlr_kit.core.terms.formulas import MEMORY, Group, LineUpdate, formula_groups
+from emlr_kit.export.onnx.graph import Graph, RowLoop, indices
+from emlr_kit.export.onnx.printer import Printer
+
+
+def append_terms(graph: Graph, columns: Columns, numbers: str, memory: str = "") -> tuple[str, str]:
+    """The float64 numbers with their terms, and the memory after them, laid out as Python's is."""
+    inputs = given("x", columns.inputs)
+    groups = formula_groups(columns.terms, inputs)
+    all_rows = Printer(graph, {inputs.name: numbers})
+    looped = [group for group in groups if group.updates]
+    if looped:
+        memory = _loop(all_rows, looped, inputs, memory, columns.memory_size)
+    return graph.concat([numbers, *(all_rows(group.value) for group in groups)], axis=1), memory
+
+
+def _loop(
+    all_rows: Printer, groups: Sequence[Group], inputs: Expression, memory: str, size: int
+) -> str:
+    """Work out terms with memory row by row, and let `all_rows` know their values."""
+    graph, body = all_rows.graph, RowLoop("terms_", [(size,)])
+    one_row = Printer(body, {MEMORY.name: body.carried[0]})
+    updates = [update for group in groups for update in group.updates]
+    wanted = [group.value for group in groups]
+    wanted += [part for update in updates for part in (update.value, update.places)]
+    # An operator costs about as much to start as to run, so few must be left inside the loop.
+    for part in _without_memory(wanted, inputs):
+        one_row.assign(part, body.add("Gather", all_rows(part), body.row))
+
+    values = [(one_row(group.value), (len(group.terms),)) for group in groups]
+    after = _move_lines(one_row, updates, size)
+    memory, *stacked = body.run(graph, all_rows(inputs), [memory], [after], values)
+    for group, value in zip(groups, stacked, strict=True):
+        all_rows.assign(group.value, graph.add("Reshape", value, indices(-1, len(group.terms))))
+    return memory
+
+
+def _without_memory(expressions: Sequence[Expression], inputs: Expression) -> list[Expression]:
+    """The largest parts that read the inputs but not the memory."""
+    found = []
+    for expression in expressions:
+        read = parts_of([expression], "given")
+        if MEMORY in read:
+            found += _without_memory(expression.operands, inputs)
+        elif inputs in read:
+            found.append(expression)
+    return list(dict.fromkeys(found))
+
+
+def _move_lines(one_row: Printer, updates: Sequence[LineUpdate], size: int) -> str:
+    """The memory after a row. Each place takes an entering value, or that of an earlier place."""
+    body, own = one_row.graph, np.arange(size)
+    starts = np.concatenate([update.starts for update in updates])
+    in_memory_order = np.argsort(starts)
+    line = in_memory_order[np.searchsorted(starts[in_memory_order], own, side="right") - 1]
+
+    places = body.cast(body.concat([one_row(update.places) for update in updates]), np.int64)
+    earlier = body.add("Sub", own, body.add("Gather", places, line))
+    taken = body.add("Where", body.add("Less", earlier, starts[line]), size + line, earlier)
+    known = body.concat([one_row(MEMORY), *(one_row(update.value) for update in updates)])
+    return body.add("Gather", known, taken)
