@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,6 @@ import pyarrow.compute as pc
 
 from emlr_kit.core.kinds import means_missing
 from emlr_kit.tables.blocks import Block, as_text
-from emlr_kit.tables.cells import trimmed
 from emlr_kit.tables.layout import UNNAMED_TIME, VALUE
 
 
@@ -40,11 +40,11 @@ def _headers(cells: pa.Table) -> Iterator[tuple[int, list[str]]]:
     """Each row that has two of the columns' names and no reading, with the names in it."""
     names = cells.column_names
     spelling = {name.strip().lower(): name for name in names} | {name: name for name in names}
-    words = pa.array([name for name in spelling if not VALUE.match(name)], pa.string())
+    words = _folded(pa.array([name for name in spelling if not VALUE.match(name)], pa.string()))
     likely = np.zeros(len(cells), bool)
     for column in cells.columns[:2]:  # to search them all would slow a wide file
         if column.type == pa.string():
-            likely |= np.asarray(pc.is_in(pc.utf8_lower(trimmed(column)), words))
+            likely |= np.asarray(pc.is_in(_folded(column), words))
     for at, row in zip(np.flatnonzero(likely), cells.filter(likely).to_pylist(), strict=True):
         texts = ["" if cell is None else str(cell).strip() for cell in row.values()]
         header = [spelling.get(text) or spelling.get(text.lower(), text) for text in texts]
@@ -54,6 +54,11 @@ def _headers(cells: pa.Table) -> Iterator[tuple[int, list[str]]]:
         has_reading = any(VALUE.match(text) or means_missing(text) for text in others)
         if len(set(header) & set(names)) >= min(2, len(names)) and not has_reading:
             yield int(at), header
+
+
+def _folded(texts: Any) -> Any:
+    """Without spaces or case. Only in ASCII, which is quicker, since every row passes here."""
+    return pc.ascii_lower(pc.ascii_trim_whitespace(texts))
 
 
 def _by_name(cells: pa.Table, header: list[str]) -> pa.Table:
