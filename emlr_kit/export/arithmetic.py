@@ -119,7 +119,7 @@ def bounded(model: Model, value: Expression) -> Expression:
 def numeric_features(columns: Columns) -> tuple[list[Expression], list[LineUpdate]]:
     """The parts that make up `x`, end to end, and what the row does to the terms' memory."""
     inputs = without_codes(columns)
-    if columns.terms:
+    if columns.terms and not inputs.name:
         inputs = inputs.called("input")
     groups = formula_groups(columns.terms, inputs)
     parts = [part for part in (inputs, *(group.value for group in groups)) if part.columns]

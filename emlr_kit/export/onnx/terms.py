@@ -56,14 +56,21 @@ def _without_memory(expressions: Sequence[Expression], inputs: Expression) -> li
 
 
 def _move_lines(one_row: Printer, updates: Sequence[LineUpdate], size: int) -> str:
-    """The memory after a row. Each place takes an entering value, or that of an earlier place."""
-    body, own = one_row.graph, np.arange(size)
-    starts = np.concatenate([update.starts for update in updates])
-    in_memory_order = np.argsort(starts)
-    line = in_memory_order[np.searchsorted(starts[in_memory_order], own, side="right") - 1]
+    """The memory after a row.
 
-    places = body.cast(body.concat([one_row(update.places) for update in updates]), np.int64)
-    earlier = body.add("Sub", own, body.add("Gather", places, line))
-    taken = body.add("Where", body.add("Less", earlier, starts[line]), size + line, earlier)
-    known = body.concat([one_row(MEMORY), *(one_row(update.value) for update in updates)])
-    return body.add("Gather", known, taken)
+    Picture each line with its entering value just in front of it. Every place then takes the value
+    that lies `places` before it, or the entering one if that is nearer.
+    """
+    body = one_row.graph
+    starts = np.concatenate([update.starts for update in updates])
+    order = np.argsort(starts)
+    rank = np.searchsorted(starts[order], np.arange(size), side="right") - 1  # of each place's line
+    pictured = np.insert(np.arange(size), starts[order], size + order)
+    own = (np.arange(size) + rank + 1).astype(np.float64)
+    front = (starts[order][rank] + rank).astype(np.float64)
+
+    entering = [one_row(update.value) for update in updates]
+    known = body.concat([one_row(MEMORY), *entering, *(one_row(each.places) for each in updates)])
+    places = body.add("Gather", known, size + len(starts) + order[rank])
+    taken = body.cast(body.add("Max", body.add("Sub", own, places), front), np.int64)
+    return body.add("Gather", body.add("Gather", known, pictured), taken)
