@@ -60,7 +60,8 @@ def open_reader(
     live: Live | None = None,
 ) -> Reader:
     """`named` has the further columns that options ask for. If `labelled`, the target is read."""
-    columns, target = needs.columns, needs.target
+    columns = needs.columns
+    target = needs.target
     reading = reading.with_codes(columns.na_values).with_codes(columns.na_values_by_column)
     further = [name for names in named.values() for name in names]
     source = open_source(data, [*columns.required, target, *further], reading, live)

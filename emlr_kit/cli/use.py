@@ -78,7 +78,8 @@ def report(model: Path, data: str, output: Path, next_row: bool, reading: ReadOp
     require_period(reader)
     (values, _), time = read_dated(reader)
     say_notes(reader)
-    y, notes = values.pop(fitted.target), []
+    y = values.pop(fitted.target)
+    notes = []
     if not y.count():
         y = None
         notes.append(f"{no_labels(fitted.target, reader.source.names)}, so no errors are shown.")

@@ -68,7 +68,8 @@ def describe_leaf(model: Model, leaf: int, digits: int | None = None) -> Leaf:
 
 def equation_text(model: Model, leaf: int, digits: int | None = None) -> str:
     """A leaf's equation. Its numbers are exact, or have `digits` significant digits or more."""
-    intercept, scale = model.intercepts[leaf], model.target_spread
+    intercept = model.intercepts[leaf]
+    scale = model.target_spread
     text = f"{model.target} = {_spell(intercept, digits, scale)}"
     reach = (np.abs(model.centre[leaf]) + model.spread).tolist()
     for j in np.flatnonzero(model.slopes[leaf]):
@@ -79,7 +80,8 @@ def equation_text(model: Model, leaf: int, digits: int | None = None) -> str:
 
 def leaf_provisos(model: Model, leaf: int, digits: int | None = None) -> list[str]:
     """What a leaf's rule and equation leave unsaid: its limits, and what missing values do."""
-    lines, names = [], model.columns.numeric
+    lines = []
+    names = model.columns.numeric
     if limits := _span(model.enforced_limits[1][:, leaf].tolist(), digits, model.target_spread):
         lines.append(f"held {limits}")
     if fills := [
@@ -98,7 +100,8 @@ def leaf_provisos(model: Model, leaf: int, digits: int | None = None) -> list[st
 
 def input_provisos(model: Model, digits: int | None = None) -> list[str]:
     """What happens to the inputs on their way into any leaf's equation."""
-    columns, lines = model.columns, []
+    columns = model.columns
+    lines = []
     if columns.na_values:
         lines.append(f"These values mean missing: {_codes_text(columns.na_values)}.")
     sharing = defaultdict(list)

@@ -85,7 +85,9 @@ def cell(cells: Cells, row: int, feature: int) -> float:
 @inline
 def evaluate(equations: Equations, leaf: int, cells: Cells, row: int) -> float:
     """One equation's prediction for one row."""
-    at, inputs, outputs = np.uint64(leaf), equations.input_limits, equations.output_limits
+    at = np.uint64(leaf)
+    inputs = equations.input_limits
+    outputs = equations.output_limits
     total = 0.0
     for j in equations.terms:
         distance = offset(cell(cells, row, j), equations.centre[at, j], inputs[0, j], inputs[1, j])
@@ -99,7 +101,8 @@ def _route(
     nodes: Records, category_left: Flags, depth: int, features: Ints, cells: Cells, leaves: Ints
 ) -> float:
     """The result means nothing. It keeps the reads that fill the cache from being dropped."""
-    at, touched = np.empty(_BLOCK, dtype=np.uint32), 0.0
+    at = np.empty(_BLOCK, dtype=np.uint32)
+    touched = 0.0
     for start in range(0, len(leaves), _BLOCK):
         size = min(_BLOCK, len(leaves) - start)
         for feature in features:  # a column that few rows reach would miss the cache for each

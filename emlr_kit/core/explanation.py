@@ -46,15 +46,18 @@ def explain(model: Model, cells: Mapping[str, Any], encoded: Floats | None = Non
     columns = model.columns
     row = np.array([columns.encode_cells(cells) if encoded is None else encoded])
     leaves = model.route(row)
-    leaf, prediction = int(leaves[0]), float(model.predict(row, leaves)[0])
+    leaf = int(leaves[0])
+    prediction = float(model.predict(row, leaves)[0])
     absent = dict(zip(columns.features, np.isnan(row[0]).tolist(), strict=True))
-    numbers, centre = row[0, : len(columns.numeric)], model.centre[leaf]
+    numbers = row[0, : len(columns.numeric)]
+    centre = model.centre[leaf]
     input_limits, output_limits = model.enforced_limits
     offsets = np.array(list(map(offset, numbers, centre, *input_limits)))
     # Adding the offset back could lose the last digit of a value that was used as it came.
     held = np.where(offsets == numbers - centre, numbers, centre + offsets)
 
-    values, terms = {}, {_unused("intercept", columns.names): float(model.intercepts[leaf])}
+    values = {}
+    terms = {_unused("intercept", columns.names): float(model.intercepts[leaf])}
     for j in np.flatnonzero(model.in_equations):
         values[columns.numeric[j]] = float(held[j])
         terms[columns.numeric[j]] = float(model.slopes[leaf, j] * held[j])

@@ -26,7 +26,8 @@ def absorb(factor: Floats, row: Floats, centre: Floats) -> bool:
     p = len(factor)
     root_weight = abs(row[0])
     for j in range(p):
-        value, pivot = row[j], factor[j, j]
+        value = row[j]
+        pivot = factor[j, j]
         if value == 0:
             continue
         if pivot == 0 and j > 0:

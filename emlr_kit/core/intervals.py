@@ -68,7 +68,8 @@ def widen(
         for j in range(len(missing_error)):
             value = cell(cells, row, j)
             if j < limits.shape[1]:
-                slope, centre = equations.slopes[leaf, j], equations.centre[leaf, j]
+                slope = equations.slopes[leaf, j]
+                centre = equations.centre[leaf, j]
                 more, further = input_widening(
                     value, slope, centre, limits[0, j], limits[1, j], missing_error[j]
                 )

@@ -142,7 +142,8 @@ class Model:
     def intervals(self, rows: Floats, coverage: float, leaves: Ints | None = None) -> Floats:
         """Each row's lower and upper bound, shape (n, 2). See `core.intervals`."""
         leaves = self.route(rows) if leaves is None else leaves
-        reaches, normal = self.reaches(coverage)[leaves], normal_quantile(coverage)
+        reaches = self.reaches(coverage)[leaves]
+        normal = normal_quantile(coverage)
         widen(self.equations, self.missing_error, flatten(rows), leaves, normal, reaches)
         predictions = self.predict(rows, leaves)
         reaches += np.abs(self.predict_freely(rows, leaves) - predictions)[:, None]
@@ -151,7 +152,8 @@ class Model:
     def status(self, rows: Floats, unseen: Flags, leaves: Ints | None = None) -> Ints:
         """Each row's position in `STATUSES`. `unseen` is from `columns.unseen`."""
         leaves = self.route(rows) if leaves is None else leaves
-        numbers, (low, high) = rows[:, : len(self.spread)], self.input_limits
+        numbers = rows[:, : len(self.spread)]
+        low, high = self.input_limits
         beyond = ((numbers < low) | (numbers > high)).any(axis=1)
         beyond |= self.predict_freely(rows, leaves) != self.predict(rows, leaves)
         cases = [beyond, unseen, np.isnan(rows).any(axis=1)]

@@ -58,19 +58,19 @@ def bounds_of(model: Model, leaf: int) -> dict[str, Condition]:
     steps = defaultdict(list)
     for node, left in model.tree.path(leaf):
         steps[model.columns.features[model.tree.feature[node]]].append((node, left))
-    return {name: condition_of(model, name, turns) for name, turns in steps.items()}
+    return {name: condition_of(model, name, branches) for name, branches in steps.items()}
 
 
-def condition_of(model: Model, name: str, turns: list[tuple[int, bool]]) -> Condition:
+def condition_of(model: Model, name: str, branches: list[tuple[int, bool]]) -> Condition:
     """What passes some splits on one column, each given as (node, whether it goes left)."""
     tree = model.tree
-    missing = all(tree.missing_left[node] == left for node, left in turns)
+    missing = all(tree.missing_left[node] == left for node, left in branches)
     if (labels := model.columns.categories.get(name)) is None:
-        lows = [float(tree.threshold[node]) for node, left in turns if not left]
-        highs = [float(tree.threshold[node]) for node, left in turns if left]
+        lows = [float(tree.threshold[node]) for node, left in branches if not left]
+        highs = [float(tree.threshold[node]) for node, left in branches if left]
         return Range(max(lows, default=-math.inf), min(highs, default=math.inf), missing)
     passes = np.ones(len(labels), dtype=bool)
-    for node, left in turns:
+    for node, left in branches:
         passes &= tree.category_left[tree.category_start[node] :][: len(labels)] == left
     values, others = (tuple(compress(labels, each.tolist())) for each in (passes, ~passes))
     return Among(values, others, missing)

@@ -84,8 +84,10 @@ def constrain_leaves(
     level: Floats, slopes: Floats, information: Floats, signs: Ints, movable: Flags
 ) -> tuple[Floats, Floats]:
     """The levels and slopes of the best equations that obey the signs. Shapes are as in `Model`."""
-    equations, terms = np.column_stack([level, slopes]), np.flatnonzero(np.append(True, movable))
-    signs, work = signs[terms], sign_workspace(signs, len(terms))
+    equations = np.column_stack([level, slopes])
+    terms = np.flatnonzero(np.append(True, movable))
+    work = sign_workspace(signs, len(terms))
+    signs = signs[terms]
     for equation, factor in zip(equations, information, strict=True):
         moved = equation[terms]
         obey_by_factor(signs, np.ascontiguousarray(factor[:, terms]), moved, work)
@@ -113,7 +115,8 @@ def obey_by_covariance(signs: Ints, covariance: Floats, equation: Floats, work: 
 @lean_kernel
 def obey_by_factor(signs: Ints, factor: Floats, equation: Floats, work: Floats) -> bool:
     """The same, given any matrix R with R'R the precision. Further columns of R are ignored."""
-    count, p = _count_if_violated(signs, equation, work), len(equation)
+    count = _count_if_violated(signs, equation, work)
+    p = len(equation)
     if count == 0:
         return False
     lower = work[2 * count :]
@@ -215,7 +218,8 @@ def _pivot(tableau: Floats, count: int, k: int) -> None:
     tableau[k, k] = inverse
     for i in range(count):
         if i != k:
-            share, tableau[i, k] = tableau[i, k], 0.0
+            share = tableau[i, k]
+            tableau[i, k] = 0.0
             tableau[i, _VALUE] += share * tableau[k, _VALUE]
             for j in range(count):
                 tableau[i, j] += share * tableau[k, j]
@@ -224,14 +228,16 @@ def _pivot(tableau: Floats, count: int, k: int) -> None:
 @inline
 def _clean(signs: Ints, number: int, held: bool, equation: Floats) -> None:
     """Make a gain that is held, or that rounding left negative, sum to exactly zero."""
-    gain, largest = 0.0, -1
+    gain = 0.0
+    largest = -1
     for j in range(len(signs)):
         if abs(signs[j]) == number:
             gain += np.sign(signs[j]) * equation[j]
             largest = j if largest < 0 or abs(equation[j]) > abs(equation[largest]) else largest
     if largest < 0 or not (held or gain < 0):
         return
-    exponent, others = math.frexp(equation[largest])[1] - _GRID_BITS, 0.0
+    exponent = math.frexp(equation[largest])[1] - _GRID_BITS
+    others = 0.0
     for j in range(len(signs)):
         if abs(signs[j]) == number and j != largest:
             equation[j] = math.ldexp(np.rint(math.ldexp(equation[j], -exponent)), exponent)

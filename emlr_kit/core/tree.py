@@ -91,11 +91,14 @@ class Tree:
     def nodes(self) -> Records:
         """The nodes packed for kernels. A leaf leads to itself, so a descent may overrun."""
         nodes = np.zeros(len(self.feature), NODE)
-        own, is_leaf = np.arange(len(nodes)), self.feature < 0
-        nodes["threshold"], nodes["feature"] = self.threshold, np.maximum(self.feature, 0)
+        own = np.arange(len(nodes))
+        is_leaf = self.feature < 0
+        nodes["threshold"] = self.threshold
+        nodes["feature"] = np.maximum(self.feature, 0)
         children = self.left, self.right, np.where(self.missing_left, self.left, self.right)
         nodes["children"] = np.where(is_leaf, own, children).T
-        nodes["category_start"], nodes["leaf"] = self.category_start, self.leaf
+        nodes["category_start"] = self.category_start
+        nodes["leaf"] = self.leaf
         return nodes
 
     def sum_up(self, values: Floats) -> Floats:

@@ -79,7 +79,8 @@ def all_sides(model: Model) -> tuple[Ints, Flags]:
 
 def without_codes(columns: Columns) -> Expression:
     """The numeric columns, missing where they hold a missing-value code."""
-    names, shared = columns.inputs, MissingCodes(columns.na_values)
+    names = columns.inputs
+    shared = MissingCodes(columns.na_values)
     reading = given("reading", names)
     matches = [reading.equals(code) for code in shared.numbers.tolist()]
     own = code_table([MissingCodes(columns.na_values_by_column.get(name, ())) for name in names])
@@ -133,8 +134,10 @@ class Arithmetic:
     """
 
     def __init__(self, model: Model, origin: Floats | None = None) -> None:
-        self.model, columns = model, model.columns
-        names, kinds = columns.numeric, tuple(columns.categories)
+        self.model = model
+        columns = model.columns
+        names = columns.numeric
+        kinds = tuple(columns.categories)
         origin = np.zeros(len(names)) if origin is None else origin
         self.x = given("x", names)
         if origin.any():
@@ -170,9 +173,12 @@ class Arithmetic:
 
     def _interval(self, coverage: float) -> tuple[Expression, Expression]:
         """See `core.intervals`."""
-        model, x, code = self.model, self.x, self.code
+        model = self.model
+        x = self.x
+        code = self.code
         added = (normal_quantile(coverage) * model.missing_error) ** 2
-        variances, stretch = [], self._cut_off()
+        variances = []
+        stretch = self._cut_off()
         if x.columns:
             each = constant(added[: len(x.columns)], "added_variance", x.columns)
             sound = present(x) & (x >= self.low) & (x <= self.high) if model.guarded else finite(x)
@@ -197,8 +203,10 @@ class Arithmetic:
 
     def _status(self) -> Expression:
         """The position in `STATUSES`."""
-        x, code = self.x, self.code
-        missing, beyond = [], [self._cut_off() > 0]
+        x = self.x
+        code = self.code
+        missing = []
+        beyond = [self._cut_off() > 0]
         if x.columns:
             missing.append(total(where(present(x), 0, 1), "is_missing") > 0)
             beyond.append(total(where(self.beyond, 1, 0), "is_out_of_range") > 0)

@@ -79,7 +79,8 @@ def check_export(model: Model, proto: onnx.ModelProto) -> int:
 
 def check_sql(model: Model, coverage: float | None, status: bool) -> int:
     """The same for the model's query, in SQLite."""
-    query, table = sql_query(model, coverage, status, "inputs", ()), probe_table(model)
+    query = sql_query(model, coverage, status, "inputs", ())
+    table = probe_table(model)
     compare(model, run_in_sqlite(query, table), answers(model, table, coverage), "SQLite")
     return len(table)
 

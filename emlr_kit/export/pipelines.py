@@ -30,7 +30,8 @@ def declare_outputs(operator: Any) -> None:
 
 
 def convert(scope: Any, operator: Any, container: Any) -> None:
-    model, output_type = model_of(operator.raw_operator), _dtype(operator)
+    model = model_of(operator.raw_operator)
+    output_type = _dtype(operator)
     if model.columns.has_memory:
         raise ValueError(
             "This model has lags, and a graph from skl2onnx has no state to remember earlier rows "

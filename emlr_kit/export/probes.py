@@ -31,8 +31,10 @@ def table_of(model: Model, rows: Floats) -> pd.DataFrame:
 
 def probe_table(model: Model, dtype: Any = np.float64) -> pd.DataFrame:
     """`probe_rows`, then missing-value codes, values at and past each limit, and new categories."""
-    columns, typical = model.columns, typical_row(model)
-    (low, high), count = model.input_limits[:, : len(columns.inputs)], len(columns.inputs)
+    columns = model.columns
+    typical = typical_row(model)
+    low, high = model.input_limits[:, : len(columns.inputs)]
+    count = len(columns.inputs)
     blocks = [probe_rows(model, dtype)]
     with np.errstate(over="ignore"):
         # Each code goes into every column, since it must be a reading in those that lack it.
@@ -54,13 +56,16 @@ def probe_table(model: Model, dtype: Any = np.float64) -> pd.DataFrame:
 
 def probe_rows(model: Model, dtype: Any) -> Floats:
     """Rows that reach each split on its threshold, a float to either side, NaN and infinities."""
-    tree, columns, d = model.tree, model.columns, len(model.columns.numeric)
+    tree = model.tree
+    columns = model.columns
+    d = len(model.columns.numeric)
     middle = typical_row(model)[:d]
     reaching = {0: np.append(middle.astype(dtype), np.full(len(columns.categories), np.nan))}
     probes = [np.full((1, len(columns.features)), np.nan), reaching[0][None]]
     thresholds = round_down(tree.threshold, dtype)
     for node in np.flatnonzero(tree.feature >= 0).tolist():
-        feature, threshold = tree.feature[node], thresholds[node]
+        feature = tree.feature[node]
+        threshold = thresholds[node]
         if feature < d:
             beside = np.nextafter(threshold, np.array([-np.inf, np.inf], dtype))
             values = np.array(
@@ -72,11 +77,10 @@ def probe_rows(model: Model, dtype: Any) -> Floats:
             sides = tree.category_left[tree.category_start[node] :][:count]
             left, values = np.unique(sides, return_index=True)
         rows = np.tile(reaching.pop(node), (len(values) + 1, 1))
-        rows[:, feature], left = [*values, np.nan], np.append(left, tree.missing_left[node])
-        reaching[tree.left[node]], reaching[tree.right[node]] = (
-            rows[left.argmax()],
-            rows[left.argmin()],
-        )
+        rows[:, feature] = [*values, np.nan]
+        left = np.append(left, tree.missing_left[node])
+        reaching[tree.left[node]] = rows[left.argmax()]
+        reaching[tree.right[node]] = rows[left.argmin()]
         probes.append(rows)
     for value in (np.nan, np.inf, -np.inf):
         rows = np.tile(probes[1], (d, 1))

@@ -55,14 +55,13 @@ def write_export(
 
     if learning and hasattr(model, "snapshot"):
         model = copy.deepcopy(model)  # so that no other thread moves it on before the check
-    fixed, checked = model_to_export(model, long_term), ""
+    fixed = model_to_export(model, long_term)
+    checked = ""
     shared: dict[str, Any] = {"coverage": coverage, "status": status}
     if target == ".onnx":
         proto = to_onnx(model if learning else fixed, dtype, portable, learning=learning, **shared)
-        content, checked = (
-            proto.SerializeToString(),
-            _agrees("onnxruntime", check_export(fixed, proto)),
-        )
+        content = proto.SerializeToString()
+        checked = _agrees("onnxruntime", check_export(fixed, proto))
     elif target == ".sql":
         content = to_source(fixed, "sql", table=table, keep=keep, **shared).encode()
         checked = _agrees("SQLite", check_sql(fixed, coverage, status))

@@ -31,7 +31,8 @@ class Section:
     """One object of a document. Each getter raises a ValueError that names what is wrong."""
 
     def __init__(self, fields: Document, path: str = "") -> None:
-        self.fields, self.path = fields, path
+        self.fields = fields
+        self.path = path
 
     def __contains__(self, key: str) -> bool:
         return self.fields.get(key) is not None
@@ -98,7 +99,8 @@ class Section:
         allowed: Allowed = "finite",
     ) -> NDArray[Any]:
         """A new array in C order."""
-        stored, wanted = self._stored(key), np.dtype(dtype)
+        stored = self._stored(key)
+        wanted = np.dtype(dtype)
         if stored.shape != shape:
             raise self.refuse(key, f"has shape {stored.shape}, not {shape}")
         if stored.dtype.kind != wanted.kind or not np.can_cast(stored.dtype, wanted):

@@ -61,7 +61,8 @@ def read_model(saved: Section) -> Model:
     columns = _read_columns(saved.section("columns"))
     tree = _read_tree(saved.section("tree"), columns)
     leaves = tree.n_leaves
-    d, features = len(columns.numeric), len(columns.features)
+    d = len(columns.numeric)
+    features = len(columns.features)
     low, high = _read_limits(saved, "target_bounds", ()).tolist()
     signs = saved.array("slope_signs", (len(columns.inputs),), np.int64)
     if (np.abs(signs) > 1).any():
@@ -173,7 +174,8 @@ def _read_tree(saved: Section, columns: Columns) -> Tree:
         saved.array(key, (nodes,), np.int64)
         for key in ("feature", "left", "right", "category_start")
     )
-    splits, d = np.flatnonzero(feature >= 0), len(columns.numeric)
+    splits = np.flatnonzero(feature >= 0)
+    d = len(columns.numeric)
     children = np.stack([left[splits], right[splits]])
     if not (
         nodes == 2 * len(splits) + 1

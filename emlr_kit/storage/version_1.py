@@ -32,10 +32,12 @@ def _parameters(batch: Section) -> Document:
 
 
 def _model(old: Section) -> Document:
-    batch, arrays = old.section("batch"), old.section("model")
+    batch = old.section("batch")
+    arrays = old.section("model")
     header = batch.section("model")
     columns = header.section("columns")
-    numeric, categories = columns.texts("numeric"), columns.get("categories", dict)
+    numeric = columns.texts("numeric")
+    categories = columns.get("categories", dict)
     return {
         **arrays.fields,
         **header.fields,

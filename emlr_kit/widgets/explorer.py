@@ -32,7 +32,8 @@ class Explorer(LeafWidget):
     _first_row = traitlets.Dict().tag(sync=True)  # which may lie outside the sample shown
 
     def __init__(self, scene: Scene) -> None:
-        self._source, self._package = scene, Package(scene)
+        self._source = scene
+        self._package = Package(scene)
         super().__init__(
             _scene=self._package.description, _data=self._package.data, selected_rows=[]
         )
@@ -60,7 +61,8 @@ class Explorer(LeafWidget):
         return picture
 
     def _picture(self) -> str:
-        picture, leaf = copy.deepcopy(self._views), self.selected_leaf
+        picture = copy.deepcopy(self._views)
+        leaf = self.selected_leaf
         if leaf is not None:
             texts = self._scene["leaves"][leaf]
             rule = " and ".join(texts["conditions"]) or "all rows"
@@ -69,7 +71,8 @@ class Explorer(LeafWidget):
 
     @traitlets.validate("selected_rows")
     def _check_rows(self, proposal: Any) -> list[int]:
-        given, n = proposal["value"], len(self._source.rows)
+        given = proposal["value"]
+        n = len(self._source.rows)
         try:
             if np.asarray(given).dtype == bool and len(given) == n:
                 given = np.flatnonzero(given)
@@ -82,7 +85,8 @@ class Explorer(LeafWidget):
 
     @traitlets.observe("selected_leaf")
     def _follow_leaf(self, _: Any) -> None:
-        leaves, shown = self._source.leaves, np.sort(self._source.shown)
+        leaves = self._source.leaves
+        shown = np.sort(self._source.shown)
         if self.selected_leaf is None:
             if self._shared_leaf() is not None:
                 self.selected_rows = []
@@ -96,7 +100,8 @@ class Explorer(LeafWidget):
 
     @traitlets.observe("selected_rows")
     def _follow_rows(self, _: Any) -> None:
-        rows, leaf = self.selected_rows, self.selected_leaf
+        rows = self.selected_rows
+        leaf = self.selected_leaf
         self._first_row = self._package.row(rows[0]) if rows else {}
         if rows or leaf is None or self._source.counts[leaf]:
             self.selected_leaf = self._shared_leaf()

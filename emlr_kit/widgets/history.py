@@ -13,7 +13,8 @@ from emlr_kit.core.rules import bounds_of, condition_texts
 
 PERIODS = 120  # when they are used up, neighbours are merged, so the whole run stays in view
 _FIRST_PERIOD = 10  # rows
-_LEAVES_SHOWN, _SLOPES_SHOWN = 12, 6
+_LEAVES_SHOWN = 12
+_SLOPES_SHOWN = 6
 _HEADROOM = 3.0  # the error axis reaches at most this far above 19 periods in 20
 
 # Why a row may not be learned. All but the last are outcomes that the stream gives.
@@ -42,7 +43,8 @@ class Period:
     flag: int
 
     def __add__(self, later: "Period") -> "Period":
-        sums, unused = self.sums + later.sums, self.unused + later.unused
+        sums = self.sums + later.sums
+        unused = self.unused + later.unused
         return Period(later.end, sums, unused, later.slopes, max(self.flag, later.flag))
 
 
@@ -50,7 +52,9 @@ class History:
     """`frozen` is the batch model, and `lasting` the stream's equations at row `start`."""
 
     def __init__(self, frozen: Model, lasting: Model, start: int) -> None:
-        self.frozen, self.start, self.rows_a_period = frozen, start, _FIRST_PERIOD
+        self.frozen = frozen
+        self.start = start
+        self.rows_a_period = _FIRST_PERIOD
         self.periods: list[Period] = []
         self._first_slopes = lasting.slopes
         self._sloped = np.flatnonzero(frozen.in_equations)
@@ -85,7 +89,8 @@ class History:
         leaves = sorted(busiest if leaf in busiest else [*busiest[:-1], leaf])
         totals = sums.sum(axis=2)
         with np.errstate(invalid="ignore"):
-            errors, by_leaf = totals[:, 1:] / totals[:, :1], sums[:, 2] / sums[:, 0]
+            errors = totals[:, 1:] / totals[:, :1]
+            by_leaf = sums[:, 2] / sums[:, 0]
             overall = totals[:, 1:].sum(axis=0) / totals[:, 0].sum()
         return {
             "target": model.target,
@@ -124,7 +129,8 @@ class History:
 
     def _slopes(self, leaf: int, column: str | None) -> list[dict[str, Any]]:
         """One column's slope in its own units, or the leading columns', standardised."""
-        model, names = self.frozen, self.frozen.columns.numeric
+        model = self.frozen
+        names = self.frozen.columns.numeric
         features = self._leading if column is None else np.array([names.index(column)])
         units = model.spread[features] / (model.target_spread or 1.0) if column is None else 1.0
         over_time = [self._first_slopes, *(each.slopes for each in self.periods)]

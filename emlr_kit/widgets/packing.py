@@ -20,7 +20,8 @@ class Package:
     """
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, model = scene, scene.model
+        self._scene = scene
+        model = scene.model
         terms, recalled = page_terms(scene)
         self._cells = np.hstack([scene.rows, recalled]) if recalled.size else scene.rows
         self._cells, categories = _with_unseen(scene, self._cells)
@@ -59,7 +60,9 @@ class Package:
 
     def _arrays(self) -> dict[str, Any]:
         scene = self._scene
-        model, tree, shown = scene.model, scene.model.tree, scene.shown
+        model = scene.model
+        tree = scene.model.tree
+        shown = scene.shown
         input_limits, output_limits = model.enforced_limits
         return {
             "feature": tree.feature,
@@ -99,7 +102,8 @@ class Package:
 
 def _with_unseen(scene: Scene, cells: Floats) -> tuple[Floats, list[list[str]]]:
     """Give unseen categories codes after the known ones, and return each column's labels."""
-    columns, labels = scene.model.columns, []
+    columns = scene.model.columns
+    labels = []
     cells = cells.copy() if columns.categories else cells
     for feature, (name, known) in enumerate(columns.categories.items(), len(columns.numeric)):
         codes, found = scene.labels[name]

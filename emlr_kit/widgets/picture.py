@@ -11,7 +11,10 @@ import numpy as np
 from emlr_kit.core.arrays import Floats
 from emlr_kit.widgets.scene import Scene
 
-_WIDTH, _LINE, _BAR, _CHART = 760, 18, 24, 120
+_WIDTH = 760
+_LINE = 18
+_BAR = 24
+_CHART = 120
 _LETTER = 6.8  # the width of one, on average
 _BARS = 6  # levels of the tree
 _PERIODS = 350
@@ -45,10 +48,12 @@ class Picture:
 
     def tree(self, scene: Scene, branches: Sequence[str]) -> None:
         """Each branch is a bar, as wide as its share of the rows."""
-        model, tree = scene.model, scene.model.tree
+        model = scene.model
+        tree = scene.model.tree
         counts = scene.counts.astype(np.float64) if len(scene.rows) else model.n_rows
         rows = tree.sum_up(counts[tree.leaf])
-        widths, bottom = _WIDTH * rows / rows[0], self._top + _BAR * (min(tree.depth, _BARS) + 2)
+        widths = _WIDTH * rows / rows[0]
+        bottom = self._top + _BAR * (min(tree.depth, _BARS) + 2)
         pending = [(0, 0.0, self._top)]
         while pending:
             node, x, y = pending.pop()
@@ -69,7 +74,8 @@ class Picture:
             self._shapes.append(_text(key, self._top + 13, f"— {name}", f'fill="{colour}"'))
             key += _LETTER * (len(name) + 5)
             shares = np.clip((values - low) / (high - low or 1.0), 0, 1)
-            steps, pen = [], "M"
+            steps = []
+            pen = "M"
             for place, y in zip(places, self._top + _LINE + _CHART * (1 - shares), strict=True):
                 steps.append("" if np.isnan(y) else f"{pen}{_across(place):.1f},{y:.1f}h0")
                 pen = "M" if np.isnan(y) else "L"
@@ -88,7 +94,8 @@ class Picture:
 
     def history(self, scene: Scene) -> None:
         """Mean actual and predicted in each period, above its commonest leaf."""
-        dates, shown = scene.dates, scene.shown
+        dates = scene.dates
+        shown = scene.shown
         if dates is not None:
             shown = shown[dates[shown].notna()]
         times = shown if dates is None else np.maximum.accumulate(dates[shown].asi8)

@@ -18,19 +18,22 @@ _MOST_ARREARS = 0.05  # seconds; a run that was held up does not rush to catch u
 
 
 class Run:
-    """`turn` guards every attribute, and is held while a row is learned and during `on_change`."""
+    """`lock` guards every attribute, and is held while a row is learned and during `on_change`."""
 
     health: Health
     history: History
     _all: ClassVar["weakref.WeakSet[Run]"] = weakref.WeakSet()
 
     def __init__(self, online: OnlineEMLR, feed: Feed, rows_per_second: float | None) -> None:
-        self.online, self.turn = online, threading.Condition()
+        self.online = online
+        self.lock = threading.Condition()
         self.playing = self.finished = self.replaced = self.skips_all = False
         self.rows_seen = self.rows_skipped = 0
         self.error: Exception | None = None  # with the row still in the feed, unless `finished`
         self.on_change: Callable[[], None] = lambda: None
-        self._feed, self._gap, self._steps = feed, 1 / (rows_per_second or math.inf), 0
+        self._feed = feed
+        self._gap = 1 / (rows_per_second or math.inf)
+        self._steps = 0
         self._unrecorded: list[Record] = []
         self.rows_of_earlier_runs = self._take_over()
         self._start_history()
@@ -49,14 +52,14 @@ class Run:
 
     def steer(self, playing: bool, steps: int = 0) -> None:
         """Play, or pause after so many more rows. With none, no further row is learned."""
-        with self.turn:
+        with self.lock:
             self.playing = playing and not self.finished and self.error is None
             self._steps = self._steps + steps if steps else 0
             self._changed()
 
     def skip(self, always: bool) -> None:
         """Pass over the bad row that holds the run up, if there is one, and play on."""
-        with self.turn:
+        with self.lock:
             self.skips_all |= always
             if self.error is not None and not self.finished:
                 self.error = None
@@ -64,16 +67,19 @@ class Run:
                 self.steer(playing=True)
 
     def finish(self, error: Exception | None = None) -> None:
-        with self.turn:
+        with self.lock:
             if not self.finished:
-                self.finished, self.playing, self.error = True, False, error
+                self.finished = True
+                self.playing = False
+                self.error = error
                 self._changed()
 
     def record(self) -> None:
         """Bring `history` and `health` up to date."""
         if not self._unrecorded:
             return
-        earlier, self.health = self.health, self.online.health()
+        earlier = self.health
+        self.health = self.online.health()
         drifted = any(row > earlier.rows_seen for row in self.health.drift_rows)
         flag = REFIT_DUE if self.health.refit_due else DRIFT_NOTICED if drifted else STEADY
         self.history.add(self._unrecorded, self.online.present_model(), flag)
@@ -85,7 +91,7 @@ class Run:
         for other in list(self._all):
             same_stream = other._feed.items is self._feed.items
             if other.online is self.online or same_stream:
-                with other.turn:
+                with other.lock:
                     other.replaced |= not other.finished
                     other.finish()
                 self._feed = other._feed if same_stream else self._feed
@@ -94,23 +100,23 @@ class Run:
         return rows
 
     def _changed(self) -> None:
-        self.turn.notify_all()
+        self.lock.notify_all()
         self.on_change()
 
     def _await_turn(self) -> bool:
-        self.turn.wait_for(lambda: self.finished or self.busy)
+        self.lock.wait_for(lambda: self.finished or self.busy)
         return not self.finished
 
     def _work(self) -> None:
         due = time.monotonic()
         try:
             while True:
-                with self.turn:
+                with self.lock:
                     if not self._await_turn():
                         return
                 if (item := self._feed.peek()) is END:
                     return self.finish()
-                with self.turn:
+                with self.lock:
                     if self.busy:  # it may have been paused while the row was awaited
                         self._take(item)
                 due = max(due + self._gap * self.playing, time.monotonic() - _MOST_ARREARS)
@@ -154,5 +160,6 @@ class Run:
 
     def _start_history(self) -> None:
         online = self.online
-        self.warming, self.health = not online.is_frozen, online.health()
+        self.warming = not online.is_frozen
+        self.health = online.health()
         self.history = History(online.batch.model_, online.present_model(), self.position)

@@ -59,7 +59,8 @@ class Scene:
             for name in model.columns.categories
         }
 
-        n, most = len(self.rows), min(MAX_ROWS, MAX_CELLS // self.rows.shape[1])
+        n = len(self.rows)
+        most = min(MAX_ROWS, MAX_CELLS // self.rows.shape[1])
         self.shown = np.arange(n)
         if n > most:
             self.shown = np.sort(np.random.default_rng(0).choice(n, most, replace=False))
@@ -74,13 +75,15 @@ class Scene:
         """Each leaf's mean absolute error on these rows, or with no labels what its fit expects."""
         if self.y is None:
             return self.model.noise
-        known, size = np.isfinite(self.y), self.model.n_leaves
+        known = np.isfinite(self.y)
+        size = self.model.n_leaves
         total = np.bincount(self.leaves[known], np.abs(self.y - self.predictions)[known], size)
         with np.errstate(invalid="ignore"):
             return total / np.bincount(self.leaves[known], minlength=size)
 
     def _read_target(self, y: Any) -> Floats | None:
-        target, codes = self.model.target, self.model.target_codes
+        target = self.model.target
+        codes = self.model.target_codes
         n = len(self.rows)
         if y is not None:
             y = codes.as_missing(as_numbers(np.array(y).ravel(), target, codes.labels))

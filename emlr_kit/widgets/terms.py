@@ -17,13 +17,15 @@ def page_terms(scene: Scene) -> tuple[list[dict[str, Any]], Floats]:
     An edit reaches a term in the rows up to its `lastEditable`. A term that does not respond at
     once is reached only until it has its first value, when it has nothing to recall.
     """
-    columns, rows = scene.model.columns, scene.rows
+    columns = scene.model.columns
+    rows = scene.rows
     cell_of: dict[int, int] = {}  # by place in the memory
     starts = memory_starts(columns.terms)
 
     def as_lists(expression: Expression, k: int, recalls: bool) -> list[Any]:
         """An expression's value for the k-th term of its group, as [operation, *operands]."""
-        operation, operands = expression.operation, expression.operands
+        operation = expression.operation
+        operands = expression.operands
         if operation == "constant":
             return ["constant", as_text(expression.values[k if expression.columns else ()])]
         if operation != "select":

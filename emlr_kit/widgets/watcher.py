@@ -14,7 +14,8 @@ from emlr_kit.widgets.feed import Feed
 from emlr_kit.widgets.picture import run_picture
 from emlr_kit.widgets.run import Run
 
-_REDRAW, _RENEW_STILL = 0.12, 1.0  # seconds
+_REDRAW = 0.12  # seconds between updates of the live view
+_RENEW_STILL = 1.0  # and of the still picture that a saved notebook keeps
 
 
 class Watcher(LeafWidget):
@@ -43,7 +44,8 @@ class Watcher(LeafWidget):
             raise TypeError(f"watch needs an OnlineEMLR, not {type(online).__name__}.")
         if rows_per_second is not None and not rows_per_second > 0:
             raise ValueError(f"rows_per_second must be positive or None, not {rows_per_second}.")
-        self.online, self._run = online, Run(online, Feed(stream), rows_per_second)
+        self.online = online
+        self._run = Run(online, Feed(stream), rows_per_second)
         self._notes: list[str] = []
         if learned := self._run.health.rows_seen:
             self._notes.append(
@@ -91,8 +93,8 @@ class Watcher(LeafWidget):
         """Block until the run ends or is paused, and raise its `error`. An interrupt pauses."""
         run = self._run
         try:
-            with run.turn:
-                run.turn.wait_for(lambda: not run.busy, timeout)
+            with run.lock:
+                run.lock.wait_for(lambda: not run.busy, timeout)
         except KeyboardInterrupt:
             self.pause()
             raise
@@ -114,7 +116,7 @@ class Watcher(LeafWidget):
         return run_picture(self._view)
 
     def _renew_still(self) -> None:
-        with self._run.turn:  # or an older picture might be sent after a newer one
+        with self._run.lock:  # or an older picture might be sent after a newer one
             super()._renew_still()
 
     @traitlets.validate("selected_column")
@@ -126,14 +128,15 @@ class Watcher(LeafWidget):
 
     @traitlets.observe("playing")
     def _follow_playing(self, change: Any) -> None:
-        with self._run.turn:
+        with self._run.lock:
             if change["new"] != self._run.playing:
                 self._run.steer(change["new"])
 
     def _obey(self, _: Any, request: dict[str, Any], __: Any) -> None:
         """Do what the page asks, and tell it so: a request waits while another cell runs."""
-        action, value = request["action"], request.get("value")
-        with self._run.turn:
+        action = request["action"]
+        value = request.get("value")
+        with self._run.lock:
             try:
                 if action in ("selected_leaf", "selected_column"):
                     setattr(self, action, value)
@@ -154,7 +157,7 @@ class Watcher(LeafWidget):
     @traitlets.observe("selected_leaf", "selected_column")
     def _publish(self, _: Any = None) -> None:
         run = self._run
-        with run.turn:
+        with run.lock:
             run.record()
             column = self.selected_column if self.selected_column in run.history.columns else None
             self._view = run.history.view(self.selected_leaf, column) | self._standing()
@@ -166,7 +169,8 @@ class Watcher(LeafWidget):
                 self._renew_still()
 
     def _standing(self) -> dict[str, Any]:
-        run, problem = self._run, None
+        run = self._run
+        problem = None
         verdict = str(run.health).splitlines()[0]
         state = "playing" if run.playing else "paused"
         if run.error is not None:
@@ -194,7 +198,9 @@ class _Soon:
     """Calling it runs `action` after a delay, once for all the calls in that time."""
 
     def __init__(self, action: Callable[[], None], delay: float) -> None:
-        self._action, self._delay, self._due = action, delay, False
+        self._action = action
+        self._delay = delay
+        self._due = False
 
     def __call__(self) -> None:
         if not self._due:

@@ -14,18 +14,20 @@ _LONGEST_BRANCH = 300  # letters; a split may list thousands of categories
 def branch_texts(model: Model) -> list[str]:
     """For each node, the condition that leads to it from its parent."""
     tree = model.tree
-    texts, paths = ["all rows"], [list[tuple[int, bool]]()]
+    texts = ["all rows"]
+    paths = [list[tuple[int, bool]]()]
     for node, parent in enumerate(tree.parent.tolist()[1:], 1):
-        turn, feature = (parent, bool(tree.left[parent] == node)), tree.feature[parent]
-        paths.append([*paths[parent], turn])
+        branch = (parent, bool(tree.left[parent] == node))
+        feature = tree.feature[parent]
+        paths.append([*paths[parent], branch])
         name = model.columns.features[feature]
         # Earlier splits on the column decide which categories, and whether gaps, get this far.
-        turns = [each for each in paths[node] if tree.feature[each[0]] == feature]
-        condition = condition_of(model, name, turns)
+        branches = [each for each in paths[node] if tree.feature[each[0]] == feature]
+        condition = condition_of(model, name, branches)
         if isinstance(condition, Range):
             cut = _rounded(float(tree.threshold[parent]), float(model.spread[feature]))
             condition = Range(
-                *((-math.inf, cut) if turn[1] else (cut, math.inf)), condition.missing
+                *((-math.inf, cut) if branch[1] else (cut, math.inf)), condition.missing
             )
         text = condition.text(name, bool(model.had_missing[feature]))
         if text.startswith("(") and text.endswith((" or missing)", " or unseen)")):

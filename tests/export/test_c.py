@@ -10,6 +10,7 @@ import pytest
 from emlr_kit import EMLRRegressor, to_source
 from tests.export.models import assert_agrees, awkward_model, full_model, hard_table
 from tests.random_models import random_model
+from tests.seeds import seeds
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="Install a C compiler.")
 STRICT = ["-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
@@ -43,7 +44,7 @@ def assert_parity(model, folder, coverage=None, status=False, seed=0):
     assert_agrees(model, table, found, coverage)
 
 
-@pytest.mark.parametrize("seed", range(16))
+@seeds(16)
 def test_random_models(seed, tmp_path):
     model = full_model(seed, lags=seed >= 11)
     assert_parity(model, tmp_path, [None, 0.9][seed % 2], seed % 3 > 0, seed)

@@ -18,8 +18,9 @@ from emlr_kit.export.probes import probe_table, table_of
 from tests.export import models
 from tests.plants import messy, regimes
 from tests.random_models import probe_rows, random_model
+from tests.seeds import seeds
 
-seeds = st.integers(0, 2**32 - 1)
+any_seed = st.integers(0, 2**32 - 1)
 dtypes = pytest.mark.parametrize("dtype", [np.float64, np.float32])
 both_graphs = pytest.mark.parametrize("portable", [False, True])
 
@@ -44,7 +45,7 @@ def assert_parity(model, dtype, portable, seed=0):
 @dtypes
 @both_graphs
 @settings(max_examples=30)
-@given(seed=seeds, offset=st.sampled_from([0, 0, 3000]))
+@given(seed=any_seed, offset=st.sampled_from([0, 0, 3000]))
 def test_random_models(dtype, portable, seed, offset):
     try:
         assert_parity(random_model(seed, offset=offset), dtype, portable, seed)
@@ -65,7 +66,7 @@ def test_extreme_shapes(dtype, portable, shape):
 @both_graphs
 @pytest.mark.parametrize("lags", [False, True])
 @settings(max_examples=10)
-@given(seed=seeds, coverage=st.sampled_from([None, 0.9]), status=st.booleans())
+@given(seed=any_seed, coverage=st.sampled_from([None, 0.9]), status=st.booleans())
 def test_codes_bounds_lags_intervals_and_status(dtype, portable, lags, seed, coverage, status):
     model = models.full_model(seed, lags)
     proto = to_onnx(model, dtype, portable, coverage=coverage, status=status)
@@ -176,7 +177,7 @@ def test_size_is_proportional_to_leaves_and_features():
 
 
 @dtypes
-@pytest.mark.parametrize("seed", range(6))
+@seeds(6)
 def test_tract(dtype, seed, tmp_path):
     tract = pytest.importorskip("tract", reason="pip install tract")
     model = random_model(seed, leaves=[1, 5, 40][seed % 3], categorical=0)

@@ -12,6 +12,7 @@ from emlr_kit import EMLRRegressor, OnlineEMLR, to_onnx, write_export
 from emlr_kit.export import ExportedGraph
 from tests.export.models import full_model, hard_table
 from tests.plants import messy, regimes
+from tests.seeds import seeds
 
 
 def troubled(n, seed):
@@ -76,7 +77,7 @@ def test_one_row_at_a_time_as_river_does(messy_model):
     assert np.array_equal(graph.state, before)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(8)
 def test_codes_bounds_categories_and_lags(regime_model, seed):
     model, rng = full_model(seed, lags=seed % 2), np.random.default_rng(seed)
     X = hard_table(model, seed)
@@ -97,7 +98,7 @@ def test_degenerate_fits(odd_table, classic, forgetting):
     assert_follows(OnlineEMLR(model, forgetting, not classic), later, rng.normal(size=120))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_columns_that_part_after_moving_as_one(seed):
     def with_twins(X):
         return X.assign(twin=3 * X.air + 1000, total=X.air + X.feed)
@@ -136,7 +137,7 @@ def test_an_inferred_bound_is_given_up_and_a_stated_one_is_not(regime_model, bou
     assert (found["lower"].min() < 8) == (bounds == "auto")
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(4)
 def test_signs_hold(regime_model, seed):
     if seed % 2:
         model, (X, y) = regime_model.model_, troubled(2500, seed)

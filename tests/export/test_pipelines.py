@@ -15,6 +15,7 @@ from emlr_kit import EMLRRegressor, register_converter
 from emlr_kit.export.onnx.running import open_session
 from tests.export.models import full_model
 from tests.plants import messy, regimes
+from tests.seeds import seeds
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-9), (np.float32, 1e-4)])
@@ -57,7 +58,7 @@ def run_by_column(estimator, X):
     return session.run(None, {name: X[[name]].to_numpy() for name in X})[0][:, 0]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 @pytest.mark.parametrize(
     "values", [[False, True], [20240100, 20240101, 20240102], np.float32([0.1, 0.2, 0.7])]
 )

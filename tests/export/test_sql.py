@@ -14,6 +14,7 @@ from emlr_kit import EMLRRegressor, to_source
 from emlr_kit.export.checking import run_in_sqlite
 from tests.export.models import assert_agrees, awkward_model, full_model, hard_table
 from tests.random_models import random_model
+from tests.seeds import seeds
 
 
 def run_in_duckdb(query, table):
@@ -28,7 +29,7 @@ databases = pytest.mark.parametrize("run", [run_in_sqlite, run_in_duckdb])
 
 
 @databases
-@pytest.mark.parametrize("seed", range(12))
+@seeds(12)
 def test_random_models(run, seed):
     model, coverage = full_model(seed), [None, 0.9][seed % 2]
     table = hard_table(model, seed)

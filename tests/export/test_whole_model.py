@@ -12,6 +12,7 @@ from emlr_kit import EMLRRegressor, OnlineEMLR, load, to_onnx
 from emlr_kit.cli import main
 from emlr_kit.export import ExportedGraph
 from tests.plants import lagging, regimes
+from tests.seeds import seeds
 
 
 def hard_day(seed):
@@ -64,7 +65,7 @@ def read_summary(text, row):
     return answer
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_the_summary_reproduces_predict(seed):
     model, later = hard_day(seed)
     later = later[:300]
@@ -74,7 +75,7 @@ def test_the_summary_reproduces_predict(seed):
         np.testing.assert_allclose(found, model.predict(later), atol=tolerance)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_the_leaves_reproduce_predict(seed):
     model, later = hard_day(seed)
     cells, found = later.replace(-200, np.nan), pd.Series(0.0, later.index)
@@ -105,7 +106,7 @@ def test_codes_from_the_command_line_reach_the_graph(tmp_path, monkeypatch):
     np.testing.assert_allclose(found, load("plant.emlr").predict(X.replace(-200, np.nan)))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_an_exported_stream_lasts(seed):
     """Its noise wanders, so that the next row is best predicted by the last label."""
     rng = np.random.default_rng(seed)

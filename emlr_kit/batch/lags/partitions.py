@@ -37,7 +37,8 @@ def memory_before(table: pd.DataFrame, number: int, known: list[Edge]) -> Floats
     Dask may have joined neighbouring partitions, which lowers their numbers, so it is known by
     what it holds.
     """
-    ends, digest = {(edge.n_rows, edge.digest) for edge in known}, _digest(table)
+    ends = {(edge.n_rows, edge.digest) for edge in known}
+    digest = _digest(table)
     for edge in known[number:]:
         if (edge.n_rows + len(table), (edge.digest + digest) % _MODULUS) in ends:
             return edge.memory.copy()

@@ -7,7 +7,9 @@ from emlr_kit.core.quality.recognition import is_code_like
 
 _MOST_CODES = 4  # on each side. More distinct values than this are a state of the plant
 _MANY_VALUES = 20  # distinct ones; with fewer, a wide gap between two of them is no surprise
-_GAP, _GAP_AMONG_FEW = 5.0, 30.0  # beyond the other values, in units of their reach from zero
+# A code lies this far beyond the other values, in units of their range once it includes zero.
+_GAP = 5.0
+_GAP_AMONG_FEW = 30.0
 _MARGIN = 3.0  # in ranges of the training values: the widest margin that the guard gives
 
 
@@ -52,7 +54,8 @@ def _is_code(value: float, rest: Floats) -> bool:
 
 
 def _upper_limit(real: Floats, distinct: Floats) -> float:
-    highest, width = real[-1], real[-1] - real[0]
+    highest = real[-1]
+    width = real[-1] - real[0]
     limit = max(highest + _MARGIN * width, 0.0)
     if highest <= 0:  # most quantities cannot change sign, and most codes do
         limit = min(limit, width)

@@ -87,7 +87,8 @@ class Group(NamedTuple):
 def formula_groups(terms: Sequence[Term], inputs: Expression) -> list[Group]:
     """The terms in order, over `inputs`: a named expression for the numeric columns."""
     starts = dict(zip(terms, memory_starts(terms), strict=True))
-    groups, seen = [], Counter[str]()
+    groups = []
+    seen = Counter[str]()
     for (kind, _, _), members in groupby(terms, lambda t: (t.kind, len(t.sources), len(t.lines))):
         seen[kind] += 1
         prefix = kind if seen[kind] == 1 else f"{kind}_{seen[kind]}"

@@ -68,16 +68,19 @@ def to_onnx(
         raise ValueError(f"dtype must be float64 or float32, but is {dtype.__name__}.")
     if dtype == np.float32:
         check_float32(model)
-    graph, columns = Graph(), model.columns
+    graph = Graph()
+    columns = model.columns
     explained = status or coverage is not None
     codes = dict(_read_codes(graph, model, portable, every=explained))
-    numbers, inner = read_numbers(graph, model, "X", dtype), dtype
+    numbers = read_numbers(graph, model, "X", dtype)
+    inner = dtype
 
     exported = [model.term_memory if learner else columns.empty_memory()] * columns.has_memory
     exported += [learner.state] if learner else []
     state = read_state(graph, exported) if exported else []
     if (state or columns.terms) and dtype != np.float64:
-        numbers, inner = graph.cast(numbers, np.float64), np.float64
+        numbers = graph.cast(numbers, np.float64)
+        inner = np.float64
     if columns.has_memory:
         numbers, state[0] = append_terms(graph, columns, numbers, state[0])
     elif columns.terms:

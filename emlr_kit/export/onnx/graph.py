@@ -8,7 +8,9 @@ from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 ML = "ai.onnx.ml"
 # The onnx package's own defaults are newer than most runtimes accept.
-IR_VERSION, OPSET, ML_OPSET = 8, 13, 3
+IR_VERSION = 8
+OPSET = 13
+ML_OPSET = 3
 
 
 class Graph:

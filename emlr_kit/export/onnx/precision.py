@@ -44,7 +44,8 @@ def target_scale(model: Model) -> float:
 
 def check_float32(model: Model) -> None:
     """Refuse a model whose thresholds or target float32 cannot resolve."""
-    columns, tree = model.columns, model.tree
+    columns = model.columns
+    tree = model.tree
     size = np.abs(model.input_limits.mean(axis=0))
     lost = (2 * _ROUNDING * size > _COARSE * model.spread) & (model.spread > 0)
     lost |= np.abs(model.input_limits).max(axis=0) > np.finfo(np.float32).max

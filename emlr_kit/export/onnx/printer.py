@@ -61,7 +61,9 @@ class Printer:
     """`tensors` holds what is given, by name, and `leaf`. It overrides any other named value."""
 
     def __init__(self, graph: Graph, tensors: Mapping[str, str], dtype: Any = np.float64) -> None:
-        self.graph, self.tensors, self._dtype = graph, dict(tensors), dtype
+        self.graph = graph
+        self.tensors = dict(tensors)
+        self._dtype = dtype
         self._printed: dict[Expression, str] = {}
 
     def __call__(self, expression: Expression) -> str:
@@ -79,7 +81,8 @@ class Printer:
             return self._branch(*expression.operands)
         if expression.operation == "repeat":
             return self._repeat(expression)
-        graph, operands = self.graph, [self(operand) for operand in expression.operands]
+        graph = self.graph
+        operands = [self(operand) for operand in expression.operands]
         if isinstance(expression, Operator):
             inputs = *operands, *expression.settings
             return graph.add(expression.operation, *inputs, **expression.attributes)
@@ -113,7 +116,9 @@ class Printer:
         return printer
 
     def _branch(self, flag: Expression, then: Expression, otherwise: Expression) -> str:
-        chosen, first, second = self(flag), self._nested("then"), self._nested("else")
+        chosen = self(flag)
+        first = self._nested("then")
+        second = self._nested("else")
         sides = (first.graph, [first(then)]), (second.graph, [second(otherwise)])
         return self.graph.choose(chosen, *sides)[0]
 
@@ -121,9 +126,9 @@ class Printer:
         start, begins, before, after, goes_on = loop.operands
         inputs = np.int64(loop.values), self(begins), self(start)
         body = self._nested("repeat")
-        turn, going, body.tensors[before.name] = map(body.graph.own, ("turn", "going", "value"))
+        count, going, body.tensors[before.name] = map(body.graph.own, ("count", "going", "value"))
         graph = body.graph.finish(
-            [tensor(turn, np.int64), tensor(going, bool), any_shape(body(before))],
+            [tensor(count, np.int64), tensor(going, bool), any_shape(body(before))],
             [tensor(body(goes_on), bool), any_shape(body(after))],
         )
         return self.graph.add("Loop", *inputs, body=graph)

@@ -26,7 +26,8 @@ def missing_category(columns: Columns) -> str:
 def look_up(graph: Graph, column: str, columns: Columns, name: str, portable: bool) -> str:
     """Turn a categorical column's strings, shape (n,), into codes."""
     codes = spellings(columns, name) | {missing_category(columns): missing_code(columns, name)}
-    keys, unseen = list(codes), unseen_code(columns, name)
+    keys = list(codes)
+    unseen = unseen_code(columns, name)
     if portable:
         return match(graph, column, np.array(keys, dtype=object), list(codes.values()), unseen)
     return graph.add(
@@ -62,14 +63,16 @@ def route(
     if tree.n_leaves == 1:
         return graph.add("Expand", indices(0), graph.count_rows(numbers))
     # A split on a set of categories becomes a split on a column of zeros and ones.
-    parts, width = [numbers] if model.columns.numeric else [], len(model.columns.numeric)
+    parts = [numbers] if model.columns.numeric else []
+    width = len(model.columns.numeric)
     feature = np.maximum(tree.feature, 0)
     for name in split_categories(model):
         nodes = np.flatnonzero(tree.feature == model.columns.features.index(name))
         splits = [sides_of(model, node) for node in nodes.tolist()]
         sides, column = np.unique(splits, axis=0, return_inverse=True)
         parts.append(graph.cast(graph.add("Gather", ~sides.T, codes[name]), dtype))
-        feature[nodes], width = width + column.ravel(), width + len(sides)
+        feature[nodes] = width + column.ravel()
+        width = width + len(sides)
     values = graph.concat(parts, axis=1)
     threshold = round_down(np.where(tree.category_start >= 0, 0.5, tree.threshold), dtype)
     leaves = (_unrolled if portable else _tree_operator)(graph, tree, values, feature, threshold)
@@ -77,7 +80,8 @@ def route(
 
 
 def _tree_operator(graph: Graph, tree: Tree, values: str, feature: Ints, threshold: Floats) -> str:
-    count, zeros = len(feature), [0] * tree.n_leaves
+    count = len(feature)
+    zeros = [0] * tree.n_leaves
     thresholds: dict[str, Any] = {"nodes_values": threshold.tolist()}
     if threshold.dtype == np.float64:  # a plain attribute would hold them as float32
         thresholds = {"nodes_values_as_tensor": numpy_helper.from_array(threshold)}
@@ -104,7 +108,8 @@ def _tree_operator(graph: Graph, tree: Tree, values: str, feature: Ints, thresho
 
 def _unrolled(graph: Graph, tree: Tree, values: str, feature: Ints, threshold: Floats) -> str:
     """Descend once for each level. A leaf leads to itself."""
-    features, thresholds = graph.constant(feature.astype(np.int64)), graph.constant(threshold)
+    features = graph.constant(feature.astype(np.int64))
+    thresholds = graph.constant(threshold)
     children = graph.constant(tree.nodes["children"].astype(np.int64).ravel())
     node = graph.add("Expand", indices(0), graph.concat([graph.count_rows(values), indices(1)]))
     for _ in range(tree.depth):

@@ -78,7 +78,8 @@ class ExportedGraph:
 
         A graph that learns takes each row's label from `y` once it has predicted the row.
         """
-        table, columns = Table(X), self.columns
+        table = Table(X)
+        columns = self.columns
         columns.require(table.names)
         if self.has_lags:
             require_oldest_first(table)

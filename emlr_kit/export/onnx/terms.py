@@ -26,7 +26,8 @@ def _loop(
     all_rows: Printer, groups: Sequence[Group], inputs: Expression, memory: str, size: int
 ) -> str:
     """Work out terms with memory row by row, and let `all_rows` know their values."""
-    graph, body = all_rows.graph, RowLoop("terms_", [(size,)])
+    graph = all_rows.graph
+    body = RowLoop("terms_", [(size,)])
     one_row = Printer(body, {MEMORY.name: body.carried[0]})
     updates = [update for group in groups for update in group.updates]
     wanted = [group.value for group in groups]

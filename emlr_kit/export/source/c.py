@@ -109,7 +109,8 @@ class _C(Printer):
         return f"sum({terms.name}, {len(terms.columns)})"
 
     def statements(self, step: Expression) -> list[str]:
-        value, count = self.text(step.operands[0]), len(step.columns)
+        value = self.text(step.operands[0])
+        count = len(step.columns)
         if not count:
             return [f"const double {step.name} = {value};"]
         return [f"double {step.name}[{count}];", _loop(count), f"    {step.name}[j] = {value};"]
@@ -121,7 +122,8 @@ _C99 = _C()
 def c_source(model: Model, coverage: float | None, status: bool, prefix: str) -> str:
     if not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
         raise ValueError(f"prefix must be a C name, such as 'boiler', but is {prefix!r}.")
-    columns, results = model.columns, Arithmetic(model).results(coverage, status)
+    columns = model.columns
+    results = Arithmetic(model).results(coverage, status)
     features, updates = numeric_features(columns)
     row_parts = [*features, *(part for each in updates for part in (each.value, each.places))]
     used = [*results.values(), *row_parts]
@@ -212,7 +214,8 @@ def _heading(model: Model, prefix: str) -> str:
 
 
 def _types(model: Model, coverage: float | None, status: bool, prefix: str) -> list[str]:
-    types, fields = [], ["double prediction;", "long leaf;"]
+    types = []
+    fields = ["double prediction;", "long leaf;"]
     if coverage is not None:
         fields.append(f"double lower, upper; /* coverage {coverage}; link with -lm */")
     if status:
@@ -229,7 +232,8 @@ def _types(model: Model, coverage: float | None, status: bool, prefix: str) -> l
 
 
 def _tree(model: Model) -> list[str]:
-    tree, (starts, sides) = model.tree, all_sides(model)
+    tree = model.tree
+    starts, sides = all_sides(model)
     thresholds = np.where((tree.feature < 0) | (starts >= 0), 0.0, tree.threshold)
     rest = np.column_stack([tree.nodes["children"].astype(int), starts, tree.leaf]).tolist()
     nodes = [

@@ -11,7 +11,8 @@ MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384  # a sheet's, in Excel and in LibreOff
 MAX_CELLS = 2_000_000  # on one sheet; a larger workbook takes minutes to write and to open
 LARGEST_NUMBER = 9e307  # stands for infinity, which a cell cannot hold
 _MAX_TEXT = 32_767
-_LINE_HEIGHT, _MAX_HEIGHT = 15, 409  # in points
+_LINE_HEIGHT = 15  # points
+_MAX_HEIGHT = 409  # points; Excel allows no taller row
 
 
 class _EveryDigit(float):
@@ -38,7 +39,8 @@ class Sheet:
     """A table with a row of headings, to which columns are added from left to right."""
 
     def __init__(self, book: Any, name: str) -> None:
-        self.page, self.width = book.add_worksheet(name), 0
+        self.page = book.add_worksheet(name)
+        self.width = 0
         self._heading = book.add_format(
             {"bold": True, "bottom": 1, "text_wrap": True, "valign": "top", "align": "left"}
         )
@@ -50,7 +52,8 @@ class Sheet:
         self, heading: str, values: Sequence[Any] = (), width: int = 18, style: Any = None
     ) -> str:
         """Add a column of numbers or text, and return a reference to its values."""
-        column, self.width = self.width, self.width + 1
+        column = self.width
+        self.width = self.width + 1
         check_size(self.page.name, len(values) + 1, self.width)
         self.page.set_column(column, column, width)
         for row, value in enumerate([heading, *values]):

@@ -84,7 +84,8 @@ def sql_query(
     table: str | Sequence[str],
     keep: Sequence[str],
 ) -> str:
-    columns, path = model.columns, [table] if isinstance(table, str) else list(table)
+    columns = model.columns
+    path = [table] if isinstance(table, str) else list(table)
     results = Arithmetic(model).results(coverage, status)
     refuse_memory(model, "a SQL query")
     labels = [text for name in columns.categories for text in spellings(columns, name)]
@@ -102,7 +103,8 @@ def sql_query(
             f"{MAX_COLUMNS:,}. Export it to ONNX or C, or fit it on fewer columns."
         )
 
-    clauses, source = [_leaves(model, tables)], f"{'.'.join(map(quoted, path))} AS source"
+    clauses = [_leaves(model, tables)]
+    source = f"{'.'.join(map(quoted, path))} AS source"
     for name, items in (stages | steps).items():
         selected = ",\n    ".join(items if name == "read" else ["*", *items])
         clauses.append(f"emlr_{name} AS (\n  SELECT\n    {selected}\n  FROM {source}\n)")

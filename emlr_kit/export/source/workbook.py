@@ -62,7 +62,8 @@ class _Formulas(Printer):
 
     def __init__(self, working: Sheet, n_rows: int) -> None:
         self.places: dict[str, list[str]] = {}  # by name, one for each column
-        self._working, self._n_rows = working, n_rows
+        self._working = working
+        self._n_rows = n_rows
 
     def number(self, value: float) -> str:
         return exact(within_range(value)).upper()
@@ -92,7 +93,8 @@ class _Formulas(Printer):
 def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = None) -> bytes:
     """An .xlsx file whose first rows of inputs are `rows`, or else one typical row."""
     refuse_memory(model, "a workbook")
-    columns, results = model.columns, Arithmetic(model).results(coverage, status=True)
+    columns = model.columns
+    results = Arithmetic(model).results(coverage, status=True)
     check_size("Leaves", model.n_leaves + 1, 2 * len(columns.numeric))
     rows = _example(model) if rows is None else rows
     n_rows = max(LIVE_ROWS, len(rows))
@@ -117,7 +119,8 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
     features, _ = numeric_features(columns)
     constants = parts_of([*features, *results.values()], "constant")
     for constant in (part for part in constants if part.columns):
-        first, letter = columns.features.index(constant.columns[0]), xl_col_to_name(inputs.width)
+        first = columns.features.index(constant.columns[0])
+        letter = xl_col_to_name(inputs.width)
         inputs.add(_heading(constant.name), [None] * first + constant.values.tolist())
         formulas.places[constant.name] = [
             f"Inputs!${letter}${first + j + 2}" for j in range(len(constant.columns))
@@ -172,8 +175,9 @@ def _write_inputs(
     """Add the cells to type in, and return a reference to each column's."""
     shaded = {"bg_color": "#FFF8DC", "border": 1, "border_color": "#D9D9D9", "align": "left"}
     cells = {}
+    number = book.add_format(shaded)
     # As text, so that a category such as 01 or 1-2 stays as it is typed.
-    number, text = book.add_format(shaded), book.add_format(shaded | {"num_format": "@"})
+    text = book.add_format(shaded | {"num_format": "@"})
     for name in (name for name in model.columns.names if name in model.columns.required):
         cells[name] = f"Predict!${xl_col_to_name(sheet.width)}{_ROW}"
         values = [None if is_missing(value) else value for value in rows[name].tolist()]
@@ -199,12 +203,14 @@ def _read_inputs(
     for step in (*parts_of(features, "step"), *(part.called("x") for part in features)):
         formulas.add_step(step)
     for name in columns.categories:
-        codes, cell = spellings(columns, name), typed[name]
+        codes = spellings(columns, name)
+        cell = typed[name]
         for digit, label in enumerate(("False", "True")):  # as spreadsheets spell them
             for spelling in (label.upper(), str(digit)) if label in codes else ():
                 codes.setdefault(spelling, codes[label])
         texts = sheet.add(name, list(codes), 24)
-        numbers, unseen = sheet.add("code", list(codes.values()), 8), unseen_code(columns, name)
+        numbers = sheet.add("code", list(codes.values()), 8)
+        unseen = unseen_code(columns, name)
         # MATCH and VLOOKUP ignore case, and take * and ? for wildcards.
         code = f"{unseen} + SUMPRODUCT(EXACT({texts}, {cell}) * ({numbers} - {unseen}))"
         absent = f"OR(ISBLANK({cell}), ISERROR({cell}))"
@@ -213,7 +219,8 @@ def _read_inputs(
 
 def _route(formulas: _Formulas, sheet: Sheet, model: Model) -> None:
     """Add the descent to Working, a level at a time. Nodes count from one, as INDEX does."""
-    tree, (starts, sides) = model.tree, all_sides(model)
+    tree = model.tree
+    starts, sides = all_sides(model)
     numeric = (tree.feature >= 0) & (starts < 0)
     threshold = np.where(numeric & np.isfinite(tree.threshold), tree.threshold, 0.0)
     anchor = np.array([float(f"{_ANCHOR_SHARE * each:.6g}") for each in threshold.tolist()])

@@ -53,7 +53,8 @@ class Learning:
             "forgetting": str(online.forgetting),
             "robust": str(stream.gates.robust).lower(),
         }
-        self._robust, in_equations = stream.gates.robust, self.model.in_equations
+        self._robust = stream.gates.robust
+        in_equations = self.model.in_equations
         self._gates = GateRules(stream.gates, in_equations)
         self._update = Update(stream.forecaster.learner, stream.gates.spread, in_equations)
         variables = self._gates.variables() | self._update.variables()
@@ -106,7 +107,8 @@ class Learning:
         self, graph: Graph, row: dict[str, str], state: str, places: str, wanted: list[str]
     ) -> list[str]:
         """The state after one row, then the values that are wanted of that row."""
-        places, sizes = graph.add("Gather", places, row["leaf"]), list(self._sizes.values())
+        places = graph.add("Gather", places, row["leaf"])
+        sizes = list(self._sizes.values())
         own = graph.split(graph.add("GatherElements", state, places, axis=1), sizes, axis=1)
         before = dict(zip(self._sizes, own, strict=True))
         step = Printer(graph, row | before)(self._step())
@@ -119,11 +121,14 @@ class Learning:
 
     def _step(self) -> Expression:
         """The variables after the row, then its prediction, then that before the guard."""
-        own, x, y = self._own, self._x, self._y
+        own = self._own
+        x = self._x
+        y = self._y
         filled = where(present(x), x, self._centre)
         terms = self._terms(filled - self._centre)
         free = inner(terms, own["equation"])
-        error, outward = y - free, y * OUTWARD
+        error = y - free
+        outward = y * OUTWARD
         prediction = self._gates.bound(own, free)
         residual = abs(error) if prediction is free else smaller(abs(error), abs(y - prediction))
         opened = self._gates.leaf_limits + own["slack"]

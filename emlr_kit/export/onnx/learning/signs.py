@@ -19,7 +19,8 @@ def obey(signs: Ints, solution: Expression, root: Expression) -> Expression:
     """`signs` is from `pack_signs`, and `root` is a square root of the solution's covariance."""
     count = int(np.abs(signs).max())
     sums = constant(np.sign(signs) * (np.abs(signs) == np.arange(1, count + 1)[:, None]))
-    gains, whitened = inner(solution, sums), product(sums, root)
+    gains = inner(solution, sums)
+    whitened = product(sums, root)
     tableau = repeat(
         _stack(inner(whitened, whitened), gains, constant(np.zeros((1, count)))),
         lambda tableau: _pivot(tableau, count),
@@ -34,12 +35,15 @@ def obey(signs: Ints, solution: Expression, root: Expression) -> Expression:
 
 def _pivot(tableau: Expression, count: int) -> Expression:
     """Hold the first gain that is negative, or let it go if the force on it is."""
-    matrix, values = _rows(tableau, *range(count)), _rows(tableau, count)
+    matrix = _rows(tableau, *range(count))
+    values = _rows(tableau, count)
     negative = where(values < 0, ONE, 0)
     first = product(negative, constant(np.triu(np.ones((count, count))))).equals(1)
     chosen = where(first, negative, 0)
-    others, row = ONE - chosen, product(chosen, matrix)
-    pivot, shares = inner(row, chosen), inner(chosen, matrix) * others + chosen
+    others = ONE - chosen
+    row = product(chosen, matrix)
+    pivot = inner(row, chosen)
+    shares = inner(chosen, matrix) * others + chosen
     untouched = matrix * operator("Gemm", others, others, transA=1)
     return _stack(
         add_outer(untouched, shares, divide(chosen - row * others, pivot)),

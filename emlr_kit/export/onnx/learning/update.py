@@ -27,8 +27,10 @@ from emlr_kit.export.onnx.learning.operators import (
 from emlr_kit.export.onnx.learning.signs import obey
 from emlr_kit.stream.learners.fixed import LEAST_ROWS, Fixed
 
-# What is rounding and no new direction, beside a column and beside its centre. See `core.factors`.
-_COLLINEAR, _ROUNDING = 1e-11, 1e-14
+# A change below these shares of a column's size, and of its centre, is taken for rounding and not
+# for a new direction. See `core.factors`.
+_COLLINEAR = 1e-11
+_ROUNDING = 1e-14
 
 
 class Covariance(NamedTuple):
@@ -38,7 +40,9 @@ class Covariance(NamedTuple):
 
 class Update:
     def __init__(self, learner: Fixed, spread: Floats, in_equations: Flags) -> None:
-        self._learner, self._spread, self._size = learner, spread, learner.equations.shape[1]
+        self._learner = learner
+        self._spread = spread
+        self._size = learner.equations.shape[1]
         self._refreshes = learner.forgetting < 1 and self._size > 1
         self._weight = math.sqrt((1 - learner.forgetting) * (self._size - 1) * LEAST_ROWS)
         # A column that is in no equation never varies, so its direction need not be watched.
@@ -51,14 +55,16 @@ class Update:
 
     def variables(self) -> dict[str, list[Floats]]:
         """As `GateRules.variables`."""
-        learner, size, leaves = self._learner, self._size, len(self._learner.equations)
+        learner = self._learner
+        size = self._size
+        leaves = len(self._learner.equations)
         variables = {"equation": [learner.equations], "root": [self._roots().reshape(leaves, -1)]}
         if learner.signs.any():
             variables["solution"] = [learner.solutions]
         if self._free.any():
             variables["free"] = [self._free.reshape(leaves, -1)]
         if self._refreshes:
-            variables["turn"] = [np.eye(size)[1 + (learner.updates + 1) % (size - 1)]]
+            variables["refreshed_slope"] = [np.eye(size)[1 + (learner.updates + 1) % (size - 1)]]
             scales = np.where(self._spread > 0, self._spread, 1.0)
             variables["refresh"] = [np.append(0.0, self._weight * scales)]
         return variables
@@ -73,15 +79,21 @@ class Update:
         self, own: Variables, terms: Expression, y: Expression, error: Expression
     ) -> Variables:
         """`error` is what the leaf's equation leaves of y."""
-        size, forgetting, changes = self._size, self._learner.forgetting, {}
+        size = self._size
+        forgetting = self._learner.forgetting
+        changes = {}
         root = reshape(own["root"], size, size)
         covariance = Covariance(
             root * (1 / math.sqrt(forgetting)) if forgetting < 1 else root,
             reshape(own["free"], size, size) if "free" in own else None,
         )
-        if self._refreshes:  # the slope whose turn it is, is told its own value
-            covariance = self._observe(covariance, own["turn"] * own["refresh"])[0]
-            changes["turn"] = pick(own["turn"], 0, size - 1, *range(1, size - 1))
+        if (
+            self._refreshes
+        ):  # observe one slope at its own value, so that its variance stays bounded
+            covariance = self._observe(covariance, own["refreshed_slope"] * own["refresh"])[0]
+            changes["refreshed_slope"] = pick(
+                own["refreshed_slope"], 0, size - 1, *range(1, size - 1)
+            )
         covariance, gain = self._observe(covariance, terms)
         if "solution" in own:  # it learns with no regard to signs, and is then moved to keep them
             solution = add_outer(own["solution"], y - inner(terms, own["solution"]), gain)
@@ -98,7 +110,8 @@ class Update:
         """The covariance after a row, and the gain for that row's error."""
         root, free = covariance
         whitened = product(terms, root)
-        variance, direction = inner(whitened, whitened, ONE), inner(whitened, root)
+        variance = inner(whitened, whitened, ONE)
+        direction = inner(whitened, root)
         step = divide(direction, variance + sqrt(variance))
         gain = divide(direction, variance)
         if free is None:
@@ -114,7 +127,8 @@ class Update:
 
     def _rounding(self, terms: Expression) -> Expression:
         """The most that a row can seem to vary in a free direction by rounding alone."""
-        learner, shares = self._learner, np.abs(self._free).max(axis=2)
+        learner = self._learner
+        shares = np.abs(self._free).max(axis=2)
         of_columns = _COLLINEAR * np.abs(learner.factors[:, :, :-1]).max(axis=1)
         of_columns[:, 1:] = np.maximum(of_columns[:, 1:], _ROUNDING * np.abs(learner.centre))
         fixed = of_leaf((shares * of_columns).sum(axis=1, keepdims=True), "rounding")
@@ -122,7 +136,8 @@ class Update:
 
     def _roots(self) -> Floats:
         """Each leaf's inverse factor, with no part along a free direction, shape (L, p, p)."""
-        factors, free = self._learner.factors[:, :, :-1], self._learner.free
+        factors = self._learner.factors[:, :, :-1]
+        free = self._learner.free
         empty = np.diagonal(factors, axis1=1, axis2=2) == 0
         roots = np.linalg.inv(factors + empty[:, :, None] * np.eye(self._size)) * ~empty[:, None, :]
         # The level is no part of the norm, as in `core.factors`.
