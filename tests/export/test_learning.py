@@ -144,7 +144,8 @@ def test_signs_hold(regime_model, seed):
     else:
         model = full_model(seed, lags=True, leaves=3)
         X = hard_table(model, seed)
-        y = np.random.default_rng(seed).normal(size=len(X))
+        rising = X[model.columns.inputs[0]].clip(-2, 2).fillna(0)  # against the sign it is given
+        y = np.random.default_rng(seed).normal(rising)
     signs = np.array([-1, 1, 1])[: len(model.slope_signs)]
     signed, free = (
         OnlineEMLR(regime_model.with_model(replace(model, slope_signs=each)), 0.99)

@@ -87,9 +87,7 @@ class Update:
             root * (1 / math.sqrt(forgetting)) if forgetting < 1 else root,
             reshape(own["free"], size, size) if "free" in own else None,
         )
-        if (
-            self._refreshes
-        ):  # observe one slope at its own value, so that its variance stays bounded
+        if self._refreshes:  # observe one slope at its own value, to bound its variance
             covariance = self._observe(covariance, own["refreshed_slope"] * own["refresh"])[0]
             changes["refreshed_slope"] = pick(
                 own["refreshed_slope"], 0, size - 1, *range(1, size - 1)
