@@ -1,13 +1,14 @@
 """Turning fitted leaves, over the sample's columns, into a model over the user's."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from emlr_kit.batch.leaves.guard import input_limits
 from emlr_kit.batch.leaves.moments import Moments
 from emlr_kit.batch.leaves.solving import Leaves
+from emlr_kit.batch.leaves.totals import balance
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.selection.calibration import Calibration
@@ -20,6 +21,12 @@ from emlr_kit.core.tree import Tree
 _CLEARANCE = 0.05  # of its distance from the level, beyond a training row's prediction
 
 
+class Assembled(NamedTuple):
+    model: Model
+    balance: Floats  # what was added to each leaf's level
+    predictions: Floats  # for the training rows
+
+
 def assemble(
     data: TrainingSet,
     sample: Sample,
@@ -28,7 +35,9 @@ def assemble(
     leaves: Leaves,
     calibration: Calibration,
     settings: Settings,
-) -> Model:
+    balanced: bool,
+) -> Assembled:
+    """If `balanced`, the levels are moved so that the predictions add up to the targets."""
     d, regressors = len(data.columns.numeric), sample.features[: sample.n_regressors]
     spreads = moments.spreads
     extent = np.empty((3, d))  # each column's lowest value, highest value and spread
@@ -57,10 +66,23 @@ def assemble(
         target_bounds=settings.target_bounds or UNBOUNDED,
         validation=settings.cv,
         outliers=data.outliers,
+        findings=data.findings,
         **leaf_fields(leaves, regressors, d),
     )
-    model = _widen_limits(model, data.rows, data.weight)
-    return replace(model, missing_error=missing_errors(model, data, sample.source))
+    at = model.route(data.rows)
+    free = replace(model, guarded=True, target_bounds=UNBOUNDED).predict_freely(data.rows, at)
+    shift = np.zeros(model.n_leaves)
+    if balanced:
+        used = data.used
+        shift = balance(model, free[used], at[used], data.y[used], data.weight[used])
+    predictions = np.clip(free + shift[at], *model.target_bounds)
+    model = _widen_limits(shifted(model, shift), predictions[data.used], at[data.used])
+    model = replace(model, missing_error=missing_errors(model, data, sample.source))
+    return Assembled(model, shift, predictions)
+
+
+def shifted(model: Model, shift: Floats) -> Model:
+    return replace(model, level=model.level + shift, output_limits=model.output_limits + shift)
 
 
 def leaf_fields(leaves: Leaves, regressors: Ints, d: int) -> dict[str, Any]:
@@ -80,12 +102,10 @@ def leaf_fields(leaves: Leaves, regressors: Ints, d: int) -> dict[str, Any]:
     }
 
 
-def _widen_limits(model: Model, rows: Floats, weight: Floats) -> Model:
-    """Widen the output limits so that they change the prediction of no training row."""
-    leaves = model.route(rows)
-    free = replace(model, guarded=True).predict_freely(rows, leaves)
+def _widen_limits(model: Model, free: Floats, leaves: Ints) -> Model:
+    """Widen the output limits so that they change none of the training rows' predictions."""
     limits = model.output_limits.copy()
-    outside = (weight > 0) & ((free <= limits[0, leaves]) | (free >= limits[1, leaves]))
+    outside = (free <= limits[0, leaves]) | (free >= limits[1, leaves])
     free, leaves = free[outside], leaves[outside]
     beyond = free + _CLEARANCE * (free - model.level[leaves])
     np.minimum.at(limits[0], leaves, beyond)

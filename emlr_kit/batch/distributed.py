@@ -39,17 +39,6 @@ def as_parts(X: Any, y: Any, weight: Any) -> list[Any]:
     return [_delayed(_take_apart, part, y.name) for part in X.assign(**extras).to_delayed()]
 
 
-def draw_sample(parts: list[Any], seed: int) -> tuple[pd.DataFrame, pd.Series, Any]:
-    """At most SAMPLE_ROWS rows, in their order, each as likely as any other."""
-    return _join(_draw_from(parts, _sizes(parts), seed))
-
-
-def fit_leaves_on_all(fit: Fit, parts: list[Any]) -> Model:
-    """Fit the leaves again on every row, in one pass."""
-    shared = _shared(fit)
-    return refit(fit, _compute([_merged([_delayed(_measure, shared, p) for p in parts])])[0])
-
-
 class Fitter(NamedTuple):
     """The two halves of a fit in memory, and the `lags` parameter."""
 
@@ -58,10 +47,27 @@ class Fitter(NamedTuple):
     lags: Any
 
 
+def read_sample(parts: list[Any], sizes: Ints, fitter: Fitter, seed: int) -> TrainingSet:
+    """At most SAMPLE_ROWS rows, in their order, each as likely as any other."""
+    chosen = _choose(sizes, seed)
+    positions = [first + rows for first, rows in zip(_firsts(sizes), chosen, strict=True)]
+    return replace(fitter.read(*_draw(parts, chosen)), positions=np.concatenate(positions))
+
+
+def fit_plain(parts: list[Any], fitter: Fitter, seed: int) -> Model:
+    """Fit a sample, and then the leaves again on every row, in one pass."""
+    sizes = _sizes(parts)
+    fit = fitter.fit(read_sample(parts, sizes, fitter, seed))
+    shared = _shared(fit)
+    placed = zip(parts, _firsts(sizes), strict=True)
+    measured = [_delayed(_measure, shared, *each) for each in placed]
+    return refit(fit, _compute([_merged(measured)])[0])
+
+
 def fit_lagged(parts: list[Any], fitter: Fitter, seed: int) -> Model:
     """Find the lags on the latest rows, then fit as usual, with the terms made over every row."""
     sizes = _sizes(parts)
-    data = fitter.read(*_join(_draw_from(parts, sizes, seed)))
+    data = read_sample(parts, sizes, fitter, seed)
     if sizes.sum() <= SAMPLE_ROWS:
         return fit_with_lags(data, fitter.lags, fitter.fit).model
     named, searched = read_lags(fitter.lags, data.columns)
@@ -76,11 +82,12 @@ def fit_lagged(parts: list[Any], fitter: Fitter, seed: int) -> Model:
     settling = min(settling_rows(lags), MOST_SETTLING * sizes.sum())
     parts = [_delayed(_settled, *each, settling) for each in zip(parts, chain, strict=False)]
     lagged = [_delayed(_terms, *each, columns) for each in zip(parts, chain, strict=False)]
-    terms, _, weight = _join(_draw_from(lagged, sizes, seed))
+    terms, _, weight = _draw(lagged, _choose(sizes, seed))
     data = replace(data, weight=np.where(weight > 0, data.weight, 0.0))
     fit = fitter.fit(add_lags(data, lags, idle, terms.to_numpy())[0])
     shared = _shared(fit)
-    measured = [_delayed(_measure, shared, *each) for each in zip(parts, chain, strict=False)]
+    placed = zip(parts, _firsts(sizes), chain, strict=False)
+    measured = [_delayed(_measure, shared, *each) for each in placed]
     total, end = _compute([_merged(measured), chain[-1]])
     return replace(refit(fit, total), lag_memory=end.memory)
 
@@ -99,11 +106,23 @@ def _sizes(parts: list[Any]) -> Ints:
     return np.array(_compute([_delayed(_length, part) for part in parts]))
 
 
-def _draw_from(parts: list[Any], sizes: Ints, seed: int) -> Any:
+def _firsts(sizes: Ints) -> list[int]:
+    """The position in the table of each partition's first row."""
+    return list(map(int, np.cumsum(sizes) - sizes))
+
+
+def _choose(sizes: Ints, seed: int) -> list[Ints]:
+    """The rows of each partition that are in the sample."""
     share = min(1.0, SAMPLE_ROWS / max(sizes.sum(), 1))
     ends = np.floor(np.append(0, np.cumsum(sizes)) * share + ROUNDING_MARGIN)
-    counts = np.diff(ends).astype(int).tolist()
-    return _compute([_delayed(_draw, p, counts[at], (seed, at)) for at, p in enumerate(parts)])
+    return [
+        np.sort(np.random.default_rng((seed, at)).choice(sizes[at], count, replace=False))
+        for at, count in enumerate(np.diff(ends).astype(int))
+    ]
+
+
+def _draw(parts: list[Any], chosen: list[Ints]) -> tuple[pd.DataFrame, pd.Series, Any]:
+    return _join(_compute([_delayed(_rows, *each) for each in zip(parts, chosen, strict=True)]))
 
 
 def _latest(parts: list[Any], sizes: Ints) -> tuple[pd.DataFrame, pd.Series, Any]:
@@ -147,11 +166,6 @@ def _length(part: Any) -> int:
     return len(part[0])
 
 
-def _draw(part: Any, count: int, seed: tuple[int, int]) -> tuple[Any, Any, Any]:
-    size = _length(part)
-    return _rows(part, np.sort(np.random.default_rng(seed).choice(size, count, replace=False)))
-
-
 def _tail(part: Any, count: int) -> tuple[Any, Any, Any]:
     return _rows(part, slice(-count, None))
 
@@ -176,9 +190,9 @@ def _terms(part: Any, edge: Edge, columns: Columns) -> tuple[Any, Any, Any]:
     return pd.DataFrame(rows[:, len(columns.inputs) : len(columns.numeric)]), y, weight
 
 
-def _measure(fit: Fit, part: Any, edge: Edge | None = None) -> Any:
+def _measure(fit: Fit, part: Any, first: int, edge: Edge | None = None) -> Any:
     X, y, weight = part
-    return measure_rows(fit, X, y, weight, None if edge is None else edge.memory.copy())
+    return measure_rows(fit, X, y, weight, first, None if edge is None else edge.memory.copy())
 
 
 def _merge(measured: list[Measured]) -> Measured:

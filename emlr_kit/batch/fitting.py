@@ -1,30 +1,27 @@
 """The whole fit: clean, grow, tune on held-out rows, prune, solve the leaves and calibrate."""
 
 from dataclasses import dataclass, replace
-
-import numpy as np
+from typing import NamedTuple
 
 from emlr_kit.batch.assembly import assemble
 from emlr_kit.batch.leaves.solving import fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.rows.bounds import infer_bounds
+from emlr_kit.batch.rows.faults import set_aside_faults
 from emlr_kit.batch.rows.inputs import TrainingSet
+from emlr_kit.batch.rows.order import runs_in_time
 from emlr_kit.batch.rows.sample import Sample, prepare
 from emlr_kit.batch.selection.calibration import calibrate
-from emlr_kit.batch.selection.drift import lasting_drift, shifted
-from emlr_kit.batch.selection.folds import Fold, grow_fold, plan_folds
+from emlr_kit.batch.selection.level import describe_level_change
 from emlr_kit.batch.selection.neighbours import merge_neighbours
-from emlr_kit.batch.selection.outliers import WildTargets, find_wild_targets, set_aside
-from emlr_kit.batch.selection.sizing import select
-from emlr_kit.batch.selection.tuning import Recipe
+from emlr_kit.batch.selection.sizing import Selection, select
+from emlr_kit.batch.selection.splitting import users_splits
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.thresholds import tidy_thresholds
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.model import Model
+from emlr_kit.core.quality.targets import Faults
 from emlr_kit.core.tree import Tree
-
-# A held-out stretch has history on both sides of it. The future is further off, and needs more.
-_FUTURE_SHRINKAGE = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,58 +34,86 @@ class Fit:
     active: Flags
     signs: Ints
     unit: float
-    wild_targets: WildTargets
+    balance: Floats  # what was added to each leaf's level, so that the predictions add up
+    faults: Faults
     inferred_bounds: bool
-    drift: Floats  # what was added to each leaf's level
+
+
+class _Fitted(NamedTuple):
+    fit: Fit
+    predictions: Floats  # for the training rows
 
 
 def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
-    wild = WildTargets()
+    faults, is_named = Faults(), isinstance(settings.cv, str)
     if settings.robust:
-        wild = find_wild_targets(data, settings, _fit_quietly)
-    data, inferred = set_aside(data, wild), settings.target_bounds is None
-    plan = plan_folds(data, settings.cv)
-    bounds = settings.target_bounds or infer_bounds(data.y, data.weight)
-    settings = replace(settings, cv=plan.validation, target_bounds=bounds)
-    sample = prepare(data, plan.sides, settings.seed, workers)
+        data, faults = set_aside_faults(data, not (is_named and settings.cv == "shuffled"))
+    if is_named and settings.cv == "auto":
+        result, predictions = _fit_in_its_order(data, settings, faults, workers)
+    else:
+        result, predictions = _fit(data, settings, faults, workers)
+    model = result.model
+    if model.validation == "ordered":
+        model = replace(model, findings=model.findings + describe_level_change(data, predictions))
+    return replace(result, model=model)
 
-    splits, regrow = plan.divide(sample), not (plan.keeps_its_tree(sample) and settings.prune)
-    workers.expect(len(splits) + regrow)
-    folds, recipe, settings = select(sample, splits, settings, workers)
-    calibration = calibrate(sample, folds, recipe, settings, workers)
-    if regrow:
-        folds.clear()
-        folds.append(grow_fold(sample, (np.arange(len(sample.y)), np.arange(0)), settings, workers))
-    tree = _final_tree(sample, folds.pop(), recipe, settings, workers)
+
+def _fit_in_its_order(
+    data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
+) -> _Fitted:
+    """Fit as a history if there are dates, or if rows follow their neighbours."""
+    if data.times is not None:
+        return _fit(data, replace(settings, cv="ordered"), faults, workers)
+    used = data.used
+    rows, y = data.rows[used], data.y[used]
+    if not runs_in_time(rows, y):
+        fitted = _fit(data, replace(settings, cv="shuffled"), faults, workers)
+        # A tree's errors can show a drift that a curved plant hid among those of a line.
+        if not runs_in_time(rows, y, y - fitted.predictions[used]):
+            return fitted
+        settings = replace(settings, cv="ordered")
+    return _fit(data, settings, faults, workers)
+
+
+def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers) -> _Fitted:
+    inferred_bounds = settings.target_bounds is None
+    settings = replace(settings, target_bounds=settings.target_bounds or infer_bounds(data))
+    given = []
+    if not isinstance(settings.cv, str):
+        given, settings = users_splits(data, settings.cv), replace(settings, cv="custom")
+    sample = prepare(data, [side for split in given for side in split], settings.seed, workers)
+
+    selection = select(sample, given, settings, workers)
+    recipe, settings = selection.recipe, selection.settings
+    calibration = calibrate(sample, selection.folds, recipe, settings, workers)
+    tree = _final_tree(sample, selection, workers)
+    del selection  # the folds take more memory than the rest of the fit
 
     grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
-    for_the_future = settings.cv == "ordered" and settings.shrinkage is None
-    strength = recipe.strength * (_FUTURE_SHRINKAGE if for_the_future else 1.0)
-    statistics = gather_statistics(tree, grouped, sample.n_regressors, strength == 0, workers)
-    leaves = fit_leaves(tree, statistics, strength, recipe.active, sample.signs, sample.unit)
-    model = assemble(data, sample, tree, statistics.moments, leaves, calibration, settings)
-    drift = lasting_drift(model, data) if for_the_future else np.zeros(model.n_leaves)
-    return Fit(
-        model=shifted(model, drift),
-        strength=strength,
+    plain = recipe.strength == 0
+    statistics = gather_statistics(tree, grouped, sample.n_regressors, plain, workers)
+    leaves = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.signs, sample.unit)
+    assembled = assemble(
+        data, sample, tree, statistics.moments, leaves, calibration, settings, balanced=not plain
+    )
+    result = Fit(
+        model=assembled.model,
+        strength=recipe.strength,
         regressors=sample.features[: sample.n_regressors],
         active=recipe.active,
         signs=sample.signs,
         unit=sample.unit,
-        wild_targets=wild,
-        inferred_bounds=inferred,
-        drift=drift,
+        balance=assembled.balance,
+        faults=faults,
+        inferred_bounds=inferred_bounds,
     )
+    return _Fitted(result, assembled.predictions)
 
 
-def _fit_quietly(data: TrainingSet, settings: Settings) -> Model:
-    return fit(data, settings, Workers()).model
-
-
-def _final_tree(
-    sample: Sample, fold: Fold, recipe: Recipe, settings: Settings, workers: Workers
-) -> Tree:
-    tree, nodes, _ = recipe.apply(fold)
+def _final_tree(sample: Sample, selection: Selection, workers: Workers) -> Tree:
+    recipe, settings, whole = selection.recipe, selection.settings, selection.whole
+    tree, nodes, _ = recipe.apply(whole)
     if settings.prune:
-        tree = merge_neighbours(tree, fold.moments.at(nodes), sample, recipe.active, recipe.penalty)
+        moments = whole.moments.at(nodes)
+        tree = merge_neighbours(tree, moments, sample, recipe.active, recipe.penalty)
     return tidy_thresholds(tree, sample, workers) if settings.criterion == "linear" else tree

@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from emlr_kit.batch.assembly import leaf_fields
+from emlr_kit.batch.assembly import leaf_fields, shifted
 from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.leaves.guard import regressor_limits
 from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.rows.inputs import check_values, read_labels
-from emlr_kit.batch.selection.drift import shifted
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.model import Model
@@ -35,14 +34,16 @@ class Measured:
         )
 
 
-def measure_rows(fit: Fit, X: Any, y: Any, weight: Any, memory: Floats | None = None) -> Measured:
-    """With lags, `memory` is theirs before these rows."""
+def measure_rows(
+    fit: Fit, X: Any, y: Any, weight: Any, first: int = 0, memory: Floats | None = None
+) -> Measured:
+    """`first` is the first row's position in the table. With lags, `memory` is theirs before it."""
     model = fit.model
     rows = model.columns.encode(X, memory=memory)
     had_missing = check_values(rows, model.columns)
     sparse = memory is not None
     targets, weights, coded = read_labels(y, weight, len(rows), model.target_codes, sparse)
-    wild = fit.wild_targets.flag(targets) & (weights > 0)
+    wild = fit.faults.flag(targets, first + np.arange(len(rows))) & (weights > 0)
     used = (weights > 0) & ~wild
     rows = rows[used]
     centre = np.ascontiguousarray(model.centre[:, fit.regressors])
@@ -71,4 +72,4 @@ def refit(fit: Fit, measured: Measured) -> Model:
         outliers=measured.outliers,
         **leaf_fields(leaves, fit.regressors, len(model.spread)),
     )
-    return shifted(model, fit.drift)
+    return shifted(model, fit.balance)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from typing import Any, Literal, Self, cast
@@ -11,19 +12,21 @@ import pandas as pd
 from narwhals.dependencies import is_dask_dataframe
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from emlr_kit import storage
 from emlr_kit.batch.fitting import Fit, fit
 from emlr_kit.batch.lags.choices import with_tuples
 from emlr_kit.batch.lags.fitting import fit_with_lags
-from emlr_kit.batch.rows.inputs import TrainingSet, read_training_set
+from emlr_kit.batch.rows.inputs import TrainingSet, read_labels, read_training_set
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import start_workers
 from emlr_kit.core import description, explanation
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import STATUSES, Model
+from emlr_kit.core.quality.codes import FoundCodes
 from emlr_kit.core.tables import Table
 from emlr_kit.storage.files import PathLike
 
@@ -49,8 +52,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Limits on the tree. With `max_leaf_nodes` the splits that gain most are made first.
     shrinkage : "auto" or float
         How strongly each node's equation is held to its parent's. "auto" chooses on held-out
-        rows, and in time order also moves the intercepts toward where a lasting drift has ended.
-        0 gives ordinary least squares.
+        rows. 0 gives ordinary least squares.
     prune : bool
         Remove the splits and the terms that do not help on held-out rows.
     guard : bool
@@ -59,11 +61,11 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         The rows on which size, shrinkage, terms and intervals are chosen. "ordered" holds out
         stretches of time, and "shuffled" rows at random. "auto" notices rows in time order.
     robust : bool
-        Set aside the rows whose target is wild, such as a fault code, unless the inputs identify
-        them.
-    na_values : list or None
-        Codes that mean missing, such as [-200, "Bad"], in any column and in the target. They are
-        part of the model.
+        Set aside the rows whose target is no reading: a total, a fault code, a dead meter, or one
+        of a few wild values. False keeps every row.
+    na_values : list, dict or None
+        Codes that mean missing, such as [-200, "Bad"], in every column and the target; or by
+        column, as in {"temp": [999]}, with the target under its name. They are part of the model.
     target_bounds : "auto", (low, high) or None
         Hold predictions and intervals within these; None is no bound. "auto" takes the lowest or
         highest target as a bound if many rows have exactly that value.
@@ -91,7 +93,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     feature_importances_ : array of shape (n_features_in_,)
         Each column's share of the explained variation, through rules and equations.
     outliers_ : array of int
-        The positions of the rows that were set aside for a wild or coded target.
+        The positions of the rows that were set aside because their target is no reading.
     model_ : Model
         The fitted tree and equations, as arrays.
     notes_ : dict
@@ -118,7 +120,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         guard: bool = True,
         cv: Any = "auto",
         robust: bool = True,
-        na_values: Sequence[float | str] | None = None,
+        na_values: Sequence[float | str] | Mapping[Any, Any] | None = None,
         target_bounds: tuple[float | None, float | None] | Literal["auto"] | None = "auto",
         slope_signs: Mapping[Any, int | str] | None = None,
         lags: Mapping[Any, Any] | Literal["auto"] | None = None,
@@ -165,21 +167,28 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         }
         return cls(**published | params)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to X of shape (n, columns) and y of shape (n,). A weight of k is k equal rows."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit to X of shape (n, columns) and y of shape (n,).
+
+        A row with a weight of k counts k times in each sum of squares. `groups`, of shape (n,), is
+        passed to a splitter in `cv` that needs it, such as `GroupKFold`.
+        """
+        if groups is not None and (_is_dask(X) or not hasattr(self.cv, "split")):
+            raise ValueError(
+                "groups needs a splitter in cv, such as GroupKFold(), and X in memory."
+            )
         if not _is_dask(X):
-            return self._adopt(self._fit(X, y, sample_weight).model)
+            data = replace(self._read(X, y, sample_weight), groups=groups)
+            return self._adopt(fit_with_lags(data, self.lags, self._fit_read).model)
         from emlr_kit.batch import distributed
 
         if not (isinstance(self.cv, str | Integral) or hasattr(self.cv, "split")):
             raise ValueError("With Dask, cv must be a name or a splitter: the tree sees a sample.")
         parts = distributed.as_parts(X, y, sample_weight)
         seed = Settings.from_params(self.get_params(), 1).seed
-        if self.lags is not None:
-            fitter = distributed.Fitter(self._read, self._fit_read, self.lags)
-            return self._adopt(distributed.fit_lagged(parts, fitter, seed))
-        sample = distributed.draw_sample(parts, seed)
-        return self._adopt(distributed.fit_leaves_on_all(self._fit(*sample), parts))
+        fitter = distributed.Fitter(self._read, self._fit_read, self.lags)
+        fit_parts = distributed.fit_plain if self.lags is None else distributed.fit_lagged
+        return self._adopt(fit_parts(parts, fitter, seed))
 
     def predict(self, X: Any) -> Floats:
         """Predictions of shape (n,). A DataFrame's columns are matched by name."""
@@ -189,6 +198,16 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
                 X, lambda rows, _: model.predict(rows), pd.Series(name="prediction", dtype=float)
             )
         return model.predict(model.columns.encode(self._table(X)))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows that have a label. The others still pass through the lags."""
+        predictions = np.asarray(self.predict(X))
+        codes = self.model_.target_codes
+        targets, weights, _ = read_labels(y, sample_weight, len(predictions), codes, sparse=True)
+        if not (labelled := weights > 0).any():
+            raise ValueError("No row has both a target and a weight above zero, so none is scored.")
+        scored = targets[labelled], predictions[labelled]
+        return float(r2_score(*scored, sample_weight=weights[labelled]))
 
     def apply(self, X: Any) -> Ints:
         """Each row's leaf, from 0 to `n_leaves_ - 1`, shape (n,)."""
@@ -264,6 +283,9 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             params["random_state"] = None  # its state moved on during the fit
         if not isinstance(self.cv, str):
             params["cv"] = "auto"  # a splitter is code, and splits fit only the rows they were for
+        if isinstance(found := params["na_values"], FoundCodes):  # they may name other columns too
+            known = (*model.columns.names, model.target)
+            params["na_values"] = {name: found[name] for name in found if name in known}
         for name in ("slope_signs", "lags"):
             if isinstance(params[name], Mapping):
                 params[name] = {str(key): value for key, value in params[name].items()}
@@ -312,9 +334,6 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         bundle: dict[str, str] = super()._repr_mimebundle_(**kwargs)
         return bundle | {"text/html": self._repr_html_inner()} if "text/html" in bundle else bundle
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any = None) -> Fit:
-        return fit_with_lags(self._read(X, y, sample_weight), self.lags, self._fit_read)
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         return read_training_set(Table(X), y, sample_weight, self.get_params())

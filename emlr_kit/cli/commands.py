@@ -115,6 +115,9 @@ def demo(**arguments: Any) -> None:
     help="Only columns named so may appear in equations.",
 )
 @click.option(
+    "--keep-all-rows", is_flag=True, help="Set no row aside, whatever its target looks like."
+)
+@click.option(
     "--classic", type=click.IntRange(1), metavar="THETA", help="Use the published method."
 )
 @reading_options

@@ -19,7 +19,7 @@ from emlr_kit.batch.lags.advice import helpful_lags
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, say
 from emlr_kit.cli.inputs import EXACT_CATEGORIES
-from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.sources import open_source
 from emlr_kit.tables.whole import Contents, read_all, require_columns, time_order
@@ -45,12 +45,14 @@ def fit(
     category: tuple[str, ...],
     number: tuple[str, ...],
     classic: int | None,
+    keep_all_rows: bool,
     reading: ReadOptions,
     **options: Any,
 ) -> None:
     """`options` are the estimator's parameters; those left empty keep their defaults."""
     source = open_source(data, [target, *ignore, *category, *number], reading)
-    contents = read_all(source, reading, category, number, ignore, target)
+    exact = (*number, target) if keep_all_rows else number
+    contents = read_all(source, reading, category, exact, ignore, target)
     values, lines, params = (
         contents.values,
         contents.block.lines,
@@ -58,7 +60,7 @@ def fit(
     )
     if contents.time is not None:
         order = time_order(contents.time, source.notes)
-        values, lines = values.iloc[order], lines[order]
+        values, lines = values.set_axis(pd.Index(contents.time)).iloc[order], lines[order]
         params["cv"] = "shuffled" if params.get("cv") == "shuffled" else "ordered"
     for note in dict.fromkeys(source.notes):
         say(note)
@@ -78,17 +80,18 @@ def fit(
     params |= {
         "categorical_features": [name for name in X if kinds[name] == "categories"] or None,
         "na_values": contents.na_values or None,
+        "robust": not (keep_all_rows or classic),
         "n_jobs": -1,
         "verbose": sys.stderr.isatty(),
     }
     model = EMLRRegressor.classic(classic, **params) if classic else EMLRRegressor(**params)
     fitted = _fit(model, X, y).model_
     ordered = fitted.validation == "ordered" or params.get("cv") == "ordered"
-    sound = np.array(y.notna())
-    sound[fitted.outliers] = False
     _say_set_aside(np.sort(lines[fitted.outliers]))
-    if sound.sum() >= _FEWEST_TO_SCORE:
-        _score(model, X, y, sound, ordered)
+    for finding in fitted.findings:
+        say(finding)
+    if y.count() - len(fitted.outliers) >= _FEWEST_TO_SCORE:
+        _score(model, X, y, ordered)
     if ordered and not (classic or "lags" in params):
         _suggest_lags(model, X, y)
 
@@ -140,14 +143,13 @@ def _say_set_aside(lines: Ints) -> None:
         named = ", ".join(map(str, lines[:_LINES_NAMED]))
         more = f" and {len(lines) - _LINES_NAMED:,} more" * (len(lines) > _LINES_NAMED)
         where = f"line{'s' * (len(lines) > 1)} {named}{more}"
-        say(f"Set aside {count(len(lines), 'row')} with a wild or coded target: {where}.")
+        say(f"Set aside {count(len(lines), 'row')} whose target is not a reading: {where}.")
+        say("If they are true, add --keep-all-rows.")
 
 
-def _score(
-    model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, sound: Flags, ordered: bool
-) -> None:
-    """Fit again without a fifth of the sound rows, and give the errors on those."""
-    rows = np.flatnonzero(sound)
+def _score(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, ordered: bool) -> None:
+    """Fit again without a fifth of the rows that were kept, and give the errors on those."""
+    rows = np.setdiff1d(np.flatnonzero(y.notna()), model.outliers_)
     rows = rows if ordered else np.random.default_rng(0).permutation(rows)
     train, test = np.split(rows, [len(rows) - len(rows) // 5])
     known = y.where(np.isin(np.arange(len(y)), train))
@@ -156,11 +158,16 @@ def _score(
     ours = _fit(trial, X.iloc[:end], known.iloc[:end]).predict(X)[test]
     line = _linear_regression(X).fit(X.iloc[train], y.iloc[train]).predict(X.iloc[test])
     held_out = count(len(test), "row")
-    say(
-        f"Error on the last {held_out}, after a fit to those before:"
-        if ordered
-        else f"Error on {held_out} held out at random:"
-    )
+    if not ordered:
+        say(f"Error on {held_out} held out at random:")
+    elif unscored := int((model.outliers_ > test[0]).sum()):
+        # These are not the history's last rows, so they must not be called that.
+        say(
+            f"Error on {held_out} that were kept, after a fit to earlier ones. It says nothing of "
+            f"the {count(unscored, 'row')} set aside among or after them:"
+        )
+    else:
+        say(f"Error on the last {held_out}, after a fit to those before:")
     for label, predicted in (("model tree", ours), ("linear regression", line)):
         errors = np.abs(predicted - y.iloc[test])
         say(f"  {label:<18} RMSE {np.sqrt(np.mean(errors**2)):<10.4g} MAE {errors.mean():.4g}")

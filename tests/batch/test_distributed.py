@@ -29,6 +29,12 @@ def spread(X, y):
     return table[list(X.columns)], table[y.name]
 
 
+def sample_of(X, y):
+    parts, estimator = distributed.as_parts(X, y, None), EMLRRegressor()
+    fitter = distributed.Fitter(estimator._read, estimator._fit_read, None)
+    return distributed.read_sample(parts, distributed._sizes(parts), fitter, 0)
+
+
 def test_classic_leaves_are_regressions_on_every_row():
     X, y = regimes(8000)
     X = X.sort_values("load", ignore_index=True)  # so that most partitions miss most leaves
@@ -49,9 +55,7 @@ def test_default_leaves_equal_those_fitted_in_memory():
     X, y = messy(8000)
     big_X, big_y = spread(X, y)
     model = EMLRRegressor().fit(big_X, big_y)
-    fit = EMLRRegressor()._fit(
-        *distributed.draw_sample(distributed.as_parts(big_X, big_y, None), 0)
-    )
+    fit = EMLRRegressor()._fit_read(sample_of(big_X, big_y))
     expected = refitting.refit(fit, refitting.measure_rows(fit, X, y, None))
     for name in ("level", "slopes", "n_rows", "information", "output_limits", "input_limits"):
         np.testing.assert_allclose(
@@ -72,7 +76,9 @@ def test_the_sample_spans_all_partitions_in_proportion():
     X, y = X.iloc[order].reset_index(drop=True), y.iloc[order].reset_index(drop=True)
     big_X, big_y = spread(X, y)
     kept = big_X.load > 0.15  # which empties the first partition
-    sample = distributed.draw_sample(distributed.as_parts(big_X[kept], big_y[kept], None), 0)[0]
+    drawn = sample_of(big_X[kept], big_y[kept])
+    sample = pd.DataFrame(drawn.rows, columns=X.columns)
+    assert np.array_equal(sample, X[X.load > 0.15].iloc[drawn.positions])
     assert len(sample) == 1500
     assert sample.load.quantile([0.1, 0.5, 0.9]).tolist() == pytest.approx(
         [0.235, 0.575, 0.915], abs=0.02
@@ -116,6 +122,16 @@ def test_time_order_and_faults_beyond_the_sample():
     assert rmse(model.predict(X.drop(faults)), y.drop(faults)) < 1.1
     X.loc[::5, "a"] = np.nan
     assert model.status(spread(X, y)[0]).compute().tolist() == model.status(X).tolist()
+
+
+def test_a_dead_meter_is_set_aside_beyond_the_sample_and_true_stops_are_not():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"running": np.arange(12_000) % 2000 >= 200, "a": rng.normal(size=12_000)})
+    y = (X.running * (65 + 5 * X.a + rng.normal(size=len(X)))).rename("y")
+    y[5000:5700] = 0
+    model = EMLRRegressor().fit(*spread(X, y))
+    assert model.outliers_.tolist() == list(range(5000, 5700))
+    assert "dead from position 5,0" in model.summary()
 
 
 def test_lags_carry_over_from_partition_to_partition(tmp_path):

@@ -15,7 +15,7 @@ def spoilt(kind, X, y, rng):
     if kind == "totals":
         X.loc[len(y)], y.loc[len(y)] = X.sum().round(2), y.sum().round(2)
         return X, y, np.array([len(y) - 1])
-    count = 1 if kind == "one" else 30 if kind == "garbage" else len(y) * 15 // 100
+    count = {"one": 1, "garbage": 30, "zero": 30}.get(kind, len(y) * 15 // 100)
     rows = np.arange(700, 700 + count) if kind == "run" else rng.choice(len(y), count, False)
     y[rows] = {
         "one": 9999,
@@ -156,7 +156,7 @@ def test_given_bounds_hold_predictions_and_intervals(guard):
         {"target_bounds": (5, 1)},
         {"target_bounds": 0},
         {"target_bounds": ("a", None)},
-        {"na_values": {"air": -200}},
+        {"na_values": {"air": [[-200]]}},
         {"robust": "yes"},
     ],
 )

@@ -4,9 +4,9 @@ import pytest
 
 from emlr_kit.batch.lags.history import History, Term, inertia_of
 from emlr_kit.batch.lags.noise import Noise
-from emlr_kit.batch.lags.ranges import good_range
 from emlr_kit.batch.lags.screening import _scores
 from emlr_kit.core.lags import Lag, advance_rows, empty_memory, pack_filters
+from emlr_kit.core.quality.ranges import good_range
 from tests.plants import lagged
 
 X = pd.Series(np.random.default_rng(0).normal(size=300))

@@ -111,11 +111,12 @@ def test_shrinkage_moves_part_of_the_way_from_the_parent(seed, strength):
     limits = no_limits(3), no_limits(len(inside))
     equations, summed = (
         Equations.of(found.level, shrinker.mean, found.slopes, *limits),
-        0 * found.level,
+        np.zeros((len(inside), 3)),
     )
     held_out = HeldOut(X, y, w, np.arange(len(y)))
     tuning._add_errors(tree.nodes, tree.category_left, equations, held_out, summed)
-    np.testing.assert_allclose(summed, errors, rtol=1e-6)
+    np.testing.assert_allclose(summed.sum(axis=1), errors, rtol=1e-6)
+    assert summed[0, 1] == pytest.approx(w[1::3] @ (y - expected[0])[1::3] ** 2)
 
 
 @given(seeds)
@@ -134,5 +135,5 @@ def test_pruning_finds_the_cheapest_subtree(seed):
 
     errors /= 2.0 ** np.log2(np.arange(len(errors)) + 1)
     best = min(subtrees(0), key=lambda leaves: errors[leaves].sum() + 0.3 * len(leaves))
-    _, totals = pruning.prune(tree.left, errors, np.ones(len(errors)), np.array([0.3]), errors)
-    assert totals[:, 0] == pytest.approx([errors[best].sum(), len(best)])
+    _, is_leaf = pruning.prune(tree.left, errors, np.ones(len(errors)), np.array([0.3]))
+    assert np.flatnonzero(is_leaf[0]).tolist() == sorted(best)

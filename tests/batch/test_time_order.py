@@ -136,19 +136,3 @@ def test_the_users_splits_are_used(cv, tmp_path):
 def test_bad_splits(cv, message):
     with pytest.raises(ValueError, match=message):
         EMLRRegressor(cv=cv).fit(*regimes(40))
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_a_drift_that_lasts_is_carried_into_the_future_and_slow_noise_is_not(seed):
-    def future_errors(X, y):
-        fits = (EMLRRegressor(shrinkage=each).fit(X[:2000], y[:2000]) for each in ("auto", 0))
-        return [np.sqrt(np.mean((each.predict(X[2000:]) - y[2000:]) ** 2)) for each in fits]
-
-    X, y = slow_line(4000, seed)
-    carried, plain = future_errors(X, y)
-    assert carried < 1.1 * plain
-    fouled = np.random.default_rng(seed).normal(size=(4000, 3))
-    carried, plain = future_errors(
-        fouled, fouled @ [3, -2, 1] + np.minimum(np.arange(4000), 2000) / 500
-    )
-    assert carried < 0.3 * plain

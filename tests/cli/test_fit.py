@@ -49,7 +49,7 @@ def test_rows_set_aside_are_named_by_line_and_not_scored(emlr):
     table.loc[:9, "y"], table.loc[700, "y"] = np.nan, 5000
     table[::-1].to_csv("log.csv", index=False)
     said = emlr(*FIT).stderr
-    assert "Set aside 1 row with a wild or coded target: line 101." in said
+    assert "Set aside 1 row whose target is not a reading: line 101." in said
     assert max(errors(said)) < 0.15
 
 

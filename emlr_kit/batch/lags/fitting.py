@@ -10,13 +10,13 @@ from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.lags.baseline import Baseline
 from emlr_kit.batch.lags.choices import Named, read_lags
 from emlr_kit.batch.lags.history import History, Term, inertia_of
-from emlr_kit.batch.lags.ranges import good_range
 from emlr_kit.batch.lags.search import Findings, search
 from emlr_kit.batch.lags.terms import add_lags, make_lags
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.lags import Lag
 from emlr_kit.core.model import Model
+from emlr_kit.core.quality.ranges import good_range
 
 _FEWEST_LABELS = 20  # two for each stretch that is held out
 _DIGITS = 3  # of a time constant that was found

@@ -74,7 +74,7 @@ class Shrinker:
         jitter = _JITTER * weight * variance
         left = np.maximum(_factor(scatter, jitter)[:, d, d] ** 2 - jitter[:, d], 0)
         noise = _noise(left, total, weight[:, 0], d)
-        unexplained = np.minimum(noise / np.where(total > 0, total, np.inf), 1)
+        unexplained = np.minimum(noise, total) / np.where(total > 0, total, np.inf)
         penalty = _RIDGE * unexplained[:, None] * variance + jitter
         self.lower = _factor(scatter[:, :d, :d], penalty[:, :d])
         mean = np.ascontiguousarray(self.mean[:, columns])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,29 @@ class TrainingSet:
     in_rules: Flags  # (features,)
     had_missing: Flags  # (features,)
     slope_signs: Ints  # (inputs,)
-    dated: bool  # whether an index or a column of dates runs one way
+    times: pd.DatetimeIndex | None  # if an index or a column of dates runs one way
     outliers: Ints  # the positions of rows whose weight was taken away
+    positions: Ints  # (n,): in the user's table, of which these rows may be a sample
+    groups: Any = None  # (n,): for a splitter that needs them
+    findings: tuple[str, ...] = ()  # for the summary
+
+    @property
+    def used(self) -> Ints | slice:
+        """An index of the rows that have a weight, which copies nothing if all have one."""
+        return slice(None) if self.weight.all() else np.flatnonzero(self.weight)
+
+    @cached_property
+    def clock(self) -> Ints:
+        """A number for each row that grows with time. A row with no date has its neighbour's."""
+        if self.times is None:
+            return self.positions
+        return np.asarray(pd.DatetimeIndex(pd.Series(self.times).ffill().bfill()).asi8)
+
+    def moment(self, row: int) -> str:
+        """When a row was, for a sentence."""
+        if self.times is None or pd.isna(time := self.times[row]):
+            return f"position {self.positions[row]:,}"
+        return f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
 def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, Any]) -> TrainingSet:
@@ -75,8 +97,9 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
         in_rules=np.array([name in splitting for name in columns.features]),
         had_missing=check_values(rows, columns),
         slope_signs=read_signs(params["slope_signs"], columns),
-        dated=table.times() is not None,
+        times=table.times(),
         outliers=coded,
+        positions=np.arange(table.n_rows),
     )
 
 

@@ -31,8 +31,11 @@ _TAIL = 0.01  # values are held within these quantiles, so that a fault code can
 _MOST_REGRESSORS = 100  # on a wider table the target stands in for the residual
 
 
-def runs_in_time(rows: Floats, y: Floats | None) -> bool:
-    """Whether encoded rows, shape (n, features), follow their neighbours as a history's do."""
+def runs_in_time(rows: Floats, y: Floats | None, errors: Floats | None = None) -> bool:
+    """Whether encoded rows, shape (n, features), follow their neighbours as a history's do.
+
+    A model's `errors` may be given, to be judged in place of a line's.
+    """
     if len(rows) < _FEWEST_ROWS:
         return False
     margin = _STEPS.max()
@@ -46,8 +49,13 @@ def runs_in_time(rows: Floats, y: Floats | None) -> bool:
         return False
     values = values[:, differs]
     keys = values[:, :, _sorted_by(values, places[differs])]
+    if errors is not None:
+        if keys.size:  # a tree's errors have patterns of their own along a sorted column
+            return False
+        values[:, :, -1] = errors[at[:, differs]]
     values = _held_and_filled(values)
-    values[:, :, -1] = _residuals(values)
+    if errors is None:
+        values[:, :, -1] = _residuals(values)
     if keys.size:
         follows = _wanders(
             values, keys[:, :, np.argmax((np.diff(keys[0], axis=0) != 0).sum(axis=0))]
@@ -62,13 +70,24 @@ def runs_in_time(rows: Floats, y: Floats | None) -> bool:
     return bool(follows[-1] or follows[:-1].sum() >= max(_SHARE_OF_INPUTS * varies.sum(), 1))
 
 
+def is_sorted(values: Floats) -> bool:
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def correlation_time(errors: NDArray[Any]) -> float:
+    """How many errors in time order say as much as one independent error, by batch means."""
+    if len(errors) < 2 * _STRETCHES or not (variance := errors.var()):
+        return 1.0
+    starts = np.arange(_STRETCHES) * len(errors) // _STRETCHES
+    means = np.add.reduceat(errors, starts) / np.diff(starts, append=len(errors))
+    return float(means.var() / variance * len(errors) / _STRETCHES)
+
+
 def drift_share(errors: NDArray[Any]) -> float:
     """The share of the variance of errors in time order that lies between stretches of time."""
-    if len(errors) < 2 * _STRETCHES or errors.var() == 0:
-        return 0.0
-    between = np.var([each.mean() for each in np.array_split(errors, _STRETCHES)]) / errors.var()
-    chance = _STRETCHES / len(errors)
-    return float(np.clip((between - chance) / (1 - chance), 0, 1))
+    beyond_chance = (correlation_time(errors) - 1) / max(len(errors) / _STRETCHES - 1, 1)
+    return float(np.clip(beyond_chance, 0, 1))
 
 
 def _sorted_by(values: Floats, places: Floats) -> Flags:

@@ -21,9 +21,9 @@ from emlr_kit.core.signs import pack_signs
 ROUNDING_MARGIN = 1e-9
 MISSING = np.uint32(2**32 - 1)  # the rank of a missing value
 
-# A table of few distinct values that repeat often is a tally: there the repeats are evidence, so
-# they are spread over the folds. Elsewhere a row's twin in another fold would reward memorising.
-_TALLY_VALUES, _TALLY_REPEATS, _TALLY_COPIES = 64, 3, 10
+# A row's copy in another fold would reward memorising, so equal rows are merged. But a row that is
+# seen this often is a state that the plant returns to, and up to so many of its copies stay apart.
+_STATE_ROWS, _MOST_COPIES = 5, 10
 _SHAPE_DIGITS = 5  # few enough that a change of units rounds to the same
 
 
@@ -37,6 +37,7 @@ class Sample:
     weight: Floats  # (n,): averages one
     unit: float  # the user's weight that counts as one row
     source: Ints  # (n,): the position of each row among the user's
+    clock: Ints  # (n,): as in `TrainingSet`
     features: Ints  # (columns,): the model's number for each column
     n_regressors: int
     signs: Ints  # (n_regressors + 1,): as from `pack_signs`
@@ -48,7 +49,7 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
     """Equal rows are merged only if they are on the same `sides` of every fold."""
     rows, in_equations, columns = data.rows, data.in_equations, data.columns
     n_categories = np.array([len(columns.categories.get(name, ())) for name in columns.features])
-    source, weight = merge_equal_rows(data, sides)
+    source, weight = _merge_equal_rows(data, sides)
     y = data.y[source]
     y_ranks = _rank(y, np.empty(len(y), dtype=np.uint32))
     ranks = np.empty((rows.shape[1], len(y)), dtype=np.uint32)
@@ -69,15 +70,7 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
     order = np.argsort(shuffle_keys)
     del shuffle_keys
 
-    weight = weight[order]
-    if (
-        not sides
-        and weight.mean() >= _TALLY_REPEATS
-        and all(len(pd.unique(r)) <= _TALLY_VALUES for r in ranks)
-    ):
-        copies = np.clip(weight, 1, _TALLY_COPIES).astype(int)
-        order, weight = np.repeat(order, copies), np.repeat(weight / copies, copies)
-    y, source = y[order], source[order]
+    y, weight, source = y[order], weight[order], source[order]
 
     shuffled_ranks = np.empty((len(y), len(features)), dtype=np.uint32)
     workers.map(
@@ -101,6 +94,7 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
         weight=weight / unit,
         unit=unit,
         source=source,
+        clock=data.clock[source],
         features=features,
         n_regressors=len(regressors),
         signs=signs[np.append(0, regressors + 1)],
@@ -109,17 +103,34 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
     )
 
 
-def merge_equal_rows(data: TrainingSet, sides: Sequence[Flags] = ()) -> tuple[Ints, Floats]:
+def _merge_equal_rows(data: TrainingSet, sides: Sequence[Flags]) -> tuple[Ints, Floats]:
     """One position for each distinct row that has any weight, and the row's total weight."""
-    y, weight = data.y, data.weight
-    hashes = np.zeros(len(y), dtype=np.uint64)
-    for column in (y, *data.rows.T, *sides):
+    hashes = np.zeros(len(data.y), dtype=np.uint64)
+    for column in (data.y, *data.rows.T, *sides):
         _hash_in(hashes, (column + 0.0).view(np.uint64))  # adding zero turns -0.0 into 0.0
-    group, distinct = pd.factorize(hashes)
-    source = np.empty(len(distinct), dtype=np.int64)
-    source[group] = np.arange(len(y))
-    total = np.asarray(np.bincount(group, weight), dtype=np.float64)
-    return source[total > 0], total[total > 0]
+    used = np.flatnonzero(data.weight)
+    group = pd.factorize(hashes[used])[0]
+    counts = np.bincount(group)
+    if counts.max() >= _STATE_ROWS:
+        seen = counts // _rows_a_reading(data, group)
+        copies = np.where(seen >= _STATE_ROWS, np.minimum(seen, _MOST_COPIES), 1)
+        earlier = pd.Series(group).groupby(group).cumcount().to_numpy()
+        group = pd.factorize(group * _MOST_COPIES + earlier * copies[group] // counts[group])[0]
+    weight = np.asarray(np.bincount(group, data.weight[used]), dtype=np.float64)
+    source = np.empty(len(weight), dtype=np.int64)
+    source[group] = used
+    return source, weight
+
+
+def _rows_a_reading(data: TrainingSet, group: Ints) -> int:
+    """How many rows a reading is usually held for, as a monthly bill is in a table of days.
+
+    In a table of categories and flags alone, consecutive rows are equal by nature.
+    """
+    starts = np.flatnonzero(np.diff(group, prepend=-1))
+    usual = int(np.median(np.diff(starts, append=len(group))))
+    numbers = data.rows[:, : len(data.columns.numeric)].T
+    return usual if usual > 1 and any(len(pd.unique(each)) > 2 for each in numbers) else 1
 
 
 def _rank(values: Floats, ranks: Ints) -> Ints:

@@ -54,7 +54,7 @@ def calibrate(
     largest = np.quantile(np.abs(ratios), _TYPICAL_SHARE)
     scale = float(np.average(np.minimum(np.abs(ratios), largest), weights=weight))
     if settings.cv == "ordered":
-        drift = drift_share(ratios[sound][np.argsort(sample.source[tested[sound]])])
+        drift = drift_share(ratios[sound][np.argsort(sample.clock[tested[sound]])])
         # Which way the plant happened to drift says nothing of which way it will.
         quantiles += drift * (quantiles.mean(axis=0) - quantiles)
         quantiles *= 1 + _DRIFT_ALLOWANCE * np.sqrt(drift)

@@ -24,19 +24,21 @@ def noise_scale(tree: Tree, moments: Moments, equations: NodeEquations) -> Float
 
 @kernel
 def prune(
-    left: Ints, squared_error: Floats, noise: Floats, penalties: Floats, errors: Floats
-) -> tuple[Flags, Floats]:
-    """At each penalty: the splits that stay; and the leaves' sum of `errors`, and their number."""
+    left: Ints, squared_error: Floats, noise: Floats, penalties: Floats
+) -> tuple[Flags, Flags]:
+    """The splits that stay, and the nodes that are then leaves, each (penalties, nodes)."""
     nodes = len(left)
-    kept, totals = np.zeros((len(penalties), nodes), dtype=np.bool_), np.empty((2, len(penalties)))
-    cost, error, leaves = np.empty(nodes), np.empty(nodes), np.empty(nodes)
+    kept = np.zeros((len(penalties), nodes), dtype=np.bool_)
+    is_leaf, cost = np.zeros((len(penalties), nodes), dtype=np.bool_), np.empty(nodes)
     for at, penalty in enumerate(penalties):
         for node in range(nodes - 1, -1, -1):
-            cost[node], error[node], leaves[node] = squared_error[node], errors[node], 1.0
-            child = left[node]
+            cost[node], child = squared_error[node], left[node]
             if child >= 0 and cost[child] + cost[child + 1] + penalty * noise[node] < cost[node]:
                 cost[node] = cost[child] + cost[child + 1] + penalty * noise[node]
-                error[node], kept[at, node] = error[child] + error[child + 1], True
-                leaves[node] = leaves[child] + leaves[child + 1]
-        totals[0, at], totals[1, at] = error[0], leaves[0]
-    return kept, totals
+                kept[at, node] = True
+        is_leaf[at, 0] = True
+        for node in range(nodes):
+            if is_leaf[at, node] and kept[at, node]:
+                is_leaf[at, node] = False
+                is_leaf[at, left[node]] = is_leaf[at, left[node] + 1] = True
+    return kept, is_leaf

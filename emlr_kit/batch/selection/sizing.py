@@ -1,4 +1,9 @@
-"""Growing the folds' trees no larger than their pruning could want, and tuning on them."""
+"""Choosing the tree's size and shrinkage in the way that suits the table.
+
+Independent rows make many tests, so held-out rows can choose both. A history with slow noise makes
+few, and a size chosen on them would change with every refit. There the Bayesian information
+criterion sets the penalty for a split, and held-out stretches of time choose only the shrinkage.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -7,50 +12,121 @@ import numpy as np
 
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.selection.folds import Fold, grow_fold
+from emlr_kit.batch.selection.regimes import Regimes, find_regimes, split_penalty
+from emlr_kit.batch.selection.splitting import (
+    FOLDS,
+    LARGE,
+    Splits,
+    UsersSplits,
+    given_splits,
+    shuffled_splits,
+    stretch_splits,
+)
 from emlr_kit.batch.selection.tuning import Recipe, first_guess, tune, untuned
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Ints
-
-Splits = list[tuple[Ints, Ints]]
 
 # A history seldom supports more than a few dozen leaves, so a large tree is grown only once a
 # small one has kept over this share of its own.
 _SMALL_TREE, _LARGE_TREE, _OUTGROWN = 96, 1_024, 2 / 3
 _HEADROOM = 5  # times the leaves that a first fold keeps, since they are not all of one size
 _PROBED_ROWS = 2_000  # one fold of fewer is too noisy a guide, and they are quick anyway
+# Regimes are beyond doubt if they leave nearly independent errors: ones that forget within so many
+# rows, and of which earlier errors predict under this share.
+_SHORT_MEMORY, _LITTLE_PREDICTED = 10.0, 0.5
+_DECISIVE = 0.1  # They also are if they leave under this share of a line's squared error.
 
 
 class Selection(NamedTuple):
     folds: list[Fold]
+    whole: Fold  # the tree to prune and keep
     recipe: Recipe
-    settings: Settings  # that the folds were grown with
+    settings: Settings  # that the trees were grown with
 
 
-def select(sample: Sample, splits: Splits, settings: Settings, workers: Workers) -> Selection:
-    if not splits:
-        return Selection([], untuned(sample.n_regressors, settings), settings)
-    if settings.prune and settings.cv == "ordered":
-        return _small_then_large(sample, splits, settings, workers)
+def select(sample: Sample, given: UsersSplits, settings: Settings, workers: Workers) -> Selection:
+    """With a `cv` of "auto", the rows follow their neighbours, but have no dates."""
+    n = len(sample.y)
+    if settings.cv == "custom":
+        return _cross_validate(sample, given_splits(sample, given), settings, workers)
+    if settings.cv == "shuffled":
+        return _select_for_independent_rows(sample, settings, workers)
+    history = replace(settings, cv="ordered")
+    strata: Ints = np.zeros(n, dtype=np.int64)
+    if not settings.prune or n == 1:
+        return _cross_validate(sample, stretch_splits(sample, strata), history, workers)
+
+    history = replace(history, usual_leaves=_SMALL_TREE)
+    workers.expect(1 + FOLDS)
+    whole = _grow_on_all(sample, history, workers)
+    regimes = find_regimes(sample, whole)
+    if _leave_independent_errors(regimes):
+        if settings.cv == "auto":  # the order was only that of the inputs, as in an experiment
+            return _select_for_independent_rows(sample, replace(settings, cv="shuffled"), workers)
+        strata = regimes.of_rows
+    elif regimes.unexplained < _DECISIVE:
+        strata = regimes.of_rows
+    # Slow noise alone gives a split's two levels about a correlation time. Shrinkage keeps the rest
+    # of it out of the tree; if the user has fixed that, held-out rows must choose the penalty.
+    penalty = split_penalty(sample) + regimes.correlation_time
+    given_penalty = penalty if settings.shrinkage is None else None
+    splits = stretch_splits(sample, strata)
+    return _select_for_history(sample, splits, whole, given_penalty, history, workers)
+
+
+def _leave_independent_errors(regimes: Regimes) -> bool:
+    is_brief = regimes.correlation_time < _SHORT_MEMORY and regimes.predictable < _LITTLE_PREDICTED
+    return bool(regimes.of_rows.any() and is_brief)
+
+
+def _select_for_history(
+    sample: Sample,
+    splits: Splits,
+    whole: Fold,
+    penalty: float | None,
+    settings: Settings,
+    workers: Workers,
+) -> Selection:
+    folds = [grow_fold(sample, split, settings, workers, thin=True) for split in splits]
+    recipe = tune(folds, settings, workers, penalty=penalty)
+    if recipe.n_leaves <= _OUTGROWN * _SMALL_TREE:
+        return Selection(folds, whole, recipe, settings)
+    large = replace(settings, usual_leaves=_LARGE_TREE)
+    return _cross_validate(sample, splits, large, workers, penalty)
+
+
+def _select_for_independent_rows(sample: Sample, settings: Settings, workers: Workers) -> Selection:
+    n, splits = len(sample.y), shuffled_splits(sample)
+    if not settings.prune or n < _PROBED_ROWS:
+        return _cross_validate(sample, splits, settings, workers)
+    workers.expect(len(splits) + (n < LARGE))
     folds, guess = [grow_fold(sample, splits[0], settings, workers)], None
-    many = len(splits) > 1 and len(sample.y) >= _PROBED_ROWS
-    if settings.prune and settings.cv == "shuffled" and many:
+    if len(splits) > 1:  # the first fold shows how large the other trees need be
         guess = first_guess(folds[0], settings, workers)
         leaves = int(np.clip(_HEADROOM * guess.n_leaves, _SMALL_TREE, settings.usual_leaves))
-        settings, folds = replace(settings, usual_leaves=leaves), [folds[0].limited_to(leaves)]
-    folds += [grow_fold(sample, split, settings, workers) for split in splits[1:]]
-    return Selection(folds, tune(folds, settings, workers, guess), settings)
+        settings = replace(settings, usual_leaves=leaves)
+        folds = [folds[0].limited_to(leaves)]
+        folds += [grow_fold(sample, split, settings, workers) for split in splits[1:]]
+    recipe = tune(folds, settings, workers, near=guess)
+    whole = folds[0] if n >= LARGE else _grow_on_all(sample, settings, workers)
+    return Selection(folds, whole, recipe, settings)
 
 
-def _small_then_large(
-    sample: Sample, splits: Splits, settings: Settings, workers: Workers
+def _cross_validate(
+    sample: Sample,
+    splits: Splits,
+    settings: Settings,
+    workers: Workers,
+    penalty: float | None = None,
 ) -> Selection:
-    small = replace(settings, usual_leaves=_SMALL_TREE)
-    folds = [grow_fold(sample, split, small, workers, thin=True) for split in splits]
-    recipe = tune(folds, small, workers)
-    if recipe.n_leaves <= _OUTGROWN * _SMALL_TREE:
-        return Selection(folds, recipe, small)
     workers.expect(len(splits) + 1)
-    large = replace(settings, usual_leaves=_LARGE_TREE)
-    folds = [grow_fold(sample, split, large, workers) for split in splits]
-    return Selection(folds, tune(folds, large, workers), large)
+    folds = [grow_fold(sample, split, settings, workers) for split in splits]
+    recipe = untuned(sample.n_regressors, settings)
+    if folds:
+        recipe = tune(folds, settings, workers, penalty=penalty)
+    return Selection(folds, _grow_on_all(sample, settings, workers), recipe, settings)
+
+
+def _grow_on_all(sample: Sample, settings: Settings, workers: Workers) -> Fold:
+    return grow_fold(sample, (np.arange(len(sample.y)), np.arange(0)), settings, workers)

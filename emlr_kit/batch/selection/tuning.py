@@ -1,5 +1,6 @@
 """Choosing the shrinkage, the pruning and the regressors on rows held out from each tree."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,16 +9,15 @@ import numpy as np
 
 from emlr_kit.batch.leaves.guard import output_limits
 from emlr_kit.batch.leaves.shrinkage import NodeEquations
-from emlr_kit.batch.rows.order import drift_share
 from emlr_kit.batch.rows.sample import ROUNDING_MARGIN
 from emlr_kit.batch.selection.folds import Fold, HeldOut
 from emlr_kit.batch.selection.pruning import noise_scale, prune
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.growth import cut_back
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints, Records
+from emlr_kit.core.arrays import Flags, Floats, Ints, Records
 from emlr_kit.core.compiler import kernel
-from emlr_kit.core.evaluation import Cells, Equations, cell, evaluate, predict
+from emlr_kit.core.evaluation import Cells, Equations, cell, evaluate
 from emlr_kit.core.model import UNBOUNDED, no_limits
 from emlr_kit.core.tree import Tree, descend
 
@@ -29,17 +29,10 @@ _NEAR_STRENGTHS = 2  # on each side of a first guess
 _PENALTIES = np.concatenate([2.0 ** np.arange(0, 7, 0.5), 2.0 ** np.arange(7, 24), [np.inf]])
 # Tried in turn. A few stretches of time cannot show that the last is not worth having.
 _NEGLIGIBLE_SHARES = (1e-4, 1e-3, 1e-2)  # of the terms' variation
-_TIE = 0.001  # errors tie if they differ by this share,
-_STANDARD_ERRORS = 0.5  # or, in time, by this much of how their difference varies between folds
-# A tree with more leaves can look better by chance. It is charged this many rows' error for the
-# root of their number.
-_OPTIMISM = 6.0
-_QUIET_FOLD = 0.02  # of the mean error: added, so that a stretch at a standstill cannot decide
-# Where the error is all drift, a history holds only a few independent tests, and any split at all
-# can look better than a line by this share of the error.
-_DRIFT_OPTIMISM = 0.3
+_TIE = 0.001  # errors tie if they differ by this share and one standard error
+_PARTS = 20  # of independent held-out rows, whose errors give the standard error
 _ROUNDING = 1e-14  # of the target's scatter: smaller errors are all alike
-_TINY = 1e-300  # so that a constant target's error has a logarithm
+_TINY = 1e-300  # so that a constant target's errors can be divided by
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,44 +47,55 @@ class Recipe:
         tree, moments = fold.tree, fold.moments
         equations = fold.shrinker(self.active).equations(self.strength)
         noise = noise_scale(tree, moments, equations)
-        kept, _ = prune(tree.left, equations.squared_error, noise, np.array([self.penalty]), noise)
+        kept, _ = prune(tree.left, equations.squared_error, noise, np.array([self.penalty]))
         return *cut_back(tree, kept.ravel()), equations
 
 
 class _Trial(NamedTuple):
     recipe: Recipe
-    error: float  # the logarithm of the least at any penalty, whatever penalty the recipe has
+    error: float  # the least of all that were tried, with which the recipe's own ties
+    strength: float  # that gave it
 
 
 def tune(
-    folds: Sequence[Fold], settings: Settings, workers: Workers, near: Recipe | None = None
+    folds: Sequence[Fold],
+    settings: Settings,
+    workers: Workers,
+    near: Recipe | None = None,
+    penalty: float | None = None,
 ) -> Recipe:
-    """Given a recipe from `first_guess`, only the strengths near its own are tried."""
+    """Given a recipe from `first_guess`, only the strengths `near` its own are tried.
+
+    Given a `penalty`, no other is tried.
+    """
     strengths, active = _strengths(settings), _all_regressors(folds[0])
     if not settings.prune and settings.shrinkage is not None:
         return untuned(len(active), settings)
     if near is not None:
         at = strengths.index(near.strength)
         strengths = strengths[max(at - _NEAR_STRENGTHS, 0) : at + _NEAR_STRENGTHS + 1]
-    best = _try(folds, settings, active, strengths, workers)
+    penalties = _PENALTIES if penalty is None else np.array([penalty])
+    penalties = penalties if settings.prune else np.array([-np.inf])
+    best = _try(folds, settings, active, strengths, penalties, workers)
     if not settings.prune or settings.shrinkage == 0:
         return best.recipe
 
     # A column that only adds noise to the equations is left out of all of them.
     shares = _shares(folds, best.recipe)
-    at = strengths.index(best.recipe.strength)
+    strengths = sorted({best.strength, best.recipe.strength})
     for negligible in _NEGLIGIBLE_SHARES[: None if settings.cv == "shuffled" else -1]:
         if (shares >= negligible).sum() < active.sum():
             active = shares >= negligible
-            trial = _try(folds, settings, active, strengths[max(at - 1, 0) : at + 1], workers)
-            if trial.error > best.error + ROUNDING_MARGIN:
+            trial = _try(folds, settings, active, strengths, penalties, workers)
+            if trial.error > best.error * (1 + ROUNDING_MARGIN):
                 break
             best = trial
     return best.recipe
 
 
 def first_guess(fold: Fold, settings: Settings, workers: Workers) -> Recipe:
-    return _try([fold], settings, _all_regressors(fold), _strengths(settings), workers).recipe
+    active = _all_regressors(fold)
+    return _try([fold], settings, active, _strengths(settings), _PENALTIES, workers).recipe
 
 
 def untuned(n_regressors: int, settings: Settings) -> Recipe:
@@ -122,31 +126,43 @@ def _try(
     settings: Settings,
     active: Flags,
     strengths: Sequence[float],
+    penalties: Floats,
     workers: Workers,
 ) -> _Trial:
-    """Score each strength at each penalty, and take the smallest tree that ties with the best."""
-    penalties = _PENALTIES if settings.prune else np.array([-np.inf])
-    scores = np.array(
-        [_score(fold, settings, active, strengths, penalties, workers) for fold in folds]
-    )
-    tested, leaves = sum(len(fold.held_out.y) for fold in folds), scores[:, :, 1].mean(axis=0)
-    by_fold = scores[:, :, 0] * (1 + _OPTIMISM * np.sqrt(leaves - 1) / tested)
-    by_fold = np.maximum(by_fold, _ROUNDING * folds[0].moments.scatter[0, -1, -1] + _TINY)
-    errors, margin = np.log(by_fold.mean(axis=0)), np.log1p(_TIE)
-    if settings.cv != "shuffled" and len(folds) > 1:
-        # Each stretch of time counts alike, so that one with a regime of its own, which no tree
-        # could foresee, does not flatten the regimes that all the others confirm.
-        logs = np.log(by_fold + _QUIET_FOLD * by_fold.mean(axis=0).min())
-        errors = logs.mean(axis=0) + _DRIFT_OPTIMISM * _drift(folds, active) * (1 - 1 / leaves)
-        behind = logs - logs.reshape(len(folds), -1)[:, errors.argmin(), None, None]
-        margin += _STANDARD_ERRORS * behind.std(axis=0, ddof=1) / np.sqrt(len(folds))
-    penalty = np.flatnonzero((errors <= errors.min() + margin).any(axis=0))[-1]
-    strength = np.flatnonzero(errors[:, penalty] <= errors[:, penalty].min() + ROUNDING_MARGIN)[0]
+    """Score each strength at each penalty, and choose by the one-standard-error rule.
+
+    That takes the simplest model that ties with the best: the one with the largest penalty, or
+    with the most shrinkage if there is only one penalty.
+    """
+    # The rows of one stretch of time, or of one of the user's folds, may all err together.
+    parts = math.ceil(_PARTS / len(folds)) if settings.cv == "shuffled" or len(folds) == 1 else 1
+    scores = [
+        _score(fold, settings, active, strengths, penalties, parts, workers) for fold in folds
+    ]
+    by_part = np.concatenate([each.errors for each in scores], axis=2)
+    by_part = np.maximum(by_part, _ROUNDING * folds[0].moments.scatter[0, -1, -1] + _TINY)
+    errors, leaves = by_part.mean(axis=2), np.mean([each.n_leaves for each in scores], axis=0)
+    best = np.unravel_index(np.argmax(errors <= errors.min() * (1 + ROUNDING_MARGIN)), errors.shape)
+    # All are tested on the same rows, so it is the differences whose standard error counts.
+    scale = np.maximum(by_part, by_part[best]).max(axis=2)  # so that no square overflows
+    spreads = scale * ((by_part - by_part[best]) / scale[:, :, None]).std(axis=2)
+    standard_errors = spreads / math.sqrt(max(by_part.shape[2] - 1, 1))
+    ties = errors <= errors[best] * (1 + _TIE) + standard_errors
+
+    penalty = np.flatnonzero(ties.any(axis=0))[-1]
+    strength = np.argmax(errors[:, penalty] <= errors[:, penalty].min() * (1 + ROUNDING_MARGIN))
+    if len(penalties) == 1 and settings.cv == "ordered":
+        strength = np.flatnonzero(ties)[-1]
     # A range of penalties gives these trees, and its middle is likeliest to suit the next tree too.
     same = penalties[leaves[strength] == leaves[strength, penalty]]
     middle = np.sqrt(same[0] * same[-1]) if np.isfinite(same).all() else same[-1]
-    recipe = Recipe(strengths[strength], middle, active, leaves[strength, penalty])
-    return _Trial(recipe, errors.min())
+    recipe = Recipe(strengths[int(strength)], middle, active, leaves[strength, penalty])
+    return _Trial(recipe, errors[best], strengths[int(best[0])])
+
+
+class _Scores(NamedTuple):
+    errors: Floats  # (strengths, penalties, parts): squared, and summed over each part of the rows
+    n_leaves: Floats  # (strengths, penalties)
 
 
 def _score(
@@ -155,32 +171,22 @@ def _score(
     active: Flags,
     strengths: Sequence[float],
     penalties: Floats,
+    parts: int,
     workers: Workers,
-) -> Floats:
-    """The held-out error and the number of leaves, shape (strengths, 2, penalties)."""
+) -> _Scores:
     tree, moments, shrinker = fold.tree, fold.moments, fold.shrinker(active)
 
-    def errors_at(strength: float) -> Floats:
+    def score_at(strength: float) -> tuple[Floats, Floats]:
         found = shrinker.equations(strength)
         limits = limits_of(fold, output_limits(moments, found), settings)
         equations = Equations.of(found.level, shrinker.mean, found.slopes, *limits)
-        errors, noise = np.zeros(len(tree.feature)), noise_scale(tree, moments, found)
+        errors, noise = np.zeros((len(tree.feature), parts)), noise_scale(tree, moments, found)
         _add_errors(tree.nodes, tree.category_left, equations, fold.held_out, errors)
-        return prune(tree.left, found.squared_error, noise, penalties, errors)[1]
+        is_leaf = prune(tree.left, found.squared_error, noise, penalties)[1]
+        return is_leaf @ errors, is_leaf.sum(axis=1)
 
-    return np.array(workers.map(errors_at, strengths))
-
-
-def _drift(folds: Sequence[Fold], active: Flags) -> float:
-    """The share of a line's held-out error that is slow drift."""
-    errors = []
-    for fold in folds:
-        shrinker, (rows, y, _, _) = fold.shrinker(active), fold.held_out
-        line = shrinker.equations(1.0)
-        limits = fold.input_limits, no_limits(1)
-        root = Equations.of(line.level[:1], shrinker.mean[:1], line.slopes[:1], *limits)
-        errors.append(y - predict(root, rows, np.zeros(len(y), dtype=np.int64)))
-    return drift_share(np.clip(np.concatenate(errors), -LARGEST, LARGEST))
+    errors, n_leaves = zip(*workers.map(score_at, strengths), strict=True)
+    return _Scores(np.array(errors), np.array(n_leaves))
 
 
 def _shares(folds: Sequence[Fold], recipe: Recipe) -> Floats:
@@ -198,13 +204,17 @@ def _shares(folds: Sequence[Fold], recipe: Recipe) -> Floats:
 def _add_errors(
     nodes: Records, category_left: Flags, equations: Equations, held_out: HeldOut, errors: Floats
 ) -> None:
-    """Add each row's squared error to every node on its path, as if that node were a leaf."""
+    """Add each row's squared error to every node on its path, as if that node were a leaf.
+
+    `errors` has shape (nodes, parts), and the rows are dealt out to the parts in turn.
+    """
     rows, y, weight, _ = held_out
     cells = Cells(rows.reshape(rows.size), rows.shape[1], 1)
     for row in range(len(y)):
-        node = 0
+        node, part = 0, row % errors.shape[1]
         while True:
-            errors[node] += weight[row] * (y[row] - evaluate(equations, node, cells, row)) ** 2
+            error = y[row] - evaluate(equations, node, cells, row)
+            errors[node, part] += weight[row] * error**2
             if nodes[node].leaf >= 0:
                 break
             node = descend(nodes, category_left, node, cell(cells, row, nodes[node].feature))

@@ -2,4 +2,6 @@
 
 `codes` has the values that are declared to mean missing, `recognition` those that look like a
 logger's fault codes, and `ranges` the limits beyond which a column's value is no reading.
+`targets` says which of a history's labels to set aside, by the `gaps` between them and by the
+`marks` that their inputs bear.
 """
