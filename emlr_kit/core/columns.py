@@ -93,8 +93,9 @@ class Columns:
     def derive(self, rows: Floats, memory: Floats | None = None) -> None:
         """Fill in the terms of consecutive encoded rows, in C order. Any `memory` moves on."""
         memory = self.empty_memory() if memory is None else memory
-        if memory.shape != (self.memory_size,) or not memory.flags.c_contiguous:
-            raise ValueError(f"memory must be a contiguous array of {self.memory_size} numbers.")
+        # A step writes through a pointer, which nothing else checks.
+        if (memory.shape, memory.dtype) != ((self.memory_size,), float) or not memory.flags.carray:
+            raise ValueError(f"memory must be a writable array of {self.memory_size} float64s.")
         advance_rows(self.packed_terms, memory, rows, np.zeros(0))
 
     @cached_property

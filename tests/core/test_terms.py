@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from emlr_kit.core.arrays import read_only
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.compiler import row_kernel
 from emlr_kit.core.terms.lags import Lag
@@ -66,9 +67,12 @@ def test_a_step_is_given_the_rows_time():
     np.testing.assert_array_equal(rows[:, 2], [np.nan, 1, 60])
 
 
-def test_a_memory_of_another_model_is_refused():
-    with pytest.raises(ValueError, match="array of 8 numbers"):
-        columns_with(*MIXED).encode(table(0), memory=np.zeros(3))
+@pytest.mark.parametrize(
+    "memory", [np.zeros(3), np.zeros(8, np.float32), np.zeros(16)[::2], read_only(np.zeros(8))]
+)
+def test_a_memory_that_a_step_could_not_write_to_is_refused(memory):
+    with pytest.raises(ValueError, match="array of 8 float64s"):
+        columns_with(*MIXED).encode(table(0), memory=memory)
 
 
 def test_addresses_are_copied_within_the_process_but_never_pickled():

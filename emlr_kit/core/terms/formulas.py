@@ -36,7 +36,11 @@ class Formula(NamedTuple):
 
 
 class Symbols:
-    """What a kind builds its formula from. Each has a value for each of the terms in hand."""
+    """What a kind builds its formula from. Each has a value for each of the terms in hand.
+
+    Names appear in C, SQL and the workbook, after the kind's. Within a formula they must differ.
+    The step for its result is named "value", and those for its pushes begin with "line".
+    """
 
     def __init__(
         self, prefix: str, terms: Sequence[Term], inputs: Expression, line_starts: Ints
