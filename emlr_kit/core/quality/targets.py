@@ -14,6 +14,7 @@ from emlr_kit.core.quality.gaps import USUAL, groups_beyond_gaps, values_that_st
 from emlr_kit.core.quality.marks import has_unusual_input, marked
 
 _FEWEST_ROWS = 3  # that a total sums, or that repeat a code
+_MOST_LEVELS = 50  # that a stage or a category among the inputs is likely to have
 _TOTAL_ROUNDING = 1e-3  # as a report prints a total
 _FEW_SHARE = 0.03  # of the rows are a few, up to the square root of their number
 _LONGEST_BURST = 10  # consecutive rows; a longer run is not isolated, but a stretch
@@ -100,8 +101,9 @@ def _codes(rows: Floats, y: Floats, apart: list[Flags], in_order: bool) -> Flags
         may_rest = abs(value) <= near_zero and not (value < 0 and value.is_integer())
         if coded.sum() < _FEWEST_ROWS or (may_rest and not _is_isolated(coded, in_order)):
             continue
-        # A code that the inputs have too marks nothing. A one among them is more likely a flag.
-        in_inputs_too = value != 1 and (rows[coded] == value).any(axis=1).mean() > 0.5
+        # A code that the inputs have too marks nothing. Flags and categories count from zero.
+        is_count = 0 <= value < _MOST_LEVELS and value.is_integer()
+        in_inputs_too = not is_count and (rows[coded] == value).any(axis=1).mean() > 0.5
         if in_inputs_too or marked(rows, coded, _MARKS_A_STATE).mean() < _MARKS_A_STATE:
             codes |= coded
     return codes
