@@ -13,10 +13,11 @@ from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.lags.choices import read_lags
 from emlr_kit.batch.lags.fitting import choices_of, fit_with_lags
 from emlr_kit.batch.lags.partitions import Edge, edges, memory_before
-from emlr_kit.batch.lags.terms import MOST_SETTLING, add_lags, make_lags, settling_rows
+from emlr_kit.batch.lags.terms import make_lags
 from emlr_kit.batch.refitting import Measured, measure_rows, refit
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import ROUNDING_MARGIN
+from emlr_kit.batch.terms import MOST_SETTLING, add_terms, settling_rows
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import Model
@@ -54,49 +55,53 @@ def read_sample(parts: list[Any], sizes: Ints, fitter: Fitter, seed: int) -> Tra
     return replace(fitter.read(*_draw(parts, chosen)), positions=np.concatenate(positions))
 
 
-def fit_plain(parts: list[Any], fitter: Fitter, seed: int) -> Model:
+def fit_parts(parts: list[Any], fitter: Fitter, seed: int) -> Model:
     """Fit a sample, and then the leaves again on every row, in one pass."""
     sizes = _sizes(parts)
-    fit = fitter.fit(read_sample(parts, sizes, fitter, seed))
+    data = read_sample(parts, sizes, fitter, seed)
+    if fitter.lags is not None or any(term.memory_size for term in data.proposed):
+        return _fit_with_memory(parts, sizes, data, fitter, seed)
+    fit = fitter.fit(add_terms(data, [])[0])
     shared = _shared(fit)
     placed = zip(parts, _firsts(sizes), strict=True)
     measured = [_delayed(_measure, shared, *each) for each in placed]
     return refit(fit, _compute([_merged(measured)])[0])
 
 
-def fit_lagged(parts: list[Any], fitter: Fitter, seed: int) -> Model:
-    """Find the lags on the latest rows, then fit as usual, with the terms made over every row."""
-    sizes = _sizes(parts)
-    data = read_sample(parts, sizes, fitter, seed)
+def _fit_with_memory(
+    parts: list[Any], sizes: Ints, data: TrainingSet, fitter: Fitter, seed: int
+) -> Model:
+    """Find any lags on the latest rows, then fit as usual, with the terms made over every row."""
     if sizes.sum() <= SAMPLE_ROWS:
         return fit_with_lags(data, fitter.lags, fitter.fit).model
-    named, searched = read_lags(fitter.lags, data.columns)
+    named, searched = read_lags({} if fitter.lags is None else fitter.lags, data.columns)
     idle: list[int] = []
     if searched:
         latest = fitter.read(*_latest(parts, sizes))
         found = fit_with_lags(latest, fitter.lags, fitter.fit).model
         named, idle = choices_of(found, data.columns)
     lags = make_lags(data, named)
-    columns = _shared(replace(data.columns, lags=tuple(lags)))
+    terms = (*data.proposed, *lags)
+    columns = _shared(replace(data.columns, terms=terms))
     chain = edges([part[0] for part in parts], columns, _delayed)
-    settling = min(settling_rows(lags), MOST_SETTLING * sizes.sum())
+    settling = min(settling_rows(terms), MOST_SETTLING * sizes.sum())
     parts = [_delayed(_settled, *each, settling) for each in zip(parts, chain, strict=False)]
     lagged = [_delayed(_terms, *each, columns) for each in zip(parts, chain, strict=False)]
-    terms, _, weight = _draw(lagged, _choose(sizes, seed))
+    values, _, weight = _draw(lagged, _choose(sizes, seed))
     data = replace(data, weight=np.where(weight > 0, data.weight, 0.0))
-    fit = fitter.fit(add_lags(data, lags, idle, terms.to_numpy())[0])
+    fit = fitter.fit(add_terms(data, lags, idle, values.to_numpy())[0])
     shared = _shared(fit)
     placed = zip(parts, _firsts(sizes), chain, strict=False)
     measured = [_delayed(_measure, shared, *each) for each in placed]
     total, end = _compute([_merged(measured), chain[-1]])
-    return replace(refit(fit, total), lag_memory=end.memory)
+    return replace(refit(fit, total), term_memory=end.memory)
 
 
 def by_partition(X: Any, columns: Columns, output: Output, meta: Any) -> Any:
     """Apply `output(encoded rows, table)` lazily, giving a collection aligned with X."""
     columns.encode(X._meta)  # so that wrong columns are refused now, and not on a worker
     known = None
-    if columns.lags:
+    if columns.has_memory:
         tables = X.to_delayed(optimize_graph=False)  # which might join partitions
         known = _delayed(list, edges(tables, _shared(columns), _delayed))
     return X.map_partitions(_apply, partial(_output, columns, output, meta), known, meta=meta)

@@ -187,8 +187,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         parts = distributed.as_parts(X, y, sample_weight)
         seed = Settings.from_params(self.get_params(), 1).seed
         fitter = distributed.Fitter(self._read, self._fit_read, self.lags)
-        fit_parts = distributed.fit_plain if self.lags is None else distributed.fit_lagged
-        return self._adopt(fit_parts(parts, fitter, seed))
+        return self._adopt(distributed.fit_parts(parts, fitter, seed))
 
     def predict(self, X: Any) -> Floats:
         """Predictions of shape (n,). A DataFrame's columns are matched by name."""
@@ -252,7 +251,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """
         model = self.fitted_model()
         columns, encoded = model.columns, None
-        if columns.lags and len(getattr(row, "shape", ())) == 2 and len(row):
+        if columns.has_memory and len(getattr(row, "shape", ())) == 2 and len(row):
             row, encoded = row[-1:], columns.encode(row)[-1]
         columns.require(cells := columns.cells(row))
         return explanation.explain(model, cells, encoded)
@@ -351,8 +350,9 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: Model, notes: dict[str, Any] | None = None) -> Self:
         names = model.columns.names
         importances = dict(zip(model.columns.features, model.importances, strict=True))
-        for lag in model.columns.lags:
-            importances[lag.column] += importances[lag.name]
+        for term in model.columns.terms:
+            for source in term.sources:
+                importances[source] += importances[term.name] / len(term.sources)
         self.model_ = model
         self.notes_ = dict(notes or {})
         self.n_leaves_ = model.n_leaves

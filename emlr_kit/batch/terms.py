@@ -21,7 +21,7 @@ def add_terms(
     A term may be used wherever all its sources may. The `idle` inputs leave the equations. If the
     rows are not consecutive and a term has memory, `values` must be given, shape (n, terms).
     """
-    columns = replace(data.columns, terms=tuple(found))
+    columns = replace(data.columns, terms=(*data.proposed, *found))
     memory = columns.empty_memory()
     if not columns.terms:
         return data, memory

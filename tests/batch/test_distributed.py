@@ -165,4 +165,4 @@ def test_a_fit_with_lags_and_signs(rows):
     assert rmse(model.predict(X)[100:], y[100:]) < 0.11
     assert model.model_.n_rows.sum() == pytest.approx((rows - 67) / 3, abs=2)
     columns.encode(X, memory=(memory := np.full(9, np.nan)))
-    assert np.array_equal(model.model_.lag_memory, memory)
+    assert np.array_equal(model.model_.term_memory, memory)

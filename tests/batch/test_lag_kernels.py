@@ -5,8 +5,9 @@ import pytest
 from emlr_kit.batch.lags.history import History, Term, inertia_of
 from emlr_kit.batch.lags.noise import Noise
 from emlr_kit.batch.lags.screening import _scores
-from emlr_kit.core.lags import Lag, advance_rows, empty_memory, pack_filters
+from emlr_kit.core.columns import Columns
 from emlr_kit.core.quality.ranges import good_range
+from emlr_kit.core.terms.lags import Lag
 from tests.plants import lagged
 
 X = pd.Series(np.random.default_rng(0).normal(size=300))
@@ -21,7 +22,7 @@ def test_a_term_is_the_last_good_value_delayed_and_smoothed(lag):
     x = X.copy()
     x[[0, 1, 50, 51, 120, 200]] = np.nan, 99, np.nan, np.nan, -99, np.inf
     lags, rows = [Lag("x", *lag, -9, 9)], np.column_stack([x, x])
-    advance_rows(pack_filters(lags, ["x"]), empty_memory(lags), rows)
+    Columns(("x",), ("x",), {}, {}, True, terms=tuple(lags)).derive(rows)
     assert np.isnan(rows[:2, 1]).all()
     np.testing.assert_allclose(rows[2:, 1], lagged(x.where(x.abs() < 9).ffill()[2:], *lag))
 

@@ -204,7 +204,7 @@ def test_explain_and_status_agree_with_predict():
 def test_the_memory_at_the_end_of_training_carries_on():
     X, y = lagging()
     model = fit(X, y.where(y.index < PAST - 50)).model_
-    rest = model.columns.encode(X[PAST:], memory=model.lag_memory.copy())
+    rest = model.columns.encode(X[PAST:], memory=model.term_memory.copy())
     assert np.array_equal(rest, model.columns.encode(X)[PAST:])
 
 

@@ -6,8 +6,8 @@ from emlr_kit.batch.lags.fitting import as_named, find_lags
 from emlr_kit.batch.lags.terms import make_lags
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.batch.rows.inputs import read_training_set
-from emlr_kit.core.lags import Lag
 from emlr_kit.core.tables import Table
+from emlr_kit.core.terms.lags import Lag
 
 _CLEAR_GAIN = 0.2  # of the held-out squared error, which is a tenth of its root
 

@@ -5,8 +5,8 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.lags import MAX_DELAY
 from emlr_kit.core.signs import numeric_column
+from emlr_kit.core.terms.lags import MAX_DELAY
 
 _LONGEST_TIME_CONSTANT = 1e9  # rows; beyond it a step is lost in rounding
 _FORMS = '"auto", a delay, (delay, time_constant), or a list of such pairs'

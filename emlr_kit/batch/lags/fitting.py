@@ -11,12 +11,13 @@ from emlr_kit.batch.lags.baseline import Baseline
 from emlr_kit.batch.lags.choices import Named, read_lags
 from emlr_kit.batch.lags.history import History, Term, inertia_of
 from emlr_kit.batch.lags.search import Findings, search
-from emlr_kit.batch.lags.terms import add_lags, make_lags
+from emlr_kit.batch.lags.terms import make_lags
 from emlr_kit.batch.rows.inputs import TrainingSet
+from emlr_kit.batch.terms import add_terms
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.lags import Lag
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality.ranges import good_range
+from emlr_kit.core.terms.lags import Lag
 
 _FEWEST_LABELS = 20  # two for each stretch that is held out
 _DIGITS = 3  # of a time constant that was found
@@ -25,7 +26,7 @@ _DIGITS = 3  # of a time constant that was found
 def fit_with_lags(data: TrainingSet, choice: Any, fit: Callable[[TrainingSet], Fit]) -> Fit:
     """`choice` is the `lags` parameter, and `fit` fits the features that it is given."""
     if choice is None:
-        return fit(data)
+        return _fit_lagged(data, [], [], fit)
     named, searched = read_lags(choice, data.columns)
     without = _fit_lagged(data, named, [], fit)
     findings = find_lags(data, without.model, named, searched)
@@ -48,7 +49,7 @@ def find_lags(data: TrainingSet, plain: Model, named: list[Named], searched: lis
         return Findings()
     ranges = [good_range(data.rows[:, source]) for source in range(len(data.columns.inputs))]
     history = History.of(replace(data, weight=weight), ranges)
-    baseline = Baseline.of(history, plain, add_lags(data, make_lags(data, named))[0].rows)
+    baseline = Baseline.of(history, plain, add_terms(data, make_lags(data, named))[0].rows)
     fixed = [Term(lag.source, lag.delay, inertia_of(lag.time_constant)) for lag in named]
     return search(history, baseline, searched, fixed)
 
@@ -70,9 +71,9 @@ def choices_of(model: Model, columns: Columns) -> tuple[list[Named], list[int]]:
 def _fit_lagged(
     data: TrainingSet, named: list[Named], idle: Sequence[int], fit: Callable[[TrainingSet], Fit]
 ) -> Fit:
-    lagged, memory = add_lags(data, make_lags(data, named), idle)
+    lagged, memory = add_terms(data, make_lags(data, named), idle)
     result = fit(lagged)
-    return replace(result, model=replace(result.model, lag_memory=memory))
+    return replace(result, model=replace(result.model, term_memory=memory))
 
 
 def _error(model: Model) -> float:
@@ -83,5 +84,4 @@ def _error(model: Model) -> float:
 def _used(model: Model) -> set[Lag]:
     """The lags that are in some rule or equation."""
     features = np.union1d(model.tree.split_features, np.flatnonzero(model.slopes.any(axis=0)))
-    first = len(model.columns.inputs)
-    return {lag for at, lag in enumerate(model.columns.lags, first) if at in features}
+    return {lag for lag in model.columns.lags if model.columns.numeric.index(lag.name) in features}

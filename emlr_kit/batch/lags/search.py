@@ -14,7 +14,8 @@ from emlr_kit.batch.lags.refinement import in_series, refine
 from emlr_kit.batch.lags.regression import HeldOut, Regression
 from emlr_kit.batch.lags.rounding import settle
 from emlr_kit.batch.lags.screening import Screen
-from emlr_kit.batch.lags.terms import MOST_SETTLING, settling_rows
+from emlr_kit.batch.lags.terms import settling_rows
+from emlr_kit.batch.terms import MOST_SETTLING
 from emlr_kit.core.arrays import Floats
 
 _ROUNDS = 7  # each can add a term for every column

@@ -6,12 +6,8 @@ from collections.abc import Sequence
 from emlr_kit.batch.lags.choices import Named
 from emlr_kit.batch.lags.history import Term
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.batch.terms import MOST_SETTLING, add_terms
 from emlr_kit.core.quality.ranges import good_range
 from emlr_kit.core.terms.lags import Lag, rows_to_settle
-
-add_lags = add_terms
-__all__ = ["MOST_SETTLING", "add_lags", "make_lags", "settling_rows"]
 
 
 def make_lags(data: TrainingSet, named: list[Named]) -> list[Lag]:
@@ -21,6 +17,6 @@ def make_lags(data: TrainingSet, named: list[Named]) -> list[Lag]:
     ]
 
 
-def settling_rows(lags: Sequence[Lag | Term]) -> int:
+def settling_rows(lags: Sequence[Term]) -> int:
     """How many of the first labels follow from inputs that were not recorded."""
     return math.ceil(max((rows_to_settle(lag.delay, lag.time_constant) for lag in lags), default=0))

@@ -15,6 +15,8 @@ from emlr_kit.core.columns import Columns, declared_codes, require_oldest_first
 from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.signs import read_signs
 from emlr_kit.core.tables import Table, as_numbers
+from emlr_kit.core.terms.protocol import Term, Training
+from emlr_kit.core.terms.registry import KINDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,7 @@ class TrainingSet:
     positions: Ints  # (n,): in the user's table, of which these rows may be a sample
     groups: Any = None  # (n,): for a splitter that needs them
     findings: tuple[str, ...] = ()  # for the summary
+    proposed: tuple[Term, ...] = ()  # by the kinds of term; `add_terms` makes them features
 
     @property
     def used(self) -> Ints | slice:
@@ -87,6 +90,11 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
             f"split_features names {unfit[0]!r}, which holds {columns.left_out[unfit[0]]}."
         )
     rows = columns.encode(table)
+    had_missing = check_values(rows, columns)
+    training = Training(columns.inputs, rows[:, : len(columns.inputs)], targets, weights, params)
+    proposed = tuple(term for kind in KINDS for term in kind.propose(training))
+    if any(term.memory_size for term in proposed):
+        require_oldest_first(table)
     return TrainingSet(
         columns=columns,
         target=target,
@@ -95,11 +103,12 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
         weight=weights,
         in_equations=np.array([name in linear for name in columns.features]),
         in_rules=np.array([name in splitting for name in columns.features]),
-        had_missing=check_values(rows, columns),
+        had_missing=had_missing,
         slope_signs=read_signs(params["slope_signs"], columns),
         times=table.times(),
         outliers=coded,
         positions=np.arange(table.n_rows),
+        proposed=proposed,
     )
 
 
