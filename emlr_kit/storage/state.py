@@ -14,30 +14,25 @@ _MOST = 2**62  # no count comes near, so sums of counts cannot overflow
 class Field(NamedTuple):
     """Where a part holds a saved value, by attributes and then a field, such as "leaves.error".
 
-    A field of the one record named `scalars` is saved as a number, and all else as an array.
+    `scalars` is an array of one record. A single number is saved as such, and all else as an array.
     """
 
     path: str
     allowed: Allowed | Literal["positive"] = "finite"
 
-    @property
-    def is_scalar(self) -> bool:
-        return self.path.startswith("scalars.")
-
     def view(self, part: Any) -> NDArray[Any]:
-        for step in self.path.split("."):
+        steps = self.path.split(".")
+        for step in steps:
             part = part[step] if isinstance(part, np.ndarray) else getattr(part, step)
-        return np.asarray(part)
+        return np.asarray(part[0, ...] if "scalars" in steps else part)
 
 
 Schema = Mapping[str, Field]
 
 
 def state_document(part: Any, schema: Schema) -> Document:
-    return {
-        name: field.view(part).item() if field.is_scalar else field.view(part).copy()
-        for name, field in schema.items()
-    }
+    views = {name: field.view(part) for name, field in schema.items()}
+    return {name: view.copy() if view.ndim else view.item() for name, view in views.items()}
 
 
 def read_state(saved: Section, part: Any, schema: Schema) -> None:
@@ -48,7 +43,7 @@ def read_state(saved: Section, part: Any, schema: Schema) -> None:
     for name, field in schema.items():
         target = field.view(part)
         allowed = "not negative" if field.allowed == "positive" else field.allowed
-        if not field.is_scalar:
+        if target.ndim:
             target[...] = saved.array(name, target.shape, target.dtype, allowed)
         elif name not in saved.fields:
             continue

@@ -1,6 +1,7 @@
 """The migration of a stream's state from format version 1 to version 2.
 
-Version 1 saved arrays as they lay in memory, with rows padded to a multiple of four numbers.
+Version 1 saved arrays as they lay in memory, with rows padded to a multiple of four numbers. The
+adaptive learner is not rebuilt: its equations are handed on as version 3 has them.
 """
 
 from typing import Any, NamedTuple
@@ -11,16 +12,12 @@ from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.model import Model
 from emlr_kit.storage.document import Document, Section
 from emlr_kit.storage.model import read_model
+from emlr_kit.storage.version_2_learner import in_leaves
 from emlr_kit.storage.version_2_model import migrate_model
 
 _SERVICE = "emlr stream"  # its key among the notes
 _BLOCKS, _BLOCK_ROWS, _BLEND_INPUTS, _SKETCH = 256, 32, 12, 8
-_RIVALS, _NEW_INPUTS, _LOCAL_INPUTS, _MOTIONS = 6, 11, 6, 3  # of version 2
 _FRESH_ROWS = 1_000
-_SEASON_ROWS = 384
-_FIRST_REGRET = 3.0  # of the rivals that had no weight of their own: they start at a twentieth
-_NEW_VARIANCE = 1e-3  # of a new input's weight, so that the blend changes gently
-_LEAST_WEIGHT = 0.1  # that is divided by
 _NO_LABEL = 1e300  # what version 2's gates hold until one has come
 
 
@@ -83,7 +80,7 @@ def migrate_stream(saved: Section, batch: Document) -> Document:
     newest = rows - 1 - max(late, len(waiting))
     old = _Old(saved, model, totals, saved.array("leaves", (model.n_leaves,), _LEAF), rows, newest)
     parameters = saved.get("params", dict)
-    learner = _adaptive_learner(old) if parameters["forgetting"] == "auto" else _fixed_learner(old)
+    adaptive = parameters["forgetting"] == "auto"
     examples = saved.get("warm_up", list) if "warm_up" in saved else None
     encoded = [model.columns.encode_cells(Section({"row": x}).get("row", dict)) for x, _ in waiting]
     return {
@@ -100,7 +97,11 @@ def migrate_stream(saved: Section, batch: Document) -> Document:
             "numbers": np.arange(rows - len(waiting), rows, dtype=np.int64),
         },
         "new_categories": {"rows": 0, "counts": []},
-        "learner": learner,
+        **(
+            {"equations": _adaptive_equations(old)}
+            if adaptive
+            else {"learner": _fixed_learner(old)}
+        ),
         "gates": _gates(old),
         "standstill": {"stop_centre": np.zeros(_SKETCH), "last_sketch": np.zeros(_SKETCH)},
         "ledger": _ledger(old),
@@ -118,80 +119,24 @@ def _take_waiting_rows(notes: Document) -> list[Any]:
     return list(notes[_SERVICE].pop("waiting", ()))
 
 
-def _adaptive_learner(old: _Old) -> Document:
-    """The slow filter gives the lasting equations and the blend the next row's, as they did."""
-    leaves, p = old.model.n_leaves, len(old.model.spread) + 1
-    vectors = old.padded("leaf_vectors", leaves, 4, p)  # batch, slow, fast, and the centre
-    matrices = old.padded("leaf_matrices", leaves, 3, p, p)
-    # The line with no tree, then the slow and the fast filter's corrections. Each gains a loading.
-    shared = np.insert(old.padded("shared_vectors", 3, p), 1, 0, axis=1)
-    shared_matrices = np.insert(old.padded("shared_matrices", 3, p, p), 1, 0, axis=1)
-    shared_matrices = np.insert(shared_matrices, 1, 0, axis=2)
-    learner = _blend(old) | {
-        "name": "adaptive",
-        "version": 1,
-        "labels": old.totals["seen"],
-        "newest_row": _pace(old)["newest_row"],
-        "start_equations": vectors[:, 0],
-        "leaf_labels": old.leaves["label"],
-        "last_terms": np.zeros(p - 1),
-        "season_labels": np.full(_SEASON_ROWS, np.nan),
-        "season_residuals": np.full(_SEASON_ROWS, np.nan),
-        "season_changes": np.zeros(_SEASON_ROWS),
-        "season_correlations": np.zeros(_SEASON_ROWS),
-        "season_last_residual": np.zeros(1),
-        "season_length": np.zeros(1, dtype=np.int64),
-    }
-    for name, chosen, error in (("next_row", 4, "usual_error"), ("lasting", 1, "slow_error")):
-        weights = np.eye(_RIVALS)[chosen]
-        learner |= {
-            f"{name}_weights": weights,
-            f"{name}_regrets": _FIRST_REGRET * (1 - weights),
-            f"{name}_error": np.array([old.totals[error]]),
-        }
-    for at, name in enumerate(("line", "slow", "fast")):
-        own = slice(leaves if at else 0)
-        learner |= {
-            f"{name}_shared": shared[at],
-            f"{name}_copied_shared": shared[at],
-            f"{name}_shared_covariance": shared_matrices[at],
-            f"{name}_leaves": vectors[own, at],
-            f"{name}_copied_leaves": vectors[own, at],
-            f"{name}_leaf_covariances": matrices[own, at],
-            f"{name}_residual": np.array([old.totals["filter_residual"][at]]),
-        }
-    return learner
-
-
-def _blend(old: _Old) -> Document:
-    """The inputs that remain keep their weights and covariances, and the new ones start small."""
-    saved = old.padded("blend", _BLEND_INPUTS + 2, _BLEND_INPUTS)
-    weights, memory = saved[-2:]
-    error = old.totals["usual_error"]
-    # The fast forecast, the last label, the fast filter's residual, the label's last change, the
-    # batch and line forecasts, and the leaf's labels: their old places, and their new ones.
-    kept, places, residuals = [1, 4, 6, 8, 0, 2, 3], [1, 2, 3, 4, 6, 7, 8], [5, 6, 7, 9, 10, 11]
-    of_features = error**2 * _gates(old)["unit_variance"]
-    units = np.concatenate([np.ones(_NEW_INPUTS), of_features, [error**2] * 2, of_features])
-    new_weights, covariance = np.zeros(len(units)), np.diag(_NEW_VARIANCE * units)
-    new_weights[places], covariance[np.ix_(places, places)] = (
-        weights[kept],
-        saved[np.ix_(kept, kept)],
+def _adaptive_equations(old: _Old) -> Document:
+    """Its slow filter gave the lasting equations, and a regression on the others the present."""
+    model = old.model
+    leaves, p = model.n_leaves, len(model.spread) + 1
+    batch, slow, fast, _ = old.padded("leaf_vectors", leaves, 4, p).swapaxes(0, 1)
+    # A line with no tree, and each filter's correction, all from the centre of all the data.
+    line, slow_shared, fast_shared = (
+        in_leaves(model, each) for each in old.padded("shared_vectors", 3, p)
     )
-    # One residual stands for them all.
-    total = weights[residuals].sum()
-    new_weights[3] = total if abs(total) > _LEAST_WEIGHT else _LEAST_WEIGHT
-    residual = weights[residuals] @ memory[residuals] / new_weights[3]
-    settings = _MOTIONS + old.model.n_leaves
-    return {
-        "memory": np.array([error, 0.0, memory[4], residual, memory[8], 0.0]),
-        "blend_weights": new_weights,
-        "blend_covariance": covariance,
-        "blend_local_weights": np.zeros((settings, _LOCAL_INPUTS)),
-        "blend_local_covariances": np.tile(_NEW_VARIANCE * np.eye(_LOCAL_INPUTS), (settings, 1, 1)),
-        "usual_change": np.array([error]),
-        "blend_error": np.array([error]),
-    }
+    slow, fast = slow + slow_shared, fast + fast_shared
+    weights, memory = old.padded("blend", _BLEND_INPUTS + 2, _BLEND_INPUTS)[-2:]
+    constant = np.eye(p)[0]
+    rivals = batch, fast, line, np.outer(old.leaves["label"], constant), memory[4] * constant
+    present = slow + sum(
+        weight * (each - slow) for weight, each in zip(weights, rivals, strict=False)
+    )
+    present[:, 0] += weights[len(rivals) :] @ memory[len(rivals) :]
+    return {"lasting": slow, "present": present, "information": None}
 
 
 def _fixed_learner(old: _Old) -> Document:

@@ -63,7 +63,7 @@ class Kernels:
         """The examples give the types of the arguments after the state, which must never vary."""
         kind = (
             kernel,
-            type(self.state.forecaster.learner),
+            numba.typeof(self.state.forecaster.learner),
         )  # all that the state's type depends on
         if kind not in _COMPILED:
             held = numba.types.Array(numba.typeof(self.state), 1, "C")

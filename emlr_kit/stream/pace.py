@@ -1,7 +1,7 @@
 """How often labels come, how late and in which leaves, and so what the latest one is worth.
 
-Rows are the only clock. It also says when a learner should renew its old copy of its equations,
-whose errors show what they are worth with no updates.
+Rows are the only clock. This part also says when a learner should renew the old copy of its
+equations, whose errors show what they are worth with no updates.
 """
 
 from typing import NamedTuple
@@ -10,23 +10,17 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.compiler import inline
-from emlr_kit.core.evaluation import clamp
 from emlr_kit.storage.state import Field
 from emlr_kit.stream.learners.contract import UNPLACED
 
 RATE = 0.05  # the usual gap and delay look back some 20 labels
 MOST = 4.0  # one counts as at most this many of the usual, so that an outage is not taken for it
-COPY_ROWS = 500  # a copy is kept for this many rows, or for twice the delay if that is longer
-FIRST_COPY_ROWS = 16  # at the start and after a change, that time doubles from this
-# This many rows after the start or a change, one label hardly moves the statistics with a long
-# memory. They then take only a share of the labels, which saves most of the learner's work.
-SETTLED_ROWS, LEAST_SHARE = 2_000, 0.125
-_GOLDEN = (5**0.5 - 1) / 2  # its multiples keep step with no cycle in the data
-UNSAMPLED_GAPS = 6.0  # a leaf goes this many usual gaps with no label once in 400 by chance
+COPY_ROWS = 500  # a copy is kept for this many rows, or for the delay if that is longer
+FIRST_COPY_ROWS = 25  # at the start and after a change, that time doubles from this
+UNSAMPLED_GAPS = 6.0  # by chance, a leaf goes this many usual gaps with no label once in 400
 UNSAMPLED_RATE = 0.002  # the share of rows in such leaves looks back some 500
-# Below the first share the labels are a fair sample, and above the second they plainly are not.
-FAIR_SHARE, UNFAIR_SHARE = 0.02, 0.1
-_LEAST_UNSAMPLED = 1e-12  # or it would fade into slow denormals
+BIASED_SHARE = 0.05  # at this share, the labels are plainly no fair sample
+_LEAST_UNSAMPLED = 1e-12  # or the share would fade into denormal numbers, which are slow
 
 _SCALARS = np.dtype(
     [
@@ -35,16 +29,21 @@ _SCALARS = np.dtype(
         ("furthest_row", "i8"),  # likewise, with a guess for labels that were not placed
         ("gap", "f8"),  # the usual number of rows for each label
         ("delay", "f8"),  # and from a label's row to the first that it can help; one if prompt
-        ("copy_row", "i8"),
-        ("change_row", "i8"),
+        ("copy_row", "i8"),  # `furthest_row` when the old copy was taken
+        ("change_row", "i8"),  # and at the first label, or when the plant last changed
         ("unsampled_share", "f8"),  # of recent rows, in leaves that the labels pass by
-    ]
+    ],
+    align=True,
 )
 SCHEMA = {
-    name: Field(f"scalars.{name}", "positive" if name in ("gap", "delay") else "finite")
-    for name in _SCALARS.names or ()
-} | {
     "labels": Field("scalars.labels", "not negative"),
+    "newest_row": Field("scalars.newest_row"),
+    "furthest_row": Field("scalars.furthest_row"),
+    "gap": Field("scalars.gap", "positive"),
+    "delay": Field("scalars.delay", "positive"),
+    "copy_row": Field("scalars.copy_row"),
+    "change_row": Field("scalars.change_row"),
+    "unsampled_share": Field("scalars.unsampled_share", "not negative"),
     "unlabelled_rows": Field("unlabelled_rows", "not negative"),
 }
 
@@ -55,7 +54,11 @@ class Pace(NamedTuple):
 
 
 def start(n_leaves: int) -> Pace:
-    return Pace(np.array([(0, -1, -1, 1.0, 1.0, -1, -1, 0.0)], _SCALARS), np.zeros(n_leaves))
+    scalars = np.zeros(1, _SCALARS)
+    scalars["gap"] = scalars["delay"] = 1.0
+    for name in ("newest_row", "furthest_row", "copy_row", "change_row"):
+        scalars[name] = -1
+    return Pace(scalars, np.zeros(n_leaves))
 
 
 @inline
@@ -65,15 +68,14 @@ def count_row(pace: Pace, leaf: int, row: int) -> None:
     if own.newest_row >= 0 and row - own.newest_row <= 2 * (own.gap + own.delay):
         pace.unlabelled_rows[leaf] += 1
         unsampled = pace.unlabelled_rows[leaf] > UNSAMPLED_GAPS * own.gap + 2 * own.delay
-        change = UNSAMPLED_RATE * (unsampled - own.unsampled_share)
-        own.unsampled_share = max(own.unsampled_share + change, _LEAST_UNSAMPLED)
+        share = own.unsampled_share + UNSAMPLED_RATE * (unsampled - own.unsampled_share)
+        own.unsampled_share = share if share > _LEAST_UNSAMPLED else 0.0
 
 
 @inline
-def fairness(pace: Pace) -> float:
-    """From one, if labels reach every leaf, to zero, as when a laboratory keeps to one hour."""
-    room = UNFAIR_SHARE - pace.scalars[0].unsampled_share
-    return clamp(room / (UNFAIR_SHARE - FAIR_SHARE), 0.0, 1.0)
+def sampling_bias(pace: Pace) -> float:
+    """From zero, if labels reach every leaf, to one, as when a laboratory keeps to one hour."""
+    return min(pace.scalars[0]["unsampled_share"] / BIASED_SHARE, 1.0)
 
 
 @inline
@@ -84,52 +86,50 @@ def staleness(pace: Pace, row: int, error_ratio: float) -> float:
     proportion to the label's age, as a smooth plant's does, gets there in that many usual ages.
     """
     own = pace.scalars[0]
-    if own.newest_row < 0 or row == UNPLACED:
+    if own["newest_row"] < 0 or row == UNPLACED:
         return 1.0
-    usual = max(own.gap, own.delay)
-    overdue = max(row - own.newest_row - usual, 0.0) / (usual * max(error_ratio, 1.0))
-    overdue += max(own.delay / COPY_ROWS - 1, 0.0)  # such labels are stale when they come
+    usual_age = max(own["gap"], own["delay"])
+    overdue = max(row - own["newest_row"] - usual_age, 0.0) / (usual_age * max(error_ratio, 1.0))
+    overdue += max(own["delay"] / COPY_ROWS - 1, 0.0)  # such labels are stale when they come
     return overdue**2 / (1 + overdue**2)  # type: ignore[no-any-return]
 
 
 @inline
-def note_label(pace: Pace, leaf: int, row: int, clock: int, changed: bool) -> bool:
-    """Count a label, and say whether to renew the copy. `changed` if the plant just has."""
+def note_label(pace: Pace, leaf: int, row: int, clock: int) -> None:
     own = pace.scalars[0]
-    own.labels, pace.unlabelled_rows[leaf] = own.labels + 1, 0.0
-    if own.labels == 1:
-        # One that was not placed may be for any row since the newest that had one.
-        own.gap, own.delay = 1, max(clock - (max(own.newest_row, 0) if row == UNPLACED else row), 1)
-    elif row != UNPLACED:
+    own.labels += 1
+    pace.unlabelled_rows[leaf] = 0.0
+    if row != UNPLACED:
         own.delay = _follow(own.delay, clock - row, own.labels)
+    elif own.labels == 1:  # it may be for any row since the newest that had one
+        own.delay = max(clock - max(own.newest_row, 0), 1)
     own.newest_row = max(own.newest_row, row)
 
     reached = max(own.furthest_row, clock - round(own.delay) if row == UNPLACED else row)
     if own.labels == 1:
+        own.gap = 1.0
         own.copy_row = own.change_row = reached
-    elif own.labels == 2:
-        own.gap = max(reached - own.furthest_row, 1)
     else:
         own.gap = _follow(own.gap, reached - own.furthest_row, own.labels - 1)
     own.furthest_row = reached
 
-    own.change_row = reached if changed else own.change_row
-    kept = max(min(own.copy_row - own.change_row, COPY_ROWS), FIRST_COPY_ROWS, 2 * own.delay)
-    if reached - own.copy_row < kept:
+
+@inline
+def renews_copy(pace: Pace, changed: bool) -> bool:
+    """Whether to renew the old copy after the latest label. `changed` if the plant just has."""
+    own = pace.scalars[0]
+    if changed:
+        own.change_row = own.furthest_row
+    lifetime = max(min(own.copy_row - own.change_row, COPY_ROWS), FIRST_COPY_ROWS)
+    if own.furthest_row - own.copy_row < max(lifetime, own.delay):
         return False
-    own.copy_row = reached
+    own.copy_row = own.furthest_row
     return True
 
 
 @inline
-def turn(pace: Pace) -> float:
-    """How many labels the latest stands for, or zero if it may be skipped. Rare ones never are."""
-    own = pace.scalars[0]
-    share = max(SETTLED_ROWS / max(own.furthest_row - own.change_row, 1), LEAST_SHARE)
-    share, phase = min(own.gap * share, 1.0), own.labels * _GOLDEN
-    return 1 / share if phase - int(phase) < share else 0.0
-
-
-@inline
 def _follow(usual: float, rows: int, count: int) -> float:
+    """The running mean of a number of rows, of which this is the `count`-th."""
+    if count == 1:
+        return max(rows, 1.0)
     return max(usual + max(RATE, 1 / count) * (min(rows, MOST * usual) - usual), 1.0)

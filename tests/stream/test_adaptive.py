@@ -9,11 +9,10 @@ from scipy.signal import lfilter
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
 from emlr_kit.stream.learners import adaptive
-from emlr_kit.stream.learners.contract import PacedLabel, Terms
+from emlr_kit.stream.learners.contract import Context, Label
 from tests.plants import regimes
+from tests.seeds import seeds
 from tests.stream.adaptive_reference import Reference
-
-SEEDS = pytest.mark.parametrize("seed", [1, 2, 3])
 
 
 def wander(n, correlation, seed):
@@ -68,29 +67,29 @@ def test_the_kernels_follow_the_reference(n, delay, every, robust):
         snapshot, each = online.snapshot(long_term).model_, range(model.n_leaves_)
         equations = [reference.equation(leaf, len(y), staleness) for leaf in each]
         reaches = [
-            reference.intervals.reaches(leaf, staleness, reference.pace.fairness) for leaf in each
+            reference.intervals.reaches(leaf, staleness, reference.pace.bias) for leaf in each
         ]
         np.testing.assert_allclose(np.c_[snapshot.level, snapshot.slopes], equations, atol=1e-5)
         np.testing.assert_allclose(snapshot.reaches(0.9), reaches, atol=1e-5)
 
 
 def test_the_gates_verdicts_reach_the_filters(regime_model):
-    model = regime_model.model_
-    terms = Terms(np.eye(4)[0], np.eye(4)[0], model.spread.copy(), model.spread**-2)
+    model, at_centre = regime_model.model_, np.eye(4)[0]
 
     def shares_followed(in_range, step):
-        """Of one label that is 1,000 too high, by the slow filter, the fast one and the line."""
+        """Of one label that is 1,000 too high, by the slow filter and the fast one."""
         learner = adaptive.start(model, robust=True)
         before, after = np.zeros((2, adaptive.record_size(learner)))
-        y = adaptive.forecast(learner, terms, 0, 0, 0.0, before) + 1000
-        label = PacedLabel(y, 1.0, 0, 0, 1.0, 1.0, 1.0, False, True, 0.0, in_range, 0, step, 1.0)
-        adaptive.update(learner, terms, label, before, before)
-        adaptive.forecast(learner, terms, 0, 1, 0.0, after)
-        return (after - before)[[adaptive.SLOW, adaptive.FAST, adaptive.LINE]] / 1000
+        y = adaptive.forecast(learner, at_centre, 0, 0, 0.0, before) + 1000
+        label = Label(y, 1.0, 0, 0, 1, True, in_range, 0, step, -np.inf, np.inf)
+        context = Context(1.0, 1.0, 0.0, 1.0, 1.0, False)
+        adaptive.update(learner, at_centre, model.spread.copy(), label, context, before, before)
+        adaptive.forecast(learner, at_centre, 0, 1, 0.0, after)
+        return (after - before)[[adaptive.SLOW, adaptive.FAST]] / 1000
 
     assert shares_followed(in_range=True, step=0.0).max() < 0.5
-    assert shares_followed(in_range=True, step=1000.0).min() > 0.95
-    assert (shares_followed(in_range=False, step=0.0) > 0).tolist() == [False, True, False]
+    assert shares_followed(in_range=True, step=1000.0)[1] > 0.95
+    assert (shares_followed(in_range=False, step=0.0) > 0).tolist() == [False, True]
 
 
 def test_before_any_label_it_is_the_batch_model(regime_model):
@@ -101,7 +100,7 @@ def test_before_any_label_it_is_the_batch_model(regime_model):
     )
 
 
-@SEEDS
+@seeds(3)
 @pytest.mark.parametrize(("delay", "every"), [(1, 1), (24, 1), (24, 24), (1, 200), (500, 1)])
 def test_learning_is_never_clearly_worse_than_staying_frozen(regime_model, seed, delay, every):
     X, y = regimes(8000, seed)
@@ -111,14 +110,17 @@ def test_learning_is_never_clearly_worse_than_staying_frozen(regime_model, seed,
         assert errors.mean() < (1.06 if every > 100 else 1.05) * frozen
 
 
-@SEEDS
+@seeds(3)
 @pytest.mark.parametrize("correlation", [0.98, 0.9995])
 def test_labels_ten_thousand_rows_late_are_no_worse_than_none(regime_model, seed, correlation):
-    X, y = regimes(40_000, seed)
-    y += 2 * wander(len(y), correlation, seed)
-    errors, below, above = errors_of(OnlineEMLR(regime_model), X, y, delay=10_000)
-    assert errors.mean() < 1.02 * (y - regime_model.predict(X)).abs().mean()
-    assert (below | above)[20_000:].mean() < 0.3  # the batch model's miss 70%
+    X, steady = regimes(40_000, seed)
+    misses = []
+    for run in range(4):  # the slower disturbance has only some ten independent values in each
+        y = steady + 2 * wander(len(X), correlation, 4 * seed + run)
+        errors, below, above = errors_of(OnlineEMLR(regime_model), X, y, delay=10_000)
+        assert errors.mean() < 1.02 * (y - regime_model.predict(X)).abs().mean()
+        misses.append((below | above)[20_000:].mean())
+    assert np.mean(misses) < 0.3  # the batch model's miss 70%
 
 
 def test_very_late_labels_still_teach_a_lasting_change(regime_model):
@@ -127,18 +129,21 @@ def test_very_late_labels_still_teach_a_lasting_change(regime_model):
     assert errors[-5_000:].mean() < 0.5
 
 
-@SEEDS
+@seeds(3)
 @pytest.mark.parametrize("delay", [1, 24])
 def test_when_labels_stop_it_eases_back_and_widens(regime_model, seed, delay):
-    X, y = regimes(8000, seed, noise=0.1)
-    y += 2 * wander(len(y), 0.98, seed)
+    X, steady = regimes(8000, seed, noise=0.1)
+    y = steady + 2 * wander(len(X), 0.98, seed)
     y[5990:6000] += 4  # the last labels happen to be high
     online = OnlineEMLR(regime_model)
     online.replay(X[:6000], y[:6000], delay=delay)
-    snapshot, X, y = online.snapshot(), X[6000:], y[6000:]
-    answers = online.replay(X, y * np.nan, delay=delay)
+    snapshot, X = online.snapshot(), X[6000:]
+    answers = online.replay(X, y[6000:] * np.nan, delay=delay)
 
-    frozen = (y - regime_model.predict(X)).abs().mean()
+    # One future has too few independent values to show what a forecast is worth, so take many.
+    futures = [steady[6000:] + 2 * wander(2000, 0.98, 1000 + each) for each in range(30)]
+    y = np.array(futures)
+    frozen = np.abs(regime_model.predict(X) - y).mean()
     assert np.abs(answers.prediction - y).mean() < 1.1 * frozen
     assert np.abs(snapshot.predict(X) - y).mean() < 1.1 * frozen
     assert missed(np.c_[answers.lower, answers.upper], y) < 0.2
@@ -151,7 +156,7 @@ def test_when_labels_stop_it_eases_back_and_widens(regime_model, seed, delay):
         assert widths[0] < 0.5 * widths[-100:].mean()
 
 
-@SEEDS
+@seeds(3)
 def test_a_smooth_plant_left_alone_gets_the_snapshots_intervals_and_no_wider(seed):
     X, y = regimes(9000, seed, noise=0.001)
     y += lfilter([0.02], [1, -0.98], 3 * wander(len(y), 0.99, seed))
@@ -162,17 +167,20 @@ def test_a_smooth_plant_left_alone_gets_the_snapshots_intervals_and_no_wider(see
     assert ((answers.upper - answers.lower) / widths).max() < 1.01
 
 
-@SEEDS
+@seeds(3)
 def test_fixed_forgetting_widens_too_when_labels_stop(regime_model, seed):
     X, y = regimes(8000, seed, noise=0.1)
     y += 2 * wander(len(y), 0.998, seed)
     online = OnlineEMLR(regime_model, forgetting=0.9)
-    online.learn_many(X[:7000], y[:7000])
-    fresh, lasting = (online.snapshot(flag).model_.reaches(0.9) for flag in (False, True))
-    assert lasting.mean() > 1.5 * fresh.mean()
+    reaches = []
+    for rows in np.split(X.index, 8):  # the lasting set draws on few copies at any one moment
+        online.learn_many(X.loc[rows], y[rows])
+        reaches.append([online.snapshot(flag).model_.reaches(0.9).mean() for flag in (False, True)])
+    fresh, lasting = np.mean(reaches[3:], axis=0)
+    assert lasting > 1.5 * fresh
 
 
-@SEEDS
+@seeds(3)
 @pytest.mark.parametrize(("before", "step"), [(0, 3), (10_000, 3), (10_000, 30)])
 def test_a_change_that_lasts_reaches_the_lasting_equations(regime_model, seed, before, step):
     online = OnlineEMLR(regime_model)
@@ -183,7 +191,7 @@ def test_a_change_that_lasts_reaches_the_lasting_equations(regime_model, seed, b
     assert np.abs(online.snapshot().predict(X) - y - step * (1 + X.air)).mean() < 0.7
 
 
-@SEEDS
+@seeds(3)
 def test_a_cycle_that_the_inputs_do_not_show_is_found(regime_model, seed):
     X, y = regimes(6000, seed, noise=0.1)
     y += np.resize(2 * wander(96, 0.5, seed), len(y))
@@ -191,7 +199,7 @@ def test_a_cycle_that_the_inputs_do_not_show_is_found(regime_model, seed):
     assert errors[2000:].mean() < 0.25 * (y - regime_model.predict(X)).abs().mean()
 
 
-@SEEDS
+@seeds(3)
 def test_skewed_noise_is_missed_equally_on_each_side(regime_model, seed):
     X, y = regimes(8000, seed, noise=0)
     y += np.random.default_rng(seed + 100).exponential(size=len(y))
@@ -200,7 +208,7 @@ def test_skewed_noise_is_missed_equally_on_each_side(regime_model, seed):
     assert 0.04 < above[2000:].mean() < 0.06
 
 
-@SEEDS
+@seeds(3)
 def test_labels_from_one_hour_of_the_day_do_no_harm_to_the_others(seed):
     def days(n, seed):
         rng, hour = np.random.default_rng(seed), np.arange(n) % 24
@@ -226,7 +234,7 @@ def twin_inputs(n, seed, gain):
     return X, y + 0.2 * rng.normal(size=n)
 
 
-@SEEDS
+@seeds(3)
 @pytest.mark.parametrize("gain", [0.05, -1.0])
 def test_signs_hold_in_every_equation_and_a_true_one_costs_nothing(seed, gain):
     free = EMLRRegressor().fit(*twin_inputs(2000, 0, gain=0.5))

@@ -1,6 +1,5 @@
 """Recursive least squares against refitting."""
 
-import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
-from emlr_kit.stream.learners import rls
+from emlr_kit.stream.learners import kalman
 
 
 def data(n, seed, collinear=False):
@@ -79,23 +78,16 @@ def test_a_forgetting_factor_weights_rows_by_age():
 
 
 @given(st.integers(0, 2**32 - 1))
-def test_covariance_steps_equal_a_bayesian_regression(seed):
+def test_a_kalman_filter_that_forgets_nothing_equals_a_bayesian_regression(seed):
     rng = np.random.default_rng(seed)
-    X, y, equation, covariance = (
-        rng.normal(size=(20, 5)),
-        rng.normal(size=20),
-        np.zeros(5),
-        np.eye(5),
-    )
+    X, y = rng.normal(size=(20, 5)), rng.normal(size=20)
+    state, gain = kalman.start(np.zeros(5), np.eye(5)), np.empty(5)
     for row, label in zip(X, y, strict=True):
-        _step(equation, covariance, row, label, np.empty(5))
+        variance = kalman.project(state, row, gain) + 1
+        kalman.correct(
+            state, gain, label - kalman.predict(state, row), variance, 0.0, 1.0, np.ones(5)
+        )
     precision = X.T @ X + np.eye(5)
-    np.testing.assert_allclose(covariance, np.linalg.inv(precision), atol=1e-12)
-    np.testing.assert_allclose(equation, np.linalg.solve(precision, X.T @ y), atol=1e-12)
-
-
-@numba.njit
-def _step(equation, covariance, row, label, gain):
-    variance = rls.project(covariance, row, gain, len(row)) + 1
-    rls.add_scaled(equation, (label - rls.dot(equation, row)) / variance, gain)
-    rls.shrink(covariance, gain, variance, 0.0, len(row))
+    np.testing.assert_allclose(state[kalman.COVARIANCE :], np.linalg.inv(precision), atol=1e-12)
+    expected = np.linalg.solve(precision, X.T @ y)
+    np.testing.assert_allclose(state[kalman.COEFFICIENTS], expected, atol=1e-12)

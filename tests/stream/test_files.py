@@ -1,4 +1,4 @@
-"""A stream's file: its schema, what is refused, and files of version 1."""
+"""A stream's file: its schema, what is refused, and older files."""
 
 import json
 import re
@@ -11,6 +11,7 @@ import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR, load, storage, to_onnx
 from tests.plants import messy, replay
+from tests.stream import write_version_2
 from tests.stream.plants import run_late, running, slow_plant
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -96,9 +97,9 @@ def test_a_counter_can_be_added_or_dropped(messy_model, tmp_path):
 @pytest.mark.parametrize("forgetting", ["auto", 0.99])
 def test_every_value_is_checked(messy_model, forgetting):
     document = busy_stream(messy_model, forgetting).to_document()
-    may_be_missing = ("ledger/values", "backlog/rows", "backlog/labels", "learner/season_")
+    may_be_missing = ("ledger/values", "backlog/rows", "backlog/labels", "arx/season_")
     for holder, key, path in list(places(document["stream"])):
-        if path.startswith(("batch/", "equations/")):
+        if path.startswith("batch/"):
             continue
         sound = holder[key]
         if not isinstance(sound, np.ndarray):
@@ -175,6 +176,60 @@ def test_version_1_goes_on_as_it_would_have(kind):
     assert errors[:100].mean() < 1.15 * expected["first errors"]
     assert errors.mean() < 1.05 * expected["errors"]
     assert to_onnx(online).graph.node
+
+
+@pytest.mark.parametrize("kind", write_version_2.DELAYS)
+def test_version_2_goes_on_as_it_would_have(kind):
+    expected = json.loads((SAMPLES / "version_2.json").read_text())[kind]
+    online = load(SAMPLES / f"version_2_{kind}.emlr")
+    known = write_version_2.what_it_knows(online)
+    np.testing.assert_allclose(known.pop("present"), expected["present"], atol=1e-9)
+    assert known.items() <= expected.items()
+
+    found = write_version_2.later_errors(online, kind)
+    assert found["first errors"] < 1.15 * expected["first errors"]
+    assert found["errors"] < 1.05 * expected["errors"]
+    assert online.health().rows_seen == expected["counts"][0] + write_version_2.SAVED_AT
+    assert online.health().unplaced_labels == 0
+
+
+@pytest.mark.parametrize("forgetting", ["auto", 0.99])
+@pytest.mark.parametrize("learner", [None, {"name": "adaptive", "version": 99}])
+def test_a_learner_that_is_not_known_starts_from_the_saved_equations(
+    running_model, forgetting, learner, seed, tmp_path
+):
+    X, y = running(3000, seed, correlation=0.9)
+    y += 5 + 3 * X.air
+    kept = OnlineEMLR(running_model, forgetting)
+    kept.replay(X[:2000], y[:2000], delay=3)
+    document = kept.to_document()
+    document["stream"]["learner"] = learner
+    storage.write_archive(tmp_path / "m", document)
+    resumed = load(tmp_path / "m")
+
+    for long_term in (True, False):
+        ours, theirs = (each.snapshot(long_term).predict(X) for each in (resumed, kept))
+        np.testing.assert_allclose(ours, theirs, atol=1e-9)
+    ours, theirs = (
+        np.abs(each.replay(X[2000:], y[2000:], delay=3).prediction - y[2000:])
+        for each in (resumed, kept)
+    )
+    assert ours[:100].mean() < 1.15 * theirs[:100].mean()
+    assert ours.mean() < 1.05 * theirs.mean()
+
+
+def test_an_arx_model_that_is_not_known_is_learned_again(running_model, seed):
+    X, y = running(6000, seed, correlation=0.9)
+    kept = OnlineEMLR(running_model)
+    kept.replay(X[:2000], y[:2000], delay=3)
+    document = kept.to_document()
+    document["stream"]["arx"] = {"version": 99}
+    resumed = OnlineEMLR.from_document(storage.Section(document))
+    ours, theirs = (
+        np.abs(each.replay(X[2000:], y[2000:], delay=3).prediction - y[2000:]).mean()
+        for each in (resumed, kept)
+    )
+    assert ours < 1.05 * theirs
 
 
 def test_a_warm_up_with_damaged_rows_is_refused(tmp_path):

@@ -5,6 +5,7 @@ import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
 from tests.plants import messy, regimes, replay
+from tests.seeds import seeds
 from tests.stream.plants import running
 
 
@@ -15,7 +16,7 @@ def reports(model, X, y):
         yield online.health()
 
 
-@pytest.mark.parametrize("seed", range(1, 4))
+@seeds(3)
 def test_a_steady_stream_stays_quiet(regime_model, seed):
     for health in reports(regime_model, *regimes(20_000, seed)):
         assert not health.drift_detected

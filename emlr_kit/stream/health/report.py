@@ -15,7 +15,7 @@ from emlr_kit.stream.health.monitor import (
     TRAFFIC_ROWS,
     Monitor,
 )
-from emlr_kit.stream.learners.contract import STUCK_ROWS
+from emlr_kit.stream.learners.contract import STUCK_ROWS, drift_of
 
 Verdict = Literal[
     "too few labels", "steady", "drifting", "errors high", "refit due", "stopped", "faulty labels"
@@ -120,11 +120,7 @@ def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
     trained = batch.n_rows / batch.n_rows.sum()
     traffic = leaves["traffic"] * np.exp((leaves["last_visit"] - own["rows"]) / TRAFFIC_ROWS)
     traffic = traffic / traffic.sum() if traffic.any() else trained
-    change = equations_of(situation.present) - equations_of(batch)
-    # The information holds the spread of each leaf's rows, and its first column their weight.
-    moved = np.linalg.norm(batch.information @ change[:, :, None], axis=(1, 2))
-    weight = np.linalg.norm(batch.information[:, :, 0], axis=1)
-    drift = moved / np.maximum(weight, np.finfo(float).tiny)
+    drift = drift_of(batch, equations_of(situation.present))
     strained = leaves["high_rows"] >= PERSISTENT_ROWS
     recent = np.where(leaves["seen"] > 0, leaves["recent_error"], np.nan)
     columns = leaves["seen"], recent, batch.noise, traffic, traffic - trained, drift, strained

@@ -8,7 +8,7 @@ from numba.extending import overload
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import Model
 from emlr_kit.stream.learners import adaptive, fixed
-from emlr_kit.stream.learners.contract import PacedLabel, Terms
+from emlr_kit.stream.learners.contract import Context, Label
 
 Learner = adaptive.Adaptive | fixed.Fixed
 _MODULES: dict[type, ModuleType] = {adaptive.Adaptive: adaptive, fixed.Fixed: fixed}
@@ -26,15 +26,23 @@ def module_of(learner: Learner) -> ModuleType:
 
 
 def forecast(
-    learner: Learner, terms: Terms, leaf: int, row: int, staleness: float, record: Floats
+    learner: Learner, regressors: Floats, leaf: int, row: int, staleness: float, record: Floats
 ) -> float:
     """The learner's own `forecast`. In a kernel it is chosen when that is compiled."""
-    return float(module_of(learner).forecast(learner, terms, leaf, row, staleness, record))
+    return float(module_of(learner).forecast(learner, regressors, leaf, row, staleness, record))
 
 
-def update(learner: Learner, terms: Terms, label: PacedLabel, now: Floats, made: Floats) -> float:
+def update(
+    learner: Learner,
+    regressors: Floats,
+    spread: Floats,
+    label: Label,
+    context: Context,
+    now: Floats,
+    made: Floats,
+) -> float:
     """Likewise its `update`."""
-    return float(module_of(learner).update(learner, terms, label, now, made))
+    return float(module_of(learner).update(learner, regressors, spread, label, context, now, made))
 
 
 def _compiled(job: str) -> Any:

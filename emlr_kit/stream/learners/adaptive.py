@@ -1,11 +1,10 @@
-"""The learner behind `forgetting="auto"`. docs/method.md gives its equations.
+"""The learner behind `forgetting="auto"`. docs/stream-method.md explains it.
 
-Six rivals forecast each row: the batch equations, three filters, the latest label, and a blend of
-them all. One mixture of them is judged on the forecasts as they were made, and another on old
-copies. The second gives the lasting equations, and takes over as the latest label ages.
+Four rivals forecast each row: the batch equations, a slow and a fast Kalman filter, and an ARX
+model. Hedge weighs them for the next row, by their forecasts as they were made. It also weighs the
+first three for the lasting equations, by old copies of them.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,296 +14,351 @@ from emlr_kit.core.compiler import inline, lean_kernel
 from emlr_kit.core.model import Model
 from emlr_kit.core.signs import obey_by_covariance, pack_signs, sign_workspace
 from emlr_kit.storage.state import Field
-from emlr_kit.stream.frozen import equations_of, noise_of, unit_variance_of
-from emlr_kit.stream.learners import beginning, filters, mixture
-from emlr_kit.stream.learners import blend as at
-from emlr_kit.stream.learners.blend import (
-    Blend,
-    learn_blend,
-    local_weight,
-    motion_of,
-    note_change,
-    predict_blend,
-    start_blend,
+from emlr_kit.stream.frozen import LEAST_SQUARE, equations_of, mean_of, noise_of, unit_variance_of
+from emlr_kit.stream.learners import arx, hedge, kalman
+from emlr_kit.stream.learners.contract import (
+    STUCK_ROWS,
+    Context,
+    Label,
+    Learned,
+    Past,
+    drift_of,
+    is_sound,
 )
-from emlr_kit.stream.learners.contract import STUCK_ROWS, Learned, PacedLabel, Terms, is_sound
-from emlr_kit.stream.learners.filters import (
-    LEVEL,
-    LOADING,
-    SLOPES,
-    Filter,
-    Lesson,
-    allow_step,
-    learn_filter,
-    predict_by_copy,
-    predict_filter,
-    renew_copy,
-    start_filter,
-)
-from emlr_kit.stream.learners.mixture import (
-    BATCH,
-    BLEND,
-    FAST,
-    LATEST,
-    LINE,
-    RIVALS,
-    SLOW,
-    Mixture,
-    judge,
-)
-from emlr_kit.stream.learners.rls import add_scaled, dot
-from emlr_kit.stream.learners.season import Season, note_label, one_season_ago, start_season
+from emlr_kit.stream.learners.hedge import ARX, BATCH, FAST, RIVALS, SLOW
+from emlr_kit.stream.learners.kalman import COEFFICIENTS, COVARIANCE
+from emlr_kit.stream.learners.rls import SLOW_RATE, dot, follow
+from emlr_kit.stream.pace import COPY_ROWS
 
-LEAF_LABEL_RATE = 0.05  # the mean of a leaf's labels looks back some 20
-LINE_REGRET = 3.0  # to start with, for each batch error by which the line should miss more
-_MOVES = RIVALS + at.MOVES  # where they start in a record. The shared terms follow them
 
-NAME, VERSION = "adaptive", 1
+class Drift(NamedTuple):
+    """How a Kalman filter expects the plant to move."""
+
+    variance: float  # of the level, in noise variances
+    rows: float  # that it takes to move so far
+
+
+SLOW_DRIFT = Drift(1.0, 50_000.0)
+FAST_DRIFT = Drift(3.0, 300.0)
+COMMON_DRIFT = Drift(1.0, 50.0)  # of what the fast filter adds to every leaf
+SLOPE_SHARE = 0.1  # of the level's variance, for a slope of one per standard deviation
+BATCH_INFLATION = 20.0  # of the batch fit's covariance, since its rows were seldom independent
+RIDGE = 1e-2  # rows. It bounds that covariance in directions in which a leaf never varied
+
+# Hedge's prior weights. The ARX model draws on the others, and the fast filter seldom lasts.
+NEXT_ROW_PRIORS = (0.4, 0.4, 0.4, 1.0)
+LASTING_PRIORS = (1.0, 1.0, 0.4, 0.0)
+SPARSE_ROWS = 25.0  # labels that are rarer or later than this favour the batch, in proportion
+DISTRUST = 6.0  # a regret that leaves a rival a four-hundredth of its weight
+
+_SCALARS = np.dtype(
+    [
+        ("next_row", hedge.HEDGE),
+        ("lasting", hedge.HEDGE),
+        ("slow_error", "f8"),  # the running mean of the filter's absolute innovations
+        ("fast_error", "f8"),
+    ],
+    align=True,
+)
+
+NAME, VERSION = "adaptive", 2
 SCHEMA = {
-    "labels": Field("scalars.labels", "not negative"),
-    "newest_row": Field("scalars.newest_row"),
-    "start_equations": Field("batch"),
-    "leaf_labels": Field("leaf_labels"),
-    "memory": Field("memory"),
-    "last_terms": Field("last_terms"),
-    "blend_weights": Field("blend.weights"),
-    "blend_covariance": Field("blend.covariance"),
-    "blend_local_weights": Field("blend.local_weights"),
-    "blend_local_covariances": Field("blend.local_covariances"),
-    "usual_change": Field("blend.usual_change", "positive"),
-    "blend_error": Field("blend.error", "positive"),
-    "season_labels": Field("season.labels", "any"),
-    "season_residuals": Field("season.residuals", "any"),
-    "season_changes": Field("season.changes"),
-    "season_correlations": Field("season.correlations"),
-    "season_last_residual": Field("season.last_residual"),
-    "season_length": Field("season.length", "not negative"),
+    "slow": Field("slow"),
+    "fast": Field("fast"),
+    "common": Field("common"),
+    "copies": Field("copies"),
+    "slow_error": Field("scalars.slow_error", "positive"),
+    "fast_error": Field("scalars.fast_error", "positive"),
     **{
-        f"{name}_{part}": Field(f"{name}.{part}", "positive" if part == "error" else "not negative")
-        for name in ("next_row", "lasting")
-        for part in Mixture._fields
-    },
-    **{
-        f"{name}_{part}": Field(f"{name}.{part}", "positive" if part == "residual" else "finite")
-        for name in ("slow", "fast", "line")
-        for part in Filter._fields
+        f"{mixture}_{part}": Field(f"scalars.{mixture}.{part}", "not negative")
+        for mixture in ("next_row", "lasting")
+        for part in ("regrets", "weights")
     },
 }
 
 
-class Adaptive(NamedTuple):
-    """With p = d + 1. A forecast's record is the rivals' forecasts and then the blend's inputs."""
+class Signs(NamedTuple):
+    packed: Ints  # as in `core.signs`
+    work: Floats
+    equation: Floats  # (p,): room for one
 
-    slow: Filter
-    fast: Filter
-    line: Filter
-    blend: Blend
-    season: Season
-    next_row: Mixture
-    lasting: Mixture
-    memory: Floats  # (LOCAL,): those of the blend's inputs that do not depend on the row
-    last_terms: Floats  # (d,): the features at the newest label, from the centre of all the data
-    leaf_labels: Floats  # (L,): the mean of each leaf's recent labels
+
+class Adaptive(NamedTuple):
+    """With p = d + 1. A forecast's record is the rivals' forecasts, and then the ARX inputs."""
+
+    slow: Floats  # (L, p + 1, p): a Kalman filter for each leaf's equation
+    fast: Floats  # likewise
+    common: Floats  # (p + 1, p): one for what `fast` adds to every leaf, so that rare ones keep up
+    copies: Floats  # (3, L, p): the batch equations, and the filters' as they were some time ago
+    arx: arx.Arx  # which is saved apart, so that it outlives a change to the rest
     scalars: Records  # (1,)
-    batch: Floats  # (L, p): the equations that it started from
     # The rest is fixed by the batch model, or is room to work in.
-    shifts: Floats  # (L, d): from the centre of all the data to the leaf's
-    loadings: Floats  # (L,)
-    signs: Ints
-    sign_work: Floats
-    work: Floats  # three vectors as long as the blend's inputs
+    centres: Floats  # (L, p): [1, the leaf's centre - the centre of all the data]
+    signs: Signs | None  # None spares an unsigned model from compiling the solver
+    features: Floats  # (p,): [1, x - the centre of all the data]
+    prior: Floats  # (p,): the variances that a filter relaxes toward, over its level's
+    gains: Floats  # (2, p)
+    record: Floats
     robust: bool
     least_error: float
 
 
 def start(model: Model, robust: bool) -> Adaptive:
-    batch, noise, unit_variance = equations_of(model), noise_of(model), unit_variance_of(model)
-    covariances, nearest = beginning.leaf_covariances(model), beginning.nearest_line(model)
-    line = start_filter(filters.LINE, batch[:0], covariances[:0], unit_variance, noise.overall)
-    terms = np.delete(np.arange(len(line.shared)), LOADING)
-    line.shared[terms] = line.copied_shared[terms] = nearest.equation
-    line.shared_covariance[np.ix_(terms, terms)] += nearest.covariance
-    line_regret = LINE_REGRET * (math.hypot(1, nearest.distance / noise.overall) - 1)
-    blend = start_blend(model.n_leaves, unit_variance, noise.overall)
-    signs = pack_signs(model.slope_signs, model.columns, model.in_equations)
+    batch, noise = equations_of(model), noise_of(model)
+    prior = np.diag(np.append(1.0, SLOPE_SHARE * unit_variance_of(model)))
+    fitted = BATCH_INFLATION * _batch_covariances(model)
+    shifts = (model.centre - mean_of(model)) * model.in_equations
+    scalars = np.zeros(1, _SCALARS)
+    scalars["slow_error"] = scalars["fast_error"] = noise.overall
+    for mixture, priors in (("next_row", NEXT_ROW_PRIORS), ("lasting", LASTING_PRIORS)):
+        scalars[mixture]["priors"] = priors
+        scalars[mixture]["weights"] = np.eye(RIVALS)[BATCH]  # until a label comes
     return Adaptive(
-        slow=start_filter(filters.SLOW, batch, covariances, unit_variance, noise.overall),
-        fast=start_filter(filters.FAST, batch, covariances, unit_variance, noise.overall),
-        line=line,
-        blend=blend,
-        season=start_season(),
-        next_row=mixture.start_mixture(noise.overall, line_regret),
-        lasting=mixture.start_mixture(noise.overall, line_regret),
-        memory=noise.overall * np.eye(at.LOCAL)[at.UNIT],
-        last_terms=np.zeros(len(unit_variance)),
-        leaf_labels=model.level.copy(),
-        scalars=np.array([(0, -1)], [("labels", "i8"), ("newest_row", "i8")]),
-        batch=batch,
-        shifts=beginning.shifts_of(model),
-        loadings=noise.leaves / noise.overall,
-        signs=signs,
-        sign_work=sign_workspace(signs, len(signs)),
-        work=np.zeros((3, len(blend.weights))),
+        slow=kalman.start(batch, fitted + SLOW_DRIFT.variance * prior),
+        fast=kalman.start(batch, fitted + FAST_DRIFT.variance * prior),
+        common=kalman.start(np.zeros(len(prior)), COMMON_DRIFT.variance * prior),
+        copies=np.stack([batch] * 3),
+        arx=arx.start(model, bool(robust)),
+        scalars=scalars,
+        centres=np.ascontiguousarray(np.column_stack([np.ones(model.n_leaves), shifts])),
+        signs=_signs(model),
+        features=np.ones(len(prior)),
+        prior=np.ones(len(prior)),
+        gains=np.zeros((2, len(prior))),
+        record=np.zeros(RIVALS + arx.MOVES + len(model.spread)),
         robust=bool(robust),
         least_error=noise.least,
     )
 
 
+def _signs(model: Model) -> Signs | None:
+    packed = pack_signs(model.slope_signs, model.columns, model.in_equations)
+    if not packed.any():
+        return None
+    return Signs(packed, sign_workspace(packed, len(packed)), np.zeros(len(packed)))
+
+
+def _batch_covariances(model: Model) -> Floats:
+    """Of each leaf's [level, slopes], in noise variances, shape (L, p, p)."""
+    scale = np.sqrt(np.append(1.0, unit_variance_of(model)))
+    root = model.information * scale
+    inverse = np.linalg.inv(root.swapaxes(1, 2) @ root + RIDGE * np.eye(len(scale)))
+    return np.asarray((inverse + inverse.swapaxes(1, 2)) / 2 * np.outer(scale, scale))
+
+
+def resume(learner: Adaptive, batch: Model, past: Past) -> None:
+    """The slow filter takes the lasting equations and the fast one the present.
+
+    Each has all the weight until a label comes. The batch equations start with a regret for how
+    far they are from the lasting ones.
+    """
+    own, lasting = learner.scalars[0], past.lasting.equations
+    learner.slow[:, COEFFICIENTS] = learner.copies[SLOW] = learner.copies[FAST] = lasting
+    learner.fast[:, COEFFICIENTS] = past.present
+    learner.arx.scalars["error"] = own["slow_error"] = own["fast_error"] = past.error
+    distance = np.average(drift_of(batch, lasting), weights=batch.n_rows)
+    for mixture, rival in (("next_row", FAST), ("lasting", SLOW)):
+        own[mixture]["weights"] = np.eye(RIVALS)[rival]
+        own[mixture]["regrets"][BATCH] = min(distance / past.error, hedge.MOST_REGRET)
+
+
 def record_size(learner: Adaptive) -> int:
-    return RIVALS + len(learner.blend.weights)
+    return len(learner.record)
 
 
 def equations(learner: Adaptive, batch: Model, row: int, staleness: float) -> Learned:
-    composed = np.zeros_like(learner.batch)
-    _compose_all(learner, row, staleness, composed)
-    return Learned(composed, batch.information)
+    mixed = np.zeros_like(learner.centres)
+    _mix_all(learner, row, staleness, mixed)
+    return Learned(mixed, batch.information)
 
 
 @inline
 def forecast(
-    learner: Adaptive, terms: Terms, leaf: int, row: int, staleness: float, record: Floats
+    learner: Adaptive, regressors: Floats, leaf: int, row: int, staleness: float, record: Floats
 ) -> float:
-    d = len(learner.last_terms)
-    inputs, shared = record[RIVALS:], record[_MOVES + d :]
-    shared[LEVEL], shared[LOADING] = 1.0, learner.loadings[leaf]
-    for j in range(d):
-        shared[SLOPES + j] = terms.shared[j + 1]
-    record[BATCH] = dot(learner.batch[leaf], terms.local)
-    record[SLOW] = slow = predict_filter(learner.slow, leaf, terms.local, shared)
-    record[FAST] = predict_filter(learner.fast, leaf, terms.local, shared)
-    record[LINE] = predict_filter(learner.line, leaf, terms.local, shared)
-
-    record[LATEST] = learner.memory[at.LAST_LABEL]
-
-    newest = learner.scalars[0].newest_row
-    for k in range(at.LOCAL):
-        inputs[k] = learner.memory[k]
-    inputs[at.BY_BATCH], inputs[at.BY_FAST] = record[BATCH] - slow, record[FAST] - slow
-    inputs[at.BY_LINE] = record[LINE] - slow
-    inputs[at.LEAF_LABELS] = learner.leaf_labels[leaf] - slow
-    inputs[at.LAST_LABEL] -= slow
-    inputs[at.SEASON_CHANGE], inputs[at.SEASON_RESIDUAL] = one_season_ago(
-        learner.season, newest, row
-    )
-    for j in range(d):
-        inputs[at.MOVES + j] = shared[SLOPES + j] - learner.last_terms[j]
-    motion = motion_of(learner.blend, inputs[at.CHANGE])
-    record[BLEND] = slow + predict_blend(learner.blend, motion, leaf, inputs)
-
-    if len(learner.sign_work):
-        _compose(learner, leaf, row, staleness, learner.work[0, : d + 1])
-        return dot(terms.local, learner.work[0])
-    lasting = dot(learner.lasting.weights, record)
-    return staleness * lasting + (1 - staleness) * dot(learner.next_row.weights, record)
-
-
-@lean_kernel
-def _compose_all(learner: Adaptive, row: int, staleness: float, composed: Floats) -> None:
-    for leaf in range(len(composed)):
-        _compose(learner, leaf, row, staleness, composed[leaf])
-
-
-@lean_kernel
-def _compose(learner: Adaptive, leaf: int, row: int, staleness: float, equation: Floats) -> None:
-    """Write what `forecast` comes to in a leaf as one equation, with the signs obeyed."""
-    lasting, next_row, blend = learner.lasting.weights, learner.next_row.weights, learner.blend
-    weights, shared, d = learner.work[1], learner.work[2], len(learner.last_terms)
-    motion, blended = motion_of(blend, learner.memory[at.CHANGE]), (1 - staleness) * next_row[BLEND]
-    for k in range(len(weights)):
-        local = local_weight(blend, motion, leaf, k) if k < at.LOCAL else 0.0
-        weights[k] = blended * (blend.weights[k] + local)
-    batch = staleness * lasting[BATCH] + (1 - staleness) * next_row[BATCH] + weights[at.BY_BATCH]
-    fast = staleness * lasting[FAST] + (1 - staleness) * next_row[FAST] + weights[at.BY_FAST]
-    line = staleness * lasting[LINE] + (1 - staleness) * next_row[LINE] + weights[at.BY_LINE]
-    weights[at.LAST_LABEL] += (1 - staleness) * next_row[LATEST]
-    slow = 1 - batch - fast - line - weights[at.LAST_LABEL] - weights[at.LEAF_LABELS]
-
-    moves, slopes = weights[at.MOVES : at.MOVES + d], shared[SLOPES : SLOPES + d]
-    for j in range(SLOPES + d):
-        shared[j] = weights[at.MOVES + d + j] + fast * learner.fast.shared[j]
-        shared[j] += slow * learner.slow.shared[j] + line * learner.line.shared[j]
-    add_scaled(slopes, 1.0, moves)
-    for j in range(d + 1):
-        equation[j] = batch * learner.batch[leaf, j]
-        equation[j] += slow * learner.slow.leaves[leaf, j] + fast * learner.fast.leaves[leaf, j]
-    add_scaled(equation[1:], 1.0, slopes)
-
-    change, residual = one_season_ago(learner.season, learner.scalars[0].newest_row, row)
-    equation[0] += weights[at.SEASON_CHANGE] * change + weights[at.SEASON_RESIDUAL] * residual
-    equation[0] += dot(learner.memory, weights) - dot(moves, learner.last_terms)
-    equation[0] += shared[LEVEL] + shared[LOADING] * learner.loadings[leaf]
-    equation[0] += dot(learner.shifts[leaf], slopes)
-    equation[0] += weights[at.LEAF_LABELS] * learner.leaf_labels[leaf]
-    if len(learner.sign_work):
-        covariance = learner.fast.leaf_covariances[leaf]
-        obey_by_covariance(learner.signs, covariance, equation, learner.sign_work)
+    own = learner.scalars[0]
+    inputs = record[RIVALS:]
+    _write_features(learner, regressors, leaf)
+    record[BATCH] = dot(regressors, learner.copies[BATCH, leaf])
+    record[SLOW] = kalman.predict(learner.slow[leaf], regressors)
+    record[FAST] = kalman.predict(learner.fast[leaf], regressors)
+    record[FAST] += kalman.predict(learner.common, learner.features)
+    arx.write_inputs(learner.arx, learner.features, row, record[SLOW], record[FAST], inputs)
+    record[ARX] = record[SLOW] + arx.correction(learner.arx, leaf, inputs)
+    mixed = 0.0
+    for k in range(RIVALS):
+        weight = staleness * own.lasting.weights[k] + (1 - staleness) * own.next_row.weights[k]
+        mixed += weight * record[k]
+    return _with_signs(learner, learner.signs, regressors, leaf, row, staleness, mixed)
 
 
 @inline
-def update(learner: Adaptive, terms: Terms, label: PacedLabel, now: Floats, made: Floats) -> float:
-    own, y, least = learner.scalars[0], label.y, learner.least_error
-    own.labels += 1
-    shared = now[_MOVES + len(learner.last_terms) :]
-    lesson = Lesson(
-        terms.local, shared, terms.unit_variance, learner.work, own.labels, learner.robust, least
-    )
-    moving, trust = label.repeats <= STUCK_ROWS, min(label.weight, 1.0)
-    sound = is_sound(label)
+def _write_features(learner: Adaptive, regressors: Floats, leaf: int) -> None:
+    for j in range(1, len(regressors)):
+        learner.features[j] = regressors[j] + learner.centres[leaf, j]
 
-    # A stale forecast says nothing of how to use fresh labels.
-    freshness = 1 - label.staleness if label.tested else 0.0
-    judge(learner.next_row, mixture.NEXT_ROW, made, lesson, label, freshness * trust)
-    if freshness and moving:
-        miss, weight = y - made[SLOW], freshness * label.weight
-        learn_blend(learner.blend, made[RIVALS:], miss, weight, lesson, label)
-    if not sound:  # only the fast filter learns this label, and it must not last
-        mixture.distrust(learner.lasting, FAST)
-    by_copy = 0.0
-    if label.turn:
-        by_copy = _judge_copy(learner, lesson, label, now[BATCH], label.turn * trust * sound)
 
-    if label.step:
-        for each in (learner.slow, learner.fast, learner.line):
-            allow_step(each, label.step, terms.unit_variance)
-    left = learn_filter(learner.fast, filters.FAST, lesson, label, y - now[FAST], 1.0)
-    if sound and label.turn:
-        learn_filter(learner.slow, filters.SLOW, lesson, label, y - now[SLOW], label.turn)
-        learn_filter(learner.line, filters.LINE, lesson, label, y - now[LINE], label.turn)
-    if label.renews_copy:
-        for each in (learner.slow, learner.fast, learner.line):
-            renew_copy(each)
-    learner.leaf_labels[label.leaf] += LEAF_LABEL_RATE * (y - learner.leaf_labels[label.leaf])
-    if label.row > own.newest_row:
-        _remember(learner, label, shared, y - now[SLOW], left)
+@inline
+def _with_signs(
+    learner: Adaptive,
+    signs: Signs | None,
+    regressors: Floats,
+    leaf: int,
+    row: int,
+    staleness: float,
+    unsigned: float,
+) -> float:
+    if signs is None:
+        return unsigned
+    _mix(learner, signs, leaf, row, staleness, signs.equation)
+    return dot(signs.equation, regressors)
+
+
+@lean_kernel
+def _mix_all(learner: Adaptive, row: int, staleness: float, mixed: Floats) -> None:
+    for leaf in range(len(mixed)):
+        _mix(learner, learner.signs, leaf, row, staleness, mixed[leaf])
+
+
+@lean_kernel
+def _mix(
+    learner: Adaptive, signs: Signs | None, leaf: int, row: int, staleness: float, equation: Floats
+) -> None:
+    """Write what `forecast` comes to in a leaf as one equation, with any signs obeyed."""
+    own = learner.scalars[0]
+    rivals, inputs = learner.record, learner.record[RIVALS:]
+    for j in range(len(equation)):
+        rivals[BATCH] = learner.copies[BATCH, leaf, j]
+        rivals[SLOW] = slow = learner.slow[leaf, COEFFICIENTS, j]
+        rivals[FAST] = fast = _fast_coefficient(learner, leaf, j)
+        if j == 0:
+            arx.write_inputs(learner.arx, learner.centres[leaf], row, slow, fast, inputs)
+            rivals[ARX] = slow + arx.correction(learner.arx, leaf, inputs)
+        else:
+            rivals[ARX] = slow + arx.correction_slope(learner.arx, leaf, j - 1, slow, fast)
+        equation[j] = 0.0
+        for k in range(RIVALS):
+            weight = staleness * own.lasting.weights[k] + (1 - staleness) * own.next_row.weights[k]
+            equation[j] += weight * rivals[k]
+    if signs is not None:
+        obey_by_covariance(signs.packed, learner.slow[leaf, COVARIANCE:], equation, signs.work)
+
+
+@inline
+def _fast_coefficient(learner: Adaptive, leaf: int, j: int) -> float:
+    """Coefficient j of the fast filter's equation in a leaf, with the common part added."""
+    if j == 0:
+        common = kalman.predict(learner.common, learner.centres[leaf])
+    else:
+        common = learner.common[COEFFICIENTS, j]
+    return learner.fast[leaf, COEFFICIENTS, j] + common  # type: ignore[no-any-return]
+
+
+@inline
+def update(
+    learner: Adaptive,
+    regressors: Floats,
+    spread: Floats,
+    label: Label,
+    context: Context,
+    now: Floats,
+    made: Floats,
+) -> float:
+    by_copy = _weigh_rivals(learner, regressors, label, context, made)
+    if context.freshness and label.repeats <= STUCK_ROWS:
+        weight = context.freshness * label.weight
+        arx.update(learner.arx, label.leaf, made[RIVALS:], label.y - made[SLOW], weight)
+
+    _write_features(learner, regressors, label.leaf)
+    slow_error, fast_error = label.y - now[SLOW], label.y - now[FAST]
+    _update_filters(learner, regressors, spread, label, context, slow_error, fast_error)
+    arx.remember(learner.arx, learner.features, label, slow_error, fast_error, context.delay)
+    if context.renews_copy:
+        for leaf in range(len(learner.slow)):
+            for j in range(len(regressors)):
+                learner.copies[SLOW, leaf, j] = learner.slow[leaf, COEFFICIENTS, j]
+                learner.copies[FAST, leaf, j] = _fast_coefficient(learner, leaf, j)
     return by_copy
 
 
 @inline
-def _judge_copy(
-    learner: Adaptive, lesson: Lesson, label: PacedLabel, batch: float, trust: float
+def _weigh_rivals(
+    learner: Adaptive, regressors: Floats, label: Label, context: Context, made: Floats
 ) -> float:
-    """Reweigh the lasting mixture by the old copies. Returns what it made of them before."""
-    old = learner.work[0]
-    old[BATCH], old[BLEND], old[LATEST] = batch, 0.0, 0.0
-    old[SLOW] = predict_by_copy(learner.slow, label.leaf, lesson.local, lesson.shared)
-    old[FAST] = predict_by_copy(learner.fast, label.leaf, lesson.local, lesson.shared)
-    old[LINE] = predict_by_copy(learner.line, label.leaf, lesson.local, lesson.shared)
-    mixed = dot(learner.lasting.weights, old)
-    judge(learner.lasting, mixture.LASTING, old, lesson, label, trust)
-    return mixed
+    """Update both sets of weights. Returns the old copies' forecast, by the weights before."""
+    next_row, lasting = learner.scalars[0].next_row, learner.scalars[0].lasting
+    trust = min(label.weight, 1.0)
+    head_start = max(context.gap, context.delay, SPARSE_ROWS) / SPARSE_ROWS
+    next_row.priors[BATCH] = head_start * NEXT_ROW_PRIORS[BATCH]
+    lasting.priors[BATCH] = head_start * LASTING_PRIORS[BATCH]
+    # The ARX model could fit the leaves that get labels at the cost of those that get none.
+    next_row.priors[ARX] = (1 - context.sampling_bias) * NEXT_ROW_PRIORS[ARX]
+
+    share = context.freshness * trust * hedge.evidence(context.gap, context.delay)
+    hedge.update(next_row, RIVALS, made, label.y, learner.arx.scalars[0].error, share)
+
+    by_copies = learner.record
+    by_copy = 0.0
+    for k in range(len(learner.copies)):
+        by_copies[k] = dot(regressors, learner.copies[k, label.leaf])
+        by_copy += lasting.weights[k] * by_copies[k]
+    share = trust * hedge.evidence(context.gap, max(context.delay, COPY_ROWS))
+    if not is_sound(label):  # only the fast filter learns this label, and it must not last
+        share = 0.0
+        lasting.regrets[FAST] = max(lasting.regrets[FAST], min(lasting.regrets[FAST] + 1, DISTRUST))
+    hedge.update(lasting, len(learner.copies), by_copies, label.y, context.lasting_error, share)
+    return by_copy
 
 
 @inline
-def _remember(
-    learner: Adaptive, label: PacedLabel, shared: Floats, slow: float, fast: float
+def _update_filters(
+    learner: Adaptive,
+    regressors: Floats,
+    spread: Floats,
+    label: Label,
+    context: Context,
+    slow_error: float,
+    fast_error: float,
 ) -> None:
-    """Keep the newest label for the blend, with the slow and the fast filter's residuals."""
-    own, memory = learner.scalars[0], learner.memory
-    memory[at.EARLIER_CHANGE] = memory[at.CHANGE]
-    memory[at.CHANGE] = label.y - memory[at.LAST_LABEL] if own.newest_row >= 0 else 0.0
-    memory[at.LAST_LABEL], memory[at.FAST_RESIDUAL] = label.y, fast
-    note_change(learner.blend, memory[at.CHANGE], learner.least_error)
-    for j in range(len(learner.last_terms)):
-        learner.last_terms[j] = shared[SLOPES + j]
-    note_label(learner.season, own.newest_row, label.row, label.y, slow, label.delay, label.turn)
-    own.newest_row = label.row
+    own = learner.scalars[0]
+    gap = context.gap
+    prior = learner.prior
+    gain, common_gain = learner.gains[0], learner.gains[1]
+    for j in range(len(spread)):
+        prior[j + 1] = SLOPE_SHARE * (spread[j] > 0) / max(spread[j] ** 2, LEAST_SQUARE)
+
+    if is_sound(label):
+        slow = learner.slow[label.leaf]
+        own.slow_error = follow(own.slow_error, abs(slow_error), SLOW_RATE, learner.least_error)
+        variance = _noise(learner, slow_error / own.slow_error, label.weight)
+        variance += kalman.project(slow, regressors, gain)
+        _correct(slow, gain, slow_error, variance, SLOW_DRIFT, gap, prior)
+
+    fast, common = learner.fast[label.leaf], learner.common
+    common[COVARIANCE, 0] += label.step**2  # so that every leaf's level takes a step at once
+    own.fast_error = follow(own.fast_error, abs(fast_error), SLOW_RATE, learner.least_error)
+    variance = _noise(learner, fast_error / own.fast_error, label.weight)
+    variance += kalman.project(fast, regressors, gain)
+    variance += kalman.project(common, learner.features, common_gain)
+    _correct(fast, gain, fast_error, variance, FAST_DRIFT, gap, prior)
+    _correct(common, common_gain, fast_error, variance, COMMON_DRIFT, gap, prior)
+
+
+@inline
+def _noise(learner: Adaptive, relative_error: float, weight: float) -> float:
+    """A label's noise variance, with Huber's weight for an error larger than the usual one."""
+    return (max(abs(relative_error), 1.0) if learner.robust else 1.0) / weight
+
+
+@inline
+def _correct(
+    state: Floats,
+    gain: Floats,
+    error: float,
+    variance: float,
+    drift: Drift,
+    gap: float,
+    prior: Floats,
+) -> None:
+    """A filter forgets by rows and not by labels, so that rare labels each count for more."""
+    kalman.correct(state, gain, error, variance, gap / (gap + drift.rows), drift.variance, prior)

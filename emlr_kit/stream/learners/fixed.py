@@ -4,6 +4,7 @@
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,8 @@ from emlr_kit.core.model import Model
 from emlr_kit.core.signs import obey_by_factor, pack_signs, sign_workspace
 from emlr_kit.storage.state import Field
 from emlr_kit.stream.frozen import equations_of
-from emlr_kit.stream.learners.contract import Learned, PacedLabel, Terms
-from emlr_kit.stream.learners.rls import copy_rows, dot
+from emlr_kit.stream.learners.contract import Context, Label, Learned, Past
+from emlr_kit.stream.learners.rls import dot
 
 LEAST_ROWS = 1e-3  # what forgetting leaves of the information on a slope that no row renews
 
@@ -72,6 +73,16 @@ def start(model: Model, forgetting: float) -> Fixed:
     )
 
 
+def resume(learner: Fixed, batch: Model, past: Past) -> None:
+    """Make a fresh learner go on from the lasting equations."""
+    equations, information = past.lasting
+    level, slopes = equations[:, 0], equations[:, 1:]
+    origin = replace(batch, level=level, slopes=slopes, information=information)
+    begun = start(origin, learner.forgetting)
+    for field in SCHEMA.values():
+        field.view(learner)[...] = field.view(begun)
+
+
 def record_size(learner: Fixed) -> int:
     return 0
 
@@ -82,25 +93,39 @@ def equations(learner: Fixed, batch: Model, row: int, staleness: float) -> Learn
 
 @inline
 def forecast(
-    learner: Fixed, terms: Terms, leaf: int, row: int, staleness: float, record: Floats
+    learner: Fixed, regressors: Floats, leaf: int, row: int, staleness: float, record: Floats
 ) -> float:
-    return dot(learner.equations[leaf], terms.local)
+    return dot(learner.equations[leaf], regressors)
 
 
 @inline
-def update(learner: Fixed, terms: Terms, label: PacedLabel, now: Floats, made: Floats) -> float:
-    by_copy = dot(learner.copied[label.leaf], terms.local)
+def update(
+    learner: Fixed,
+    regressors: Floats,
+    spread: Floats,
+    label: Label,
+    context: Context,
+    now: Floats,
+    made: Floats,
+) -> float:
+    by_copy = dot(learner.copied[label.leaf], regressors)
     if label.in_range:
-        _learn(learner, terms, label)
-    if label.renews_copy:
-        copy_rows(learner.equations, learner.copied)
+        _learn(learner, regressors, spread, label)
+    if context.renews_copy:
+        for leaf in range(len(learner.copied)):
+            for j in range(len(regressors)):
+                learner.copied[leaf, j] = learner.equations[leaf, j]
     return by_copy
 
 
 @inline
-def _learn(learner: Fixed, terms: Terms, label: PacedLabel) -> None:
-    leaf, forgetting, row = label.leaf, learner.forgetting, learner.row
-    equation, factor, centre = learner.solutions[leaf], learner.factors[leaf], learner.centre[leaf]
+def _learn(learner: Fixed, regressors: Floats, spread: Floats, label: Label) -> None:
+    leaf = label.leaf
+    forgetting = learner.forgetting
+    row = learner.row
+    equation = learner.solutions[leaf]
+    factor = learner.factors[leaf]
+    centre = learner.centre[leaf]
     p = len(equation)
     learner.updates[leaf] += 1
     new_direction = False
@@ -115,13 +140,13 @@ def _learn(learner: Fixed, terms: Terms, label: PacedLabel) -> None:
         for k in range(p):
             row[k] = 0.0
         root = math.sqrt((1 - forgetting) * (p - 1) * LEAST_ROWS)
-        row[j + 1] = root * (terms.spread[j] or 1.0)
+        row[j + 1] = root * (spread[j] or 1.0)
         row[p] = row[j + 1] * equation[j + 1]
         new_direction = absorb(factor, row, centre)
 
     root = math.sqrt(label.weight)
     for j in range(p):
-        row[j] = root * terms.local[j]
+        row[j] = root * regressors[j]
     row[p] = root * label.y
     if absorb(factor, row, centre) or new_direction:
         find_free_directions(factor, learner.free[leaf])

@@ -1,80 +1,83 @@
-"""The cycle that a stream repeats, such as a day or a week, found from its residuals."""
+"""The cycle that a stream repeats, such as a day or a week, as two seasonal inputs for `arx`.
+
+Its period is the lag at which the changes of the residuals have the highest autocorrelation. The
+labels and the residuals each have a seasonal profile, smoothed as in Holt and Winters' method.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
 
 ROWS = 384  # that are kept: more than a day of five minutes, or a week of half hours
-SHORTEST = 6  # the blend's other inputs already cover the last few labels
-RATE = 2.5e-4  # the correlations look back some 4,000 labels
-SMOOTHING = 0.3  # as in Holt and Winters' method: a profile is a mean over some three seasons
-CHOICE_ROWS = 64  # the season is chosen again after this many
+SHORTEST = 6  # the other inputs of the ARX model already cover the last few labels
+RATE = 2.5e-4  # the autocorrelations look back some 4,000 labels
+SMOOTHING = 0.3  # a profile is a mean over some three periods
+CHOICE_ROWS = 64  # the period is chosen again after this many
+
+# The rings run backward in time: row n is at -n modulo `ROWS`.
+SEASON = np.dtype(
+    [
+        ("labels", "f8", ROWS),  # their profile; NaN where a row had no label
+        ("residuals", "f8", ROWS),  # likewise
+        ("changes", "f8", ROWS),  # signed roots of the residuals' changes, so that no spike rules
+        ("correlations", "f8", ROWS),  # of those, by lag
+        ("last_residual", "f8"),
+        ("period", "i8"),  # in rows; zero for none
+    ],
+    align=True,
+)
 
 
-class Season(NamedTuple):
-    """The rings run backward in time: row n is at -n modulo `ROWS`."""
-
-    labels: Floats  # (ROWS,): their seasonal profile; NaN where a row had none
-    residuals: Floats  # (ROWS,): the slow filter's; likewise
-    changes: Floats  # (ROWS,): signed roots of their changes, so that no spike rules
-    correlations: Floats  # (ROWS,): of those, by lag
-    last_residual: Floats  # (1,)
-    length: Ints  # (1,): in rows; zero for none
-
-
-def start_season() -> Season:
-    labels, residuals = np.full(ROWS, np.nan), np.full(ROWS, np.nan)
-    changes, correlations = np.zeros(ROWS), np.zeros(ROWS)
-    return Season(labels, residuals, changes, correlations, np.zeros(1), np.zeros(1, np.int64))
+def clear(season: Any) -> None:
+    season["labels"] = season["residuals"] = np.nan
 
 
 @inline
-def one_season_ago(season: Season, newest: int, row: int) -> tuple[float, float]:
-    """The label's change then, from the newest labelled row to this one, and this one's residual.
+def one_period_ago(season: Any, newest: int, row: int) -> tuple[float, float]:
+    """The label's change then, from the newest labelled row to this one, and this row's residual.
 
     Each is zero if it is not known.
     """
-    length = season.length[0]
-    if not newest < row <= newest + length:
+    if not newest < row <= newest + season.period:
         return 0.0, 0.0
-    at = (length - row) % ROWS
-    change = season.labels[at] - season.labels[(length - newest) % ROWS]
-    return _or_zero(change), _or_zero(season.residuals[at])
+    place = (season.period - row) % ROWS
+    change = season.labels[place] - season.labels[(season.period - newest) % ROWS]
+    return _or_zero(change), _or_zero(season.residuals[place])
 
 
 @inline
-def note_label(
-    season: Season, newest: int, row: int, y: float, residual: float, delay: float, turn: float
-) -> None:
-    """Keep the label of a row after `newest`. `delay` and `turn` are as in `Label`."""
+def update(season: Any, newest: int, row: int, y: float, residual: float, delay: float) -> None:
+    """Take the label of a row after `newest`. Labels are usually `delay` rows late."""
     for skipped in range(max(newest + 1, row - ROWS), row):
-        at = -skipped % ROWS
-        season.labels[at], season.residuals[at], season.changes[at] = np.nan, np.nan, 0.0
-    change = residual - season.last_residual[0] if 0 < row == newest + 1 else 0.0
-    at, root = -row % ROWS, math.copysign(math.sqrt(abs(change)), change)
-    season.changes[at], season.last_residual[0] = root, residual
-    _smooth(season.labels, at, season.length[0], y)
-    _smooth(season.residuals, at, season.length[0], residual)
-    if turn and root:
-        rate, wrap = RATE * turn, ROWS - at
-        _correlate(season.correlations[:wrap], root, season.changes[at:], rate)
-        _correlate(season.correlations[wrap:], root, season.changes[:at], rate)
+        place = -skipped % ROWS
+        season.labels[place] = season.residuals[place] = np.nan
+        season.changes[place] = 0.0
+
+    place = -row % ROWS
+    before = (place + season.period) % ROWS
+    kept = 1 - SMOOTHING if season.period else 0.0
+    season.labels[place] = y + kept * _or_zero(season.labels[before] - y)
+    season.residuals[place] = residual + kept * _or_zero(season.residuals[before] - residual)
+
+    change = residual - season.last_residual if 0 < row == newest + 1 else 0.0
+    season.last_residual = residual
+    season.changes[place] = root = math.copysign(math.sqrt(abs(change)), change)
+    if root:
+        _correlate(season.correlations[: ROWS - place], root, season.changes[place:])
+        _correlate(season.correlations[ROWS - place :], root, season.changes[:place])
+
     if row // CHOICE_ROWS > newest // CHOICE_ROWS:
-        # A season shorter than the delay would need labels that have not come.
-        season.length[0], strongest = 0, 0.0
+        season.period = 0
+        highest = 0.0
+        # A period shorter than the delay would need labels that have not come.
         for lag in range(max(SHORTEST, round(delay)), ROWS):
-            if season.correlations[lag] > strongest:
-                season.length[0], strongest = lag, season.correlations[lag]
-
-
-@inline
-def _smooth(profile: Floats, at: int, length: int, value: float) -> None:
-    earlier = profile[(at + length) % ROWS] if length else value
-    profile[at] = value + (1 - SMOOTHING) * _or_zero(earlier - value)
+            if season.correlations[lag] > highest:
+                season.period = lag
+                highest = season.correlations[lag]
 
 
 @inline
@@ -83,6 +86,6 @@ def _or_zero(value: float) -> float:
 
 
 @inline
-def _correlate(correlations: Floats, root: float, earlier: Floats, rate: float) -> None:
-    for k in range(len(correlations)):
-        correlations[k] += rate * (root * earlier[k] - correlations[k])
+def _correlate(correlations: Floats, root: float, earlier: Floats) -> None:
+    for lag in range(len(correlations)):
+        correlations[lag] += RATE * (root * earlier[lag] - correlations[lag])
