@@ -3,6 +3,7 @@
 from emlr_kit.storage.document import Document, Section
 from emlr_kit.storage.model import read_model
 from emlr_kit.storage.version_2_learner import migrate_learner
+from emlr_kit.storage.version_2_ledger import migrate_ledger
 from emlr_kit.storage.version_2_model import migrate_model
 
 _MOST_WAITING = 2**14
@@ -17,7 +18,8 @@ def migrate(old: Section) -> Document:
 
 def _stream(old: Section, lasting: Document) -> Document:
     batch = migrate_model(old.section("batch"))
-    stream = old.fields | {"batch": batch, "ledger": _answers(old.section("ledger"))}
+    ledger = Section(_answers(old.section("ledger")), "stream/ledger/")
+    stream = old.fields | {"batch": batch} | migrate_ledger(ledger)
     if "equations" not in old:  # a stream from version 1 may have them already
         models = read_model(Section(batch, "stream/batch/")), read_model(Section(lasting, "model/"))
         stream |= migrate_learner(old, *models)

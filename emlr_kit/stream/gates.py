@@ -1,7 +1,6 @@
 """Telling a fault from a change: a wild value is ignored, and one that persists is believed.
 
-A value that is far off and repeats exactly is a fault code, unless the rest of the row confirms it.
-The labels confirm a new set-point by following it, and an idle input confirms a meter at rest.
+`core.quality.live` judges each value, and the gates keep the limits and counts that it goes by.
 `export` compiles these rules into ONNX, so a change here must be made there too.
 """
 
@@ -13,6 +12,7 @@ from emlr_kit.core.arrays import LARGEST, Floats, Records
 from emlr_kit.core.compiler import inline
 from emlr_kit.core.evaluation import clamp
 from emlr_kit.core.model import Model
+from emlr_kit.core.quality import live
 from emlr_kit.storage.state import Field
 from emlr_kit.stream.frozen import equations_of, mean_of, noise_of, target_size
 from emlr_kit.stream.learners.rls import follow
@@ -22,17 +22,12 @@ BELIEVED, WILD_LABEL, FAULT = range(3)  # and `admit_label` of a label
 
 PERSISTENT = 3.0  # an input's limits widen after this many excursions
 CALM = 0.25  # less this much for each row in between
-CODE_WIDTHS = 0.5  # an input this many widths beyond its limits may be a code
 MARGIN = 0.25  # of the width: limits widen this far past the value, so that a trend stays inside
 SPREADS_IN_LIMITS = 100.0  # the spread grows with the limits, once they are this many spreads wide
-CONFIRMING_LABELS = 20  # in a row show a repeated input to be real; chance seldom gives so many
 # Out of range for this many labels, an input is the new normal, and is learned from at its limit.
 # The adaptive learner can wait longer, since its fast filter follows the plant meanwhile.
 NEW_NORMAL_IF_FIXED, NEW_NORMAL_IF_ADAPTIVE = 500, 5_000
 
-REST_SHARE = 0.05  # of its scale: a meter at rest may read this far from zero
-RUNNING_SPREADS = 1.5  # an input whose mean is this far from zero is seldom zero in a running plant
-USUAL_SPREADS = 2.0  # and it seldom goes further than this from its mean
 
 WILD_RESIDUAL = 25.0  # times the usual residual; heavy-tailed plants do reach 10 to 20
 RESIDUAL_RATE = 0.01  # the usual residual looks back some 100 labels
@@ -41,9 +36,6 @@ ALLOWANCE_GROWTH = 4.0  # at each refusal, so that any step gets in within a few
 ALLOWANCE_FADE = 0.8  # at each label that is believed
 ALLOWANCE_OVER_LAST = 2.0  # but never below this many times that label's residual
 LARGEST_STEP = 1e3  # in usual residuals: all that a learner needs to know of a larger one
-FAR_WIDTHS = 5.0  # a label is far off at this many widths of the target's range
-FAR_SIZES = 2.0  # or at this many times the smaller of it and its prediction: a ratio of 3
-AGREEMENT = 0.5  # of the residual: two far labels this near each other measure the same thing
 NO_FAR_LABEL = 1e300  # agrees with no label
 SLACK_MARGIN = 1.25  # the guard opens this many times as far as a label has gone beyond it
 SLACK_FADE = 0.999  # and closes again over some 1,000 labels
@@ -106,8 +98,11 @@ class Gates(NamedTuple):
 
 
 def start(model: Model, robust: bool, inferred_bounds: bool, adaptive: bool) -> Gates:
-    noise, scalars, d = noise_of(model), np.zeros(1, _SCALARS), len(model.spread)
-    scalars["residual"], scalars["allowance"] = noise.overall, FIRST_ALLOWANCE * target_size(model)
+    noise = noise_of(model)
+    d = len(model.spread)
+    scalars = np.zeros(1, _SCALARS)
+    scalars["residual"] = noise.overall
+    scalars["allowance"] = FIRST_ALLOWANCE * target_size(model)
     scalars["last_label"] = scalars["last_far_label"] = NO_FAR_LABEL
     return Gates(
         scalars=scalars,
@@ -121,8 +116,8 @@ def start(model: Model, robust: bool, inferred_bounds: bool, adaptive: bool) -> 
         output_limits=np.array(model.output_limits, order="C"),
         equations=equations_of(model),
         centre=np.array(model.centre, order="C"),
-        idle_inputs=_idle_inputs(model),
-        resting_label=REST_SHARE * abs(float(np.average(model.level, weights=model.n_rows))),
+        idle_inputs=live.idle_readings(mean_of(model), model.spread),
+        resting_label=live.REST_SHARE * abs(float(np.average(model.level, weights=model.n_rows))),
         lowest=float(model.output_limits[0].min()),
         highest=float(model.output_limits[1].max()),
         least_error=noise.least,
@@ -130,12 +125,6 @@ def start(model: Model, robust: bool, inferred_bounds: bool, adaptive: bool) -> 
         inferred_bounds=inferred_bounds,
         new_normal_rows=NEW_NORMAL_IF_ADAPTIVE if adaptive else NEW_NORMAL_IF_FIXED,
     )
-
-
-def _idle_inputs(model: Model) -> Floats:
-    size = np.abs(mean_of(model))
-    least_usual = np.maximum(size - USUAL_SPREADS * model.spread, 0.0)
-    return np.where(size > RUNNING_SPREADS * model.spread, REST_SHARE * least_usual, -1.0)
 
 
 def opened_limits(gates: Gates) -> Floats:
@@ -146,7 +135,8 @@ def opened_limits(gates: Gates) -> Floats:
 
 @inline
 def guard(gates: Gates, leaf: int, prediction: float) -> float:
-    own, limits = gates.scalars[0], gates.output_limits
+    own = gates.scalars[0]
+    limits = gates.output_limits
     return clamp(prediction, limits[0, leaf] - own.slack_below, limits[1, leaf] + own.slack_above)
 
 
@@ -157,18 +147,14 @@ def bound(gates: Gates, value: float) -> float:
 
 @inline
 def is_at_rest(gates: Gates, row: Floats, y: float) -> bool:
-    """Whether a label may be that of a stopped plant: zero, or near it while an input is idle."""
-    if abs(y) <= gates.resting_label:
-        for j in range(len(gates.idle_inputs)):
-            if abs(row[j]) <= gates.idle_inputs[j]:
-                return True
-    return y == 0
+    return live.is_at_rest(y, gates.resting_label, row, gates.idle_inputs)
 
 
 @inline
 def admit_inputs(gates: Gates, in_equations: Floats, row: Floats, leaf: int, y: float) -> int:
     """Widen the limits of inputs that keep exceeding them, and say where the row then stands."""
-    own, verdict = gates.scalars[0], IN_RANGE
+    own = gates.scalars[0]
+    verdict = IN_RANGE
     for j in range(len(in_equations)):
         if row[j] < gates.input_limits[0, j] or row[j] > gates.input_limits[1, j]:
             gates.excursions[j] = min(gates.excursions[j] + 1, 2 * PERSISTENT)
@@ -179,38 +165,28 @@ def admit_inputs(gates: Gates, in_equations: Floats, row: Floats, leaf: int, y: 
         own.rows_out_of_range = own.confirming_labels = 0
         return IN_RANGE
     own.rows_out_of_range += 1
-    own.confirming_labels = own.confirming_labels + 1 if _confirms(gates, row, leaf, y) else 0
+    confirms = live.confirms(y, row, gates.input_limits, gates.equations[leaf], gates.centre[leaf])
+    own.confirming_labels = own.confirming_labels + 1 if confirms else 0
     return IN_RANGE if own.rows_out_of_range > gates.new_normal_rows else verdict
 
 
 @inline
-def _confirms(gates: Gates, row: Floats, leaf: int, y: float) -> bool:
-    """Whether the batch equation is nearer the label with the inputs as they are than held."""
-    error, beyond = y - gates.equations[leaf, 0], 0.0
-    for j in range(len(gates.spread)):
-        if abs(row[j]) <= LARGEST:
-            held = clamp(row[j], gates.input_limits[0, j], gates.input_limits[1, j])
-            error -= gates.equations[leaf, j + 1] * (held - gates.centre[leaf, j])
-            beyond += gates.equations[leaf, j + 1] * (row[j] - held)
-    return abs(error - beyond) < abs(error)
-
-
-@inline
 def _excursion(gates: Gates, j: int, value: float, used: float) -> int:
-    low, high, robust = gates.input_limits[0, j], gates.input_limits[1, j], gates.robust
-    width, distance = high - low, max(value - high, low - value)
-    is_far = distance > CODE_WIDTHS * width > 0
-    confirmed = gates.scalars[0].confirming_labels >= CONFIRMING_LABELS
-    fault_code = is_far and value == gates.last_excursions[j] and not confirmed
+    low, high = gates.input_limits[0, j], gates.input_limits[1, j]
+    robust = gates.robust
+    is_far = live.is_far_input(value, low, high)
+    confirming = gates.scalars[0].confirming_labels
+    fault_code = is_far and live.is_input_code(value, gates.last_excursions[j], confirming)
     gates.last_excursions[j] = value
     if robust and gates.excursions[j] < PERSISTENT:
         return WILD_INPUT if used and is_far else IN_RANGE
     if abs(value) <= LARGEST and not (robust and fault_code):
-        reach = MARGIN * width + distance
+        width = high - low
+        reach = MARGIN * width + max(value - high, low - value)
         reach = min(reach, width) if robust and width else reach
         low, high = (low - reach, high) if value < low else (low, high + reach)
-        spread = max(gates.spread[j], (high - low) / (SPREADS_IN_LIMITS if width else 2))
-        gates.input_limits[0, j], gates.input_limits[1, j], gates.spread[j] = low, high, spread
+        gates.input_limits[0, j], gates.input_limits[1, j] = low, high
+        gates.spread[j] = max(gates.spread[j], (high - low) / (SPREADS_IN_LIMITS if width else 2))
     return OUT_OF_RANGE if robust and used and not low <= value <= high else IN_RANGE
 
 
@@ -224,17 +200,21 @@ def admit_label(
     gates: Gates, leaf: int, y: float, prediction: float, residual: float, at_rest: bool
 ) -> tuple[int, float]:
     """Whether to believe a label, and `Label.step`."""
-    own, least = gates.scalars[0], gates.least_error
+    own = gates.scalars[0]
+    least = gates.least_error
     wild = WILD_RESIDUAL * usual_residual(gates, leaf)
-    if gates.robust and not at_rest and _is_far(gates, y, prediction, residual, wild):
-        # Only another far label, near this one and not equal to it, shows it to be a measurement.
-        confirmed = 0 < abs(y - own.last_far_label) <= AGREEMENT * residual
+    outside = y < gates.lowest - own.slack_below or y > gates.highest + own.slack_above
+    may_be_code = gates.robust and outside and not at_rest
+    width = gates.highest - gates.lowest
+    if may_be_code and live.is_far_label(y, prediction, residual, width, wild):
+        is_code = live.is_label_code(y, own.last_far_label, residual)
         own.last_far_label = y
-        if not confirmed:
+        if is_code:
             return FAULT, 0.0
     allowance = max(own.allowance, wild)
     if gates.robust and residual > allowance:
-        own.allowance, own.refused = ALLOWANCE_GROWTH * allowance, own.refused + 1
+        own.allowance = ALLOWANCE_GROWTH * allowance
+        own.refused += 1
         return WILD_LABEL, 0.0
 
     step = min(residual / own.residual, LARGEST_STEP) if residual > wild and own.refused else 0.0
@@ -262,15 +242,6 @@ def check_bounds(gates: Gates, y: float) -> None:
         gates.beyond_bounds[side] = max(gates.beyond_bounds[side] + (1.0 if beyond else -CALM), 0.0)
         if gates.beyond_bounds[side] >= PERSISTENT:
             gates.bounds[side] = sign * np.inf
-
-
-@inline
-def _is_far(gates: Gates, y: float, prediction: float, residual: float, wild: float) -> bool:
-    """Whether a label could be a fault code. None could, if the target has never varied."""
-    own, width = gates.scalars[0], gates.highest - gates.lowest
-    outside = y < gates.lowest - own.slack_below or y > gates.highest + own.slack_above
-    other_size = max(FAR_SIZES * min(abs(y), abs(prediction)), min(width, wild))
-    return bool(outside and width > 0 and residual > min(FAR_WIDTHS * width, other_size))
 
 
 @inline

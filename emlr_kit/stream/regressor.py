@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Literal, Self, overload
 
+import numpy as np
+import pandas as pd
 from river import base
 from river.conf.interval import Interval
 
@@ -16,16 +18,19 @@ from emlr_kit.core.explanation import explain
 from emlr_kit.core.model import Model
 from emlr_kit.core.tables import Table
 from emlr_kit.storage.files import PathLike
-from emlr_kit.stream import blocks, snapshot, standstill
+from emlr_kit.stream import snapshot, standstill
 from emlr_kit.stream import state as states
 from emlr_kit.stream.forecaster import LOWER, UPPER
 from emlr_kit.stream.health.report import Health, Situation, assess
 from emlr_kit.stream.health.view import stream_html
-from emlr_kit.stream.kernels import Kernels
-from emlr_kit.stream.ledger.entries import NO_KEY, present
+from emlr_kit.stream.ledger.by_values import FOR_INTERVAL, FOR_PREDICTION
+from emlr_kit.stream.ledger.entries import MOST_ENTRIES, NO_KEY
 from emlr_kit.stream.parameters import Tunable, check_parameters
 from emlr_kit.stream.rows import RowReader, label_number
-from emlr_kit.stream.steps import NO_LABEL, OUTCOMES
+from emlr_kit.stream.steps import blocks
+from emlr_kit.stream.steps.kernels import Kernels
+from emlr_kit.stream.steps.learning import NO_LABEL, OUTCOMES
+from emlr_kit.stream.steps.predicting import WHAT_IF
 from emlr_kit.stream.warm_up import WarmUp
 
 _PARAMETERS = ("forgetting", "robust", "coverage", "warm_up", "key")
@@ -119,7 +124,7 @@ class OnlineEMLR(base.Regressor):
 
     @property
     def latest(self) -> tuple[Floats, str]:
-        """The latest `learn_one`: its encoded row with the lagged terms, and what became of it."""
+        """The latest `learn_one`: its encoded row with the derived terms, and what became of it."""
         with self._lock:
             return self._state.scratch.learned_row.copy(), OUTCOMES[self._outcome]
 
@@ -129,11 +134,10 @@ class OnlineEMLR(base.Regressor):
     def predict_one(self, x: Mapping[Any, Any], with_interval: Literal[True]) -> Interval: ...
     def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> float | Interval:
         with self._lock:
-            prediction = self._kernels.predict_row(self._reader.read(x))
             if not with_interval:
-                return prediction
-            answer = self._state.scratch.answer.tolist()
-        return Interval(answer[LOWER], answer[UPPER])
+                return self._kernels.predict_row(self._reader.read(x), FOR_PREDICTION)
+            self._kernels.predict_row(self._reader.read(x), FOR_INTERVAL)
+            return self._interval()
 
     def learn_one(self, x: Mapping[Any, Any], y: Any, w: float = 1.0) -> None:
         """Learn one row. If y is not a finite number, the row is skipped and counted."""
@@ -159,13 +163,21 @@ class OnlineEMLR(base.Regressor):
 
         `with_interval` gives a DataFrame of "prediction", "lower" and "upper".
         """
-        table = Table(X)
+        return self._predict_table(
+            X, FOR_INTERVAL if with_interval else FOR_PREDICTION, with_interval
+        )
+
+    def what_if(self, X: Any, with_interval: bool = False) -> Any:
+        """Predict a table's rows as if they came next, and leave no trace of them.
+
+        The result is as in `predict_many`, or as in `predict_one` if X is a single row.
+        """
+        if not isinstance(X, Mapping | pd.Series):
+            return self._predict_table(X, WHAT_IF, with_interval)
         with self._lock:
-            keys, rows = (
-                self._reader.read_keys(X, table.n_rows),
-                self._reader.read_table(table, False),
-            )
-            return blocks.like(X, blocks.predict(self._kernels, rows, keys), with_interval)
+            self._reader.read(dict(X), counted=False)
+            prediction = self._kernels.predict_row(NO_KEY, WHAT_IF)
+            return self._interval() if with_interval else prediction
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0) -> None:
         """Learn a table's rows in order, exactly as `learn_one` would."""
@@ -212,14 +224,15 @@ class OnlineEMLR(base.Regressor):
         """The row's path, and terms that add up to its prediction."""
         with self._lock:
             stopped = self._kernels.peek_row(self._reader.read(x, counted=False))[1]
-            model, cells = self.present_model(long_term=False), self._reader.cells(x)
+            model = self.present_model(long_term=False)
             model = snapshot.at_rest(model, self._state) if stopped else model
-            return str(explain(model, cells, self._state.scratch.row))
+            return str(explain(model, self._reader.cells(x), self._state.scratch.row))
 
     def health(self) -> Health:
         """A verdict on the stream, and each leaf's traffic, error and drift."""
         with self._lock:
-            clock, new = present(self._state.ledger)[0], self._reader.new_categories.shares()
+            clock = states.present(self._state)[0]
+            new = self._reader.new_categories.shares()
             stopped = standstill.is_stopped(self._state.standstill, clock)
             repeats = int(self._state.standstill.scalars[0]["label_repeats"])
             model = self.present_model(long_term=False)
@@ -268,6 +281,8 @@ class OnlineEMLR(base.Regressor):
                 "new_categories": self._reader.new_categories.to_document(),
                 **states.document(self._state, self._batch.model_),
             }
+            keys = document["stream"]["ledger"].get("keys", np.zeros(0, dtype=np.int64))
+            document["stream"]["digests"] = keys[np.isin(keys, list(self._reader.digests))]
             return document | {"model": storage.model_document(self.present_model())}
 
     @classmethod
@@ -283,9 +298,9 @@ class OnlineEMLR(base.Regressor):
         """A stream at its start, or with `include_attributes` a copy of this one."""
         if not include_attributes:
             return super().clone(new_params)
-        twin = copy.deepcopy(self)
-        twin.mutate(new_params or {})
-        return twin
+        copied = copy.deepcopy(self)
+        copied.mutate(new_params or {})
+        return copied
 
     def __getstate__(self) -> storage.Document:
         return self.to_document()
@@ -303,25 +318,34 @@ class OnlineEMLR(base.Regressor):
     def _repr_html_(self) -> str:
         with self._lock:
             blank = self._warming is not None and not self._warming.examples
-            lasting, warm_up = self.present_model(), None if self.is_frozen else self.warm_up
-            return stream_html(None if blank else lasting, self.health(), warm_up)
+            warm_up = None if self.is_frozen else self.warm_up
+            return stream_html(None if blank else self.present_model(), self.health(), warm_up)
 
     @property
     def _mutable_attributes(self) -> set[str]:
         return set(self._tuning)
+
+    def _interval(self) -> Interval:
+        answer = self._state.scratch.answer.tolist()
+        return Interval(answer[LOWER], answer[UPPER])
+
+    def _predict_table(self, X: Any, asked: int, with_interval: bool) -> Any:
+        table = Table(X)
+        with self._lock:
+            keys = self._reader.read_keys(X, table.n_rows)
+            rows = self._reader.read_table(table, counted=False)
+            return blocks.like(X, blocks.predict(self._kernels, rows, keys, asked), with_interval)
 
     def _retune(self, **changes: Any) -> None:
         """Change `forgetting`, `robust` or `coverage`, as assigning to them does."""
         with self._lock:
             tuning = self._tuning | changes
             check_parameters(**tuning, warm_up=self.warm_up, key=self._key)
-            self._tuning, model, categories = (
-                tuning,
-                self._batch.model_,
-                self._reader.new_categories,
-            )
-            self._hold(states.retuned(self._state, model, self._options()))
-            self._reader.new_categories = categories
+            self._tuning = tuning
+            reader = self._reader
+            self._hold(states.retuned(self._state, self._batch.model_, self._options()))
+            self._reader.new_categories = reader.new_categories
+            self._reader.digests = reader.digests
 
     def _options(self) -> states.Options:
         inferred = isinstance(self._batch.target_bounds, str)
@@ -334,9 +358,10 @@ class OnlineEMLR(base.Regressor):
         self._backlog = blocks.Backlog.empty(len(self._state.scratch.row))
 
     def _hold(self, state: states.State) -> None:
-        self._state, self._kernels = state, Kernels(state)
-        columns, warming = self._batch.model_.columns, self._warming is not None
-        self._reader = RowReader(columns, state.scratch.row, self._key, quiet=warming)
+        self._state = state
+        self._kernels = Kernels(state)
+        columns = self._batch.model_.columns
+        self._reader = RowReader(columns, state.scratch.row, self._key, quiet=not self.is_frozen)
 
     def _resume(self, saved: storage.Section) -> None:
         """Take up a saved state, just after beginning with its batch model."""
@@ -347,6 +372,8 @@ class OnlineEMLR(base.Regressor):
         states.restore(self._state, saved, self._batch.model_)
         self._backlog = blocks.Backlog.from_document(saved.section("backlog"), self._state)
         self._reader.new_categories.restore(saved.section("new_categories"))
+        digests = saved.array("digests", (saved.length("digests", MOST_ENTRIES),), np.int64)
+        self._reader.digests = frozenset(digests.tolist())
 
     def _warm(
         self, warming: WarmUp, x: Mapping[Any, Any], key: int, label: float, weight: float
@@ -366,7 +393,8 @@ class OnlineEMLR(base.Regressor):
     def _warm_many(
         self, table: Table, keys: list[int], labels: list[float], weights: list[float]
     ) -> None:
-        batch, saved = self._batch, self.to_document()["stream"]
+        batch = self._batch
+        saved = self.to_document()["stream"]
         try:
             for i, x in enumerate(table.records()):
                 keyed = {self._key: None if keys[i] == NO_KEY else keys[i]} if keys else {}

@@ -1,9 +1,6 @@
 """Turning River's dictionaries and users' tables into encoded rows and keys, quickly."""
 
-import datetime
-import hashlib
 import math
-import re
 import struct
 import warnings
 from collections.abc import Collection, Mapping
@@ -17,12 +14,12 @@ import pandas as pd
 
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.columns import Columns, suggestion
-from emlr_kit.core.tables import Table, is_missing, label_of
+from emlr_kit.core.tables import Table, label_of
 from emlr_kit.stream.health.categories import NewCategories
 from emlr_kit.stream.health.monitor import TRAFFIC_ROWS
+from emlr_kit.stream.keys import key_number, key_numbers
 from emlr_kit.stream.ledger.entries import NO_KEY
 
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _ABSENT_ROWS = 50  # a key may well be absent for a while, so only a longer run is warned of
 
 
@@ -34,28 +31,16 @@ def label_number(y: Any) -> float:
         return math.nan
 
 
-def key_number(value: Any) -> int:
-    """The value of a row's key in 64 bits. Times and whole numbers keep their order."""
-    if type(value) is int and abs(value) < -NO_KEY:
-        return value
-    if is_missing(value):
-        return NO_KEY
-    if isinstance(value, datetime.date | np.datetime64):
-        return int(pd.Timestamp(value).value)
-    text = label_of(value)
-    if _WHOLE.fullmatch(text) and abs(int(text)) < -NO_KEY:
-        return int(text)
-    digest = hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()
-    return int.from_bytes(digest, "little", signed=True)
-
-
 class RowReader:
-    """Writes each row into `row`, which is reused. Its lagged terms are left to the kernels."""
+    """Writes each row into `row`, which is reused. Its derived terms are left to the kernels."""
 
     def __init__(self, columns: Columns, row: Floats, key: str | None, quiet: bool) -> None:
         self.quiet = quiet  # about absent keys
         self.new_categories = NewCategories()
-        self._row, self._columns, self._key = row, columns, key
+        self.digests: frozenset[int] = frozenset()  # as in `key_number`
+        self._row = row
+        self._columns = columns
+        self._key = key
         self._pack = partial(struct.Struct(f"{len(columns.inputs)}d").pack_into, row.data, 0)
         self._categorical = list(enumerate(columns.categories, len(columns.numeric)))
         self._numbers = _getter(columns.inputs)
@@ -75,7 +60,7 @@ class RowReader:
                 self._absences.clear()
         if self._categorical and counted:
             self._count_categories(x)
-        return NO_KEY if self._key is None else key_number(x.get(self._key))
+        return NO_KEY if self._key is None else key_number(x.get(self._key), self.digests)
 
     def read_table(self, table: Table, counted: bool) -> Floats:
         columns = self._columns
@@ -100,11 +85,7 @@ class RowReader:
                 values = frame.get_column(self._key).to_numpy()
         if values is None:
             return np.full(n_rows if self._key is not None else 0, NO_KEY)
-        if values.dtype.kind == "M":  # NaT becomes NO_KEY
-            return np.asarray(values, "M8[ns]").astype(np.int64)
-        if values.dtype.kind == "i":
-            return np.array(values, np.int64)
-        return np.array([key_number(value) for value in values], dtype=np.int64)
+        return key_numbers(values, self.digests)
 
     def warn_of_no_key(self, names: Collection[Any]) -> None:
         if self._key is not None and self._key not in self._warned:
@@ -115,7 +96,8 @@ class RowReader:
 
     def cells(self, x: Mapping[Any, Any]) -> dict[str, Any]:
         """River's scikit-learn wrapper numbers a table's columns, and drops their names."""
-        columns, cells = self._columns, self._columns.cells(x)
+        columns = self._columns
+        cells = columns.cells(x)
         numbered = cells and all(key == str(position) for position, key in enumerate(cells))
         if numbered and not self.quiet and cells.keys().isdisjoint(columns.required):
             return columns.cells(list(cells.values()))

@@ -6,13 +6,12 @@ import numpy as np
 
 from emlr_kit.core.model import Model
 from emlr_kit.stream import forecaster, gates
-from emlr_kit.stream.ledger.entries import present
-from emlr_kit.stream.state import State
+from emlr_kit.stream.state import State, present
 
 
 def snapshot(batch: Model, state: State, long_term: bool) -> Model:
     """The lasting equations, or else the next row's. It shares no memory with the state."""
-    row, lag_memory = present(state.ledger)
+    row, memory = present(state)
     low, high = state.gates.bounds.tolist()
     return replace(
         forecaster.describe(state.forecaster, batch, row, long_term),
@@ -22,7 +21,7 @@ def snapshot(batch: Model, state: State, long_term: bool) -> Model:
         n_rows=batch.n_rows + state.monitor.leaves["weight"],
         spread=state.gates.spread.copy(),
         validation="stream" if state.monitor.scalars[0]["judged"] else batch.validation,
-        lag_memory=lag_memory,
+        term_memory=memory,
     )
 
 

@@ -4,14 +4,15 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.arrays import Floats
+from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.model import Model, no_limits
+from emlr_kit.core.terms import PackedTerms
 from emlr_kit.storage import Document, Section
 from emlr_kit.storage.state import read_state, state_document
 from emlr_kit.stream import forecaster, gates, standstill
 from emlr_kit.stream.frozen import Frozen, freeze
 from emlr_kit.stream.health import monitor
-from emlr_kit.stream.ledger import entries, saving, sketch
+from emlr_kit.stream.ledger import by_values, entries, provisional, saving, sketch
 
 
 class Options(NamedTuple):
@@ -22,23 +23,39 @@ class Options(NamedTuple):
     inferred_bounds: bool  # the user did not set them
 
 
+_LATEST = np.dtype(
+    [
+        ("number", "i8"),  # of its row; NONE if a label for that row would need another forecast
+        ("leaf", "i8"),
+        ("unguarded", "f8"),  # its prediction, before the guard and the bounds
+    ]
+)
+
+
 class Scratch(NamedTuple):
-    """The row in hand. Nothing here outlasts a call."""
+    """The row in hand, and the latest forecast. None of it is saved."""
 
     row: Floats  # (features,)
-    learned_row: Floats  # a copy of the latest that `learn_row` took
-    terms: Floats  # (d + 1,): [1, x - the centre of its leaf]
+    learned_row: Floats  # a copy of the latest row that `learn_one` took
+    forecast_row: Floats  # and of the latest that was forecast
+    latest: Records  # (1,)
+    regressors: Floats  # (d + 1,): [1, x - the centre of its leaf]
     answer: Floats  # the prediction and its interval
-    record: Floats  # the learner's
+    record: Floats  # the forecaster's
+    memory: Floats  # a copy of the terms' memory, for what-ifs to move on
     no_limits: Floats  # (2, d)
 
 
 class State(NamedTuple):
     frozen: Frozen
+    terms: PackedTerms
+    memory: Floats  # the derived terms', after the newest row
     forecaster: forecaster.Forecaster
     gates: gates.Gates
     standstill: standstill.Standstill
     ledger: entries.Ledger
+    habits: by_values.Habits
+    provisional: provisional.Provisional
     sketcher: sketch.Sketcher
     monitor: monitor.Monitor
     scratch: Scratch
@@ -47,35 +64,53 @@ class State(NamedTuple):
 def start(model: Model, options: Options) -> State:
     """A stream that has learned nothing."""
     own_forecaster = forecaster.start(model, options.forgetting, options.robust, options.coverage)
-    record_size, d = forecaster.record_size(own_forecaster), len(model.spread)
+    record_size = forecaster.record_size(own_forecaster)
+    ledger = entries.start(model, options.keyed, forecaster.ANSWER_SIZE, record_size)
     adaptive = options.forgetting == "auto"
-    own_gates = gates.start(model, options.robust, options.inferred_bounds, adaptive)
     return State(
         frozen=freeze(model),
+        terms=model.columns.packed_terms,
+        memory=model.term_memory.copy(),
         forecaster=own_forecaster,
-        gates=own_gates,
+        gates=gates.start(model, options.robust, options.inferred_bounds, adaptive),
         standstill=standstill.start(model, bool(options.robust) and adaptive),
-        ledger=entries.start(model, options.keyed, forecaster.ANSWER_SIZE, record_size),
+        ledger=ledger,
+        habits=by_values.start(ledger),
+        provisional=provisional.start(model.term_memory),
         sketcher=sketch.start(model),
         monitor=monitor.start(model),
-        scratch=Scratch(
-            row=np.zeros(len(model.columns.features)),
-            learned_row=np.full(len(model.columns.features), np.nan),
-            terms=np.ones(d + 1),
-            answer=np.zeros(forecaster.ANSWER_SIZE),
-            record=np.zeros(record_size),
-            no_limits=no_limits(d),
-        ),
+        scratch=_start_scratch(model, record_size),
     )
+
+
+def _start_scratch(model: Model, record_size: int) -> Scratch:
+    n_features = len(model.columns.features)
+    return Scratch(
+        row=np.zeros(n_features),
+        learned_row=np.full(n_features, np.nan),
+        forecast_row=np.zeros(n_features),
+        latest=np.array([(entries.NONE, 0, 0.0)], _LATEST),
+        regressors=np.ones(len(model.spread) + 1),
+        answer=np.zeros(forecaster.ANSWER_SIZE),
+        record=np.zeros(record_size),
+        memory=model.term_memory.copy(),
+        no_limits=no_limits(len(model.spread)),
+    )
+
+
+def present(state: State) -> tuple[int, Floats]:
+    """The number of the next real row, and a copy of the terms' memory before it."""
+    return provisional.present(state.provisional, state.ledger, state.memory)
 
 
 def document(state: State, model: Model) -> Document:
     """A copy of all that is not fixed by the batch model and the options."""
     return {
-        **forecaster.document(state.forecaster, model, entries.present(state.ledger)[0]),
+        **forecaster.document(state.forecaster, model, present(state)[0]),
+        "term_memory": state.memory.copy(),
         "gates": state_document(state.gates, gates.SCHEMA),
         "standstill": state_document(state.standstill, standstill.SCHEMA),
-        "ledger": saving.document(state.ledger),
+        "ledger": saving.document(state.ledger, state.habits, state.provisional),
         "health": state_document(state.monitor, monitor.SCHEMA),
     }
 
@@ -83,12 +118,15 @@ def document(state: State, model: Model) -> Document:
 def restore(state: State, saved: Section, model: Model) -> None:
     """Overwrite a fresh state with a saved one of the same model."""
     has_records = forecaster.restore(state.forecaster, saved, model)
+    state.memory[:] = saved.array("term_memory", state.memory.shape, allowed="any")
     read_state(saved.section("gates"), state.gates, gates.SCHEMA)
     for low, high in (state.gates.input_limits, state.gates.bounds):
         if np.any((low > high) | (low == np.inf) | (high == -np.inf)):
             raise saved.refuse("gates", "has a lower limit above an upper one")
     read_state(saved.section("standstill"), state.standstill, standstill.SCHEMA)
-    saving.restore(state.ledger, saved.section("ledger"), has_records)
+    saving.restore(
+        state.ledger, state.habits, state.provisional, saved.section("ledger"), has_records
+    )
     read_state(saved.section("health"), state.monitor, monitor.SCHEMA)
     if state.monitor.leaves["last_visit"].max() > state.monitor.scalars[0]["rows"]:
         raise saved.refuse("health/rows", "is less than a leaf's last visit")

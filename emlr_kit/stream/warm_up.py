@@ -1,6 +1,5 @@
 """The rows that a stream with no history keeps until it can grow its tree."""
 
-import math
 from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, Self
@@ -10,6 +9,7 @@ import pandas as pd
 
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core.arrays import LARGEST
+from emlr_kit.core.quality.ranges import is_wild
 from emlr_kit.core.tables import is_missing, is_time, label_of, number_of
 from emlr_kit.storage import Document, Section
 
@@ -17,7 +17,6 @@ Cell = float | str
 Example = tuple[dict[str, Cell], float, float]  # the cells that are not missing, label and weight
 
 _FEW = 20  # rows, among which text may differ by chance
-_WILD = 30.0  # an input this many times the bulk's width away from it is a fault
 
 
 class WarmUp:
@@ -45,7 +44,8 @@ class WarmUp:
     ) -> EMLRRegressor | None:
         """Keep a row. Returns a new model when the rows have doubled, or are enough."""
         example = _plain_cells(x, self._is_text), y, weight
-        count, model = len(self.examples) + 1, None
+        count = len(self.examples) + 1
+        model = None
         if count >= enough or count.bit_count() == 1:
             model = _fit([*self.examples, example], count >= enough, robust)
         self.examples.append(example)
@@ -83,12 +83,13 @@ def _fit(examples: list[Example], final: bool, robust: bool) -> EMLRRegressor:
     text = [name for name in frame if not pd.api.types.is_float_dtype(frame[name])]
     # Text that never repeats is an identifier or a timestamp.
     unique = [name for name in text if _FEW < frame[name].count() == frame[name].nunique()]
-    frame, text = frame.drop(columns=unique), [name for name in text if name not in unique]
+    frame = frame.drop(columns=unique)
+    text = [name for name in text if name not in unique]
     if frame.columns.empty:
         frame = pd.DataFrame({"(no features)": np.zeros(len(rows))})
     if robust:
         for name in frame.columns.difference(text):
-            frame[name] = frame[name].mask(_wild(frame[name]))
+            frame[name] = frame[name].mask(is_wild(frame[name].to_numpy()))
     estimator = EMLRRegressor(
         max_leaf_nodes=None if final else 1,
         robust=robust,
@@ -96,9 +97,3 @@ def _fit(examples: list[Example], final: bool, robust: bool) -> EMLRRegressor:
         categorical_features=text,
     )
     return estimator.fit(frame, pd.Series(labels), np.array(weights))
-
-
-def _wild(values: Any) -> Any:
-    low, high = values.quantile([0.05, 0.95], interpolation="nearest")
-    reach = _WILD * (high - low) or math.inf
-    return ((values < low - reach) | (values > high + reach)).to_numpy()

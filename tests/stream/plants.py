@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
+from emlr_kit import EMLRRegressor
 from tests.plants import regimes
 
 NOISE = 0.4  # the mean absolute error of a perfect model of `regimes`
@@ -34,6 +35,16 @@ def slow_plant(n, seed):
 def altered(estimator, **changes):
     """The estimator with these fields of its model replaced."""
     return estimator.with_model(replace(estimator.model_, **changes))
+
+
+def with_lag(X, y, lag, term):
+    """A one-leaf model with a lag, and the same model with that lag's `term` as a column."""
+    plain = EMLRRegressor(max_leaf_nodes=1).fit(X.assign(term=term), y)
+    inputs = tuple(X)
+    columns = replace(plain.model_.columns, names=inputs, inputs=inputs, terms=(lag,))
+    columns.encode(X, memory=(memory := columns.empty_memory()))
+    signs = np.zeros(len(inputs), dtype=np.int64)
+    return altered(plain, columns=columns, term_memory=memory, slope_signs=signs), plain
 
 
 def run_late(online, X, y, delay, every=1, label_row=None, between=None):

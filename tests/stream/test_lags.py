@@ -1,14 +1,14 @@
 """The stream carries the lags' memory, one row at a time."""
 
 import copy
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from emlr_kit import EMLRRegressor, OnlineEMLR, load
-from emlr_kit.core.lags import Lag, empty_memory
+from emlr_kit import OnlineEMLR, load
+from emlr_kit.core.terms.lags import Lag
+from tests.stream.plants import with_lag
 
 HISTORY = 600
 LAG = Lag("flow", delay=7, time_constant=12.0, low=-10.0, high=10.0)
@@ -24,19 +24,14 @@ def lagged(flow):
 
 @pytest.fixture(scope="module")
 def plant():
-    """A lagged model, its twin that takes the lagged term as a column, and the rows to come."""
+    """A lagged model, the same with its lagged term as a column, and the rows to come."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(900, 2)), columns=["flow", "temp"])
     X.loc[[700, 701], "flow"], X.loc[720, "flow"] = np.nan, 9999.0
     X["term"] = lagged(X.flow)
     y = 3 * X.term + X.temp + 0.1 * rng.normal(size=900) + (X.index > HISTORY) * X.term
-    twin = EMLRRegressor(max_leaf_nodes=1).fit(X[:HISTORY], y[:HISTORY])
-    raw = ("flow", "temp")
-    columns = replace(twin.model_.columns, names=raw, inputs=raw, lags=(LAG,))
-    columns.encode(X[:HISTORY], memory=(memory := empty_memory([LAG])))
-    signs = np.zeros(2, dtype=np.int64)
-    model = replace(twin.model_, columns=columns, lag_memory=memory, slope_signs=signs)
-    return twin.with_model(model), twin, X[HISTORY:].assign(time=X.index[HISTORY:]), y[HISTORY:]
+    models = with_lag(X[:HISTORY].drop(columns="term"), y[:HISTORY], LAG, X.term[:HISTORY])
+    return *models, X[HISTORY:].assign(time=X.index[HISTORY:]), y[HISTORY:]
 
 
 def terms_seen(online, X):
@@ -53,8 +48,8 @@ def test_it_carries_on_from_the_history_and_faults_do_not_poison_it(plant, key):
 @either_way
 @pytest.mark.parametrize(("delay", "every"), [(1, 1), (24, 1), (24, 10)])
 def test_late_labels_and_repeated_questions(plant, key, delay, every, tmp_path):
-    model, twin, X, y = plant
-    online, expected = OnlineEMLR(model, 0.99, key=key), OnlineEMLR(twin, 0.99)
+    model, plain, X, y = plant
+    online, expected = OnlineEMLR(model, 0.99, key=key), OnlineEMLR(plain, 0.99)
     rows, labels, grid = X.to_dict("records"), y.tolist(), X[["flow", "temp"]][:20] + 1
     for now, row in enumerate(rows):
         raw = {name: row[name] for name in ("flow", "temp", "time")}

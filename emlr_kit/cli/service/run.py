@@ -54,7 +54,7 @@ def stream(
             stack.enter_context(claimed(path))
         online = resume_or_start(model, checkpoint, forgetting, interval, key)
         needs = Needs.of(online.batch.model_, online.batch.notes_)
-        needs = needs._replace(target=target or needs.target)
+        needs = needs.labelled_by(target) if target else needs
         named = {"--keep": keep, "--target": [target] if target else []}
         named["--key"] = [] if online.key is None else [online.key]
         opened = partial(open_reader, data, needs, reading, named, labelled=True, live=arrivals)

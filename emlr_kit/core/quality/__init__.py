@@ -4,4 +4,5 @@
 logger's fault codes, and `ranges` the limits beyond which a column's value is no reading.
 `targets` says which of a history's labels to set aside, by the `gaps` between them and by the
 `marks` that their inputs bear.
+`live` judges one value of a stream as it comes.
 """

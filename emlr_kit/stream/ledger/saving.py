@@ -7,86 +7,113 @@ from emlr_kit.core.compiler import lean_kernel
 from emlr_kit.storage import Document, Section
 from emlr_kit.storage.state import Field, read_state, state_document
 from emlr_kit.stream.ledger import sketch
-from emlr_kit.stream.ledger.entries import NO_KEY, RECENT_KEYS, ROW_NUMBERS, Ledger, link, position
+from emlr_kit.stream.ledger.by_values import Habits
+from emlr_kit.stream.ledger.entries import NO_KEY, NONE, RECENT_ROWS, Ledger, link, position
+from emlr_kit.stream.ledger.provisional import IN_TABLES, Provisional
 
-_SCHEMA = {
+_LEDGER = {
     "rows": Field("scalars.count", "not negative"),
-    "last_labelled": Field("scalars.last_match"),
-    "newest_labelled": Field("scalars.newest_match"),
-    "stride": Field("scalars.stride", "not negative"),
-    "delay": Field("scalars.delay"),
-    "rows_at_label": Field("scalars.count_at_label"),
+    "newest_labelled": Field("scalars.newest_labelled"),
     "most_overtaken": Field("scalars.most_overtaken", "not negative"),
-    "strays": Field("scalars.strays", "not negative"),
-    "rising_keys": Field("scalars.rising_keys", "not negative"),
-    "asked": Field("scalars.asked"),
-    "twin": Field("scalars.twin"),
-    "coincidence": Field("scalars.coincidence", "not negative"),
-    "former_coincidence": Field("scalars.former_coincidence", "not negative"),
-    "one_by_one": Field("scalars.one_by_one"),
-    "on_trial": Field("scalars.on_trial"),
-    "last_table": Field("scalars.last_table"),
+    "unplaced_in_a_row": Field("scalars.unplaced", "not negative"),
+}
+_HABITS = {
+    "asked": Field("scalars.asked", "not negative"),
+    "repeated": Field("scalars.repeated"),
+    "chance": Field("scalars.chance", "not negative"),
+    "last_labelled": Field("scalars.last_labelled"),
+    "rows_at_label": Field("scalars.rows_at_label", "not negative"),
+    "delay": Field("scalars.delay", "not negative"),
     "least_mismatch": Field("scalars.least_mismatch", "not negative"),
     "in_step": Field("scalars.in_step", "not negative"),
-    "lag_memory": Field("lag_memory", "any"),
-    "lag_memory_before_trial": Field("memory_before_trial", "any"),
+}
+_PROVISIONAL = {
+    "first_provisional": Field("scalars.first"),
+    "style": Field("scalars.style", "not negative"),
+    "memory_before_provisional": Field("memory", "any"),
 }
 
 
-def document(ledger: Ledger) -> Document:
-    """Only the entries that can still be found are saved."""
-    own, capacity = ledger.scalars[0], len(ledger.entries)
+def document(ledger: Ledger, habits: Habits, provisional: Provisional) -> Document:
+    """Of the entries, only those that wait and the most recent are saved."""
+    own = ledger.scalars[0]
+    capacity = len(ledger.entries)
     numbers = np.arange(max(own["count"] - capacity, 0), own["count"])
     waiting = (ledger.entries["waiting"][numbers % capacity] > 0) & (numbers >= own["oldest"])
-    chosen = waiting | (ledger.keyed & (numbers >= own["count"] - RECENT_KEYS))
-    at, at_waiting = numbers[chosen] % capacity, numbers[waiting] % capacity
-    saved = state_document(ledger, _SCHEMA) | {
+    chosen = waiting | (numbers >= own["count"] - RECENT_ROWS)
+    at = numbers[chosen] % capacity
+    at_waiting = numbers[waiting] % capacity
+    saved = state_document(ledger, _LEDGER) | {
         "numbers": numbers[chosen],
         "waiting": waiting[chosen],
         "values": ledger.values[at],
-        "sketches": ledger.sketches[at_waiting],
         "answers": ledger.answers[at_waiting],
         "records": ledger.records[at_waiting],
-        "mismatch": ledger.mismatch[: own["ages"]].copy(),
     }
     if ledger.keyed:
-        saved |= {"keys": ledger.entries["key"][at], "last_key": int(own["last_key"])}
-    return saved
+        return saved | {"keys": ledger.entries["key"][at]}
+    return saved | {
+        "sketches": ledger.sketches[at],
+        "suspect": int(habits.scalars[0]["suspect"]),
+        "mismatch": habits.mismatch[np.isfinite(habits.mismatch)],
+        **state_document(habits, _HABITS),
+        **state_document(provisional, _PROVISIONAL),
+    }
 
 
-def restore(ledger: Ledger, saved: Section, has_records: bool) -> None:
-    read_state(saved, ledger, _SCHEMA)
-    own, capacity = ledger.scalars[0], len(ledger.entries)
-    if max(own[name] for name in (*ROW_NUMBERS, "count_at_label")) > own["count"]:
+def restore(
+    ledger: Ledger, habits: Habits, provisional: Provisional, saved: Section, has_records: bool
+) -> None:
+    """Overwrite fresh parts. Unless the file `has_records`, its forecasts' records are void."""
+    read_state(saved, ledger, _LEDGER)
+    own = ledger.scalars[0]
+    if own["newest_labelled"] >= own["count"]:
         raise saved.refuse("rows", "is less than the number of one of them")
-    own["ages"] = ages = saved.length("mismatch", capacity)
-    ledger.mismatch[:ages] = saved.array("mismatch", (ages,), allowed="not negative")
     own["oldest"] = own["count"]
-    if ledger.keyed:
-        own["last_key"] = saved.integer("last_key", NO_KEY)
-    if n := saved.length("numbers", capacity):
+    if not ledger.keyed:
+        _restore_habits(habits, provisional, saved, own["count"], own["newest_labelled"])
+    if n := saved.length("numbers", len(ledger.entries)):
         numbers = saved.array("numbers", (n,), np.int64, "not negative")
         _restore_entries(ledger, saved, numbers, has_records)
 
 
+def _restore_habits(
+    habits: Habits, provisional: Provisional, saved: Section, count: int, newest_labelled: int
+) -> None:
+    read_state(saved, habits, _HABITS)
+    read_state(saved, provisional, _PROVISIONAL)
+    own = habits.scalars[0]
+    own["suspect"] = saved.integer("suspect", NO_KEY, -NO_KEY - 1)
+    delays = saved.length("mismatch", len(habits.mismatch))
+    habits.mismatch[:delays] = saved.array("mismatch", (delays,), allowed="not negative")
+    first, style = provisional.scalars[0].item()
+    if style > IN_TABLES:
+        raise saved.refuse("style", f"should be at most {IN_TABLES}")
+    if first != NONE and not newest_labelled < first <= count:
+        raise saved.refuse("first_provisional", "should be a row that has had no label")
+    if own["rows_at_label"] > (count if first == NONE else first):
+        raise saved.refuse("rows_at_label", "is more than the rows that have come")
+
+
 def _restore_entries(ledger: Ledger, saved: Section, numbers: Ints, has_records: bool) -> None:
-    own, capacity, n = ledger.scalars[0], len(ledger.entries), len(numbers)
+    own = ledger.scalars[0]
+    capacity = len(ledger.entries)
     if (np.diff(numbers, prepend=own["count"] - capacity - 1, append=own["count"]) <= 0).any():
         raise saved.refuse("numbers", "should rise, and be those of the latest rows")
-    at, waiting = numbers % capacity, saved.array("waiting", (n,), bool)
+    at = numbers % capacity
+    waiting = saved.array("waiting", at.shape, bool)
+    at_waiting = at[waiting]
     ledger.entries["waiting"][at] = waiting
-    ledger.values[at] = saved.array("values", (n, len(ledger.kept)), allowed="any")
-    for name, array in (
-        ("sketches", ledger.sketches),
-        ("answers", ledger.answers),
-        ("records", ledger.records),
-    ):
-        if has_records or name != "records":
-            array[at[waiting]] = saved.array(name, (int(waiting.sum()), array.shape[1]))
+    ledger.values[at] = saved.array("values", ledger.values[at].shape, allowed="any")
+    ledger.answers[at_waiting] = saved.array("answers", ledger.answers[at_waiting].shape)
+    if has_records:
+        ledger.records[at_waiting] = saved.array("records", ledger.records[at_waiting].shape)
     if ledger.keyed:
-        ledger.entries["key"][at] = saved.array("keys", (n,), np.int64)
+        ledger.entries["key"][at] = saved.array("keys", at.shape, np.int64)
+    else:
+        ledger.sketches[at] = saved.array("sketches", ledger.sketches[at].shape)
     own["oldest"] = numbers[waiting].min(initial=own["count"])
-    own["overtaken"] = np.sum(numbers[waiting] < own["newest_match"])
+    own["overtaken"] = np.sum(numbers[waiting] < own["newest_labelled"])
     _index_again(ledger, numbers)
 
 
@@ -94,5 +121,6 @@ def _restore_entries(ledger: Ledger, saved: Section, numbers: Ints, has_records:
 def _index_again(ledger: Ledger, numbers: Ints) -> None:
     for number in numbers:
         at = position(ledger, number)
-        key = ledger.entries[at].key if ledger.keyed else sketch.digest(ledger.sketches[at])
-        link(ledger, number, key)
+        if not ledger.keyed:
+            ledger.entries[at].key = sketch.digest(ledger.sketches[at])
+        link(ledger, number)

@@ -59,7 +59,7 @@ def distance(sketcher: Sketcher, other: Floats) -> float:
 
 @inline
 def digest(sketch: Floats) -> int:
-    """A hash, which is never saved."""
+    """A hash, which is never negative."""
     bits = np.uint64(0)
     for k in range(SIZE):
         bits = (bits ^ np.float64(sketch[k]).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)

@@ -1,10 +1,11 @@
-"""The rules of `stream.gates`, as expressions. Each returns the variables that it changes."""
+"""The rules of `stream.gates` and `core.quality.live`, as expressions for a graph's variables."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from emlr_kit.core.arrays import LARGEST, Flags, Floats
+from emlr_kit.core.quality import live
 from emlr_kit.core.terms.expressions import (
     Expression,
     clamp,
@@ -99,10 +100,10 @@ class GateRules:
         counted = smaller(own["excursions"] + 1, 2 * rules.PERSISTENT)
         width, distance = high - low, larger(x - high, low - x)
         wide, persistent = width > 0, counted >= rules.PERSISTENT
-        far = wide & (distance > width * rules.CODE_WIDTHS)
+        far = wide & (distance > width * live.CODE_WIDTHS)
         opens, reach = beyond & (abs(x) <= LARGEST), width * rules.MARGIN + distance
         if robust:
-            unconfirmed = own["confirming_labels"] < rules.CONFIRMING_LABELS
+            unconfirmed = own["confirming_labels"] < live.CONFIRMING_LABELS
             code = far & x.equals(own["last_excursions"]) & unconfirmed
             opens &= persistent & not_(code)
             reach = where(wide, smaller(reach, width), reach)
@@ -138,7 +139,7 @@ class GateRules:
         both = self.wild_residuals(own)
         wild = larger(pick(both, 0), pick(both, 1))
         far, apart = self._is_far(own, label, wild), abs(label.y - own["last_far_label"])
-        fault = far & not_((apart > 0) & (apart <= label.residual * rules.AGREEMENT))
+        fault = far & not_((apart > 0) & (apart <= label.residual * live.AGREEMENT))
         allowance = larger(own["allowance"], wild)
         too_large = not_(fault) & (label.residual > allowance)
         return {
@@ -190,7 +191,7 @@ class GateRules:
     def _is_far(self, own: Variables, label: Label, wild: Expression) -> Expression:
         y, width = label.y, self._gates.highest - self._gates.lowest
         limits = constant([[-self._gates.lowest, self._gates.highest]]) + own["slack"]
-        size = smaller(abs(y), abs(label.prediction)) * rules.FAR_SIZES
-        far_off = smaller(rules.FAR_WIDTHS * width, larger(size, smaller(width, wild)))
+        size = smaller(abs(y), abs(label.prediction)) * live.FAR_SIZES
+        far_off = smaller(live.FAR_WIDTHS * width, larger(size, smaller(width, wild)))
         possible = not_(self._is_at_rest(y)) & (constant(width) > 0)
         return any_of(y * OUTWARD > limits) & possible & (label.residual > far_off)

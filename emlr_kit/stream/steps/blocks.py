@@ -1,4 +1,4 @@
-"""Many rows at a time: the arrays for `steps.run_rows`, and the results in users' own types."""
+"""Many rows at a time: the arrays for `tables.run_rows`, and the results in users' own types."""
 
 from typing import Any, NamedTuple, Self
 
@@ -9,12 +9,12 @@ import pandas as pd
 from emlr_kit.core.arrays import LARGEST, Floats, Ints
 from emlr_kit.core.evaluation import flatten
 from emlr_kit.storage import Document, Section
-from emlr_kit.stream import steps
 from emlr_kit.stream.forecaster import LOWER, PREDICTION, UPPER
-from emlr_kit.stream.kernels import NO_ROWS, Kernels
 from emlr_kit.stream.ledger.entries import NO_KEY
 from emlr_kit.stream.rows import label_number
 from emlr_kit.stream.state import State
+from emlr_kit.stream.steps import tables
+from emlr_kit.stream.steps.kernels import Kernels
 
 MAX_DELAY = 2**20  # rows; they wait in memory and in the file
 _ANSWERS = {"prediction": PREDICTION, "lower": LOWER, "upper": UPPER}
@@ -27,7 +27,7 @@ class Replayed(NamedTuple):
     leaf: Ints
     lower: Floats
     upper: Floats
-    rows: Floats  # (n, features): as they were encoded, with their lagged terms
+    rows: Floats  # (n, features): as they were encoded, with their derived terms
 
 
 class Backlog(NamedTuple):
@@ -54,29 +54,32 @@ class Backlog(NamedTuple):
         return {"rows": self.rows, "labels": self.labels, "numbers": self.numbers}
 
 
-def predict(kernels: Kernels, rows: Floats, keys: Ints) -> Floats:
+def predict(kernels: Kernels, rows: Floats, keys: Ints, asked: int) -> Floats:
     """Each row's prediction and interval, shape (n, 3)."""
-    block = _with_room(kernels.state, rows, keys)
-    kernels.run_rows(block, steps.Plan(steps.PREDICT, len(rows), 0, 1))
+    block = _block(kernels.state, rows, keys, n_answers=len(rows))._replace(asked=asked)
+    kernels.run_rows(block, tables.PREDICT)
     return block.answers
 
 
 def learn(kernels: Kernels, rows: Floats, keys: Ints, labels: Floats, weights: Floats) -> None:
-    block = NO_ROWS._replace(cells=flatten(rows), keys=keys, labels=labels, weights=weights)
-    kernels.run_rows(block, steps.Plan(steps.LEARN, len(rows), 0, 1))
+    block = _block(kernels.state, rows, keys, n_answers=0)
+    kernels.run_rows(block._replace(labels=labels, weights=weights), tables.LEARN)
 
 
 def replay(
     kernels: Kernels, waiting: Backlog, rows: Floats, keys: Ints, labels: Floats, delay: int
 ) -> tuple[Replayed, Backlog]:
     state = kernels.state
-    first, lags = len(waiting.labels), slice(state.frozen.n_inputs, len(state.frozen.mean))
-    rows, labels = np.concatenate([waiting.rows, rows]), np.append(waiting.labels, labels)
-    block = _with_room(state, rows, np.append(np.full(first * state.ledger.keyed, NO_KEY), keys))
-    block = block._replace(labels=labels, weights=np.ones(len(rows)))
-    block.numbers[:first], block.lagged[:first] = waiting.numbers, waiting.rows[:, lags]
-    kernels.run_rows(block, steps.Plan(steps.REPLAY, len(rows), first, delay))
-    rows[:, lags] = block.lagged
+    first = len(waiting.labels)
+    terms = slice(state.frozen.n_inputs, len(state.frozen.mean))
+    rows = np.concatenate([waiting.rows, rows])
+    labels = np.append(waiting.labels, labels)
+    keys = np.append(np.full(first * state.ledger.keyed, NO_KEY), keys)
+    block = _block(state, rows, keys, n_answers=len(rows))
+    block.numbers[:first] = waiting.numbers
+    block.terms[:first] = waiting.rows[:, terms]
+    kernels.run_rows(block._replace(labels=labels, n_predicted=first, delay=delay), tables.REPLAY)
+    rows[:, terms] = block.terms
     prediction, lower, upper = block.answers[first:, list(_ANSWERS.values())].T
     left = slice(max(len(rows) + 1 - delay, 0), None)
     return (
@@ -98,7 +101,8 @@ def like(X: Any, answers: Floats, with_interval: bool) -> Any:
 
 
 def labels_and_weights(y: Any, w: Any, n_rows: int) -> tuple[Floats, Floats]:
-    labels, weights = np.asarray(y), np.asarray(w, dtype=np.float64)
+    labels = np.asarray(y)
+    weights = np.asarray(w, dtype=np.float64)
     labels = labels[:, 0] if labels.shape == (n_rows, 1) else labels
     if labels.shape != (n_rows,) or weights.shape not in ((), (n_rows,)):
         raise ValueError(
@@ -111,12 +115,18 @@ def labels_and_weights(y: Any, w: Any, n_rows: int) -> tuple[Floats, Floats]:
     return labels.astype(np.float64), np.full(n_rows, weights)
 
 
-def _with_room(state: State, rows: Floats, keys: Ints) -> steps.Block:
-    return NO_ROWS._replace(
+def _block(state: State, rows: Floats, keys: Ints, n_answers: int) -> tables.Block:
+    return tables.Block(
+        n_rows=len(rows),
         cells=flatten(rows),
         keys=keys,
-        numbers=np.empty(len(rows), dtype=np.int64),
-        lagged=np.empty((len(rows), len(state.ledger.filters))),
-        leaves=np.empty(len(rows), dtype=np.int64),
-        answers=np.empty((len(rows), len(_ANSWERS))),
+        labels=np.zeros(0),
+        weights=np.zeros(0),
+        numbers=np.empty(n_answers, dtype=np.int64),
+        terms=np.empty((n_answers, len(state.terms.layout))),
+        leaves=np.empty(n_answers, dtype=np.int64),
+        answers=np.empty((n_answers, len(_ANSWERS))),
+        asked=0,
+        n_predicted=0,
+        delay=1,
     )

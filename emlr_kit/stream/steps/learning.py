@@ -1,0 +1,197 @@
+"""Learning the label of the row in scratch."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from emlr_kit.core.arrays import LARGEST, Floats
+from emlr_kit.core.compiler import inline, lean_kernel, row_kernel
+from emlr_kit.stream import forecaster, gates, standstill
+from emlr_kit.stream.forecaster import PREDICTION
+from emlr_kit.stream.frozen import has_huge, widening, without_code
+from emlr_kit.stream.health import monitor
+from emlr_kit.stream.learners.contract import STUCK_ROWS, UNPLACED, Label
+from emlr_kit.stream.learners.rls import dot
+from emlr_kit.stream.ledger import entries, sketch
+from emlr_kit.stream.ledger.entries import NEW_ROW, NONE
+from emlr_kit.stream.state import State
+from emlr_kit.stream.steps import placing, predicting
+
+OUTCOMES = ("learned", "no label", "wild label", "wild input", "stopped")
+LEARNED, NO_LABEL, WILD_LABEL, WILD_INPUT, STOPPED = range(len(OUTCOMES))
+_MOST_DEVIATIONS = 4.0  # of the error that a missing input adds; a larger one has another cause
+
+
+class Example(NamedTuple):
+    """A usable label, and what the ledger knows of its row."""
+
+    y: float
+    weight: float
+    number: int  # of its row, or NONE
+    leaf: int
+    forecasted: bool  # the ledger has the forecast that was made for it
+    new: bool  # its row came with it, so that a forecast made now is a fair one
+
+
+@row_kernel
+def learn_row(state: State, key: int, y: float, weight: float) -> int:
+    """Returns a position in `OUTCOMES`."""
+    outcome = learn(state, placing.take_row(state, key), NONE, y, weight)
+    entries.copy(state.scratch.row, state.scratch.learned_row)
+    return outcome
+
+
+@lean_kernel
+def learn(state: State, key: int, replayed: int, y: float, weight: float) -> int:
+    """Place a label and learn it. In a replay its row's number is known; otherwise that is NONE."""
+    usable = abs(without_code(state.frozen, y)) <= LARGEST and weight > 0
+    number, forecasted, new = _place(state, key, replayed, usable)
+    is_current = predicting.is_forecast_in_scratch(state, number)
+    leaf = state.scratch.latest[0].leaf if is_current else predicting.leaf_of(state)
+    if new:
+        monitor.count_row(state.monitor, leaf)
+    counts = state.monitor.scalars[0]
+    if not usable:
+        counts.skipped += 1
+        return NO_LABEL
+    counts.seen += 1
+    if number == NONE:
+        counts.unplaced += 1
+        if len(state.memory):  # nothing says what its derived terms were
+            return NO_LABEL
+    outcome = _judge(state, Example(y, weight, number, leaf, forecasted, new), is_current)
+    state.scratch.latest[0].number = NONE  # the equations may have moved on
+    return outcome
+
+
+@inline
+def _place(state: State, key: int, replayed: int, usable: bool) -> tuple[int, bool, bool]:
+    """Settle a label with the ledger. Returns its `number`, `forecasted` and `new`."""
+    number = replayed if replayed != NONE else placing.find_label(state, key, usable)
+    new = number == NEW_ROW
+    forecasted = entries.is_waiting(state.ledger, number)
+    if new:
+        number = placing.add_row(state, key)
+    elif forecasted or number != replayed:
+        _recall(state, number)
+    # A row whose label is blank goes on waiting, unless no label could find it later.
+    if number == NONE:
+        entries.note_unplaced(state.ledger, usable)
+        if not len(state.memory):  # then its terms depend on this row alone
+            placing.derive_what_if(state)
+    elif usable or new or (replayed != NONE and not state.ledger.keyed):
+        certain = new or replayed != NONE or entries.waits_with_key(state.ledger, number, key)
+        entries.settle(state.ledger, number, certain)
+    placing.note_label(state, key, number, usable)
+    return number, forecasted, new
+
+
+@inline
+def _recall(state: State, number: int) -> None:
+    entries.recall(state.ledger, number, state.scratch.row)
+    if state.ledger.keyed:  # then its readings may have been filled in too
+        sketch.draw(state.sketcher, state.scratch.row)
+
+
+@inline
+def _judge(state: State, example: Example, is_current: bool) -> int:
+    """Pass a label through the gates, and learn it if they believe it."""
+    y = example.y
+    row = state.scratch.row
+    at_rest = gates.is_at_rest(state.gates, row, y)
+    reads_zero = at_rest or standstill.is_zero(state.standstill, y)
+    inputs = gates.IN_RANGE
+    if not (reads_zero and standstill.may_be_stopped(state.standstill)):  # a stop widens no limits
+        inputs = gates.admit_inputs(state.gates, state.frozen.in_equations, row, example.leaf, y)
+    if not is_current:
+        held = state.frozen.guarded or state.gates.robust or has_huge(state.frozen, row)
+        predicting.forecast(state, example.leaf, _row_number(example), held, False)
+    prediction = state.scratch.answer[PREDICTION]
+    residual = min(abs(y - state.scratch.latest[0].unguarded), abs(y - prediction))
+    if reads_zero and _is_stop(state, example, residual):
+        return STOPPED
+
+    counts = state.monitor.scalars[0]
+    counts.wild_inputs += inputs != gates.IN_RANGE
+    if inputs == gates.WILD_INPUT:
+        return WILD_INPUT
+    verdict, step = gates.admit_label(state.gates, example.leaf, y, prediction, residual, at_rest)
+    counts.wild_labels += verdict != gates.BELIEVED
+    if verdict == gates.FAULT:
+        counts.faults_in_a_row += 1
+        return WILD_LABEL
+
+    if not reads_zero:
+        standstill.end_stop(state.standstill)
+    answer = state.scratch.answer
+    record = state.scratch.record
+    if example.forecasted:
+        answer = state.ledger.answers[entries.position(state.ledger, example.number)]
+        record = state.ledger.records[entries.position(state.ledger, example.number)]
+    _score(state, example, answer, record)
+    if verdict == gates.WILD_LABEL:
+        return WILD_LABEL
+    _update(state, example, record, inputs == gates.IN_RANGE, step, residual)
+    return LEARNED
+
+
+@inline
+def _is_stop(state: State, example: Example, residual: float) -> bool:
+    surprise = residual / gates.usual_residual(state.gates, example.leaf)
+    clock = placing.clock(state)
+    stopped = standstill.note_zero(state.standstill, state.sketcher, example.y, surprise, clock)
+    if stopped:
+        gates.check_bounds(state.gates, example.y)
+    return stopped
+
+
+@inline
+def _score(state: State, example: Example, answer: Floats, record: Floats) -> None:
+    """Show the intervals and the monitor the error of the row's first forecast."""
+    y = example.y
+    stuck = state.standstill.scalars[0].label_repeats > STUCK_ROWS  # so all too easy to forecast
+    if (example.forecasted or example.new) and not stuck:
+        forecaster.score(state.forecaster, example.leaf, y, answer, record)
+    batch = dot(state.frozen.equations[example.leaf], state.scratch.regressors)
+    misses = monitor.Misses(
+        forecast=abs(y - answer[PREDICTION]),
+        updated=abs(y - state.scratch.answer[PREDICTION]),
+        batch=abs(y - gates.bound(state.gates, batch)),
+    )
+    monitor.observe(state.monitor, example.leaf, misses, placing.clock(state))
+
+
+@inline
+def _update(
+    state: State, example: Example, made: Floats, in_range: bool, step: float, residual: float
+) -> None:
+    """Give the forecaster a label that is believed. `made` is the first forecast's record."""
+    scratch = state.scratch
+    leaf = example.leaf
+    state.monitor.leaves[leaf].weight += example.weight
+    repeats = standstill.count_repeats(state.standstill, state.sketcher, example.y)
+    if step:  # unless a stuck label, or a missing or held input, accounts for it
+        variance, stretch = widening(state.frozen, state.gates.input_limits, scratch.row, leaf)
+        step *= not repeats and residual > _MOST_DEVIATIONS * math.sqrt(variance) + stretch
+    label = Label(
+        y=example.y,
+        weight=example.weight,
+        leaf=leaf,
+        row=_row_number(example),
+        clock=placing.clock(state),
+        tested=example.forecasted or example.new,
+        in_range=in_range,
+        repeats=repeats,
+        step=step,
+        low=predicting.limit(state, leaf, -np.inf),
+        high=predicting.limit(state, leaf, np.inf),
+    )
+    forecaster.learn(
+        state.forecaster, scratch.regressors, state.gates.spread, label, scratch.record, made
+    )
+
+
+@inline
+def _row_number(example: Example) -> int:
+    return UNPLACED if example.number == NONE else example.number

@@ -1,0 +1,128 @@
+"""Answering for the row in scratch. The answer is left there too."""
+
+from emlr_kit.core.compiler import inline, lean_kernel, row_kernel
+from emlr_kit.core.intervals import reach
+from emlr_kit.core.tree import find_leaf
+from emlr_kit.stream import forecaster, gates, standstill
+from emlr_kit.stream.forecaster import LOWER, PREDICTION, UPPER
+from emlr_kit.stream.frozen import measure, widening
+from emlr_kit.stream.health import monitor
+from emlr_kit.stream.ledger import entries
+from emlr_kit.stream.ledger.by_values import FOR_INTERVAL, FOR_PREDICTION
+from emlr_kit.stream.ledger.entries import NO_KEY, NONE
+from emlr_kit.stream.state import State
+from emlr_kit.stream.steps import placing
+
+WHAT_IF = 0  # in place of what a question asks for, if it is to leave no trace
+
+
+@row_kernel
+def predict_row(state: State, key: int, asked: int) -> float:
+    key = placing.take_row(state, key)
+    if asked == WHAT_IF or key == NO_KEY:
+        predict_what_if(state, placing.begin_what_ifs(state))
+    else:
+        predict(state, key, placing.place_question(state, key, asked))
+    return state.scratch.answer[PREDICTION]  # type: ignore[no-any-return]
+
+
+@row_kernel
+def peek_row(state: State, key: int) -> tuple[int, bool]:
+    """The row's leaf, and whether it is in a stop. Fills in its derived terms."""
+    key = placing.take_row(state, key)
+    repeated = NONE
+    if key != NO_KEY:
+        repeated = placing.find_question(state, key, FOR_PREDICTION | FOR_INTERVAL)
+    if repeated != NONE:
+        entries.recall(state.ledger, repeated, state.scratch.row)
+    else:
+        placing.begin_what_ifs(state)
+        placing.derive_what_if(state)
+    stopped = standstill.in_stop(state.standstill, state.sketcher, placing.clock(state))
+    return leaf_of(state), stopped
+
+
+@inline
+def leaf_of(state: State) -> int:
+    return find_leaf(state.frozen.nodes, state.frozen.category_left, state.scratch.row)
+
+
+@inline
+def predict(state: State, key: int, repeated: int) -> tuple[int, int]:
+    """Answer for a new row, or for the one that is `repeated`. Returns its number and leaf."""
+    if repeated != NONE:
+        entries.recall(state.ledger, repeated, state.scratch.row)
+        return repeated, _answer(state, repeated)
+    number = placing.add_row(state, key)
+    leaf = _answer(state, number)
+    entries.keep_forecast(state.ledger, state.scratch.answer, state.scratch.record)
+    if number < placing.clock(state):
+        monitor.count_row(state.monitor, leaf)
+        forecaster.count_row(state.forecaster, leaf, number)
+    return number, leaf
+
+
+@inline
+def predict_what_if(state: State, number: int) -> int:
+    """Answer as if the row had this number, and return its leaf."""
+    placing.derive_what_if(state)
+    return _answer(state, number)
+
+
+@lean_kernel
+def _answer(state: State, number: int) -> int:
+    leaf = leaf_of(state)
+    stopped = standstill.in_stop(state.standstill, state.sketcher, number)
+    forecast(state, leaf, number, state.frozen.guarded, stopped)
+    return leaf
+
+
+@lean_kernel
+def forecast(state: State, leaf: int, number: int, held: bool, stopped: bool) -> None:
+    """Fill scratch with the row's regressors, its forecast and its interval.
+
+    `held` says whether to hold its inputs within their limits.
+    """
+    scratch = state.scratch
+    limits = state.gates.input_limits if held else scratch.no_limits
+    sound = measure(state.frozen, limits, scratch.row, leaf, scratch.regressors)
+    unguarded, below, above = forecaster.forecast(
+        state.forecaster, scratch.regressors, leaf, number, scratch.record
+    )
+    variance = stretch = 0.0
+    if stopped:
+        prediction = gates.bound(state.gates, state.standstill.scalars[0].reading)
+    else:
+        prediction = limit(state, leaf, unguarded)
+        if not sound:
+            variance, stretch = widening(state.frozen, limits, scratch.row, leaf)
+        stretch += abs(gates.bound(state.gates, unguarded) - prediction)
+    normal = state.forecaster.normal
+    answer = scratch.answer
+    answer[PREDICTION] = prediction
+    answer[LOWER] = gates.bound(state.gates, prediction - reach(below, normal, variance, stretch))
+    answer[UPPER] = gates.bound(state.gates, prediction + reach(above, normal, variance, stretch))
+
+    latest = scratch.latest[0]
+    latest.unguarded = unguarded
+    latest.leaf = leaf
+    latest.number = number if held and sound and not stopped else NONE
+    entries.copy(scratch.row, scratch.forecast_row)
+
+
+@inline
+def limit(state: State, leaf: int, value: float) -> float:
+    """Hold a prediction within the guard, if the model has one, and within the target's bounds."""
+    guarded = gates.guard(state.gates, leaf, value) if state.frozen.guarded else value
+    return gates.bound(state.gates, guarded)
+
+
+@inline
+def is_forecast_in_scratch(state: State, number: int) -> bool:
+    """Whether the row's forecast is still in scratch, as it is if its label comes at once."""
+    row = state.scratch.row
+    before = state.scratch.forecast_row
+    same = number != NONE and number == state.scratch.latest[0].number
+    for j in range(len(row)):
+        same &= row[j] == before[j]
+    return same

@@ -1,0 +1,154 @@
+"""The steps, over the rows of a table."""
+
+from typing import NamedTuple
+
+from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.compiler import inline, lean_kernel
+from emlr_kit.core.evaluation import Cells, cell
+from emlr_kit.stream.ledger import by_values, entries, provisional
+from emlr_kit.stream.ledger.entries import NO_KEY, NONE
+from emlr_kit.stream.state import State
+from emlr_kit.stream.steps import learning, placing, predicting
+from emlr_kit.stream.steps.predicting import WHAT_IF
+
+PREDICT, LEARN, REPLAY = range(3)
+
+
+class Block(NamedTuple):
+    """Rows, with an entry for each in those of the arrays that the job uses."""
+
+    n_rows: int
+    cells: Cells
+    keys: Ints  # empty unless the stream has a key
+    labels: Floats
+    weights: Floats
+    numbers: Ints  # each row's number, once it is predicted
+    terms: Floats  # (n, terms): and its derived terms
+    leaves: Ints
+    answers: Floats  # (n, 3): the prediction and its interval
+    asked: int  # to predict: what is asked for, or WHAT_IF
+    n_predicted: int  # to replay: the rows before this were predicted by an earlier call
+    delay: int  # to replay
+
+
+@lean_kernel
+def run_rows(state: State, block: Block, job: int) -> None:
+    """One kernel for all the jobs, so that the steps are compiled once."""
+    if job == LEARN:
+        for i in range(block.n_rows):
+            learning.learn(state, _fetch(state, block, i), NONE, block.labels[i], block.weights[i])
+    elif job == REPLAY:
+        _replay(state, block)
+    elif block.asked != WHAT_IF and state.ledger.keyed:
+        _predict_by_key(state, block)
+    elif block.asked == WHAT_IF or not _predict_by_values(state, block):
+        first = placing.begin_what_ifs(state)
+        for i in range(block.n_rows):
+            _fetch(state, block, i)
+            _predict_what_if(state, block, i, first + i)
+
+
+@inline
+def _replay(state: State, block: Block) -> None:
+    """Predict each row, and then learn the labels that are due."""
+    keyed = state.ledger.keyed
+    if not keyed:
+        provisional.note_single_row(state.provisional, state.ledger, state.memory, NO_KEY)
+    learned = 0
+    for i in range(min(block.n_predicted, max(block.n_rows - 1, 0)), block.n_rows):
+        if i >= block.n_predicted:
+            key = _fetch(state, block, i)
+            is_known = keyed and key != NO_KEY
+            _predict(
+                state, block, i, key, entries.find(state.ledger, key, NONE) if is_known else NONE
+            )
+        while learned <= i + 1 - block.delay:
+            key = _fetch(state, block, learned)
+            entries.copy(block.terms[learned], state.scratch.row[state.frozen.n_inputs :])
+            learning.learn(state, key, block.numbers[learned], block.labels[learned], 1.0)
+            learned += 1
+
+
+@inline
+def _predict_by_key(state: State, block: Block) -> None:
+    """Rows with no key are what-ifs, of which each run carries on from the last real row."""
+    what_if = NONE  # the number that the next in such a run would have
+    for i in range(block.n_rows):
+        key = _fetch(state, block, i)
+        if key == NO_KEY:
+            what_if = placing.begin_what_ifs(state) if what_if == NONE else what_if + 1
+            _predict_what_if(state, block, i, what_if)
+        else:
+            what_if = NONE
+            _predict(state, block, i, key, entries.find(state.ledger, key, NONE))
+
+
+@inline
+def _predict_by_values(state: State, block: Block) -> bool:
+    """Returns False, having done nothing, if the rows can only be what-ifs."""
+    ledger = state.ledger
+    if block.n_rows == 0:
+        return False
+    first = _find_table(state, block)
+    n_repeated = 0 if first == NONE else ledger.scalars[0].count - first
+    presumed_real = state.provisional.scalars[0].style != provisional.SINGLY
+    if presumed_real and block.n_rows == 1:
+        by_values.note_question(state.habits, ledger, _fetch(state, block, 0), block.asked, first)
+    elif presumed_real:
+        by_values.note_asked(state.habits, block.asked, first)
+    n_new = block.n_rows - n_repeated
+    if n_new > 0 and not provisional.begin_table(state.provisional, ledger, state.memory, n_new):
+        return False
+    for i in range(block.n_rows):
+        _predict(state, block, i, _fetch(state, block, i), first + i if i < n_repeated else NONE)
+    return True
+
+
+@inline
+def _find_table(state: State, block: Block) -> int:
+    """The row from which a table repeats rows that wait, or NONE. It may run on into new rows."""
+    ledger = state.ledger
+    key = _fetch(state, block, 0)
+    if block.n_rows == 1:
+        return by_values.find_question(state.habits, ledger, key, block.asked)
+    stands_still = _fetch(state, block, 1) == key
+    if stands_still and not by_values.may_repeat_newest(state.habits, ledger, block.asked):
+        return NONE
+    same_table = ledger.scalars[0].count - block.n_rows
+    if _repeats_from(state, block, same_table):
+        return same_table  # type: ignore[no-any-return]
+    equal = entries.find(ledger, key, NONE)
+    is_rare = state.habits.scalars[0].chance < by_values.RARE
+    return equal if is_rare and _repeats_from(state, block, equal) else NONE
+
+
+@lean_kernel
+def _repeats_from(state: State, block: Block, first: int) -> bool:
+    """Whether two rows or more of the table overlap those from `first` on, and all are the same."""
+    overlap = min(block.n_rows, state.ledger.scalars[0].count - first)
+    for i in range(overlap):
+        if not entries.waits_with_key(state.ledger, first + i, _fetch(state, block, i)):
+            return False
+    return overlap >= 2
+
+
+@lean_kernel
+def _fetch(state: State, block: Block, i: int) -> int:
+    """Put a row in scratch, and return its key."""
+    row = state.scratch.row
+    for j in range(len(row)):
+        row[j] = cell(block.cells, i, j)
+    return placing.take_row(state, block.keys[i] if len(block.keys) else NO_KEY)
+
+
+@lean_kernel
+def _predict(state: State, block: Block, i: int, key: int, repeated: int) -> None:
+    block.numbers[i], block.leaves[i] = predicting.predict(state, key, repeated)
+    entries.copy(state.scratch.answer, block.answers[i])
+    entries.copy(state.scratch.row[state.frozen.n_inputs : len(state.frozen.mean)], block.terms[i])
+
+
+@lean_kernel
+def _predict_what_if(state: State, block: Block, i: int, number: int) -> None:
+    predicting.predict_what_if(state, number)
+    entries.copy(state.scratch.answer, block.answers[i])
