@@ -1,0 +1,188 @@
+"""python -m benchmarks.ablation FOLDER... [--only WORD]: the rise in error with each part off.
+
+Each CSV file is a history in time order, with its target last. A column `time` is replaced by the
+hour and the weekday. A part should stay only if it earns 1% in the mean, spread over several data
+sets, or if a test needs it.
+
+A part is switched off by patching attributes of the package's modules. Kernels take in constants
+when they are compiled, so each trial has a process and a compiler cache of its own.
+"""
+
+import argparse
+import multiprocessing
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.shared import geometric_mean
+from emlr_kit import EMLRRegressor, OnlineEMLR
+from emlr_kit.core.compiler import inline
+from emlr_kit.stream.learners import adaptive, season
+
+FEWEST_STREAM_LABELS = 1_000
+# A label is known `delay` rows after its row, and only every `every`-th row gets one.
+LABELS = {"prompt": (1, 1), "late": (24, 1), "laboratory": (24, 24)}
+PAUSE_ROWS = 500  # for "paused", labels come for this many rows, and then stop for as many
+COVERAGE = 0.9
+CLEAR_RISE = 2.0  # per cent, in any one column: the data sets that a part helps are counted by it
+
+
+class Stage(NamedTuple):
+    """How the parts of one stage are scored."""
+
+    prepare: Callable[..., Any]  # (X, y) -> what every trial starts from, or None to skip the data
+    errors: Callable[..., dict[str, float]]  # (X, y, prepared) -> errors by column
+    parts: dict[str, dict[str, Any]]  # by name: the patches, by their paths in emlr_kit
+
+
+def fit_history(X, y):
+    if y.count() < FEWEST_STREAM_LABELS:
+        return None
+    return EMLRRegressor(lags="auto").fit(X[: len(y) // 5], y[: len(y) // 5])
+
+
+def stream_errors(X, y, model):
+    """Mean absolute errors after the first fifth, and Winkler's score for the intervals."""
+    X, y = X[len(y) // 5 :], y[len(y) // 5 :]
+    errors, scores = {}, []
+    for name, (delay, every) in LABELS.items():
+        answers = OnlineEMLR(model, coverage=COVERAGE).replay(
+            X, y.where(y.index % every == 0), delay
+        )
+        errors[name] = (answers.prediction - y).abs().mean()
+        beyond = (y - y.clip(answers.lower, answers.upper)).abs()
+        scores.append((answers.upper - answers.lower + 2 / (1 - COVERAGE) * beyond).mean())
+    paused = np.arange(len(y)) // PAUSE_ROWS % 2 == 1
+    predicted = OnlineEMLR(model).replay(X, y.mask(paused)).prediction
+    return errors | {
+        "paused": (predicted - y)[paused].abs().mean(),
+        "intervals": geometric_mean(scores),
+    }
+
+
+def future_errors(X, y, parameters):
+    """The root mean squared error on each of the last three fifths, fitted on all before it."""
+    errors = []
+    for fifths in (2, 3, 4):
+        start, stop = fifths * len(y) // 5, (fifths + 1) * len(y) // 5
+        model = EMLRRegressor(**parameters).fit(X[:start], y[:start])
+        errors.append(model.predict(X[:stop])[start:] - y[start:stop])
+    return {"future": np.sqrt((pd.concat(errors) ** 2).mean())}
+
+
+@inline
+def never_stale(pace, row, error_ratio):
+    return 0.0 if pace.scalars[0].newest_row >= 0 else 1.0
+
+
+def start_unweighted(model, robust, start=adaptive.start):
+    return start(model, robust=False)
+
+
+ADAPTIVE, ARX = "stream.learners.adaptive", "stream.learners.arx"
+NO_COMMON_PART = {f"{ADAPTIVE}.COMMON_DRIFT": adaptive.COMMON_DRIFT._replace(variance=0.0)}
+STREAM_PARTS = {
+    "Hedge": {"stream.learners.hedge.LEARNING_RATE": 0.0},
+    "The batch equations as a rival": {
+        f"{ADAPTIVE}.NEXT_ROW_PRIORS": (0.0, *adaptive.NEXT_ROW_PRIORS[1:]),
+        f"{ADAPTIVE}.LASTING_PRIORS": (0.0, *adaptive.LASTING_PRIORS[1:]),
+    },
+    "The slow filter": {f"{ADAPTIVE}.SLOW_DRIFT": adaptive.FAST_DRIFT},
+    "The fast filter": {f"{ADAPTIVE}.FAST_DRIFT": adaptive.SLOW_DRIFT} | NO_COMMON_PART,
+    "The fast filter's common part": NO_COMMON_PART,
+    "The batch fit's covariance": {f"{ADAPTIVE}.BATCH_INFLATION": 0.0},
+    "Robust weights": {f"{ADAPTIVE}.start": start_unweighted},
+    "The ARX model": {f"{ADAPTIVE}.NEXT_ROW_PRIORS": (*adaptive.NEXT_ROW_PRIORS[:-1], 0.0)},
+    "Its coefficients in each leaf": {f"{ARX}.LEAF_VARIANCE": 0.0},
+    "Its features' moves": {f"{ARX}.move_scales": lambda model: np.zeros(len(model.spread))},
+    "Its season": {"stream.learners.season.SHORTEST": season.ROWS},
+    "Staleness": {"stream.pace.staleness": never_stale},
+    "Sampling bias": {"stream.pace.BIASED_SHARE": np.inf},
+    "The batch's head start": {f"{ADAPTIVE}.SPARSE_ROWS": 1e9},
+    "Distrust after a fault": {f"{ADAPTIVE}.DISTRUST": 0.0},
+    "Taking a step at once": {"stream.gates.LARGEST_STEP": 0.0},
+    "Renewing the copies after a change": {"stream.intervals.CHANGED": np.inf},
+    "Adaptive widths": {"stream.intervals.WIDTH_STEP": 0.0},
+    "Each leaf's running error": {"stream.intervals.SLOW_RATE": 0.0},
+    "Smaller steps for late labels": {"stream.intervals.WAITING_LABELS": np.inf},
+}
+STAGES = {
+    "stream": Stage(fit_history, stream_errors, STREAM_PARTS),
+}
+
+
+def histories(folders):
+    paths = sorted(path for folder in folders for path in Path(folder).glob("*.csv*"))
+    if not paths:
+        sys.exit("There are no CSV files there.")
+    for path in paths:
+        table = pd.read_csv(path)
+        X, y = table.iloc[:, :-1], table.iloc[:, -1].astype(float)
+        if "time" in X:
+            time = pd.to_datetime(X["time"]).dt
+            X = X.drop(columns="time").assign(
+                hour=time.hour + time.minute / 60, weekday=time.day_of_week
+            )
+        yield path.name.split(".")[0], X, y
+
+
+def trial(stage, part, data):
+    """The errors of each data set, with a part off, or with all on if `part` is None."""
+    with ExitStack() as patches:
+        for path, value in STAGES[stage].parts.get(part, {}).items():
+            patches.enter_context(mock.patch(f"emlr_kit.{path}", value))
+        return pd.DataFrame({name: STAGES[stage].errors(*each) for name, each in data.items()}).T
+
+
+def isolated_trial(*arguments):
+    with (
+        tempfile.TemporaryDirectory() as cache,
+        mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache),
+        multiprocessing.get_context("spawn").Pool(1) as pool,
+    ):
+        return pool.apply(trial, arguments)
+
+
+def print_table(stage, parts, data):
+    """A Markdown table of rises in per cent, as geometric means over the data sets."""
+    whole = trial(stage, None, data)
+    print(f"\n| Part of the {stage} |", *(f"{name} |" for name in whole), "helps | most |")
+    print("| --- " * (len(whole.columns) + 3) + "|")
+    for part in parts:
+        ratios = isolated_trial(stage, part, data) / whole
+        means = 100 * (geometric_mean(ratios) - 1)
+        most = 100 * (ratios.max(axis=1) - 1)
+        helps = f"{(most >= CLEAR_RISE).sum()} of {len(most)}"
+        cells = [
+            part,
+            *(f"{mean:z.1f}" for mean in means),
+            helps,
+            f"{most.max():.0f} on {most.idxmax()}",
+        ]
+        print("|", " | ".join(cells), "|", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+")
+    parser.add_argument("--only", default="", help="a word in the name of a stage or of a part")
+    options = parser.parse_args()
+    tables = list(histories(options.folders))
+    for name, stage in STAGES.items():
+        if parts := [each for each in stage.parts if options.only in f"{name} {each}"]:
+            prepared = {key: (X, y, stage.prepare(X, y)) for key, X, y in tables}
+            print_table(
+                name, parts, {key: each for key, each in prepared.items() if each[-1] is not None}
+            )
+
+
+if __name__ == "__main__":
+    main()
