@@ -13,7 +13,7 @@ import inspect
 import pickle
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -25,6 +25,7 @@ from numba.core import compiler, types
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import CPUDispatcher
+from numba.core.types.misc import unliteral
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -58,6 +59,11 @@ def row_kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a few lines into the kernels that call them."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def by_class(kernels: Mapping[type, Callable[..., Any]]) -> Callable[..., Any]:
+    """For kernels to call: of these, the one for the class of its first argument, a NamedTuple."""
+    return cast(Callable[..., Any], _Choice(kernels))
 
 
 def specialised(function: Function) -> Function:
@@ -96,11 +102,11 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         super().__init__(function, targetoptions=options)
         self._compiler._customize_flags = _Flags
-        self._subroutine = _Subroutine(function, targetoptions=options)
+        self.subroutine = _Subroutine(function, targetoptions=options)
 
     @property
     def _numba_type_(self) -> Any:
-        return types.Dispatcher(self._subroutine)
+        return types.Dispatcher(self.subroutine)
 
     def compile(self, signature: Any) -> Any:
         # numba makes millions of objects, which would set off one full collection after another.
@@ -118,7 +124,7 @@ class _Subroutine(CPUDispatcher):  # type: ignore[misc]
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         # Otherwise it would be compiled once more for each constant that it is called with.
-        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+        return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
 
     def compile(self, arguments: Any) -> None:
         if arguments in self.overloads:
@@ -132,6 +138,21 @@ class _Subroutine(CPUDispatcher):  # type: ignore[misc]
         # numba finds a call's code by its entry point, so the library stands in for one.
         self.targetctx.insert_user_function(library, result.fndesc, [library])
         self.overloads[arguments] = result._replace(entry_point=library)
+
+
+class _Choice(CPUDispatcher):  # type: ignore[misc]
+    """The choice is made when the caller is compiled, so it costs nothing."""
+
+    def __init__(self, kernels: Mapping[type, Any]) -> None:
+        super().__init__(next(iter(kernels.values())).py_func, targetoptions=_OPTIONS)
+        self._choices = {kind: each.subroutine for kind, each in kernels.items()}
+        self._can_compile = False  # so that Python cannot call it
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        return self._choices[arguments[0].instance_class].get_call_template(arguments, keywords)
+
+    def get_overload(self, arguments: Any) -> Any:
+        return self._choices[arguments[0].instance_class].get_overload(arguments)
 
 
 class _LinkedLibrary(JITCodeLibrary):  # type: ignore[misc]

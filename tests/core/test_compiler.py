@@ -2,10 +2,11 @@ import gc
 import os
 import subprocess
 import sys
+from typing import NamedTuple
 
 import pytest
 
-from emlr_kit.core.compiler import inline, kernel
+from emlr_kit.core.compiler import by_class, inline, kernel
 
 KERNELS = """
 from emlr_kit.core.compiler import kernel
@@ -68,3 +69,29 @@ def test_a_kernel_that_only_kernels_call_gets_no_machine_code_of_its_own():
     assert sum_of_doubles(0.5) == 7
     assert len(doubled.signatures) == before == 1
     assert gc.isenabled()
+
+
+class Square(NamedTuple):
+    side: float
+
+
+class Oblong(NamedTuple):
+    width: float
+    height: float
+
+
+area = by_class(
+    {
+        Square: inline(lambda shape: shape.side**2),
+        Oblong: inline(lambda shape: shape.width * shape.height),
+    }
+)
+
+
+@kernel
+def total_area(side):
+    return area(Square(side)) + area(Oblong(side, 5.0))
+
+
+def test_a_kernel_can_be_chosen_by_the_class_of_its_argument():
+    assert total_area(3.0) == 24

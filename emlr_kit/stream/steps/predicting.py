@@ -1,5 +1,7 @@
 """Answering for the row in scratch. The answer is left there too."""
 
+import numpy as np
+
 from emlr_kit.core.compiler import inline, lean_kernel, row_kernel
 from emlr_kit.core.intervals import reach
 from emlr_kit.core.tree import find_leaf
@@ -44,7 +46,9 @@ def peek_row(state: State, key: int) -> tuple[int, bool]:
 
 @inline
 def leaf_of(state: State) -> int:
-    return find_leaf(state.frozen.nodes, state.frozen.category_left, state.scratch.row)
+    # The tree's leaves are 32-bit, and a second type would have every step compiled twice.
+    leaf = find_leaf(state.frozen.nodes, state.frozen.category_left, state.scratch.row)
+    return np.int64(leaf)  # type: ignore[return-value]
 
 
 @inline
