@@ -9,9 +9,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from emlr_kit.core.arrays import Flags, Floats, Records
+from emlr_kit.core.arrays import Flags, Floats
 from emlr_kit.core.kinds import check_categories, judge
-from emlr_kit.core.lags import formerly, pack_filters
 from emlr_kit.core.quality.codes import (
     Code,
     CodesByColumn,
@@ -31,7 +30,6 @@ from emlr_kit.core.terms.stepping import PackedTerms, advance_rows, pack_terms
 MAX_COLUMNS = 2_000
 
 
-@formerly("lags", "terms")
 @dataclass(frozen=True)
 class Columns:
     """What a model knows of its input table.
@@ -94,13 +92,10 @@ class Columns:
         """Fill in the terms of consecutive encoded rows, in C order. Any `memory` moves on."""
         memory = self.empty_memory() if memory is None else memory
         # A step writes through a pointer, which nothing else checks.
-        if (memory.shape, memory.dtype) != ((self.memory_size,), float) or not memory.flags.carray:
+        is_writable = memory.dtype == np.float64 and memory.flags.carray
+        if memory.shape != (self.memory_size,) or not is_writable:
             raise ValueError(f"memory must be a writable array of {self.memory_size} float64s.")
         advance_rows(self.packed_terms, memory, rows, np.zeros(0))
-
-    @cached_property
-    def filters(self) -> Records:
-        return pack_filters(self.lags, self.inputs)
 
     @cached_property
     def input_codes(self) -> Floats:

@@ -13,7 +13,6 @@ from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.evaluation import Equations, flatten, predict, route
 from emlr_kit.core.intervals import COVERAGES, check_coverage, normal_quantile, widen
-from emlr_kit.core.lags import formerly
 from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.tree import Tree
 
@@ -29,7 +28,6 @@ UNBOUNDED = (-math.inf, math.inf)
 _FINGERPRINT_DIGITS = 12  # short enough to read out, and two models share it once in 10¹⁴
 
 
-@formerly("lag_memory", "term_memory")
 @dataclass(frozen=True, eq=False)
 class Model:
     """A tree with L leaves, and equations in d numeric features.
@@ -75,10 +73,6 @@ class Model:
     @property
     def n_leaves(self) -> int:
         return self.tree.n_leaves
-
-    @property
-    def lag_memory(self) -> Floats:
-        return self.term_memory
 
     @property
     def target_codes(self) -> MissingCodes:

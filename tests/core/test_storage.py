@@ -52,6 +52,7 @@ def test_files_of_every_version_open(path):
     # which would have moved them for the rows after that.
     rows = slice(1 if path.parent.name == "version_2" and kind in ("stream", "lagged") else None)
     np.testing.assert_allclose(found[rows], table[kind][rows], atol=1e-7)
+    np.testing.assert_allclose(found, table[kind], atol=0.1)  # under a third of any leaf's error
 
 
 def test_every_truncation_is_refused(saved):

@@ -104,6 +104,31 @@ def test_dask_fits_and_predicts_with_them(case, monkeypatch):
     assert rmse((predictions - y)[50:]) < 2 * NOISE
 
 
+def test_a_stream_goes_on_from_the_fit_and_from_its_file(case, tmp_path):
+    estimator, X, y = case
+    online, errors = OnlineEMLR(estimator), []
+    for at, row in X[HISTORY:].to_dict("index").items():
+        errors.append(online.predict_one(row) - y[at])
+        online.learn_one(row, y[at])
+        if at % 100 == 0:
+            online.save(tmp_path / "stream.emlr")
+            online = load(tmp_path / "stream.emlr")
+    assert np.abs(errors).max() < 6 * NOISE
+
+
+def test_a_what_if_has_its_terms_and_leaves_their_memory_alone(case):
+    estimator, X, _ = case
+    online = OnlineEMLR(estimator)
+    for _ in range(2):
+        np.testing.assert_allclose(online.what_if(X[HISTORY:]), estimator.predict(X)[HISTORY:])
+
+
+def test_a_late_label_is_learned_with_its_own_rows_terms(case):
+    estimator, X, y = case
+    replayed = OnlineEMLR(estimator).replay(X[HISTORY:], y[HISTORY:], delay=7)
+    assert rmse(replayed.prediction - y[HISTORY:]) < 2 * NOISE
+
+
 def test_the_command_line_predicts_with_them(case, saved, model, tmp_path):
     X = case[1]
     X.to_csv(tmp_path / "rows.csv", index=False)
@@ -135,6 +160,14 @@ def test_onnx(model, dtype, portable):
     check_export(model, proto)
     table = hard_table(model, 0, dtype)
     assert_agrees(model, table, ExportedGraph(proto).run(table), 0.9)
+
+
+def test_the_graph_that_learns(case, saved):
+    _, X, y = case
+    online = load(saved)
+    found = ExportedGraph(to_onnx(online, learning=True)).run(X[:200], y[:200] + 0.1)
+    expected = online.replay(X[:200], y[:200] + 0.1).prediction
+    np.testing.assert_allclose(found["prediction"], expected, atol=1e-6)
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="Install a C compiler.")
