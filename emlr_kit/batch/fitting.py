@@ -8,9 +8,9 @@ from emlr_kit.batch.leaves.solving import fit_leaves, gather_statistics, group_b
 from emlr_kit.batch.rows.bounds import infer_bounds
 from emlr_kit.batch.rows.faults import set_aside_faults
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.batch.rows.order import runs_in_time
+from emlr_kit.batch.rows.order import has_wandering_input, runs_in_time
 from emlr_kit.batch.rows.sample import Sample, prepare
-from emlr_kit.batch.selection.calibration import calibrate
+from emlr_kit.batch.selection.calibration import HeldOutErrors, calibrate
 from emlr_kit.batch.selection.level import describe_level_change
 from emlr_kit.batch.selection.neighbours import merge_neighbours
 from emlr_kit.batch.selection.sizing import Selection, select
@@ -37,6 +37,7 @@ class Fit:
     balance: Floats  # what was added to each leaf's level, so that the predictions add up
     faults: Faults
     inferred_bounds: bool
+    held_out: HeldOutErrors  # by which two fits to the same rows can be compared
 
 
 class _Fitted(NamedTuple):
@@ -66,13 +67,15 @@ def _fit_in_its_order(
         return _fit(data, replace(settings, cv="ordered"), faults, workers)
     used = data.used
     rows, y = data.rows[used], data.y[used]
-    if not runs_in_time(rows, y):
+    if runs_in_time(rows, y):
+        if not has_wandering_input(rows):  # it may be an experiment, which `select` can tell
+            return _fit(data, settings, faults, workers)
+    else:
         fitted = _fit(data, replace(settings, cv="shuffled"), faults, workers)
         # A tree's errors can show a drift that a curved plant hid among those of a line.
         if not runs_in_time(rows, y, y - fitted.predictions[used]):
             return fitted
-        settings = replace(settings, cv="ordered")
-    return _fit(data, settings, faults, workers)
+    return _fit(data, replace(settings, cv="ordered"), faults, workers)
 
 
 def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers) -> _Fitted:
@@ -106,6 +109,7 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
         balance=assembled.balance,
         faults=faults,
         inferred_bounds=inferred_bounds,
+        held_out=calibration.held_out,
     )
     return _Fitted(result, assembled.predictions)
 

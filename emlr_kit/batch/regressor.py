@@ -173,7 +173,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         A row with a weight of k counts k times in each sum of squares. `groups`, of shape (n,), is
         passed to a splitter in `cv` that needs it, such as `GroupKFold`.
         """
-        if groups is not None and (_is_dask(X) or not hasattr(self.cv, "split")):
+        is_splitter = hasattr(self.cv, "split") and not isinstance(self.cv, str)
+        if groups is not None and (_is_dask(X) or not is_splitter):
             raise ValueError(
                 "groups needs a splitter in cv, such as GroupKFold(), and X in memory."
             )

@@ -7,13 +7,14 @@ import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
 from tests.plants import messy, regimes, rmse
+from tests.seeds import seeds
 
 
 def fit(X, y, **params):
     return EMLRRegressor(**params).fit(X, y)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@seeds(10)
 @pytest.mark.parametrize("noise", [0, 0.01, 1])
 def test_a_line_is_one_leaf_that_extends(noise, seed):
     rng = np.random.default_rng(seed)
@@ -28,7 +29,7 @@ def test_a_handful_of_exact_points_gives_the_exact_line():
     assert (leaf.intercept, leaf.coefficients["x0"]) == pytest.approx((1, 2), abs=1e-4)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@seeds(10)
 def test_a_kink_is_two_leaves(seed):
     rng = np.random.default_rng(seed)
     x = rng.uniform(-1, 1, (500, 1))
@@ -37,7 +38,7 @@ def test_a_kink_is_two_leaves(seed):
     assert [left.coefficients["x0"], right.coefficients["x0"]] == pytest.approx([-1, 1], abs=0.02)
 
 
-@pytest.mark.parametrize("seed", range(5))
+@seeds(5)
 def test_three_regimes(seed):
     model = fit(*regimes(seed=seed))
     X, y = regimes(20_000, seed=99)
@@ -47,7 +48,7 @@ def test_three_regimes(seed):
     assert rmse(model.predict(X[clear]), y[clear]) <= 0.52
 
 
-@pytest.mark.parametrize("seed", range(5))
+@seeds(5)
 def test_three_regimes_that_meet(seed):
     rng = np.random.default_rng(seed)
     X = rng.uniform(0, 9, (6000, 2))
@@ -187,7 +188,7 @@ def test_a_large_table_takes_the_single_tree_path():
     assert 0.88 <= np.mean((low <= y) & (y <= high)) <= 0.92
 
 
-@pytest.mark.parametrize("seed", range(2))
+@seeds(2)
 def test_a_rare_category_in_a_large_table(seed):
     rng = np.random.default_rng(seed)
     X, y = regimes(400_000, seed, noise=0.3)
@@ -199,7 +200,7 @@ def test_a_rare_category_in_a_large_table(seed):
     assert rmse(model.predict(X[rare]), y[rare] + 20) <= 2.5
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(8)
 @pytest.mark.parametrize("slopes", [(1, -1, 1), (0.5, 2, 4), (2, 0, -2)])
 def test_three_segments_have_two_cuts(slopes, seed):
     rng = np.random.default_rng(seed)
@@ -209,23 +210,23 @@ def test_three_segments_have_two_cuts(slopes, seed):
     assert cuts == pytest.approx([10, 20], abs=0.4)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(8)
 @pytest.mark.parametrize("rows", [1000, 3000])
 def test_kinks_with_no_noise_leave_no_slivers(rows, seed):
     x = np.random.default_rng(seed).uniform(0, 30, rows)
     model = fit(x[:, None], np.interp(x, [0, 10, 20, 30], [0, 10, -10, 20]))
     cuts = [leaf.bounds["x0"].high for leaf in model.leaves()[:-1]]
-    assert cuts == pytest.approx([10, 20], abs=0.1)
+    assert cuts == pytest.approx([10, 20], abs=120 / rows)  # four times the space between rows
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(8)
 def test_a_narrow_regime_is_no_sliver(seed):
     x, noise = np.random.default_rng(seed).uniform(0, 30, (2, 3000))
     model = fit(x[:, None], np.abs(x - 10) + 5 * (np.abs(x - 10) < 0.2) + noise / 300)
     assert model.predict([[9.5], [10.1], [10.5]]) == pytest.approx([0.55, 5.15, 0.55], abs=0.2)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@seeds(8)
 def test_a_row_far_out_in_a_skewed_column_stays_near_what_was_seen(seed):
     rng = np.random.default_rng(seed)
     X = np.column_stack([rng.lognormal(0, 1.2, 22_000), rng.normal(size=(22_000, 2))])

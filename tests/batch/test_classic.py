@@ -6,6 +6,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
 
 from emlr_kit import EMLRRegressor
+from tests.seeds import seeds
 
 
 def data(n, d, seed):
@@ -28,7 +29,7 @@ def same_partition(first, second):
         {"min_samples_split": 30, "max_leaf_nodes": 9},
     ],
 )
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_equals_a_tree_with_a_regression_in_each_leaf(params, seed):
     X, y = data(900, 5, seed)
     ours = EMLRRegressor.classic(params["min_samples_split"], **params).fit(X, y)

@@ -6,8 +6,7 @@ import pytest
 
 from emlr_kit import EMLRRegressor, load
 from tests.plants import messy, plant, regimes, rmse, slow_line
-
-seeds = pytest.mark.parametrize("seed", range(4))
+from tests.seeds import seeds
 
 
 def spoilt(kind, X, y, rng):
@@ -28,7 +27,7 @@ def spoilt(kind, X, y, rng):
     return X, y, np.sort(rows)
 
 
-@seeds
+@seeds(4)
 @pytest.mark.parametrize(
     "kind", ["one", "code", "run", "zero", "two codes", "garbage", "whole rows", "totals"]
 )
@@ -42,14 +41,14 @@ def test_wild_targets_give_the_clean_fit_and_are_named(kind, seed):
     assert f" {rows[0]}" in model.summary().splitlines()[2]
 
 
-@seeds
+@seeds(4)
 def test_a_run_of_codes_is_no_regime_of_slow_inputs(seed):
     X, y = slow_line(3000, seed)
     y[1000:1200] = -200
     assert EMLRRegressor().fit(X, y).outliers_.tolist() == list(range(1000, 1200))
 
 
-@seeds
+@seeds(4)
 @pytest.mark.parametrize("regime", ["hot", "corner", "category", "off"])
 def test_a_rare_regime_that_the_inputs_identify_is_kept(regime, seed):
     def with_regime(X, y):
@@ -69,7 +68,7 @@ def test_a_rare_regime_that_the_inputs_identify_is_kept(regime, seed):
     )
 
 
-@seeds
+@seeds(4)
 @pytest.mark.parametrize("off", [False, True])
 def test_a_regime_that_no_short_rule_describes_is_kept(off, seed):
     X, y = plant(4000, seed)
@@ -77,13 +76,13 @@ def test_a_regime_that_no_short_rule_describes_is_kept(off, seed):
     assert not len(EMLRRegressor().fit(X, y.mask(board, 0 if off else y + 900)).outliers_)
 
 
-@seeds
+@seeds(4)
 def test_a_stray_value_just_past_a_sharp_edge(seed):
     X, y = plant(seed=seed)
     assert EMLRRegressor().fit(X, y.mask(y.index == 5, 99)).outliers_.tolist() == [5]
 
 
-@seeds
+@seeds(4)
 def test_a_long_tail_is_no_fault(seed):
     rng = np.random.default_rng(seed)
     x = rng.lognormal(0, 2, (2000, 1))
@@ -127,7 +126,7 @@ def solar(n, seed):
     return X, np.maximum(100 * sun * (1 - 0.7 * X.cloud + 0.05 * rng.normal(size=n)), 0)
 
 
-@seeds
+@seeds(4)
 def test_a_bound_is_inferred_where_the_target_piles_up(seed):
     model, (new, actual) = EMLRRegressor().fit(*solar(3000, seed)), solar(3000, 9)
     assert model.model_.target_bounds == (0, np.inf)
@@ -165,7 +164,7 @@ def test_bad_parameters(params):
         EMLRRegressor(**params).fit(*plant(40))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_the_events_of_a_target_that_is_mostly_zero_are_no_outliers(seed):
     rng = np.random.default_rng(seed)
     y = (0.05 + rng.exponential(5, 2000)) * (rng.random(2000) < 0.1)
@@ -173,7 +172,7 @@ def test_the_events_of_a_target_that_is_mostly_zero_are_no_outliers(seed):
     assert len(EMLRRegressor().fit(rng.random((2000, 2)), y).outliers_) == 0
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_subtotals_are_set_aside(seed):
     X, y = regimes(2000, seed)
     for at in (subtotals := range(199, 2000, 200)):
@@ -181,7 +180,7 @@ def test_subtotals_are_set_aside(seed):
     assert EMLRRegressor().fit(X, y).outliers_.tolist() == list(subtotals)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(4)
 def test_nights_at_zero_do_not_make_the_days_look_quiet(seed):
     rng = np.random.default_rng(seed)
     sun = np.maximum(np.sin(np.arange(6000) / 8), 0)[:, None]

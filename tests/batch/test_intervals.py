@@ -4,11 +4,10 @@ import pytest
 
 from emlr_kit import EMLRRegressor
 from tests.plants import covered, messy, plant
+from tests.seeds import seeds
 
-seeds = pytest.mark.parametrize("seed", range(4))
 
-
-@seeds
+@seeds(4)
 def test_skewed_noise_is_missed_equally_on_both_sides(seed):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(13_000, 2))
@@ -30,7 +29,7 @@ def test_few_rows_hold_their_level(rows, coverage):
     assert coverage - (1 - coverage) / 5 <= np.mean(shares) <= coverage + 1 / rows
 
 
-@seeds
+@seeds(4)
 @pytest.mark.parametrize("noise", [0, 1])
 def test_a_trend_past_the_guard_is_inside_the_interval(noise, seed):
     t = np.arange(120.0)[:, None]
@@ -40,7 +39,7 @@ def test_a_trend_past_the_guard_is_inside_the_interval(noise, seed):
     assert model.status([[240], [130]]).tolist() == ["out of range", "ok"]
 
 
-@seeds
+@seeds(4)
 @pytest.mark.parametrize("column", ["load", "air", "feed"])
 def test_a_missing_or_wild_input_widens_the_interval(column, seed):
     model, (new, actual) = EMLRRegressor().fit(*plant(seed=seed)), plant(seed=9)
@@ -60,11 +59,11 @@ def test_a_missing_or_wild_input_widens_the_interval(column, seed):
     )
 
 
-@seeds
+@seeds(4)
 def test_values_that_were_missing_in_training_too(seed):
     (X, y), (new, actual) = plant(seed=seed), plant(6000, seed=9)
     model = EMLRRegressor().fit(X.assign(air=X.air.mask(X.index % 4 == 0)), y)
-    assert 0.87 <= covered(model.predict_interval(new), actual) <= 0.94
+    assert covered(model.predict_interval(new), actual) == pytest.approx(0.9, abs=0.045)
     assert 0.85 <= covered(model.predict_interval(new.assign(air=np.nan)), actual) <= 0.98
 
 

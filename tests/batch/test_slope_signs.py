@@ -5,9 +5,10 @@ from scipy.optimize import lsq_linear
 
 from emlr_kit import EMLRRegressor
 from tests.plants import lagging, regimes, rmse
+from tests.seeds import seeds
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_each_classic_leaf_is_bounded_least_squares(seed):
     X, y = regimes(seed=seed)
     X["feed"] += X.air
@@ -27,7 +28,7 @@ def rising(n, seed):
     return X, 8 * np.maximum(X.a - 0.5, 0) * X.b - np.tanh(8 * X.c) + rng.normal(0, 0.3, n)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_true_signs_hold_and_cost_no_accuracy(seed):
     signs = {"a": 1, "b": 1, "c": -1}
     free, signed = (EMLRRegressor(slope_signs=s).fit(*rising(1500, seed)) for s in (None, signs))

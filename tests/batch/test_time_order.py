@@ -8,6 +8,7 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from emlr_kit import EMLRRegressor, load
 from tests.plants import covered, regimes, rmse, slow_line, wandering
+from tests.seeds import seeds
 
 
 def validation(X, y, **params):
@@ -32,7 +33,7 @@ def test_slow_noise_is_not_memorised():
     assert min(coverages) >= 0.83
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(4)
 def test_true_regimes_are_still_found_in_a_history(seed):
     rng = np.random.default_rng(seed)
     X = wandering(rng, (6000, 3), 0.95)
@@ -54,7 +55,7 @@ def test_dates_cost_a_finely_curved_plant_nothing():
     assert dated < 1.05 * shuffled
 
 
-@pytest.mark.parametrize("seed", range(4))
+@seeds(4)
 def test_what_counts_as_time_order(seed):
     X, y = slow_line(1000, seed)
     steady, noisy = regimes(1000, seed)
@@ -85,6 +86,13 @@ def test_a_curve_on_a_grid_is_no_history(noise):
     x = np.linspace(0, 10, 900)
     grid = np.stack(np.meshgrid(x[::30], x[::30]), axis=-1).reshape(-1, 2)
     assert validation(grid, grid.prod(axis=1) + noise * rng.normal(size=900)) == "shuffled"
+
+
+@seeds(3)
+def test_a_history_whose_errors_forget_quickly_is_no_experiment(seed):
+    rng = np.random.default_rng(seed)
+    X = wandering(rng, (1500, 2), 0.97)
+    assert validation(X, 5 * np.abs(X[:, 0]) + wandering(rng, 1500, 0.3)) == "ordered"
 
 
 def test_sorted_dates_settle_it():

@@ -115,3 +115,31 @@ def test_one_date_splits_a_log_into_past_and_future(emlr, csv_of):
         )
     log().drop(columns="time").to_csv("log.csv", index=False)
     assert "no column of dates" in emlr(*FIT, "--before", "2024-02-01", code=1).stderr
+
+
+def test_every_row_can_be_kept(emlr):
+    table = log()
+    table.loc[[100, 300, 700], "y"] = 9999
+    table.to_csv("log.csv", index=False)
+    assert "Set aside" not in emlr(*FIT, "--keep-all-rows").stderr
+    assert load("m").model_.n_rows.sum() == pytest.approx(len(table))
+
+
+def test_the_error_after_a_step_is_reported_with_the_step(emlr):
+    table = log()
+    table.loc[480:, "y"] += 40
+    table.to_csv("log.csv", index=False)
+    said = emlr(*FIT).stderr
+    assert f"changed at {table.time[480]:%Y-%m-%d}" in said
+    assert "Error on the last 160 rows" in said
+    assert min(errors(said)) > 10
+
+
+def test_the_error_is_not_called_that_of_rows_that_were_set_aside(emlr):
+    table = log()
+    table["y"] = (table.y + 100).mask(table.index >= 680, 0)
+    table.to_csv("log.csv", index=False)
+    said = emlr(*FIT).stderr
+    assert "The meter of y was dead" in said
+    assert "Error on the last" not in said
+    assert "It says nothing of the 120 rows set aside" in said

@@ -6,14 +6,15 @@ import numpy as np
 
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.order import is_sorted
+from emlr_kit.core.quality.marks import Inputs
 from emlr_kit.core.quality.targets import Faults, find_faults
 
 
 def set_aside_faults(data: TrainingSet, in_order: bool) -> tuple[TrainingSet, Faults]:
     """`in_order` is False if the user has said that the order of the rows means nothing."""
     used = data.used
-    y = data.y[used]
-    faults = find_faults(data.rows[used], y, data.positions[used], in_order and not is_sorted(y))
+    inputs, y = Inputs(data.rows[used], len(data.columns.numeric)), data.y[used]
+    faults = find_faults(inputs, y, data.positions[used], in_order and not is_sorted(y))
     flagged = faults.flag(data.y, data.positions) & (data.weight > 0)
     if not flagged.any():
         return data, faults

@@ -27,6 +27,7 @@ _DIGITS = 9  # of a value from 0 to 1: the rest is rounding, which has patterns 
 # staircase, and 1 : 1.4 or less on anything that wanders.
 _DESIGNED = 0.58
 _SHARE_OF_INPUTS = 1 / 3
+_WANDERING = 0.9  # the correlation between neighbours of a slow measurement
 _TAIL = 0.01  # values are held within these quantiles, so that a fault code cannot decide
 _MOST_REGRESSORS = 100  # on a wider table the target stands in for the residual
 
@@ -68,6 +69,18 @@ def runs_in_time(rows: Floats, y: Floats | None, errors: Floats | None = None) -
         )
     varies = np.ptp(values[0, :, :-1], axis=0) > 0
     return bool(follows[-1] or follows[:-1].sum() >= max(_SHARE_OF_INPUTS * varies.sum(), 1))
+
+
+def has_wandering_input(rows: Floats) -> bool:
+    """Whether some input moves as a measurement in time does: a little, in most rows.
+
+    The factors of an experiment are held, or jump.
+    """
+    at = np.unique(np.linspace(0, len(rows) - 2, _PLACES).astype(int))
+    values = _held_and_filled(rows[[at, at + 1]].clip(-LARGEST, LARGEST))
+    steps = values[1] - values[0]
+    is_small = (steps**2).mean(axis=0) < 2 * (1 - _WANDERING) * values[0].var(axis=0)
+    return bool((is_small & ((steps != 0).mean(axis=0) > 0.5)).any())
 
 
 def is_sorted(values: Floats) -> bool:

@@ -13,7 +13,7 @@ from emlr_kit.batch.selection.folds import Fold
 from emlr_kit.batch.selection.tuning import Recipe, limits_of
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import LARGEST, Floats
+from emlr_kit.core.arrays import LARGEST, Floats, Ints
 from emlr_kit.core.evaluation import Equations, predict, route
 from emlr_kit.core.intervals import COVERAGES
 
@@ -28,21 +28,29 @@ _ENOUGH_ROWS = 30  # to measure an error on
 _DRIFT_ALLOWANCE = 0.5
 
 
+class HeldOutErrors(NamedTuple):
+    rows: Ints  # positions in the training set
+    errors: Floats
+
+
 class Calibration(NamedTuple):
     noise_scale: float  # turns `Leaves.noise` into a mean absolute error
     error_quantiles: Floats
+    held_out: HeldOutErrors
 
 
 def calibrate(
     sample: Sample, folds: Sequence[Fold], recipe: Recipe, settings: Settings, workers: Workers
 ) -> Calibration:
     if not folds:
-        return Calibration(1.0, np.zeros((2, len(COVERAGES))))
+        untested = HeldOutErrors(np.arange(0), np.zeros(0))
+        return Calibration(1.0, np.zeros((2, len(COVERAGES))), untested)
     errors, noise = np.hstack([_errors(sample, fold, recipe, settings, workers) for fold in folds])
     tested = np.concatenate([fold.held_out.members for fold in folds])
     # Rows with a missing value get wider intervals, so the others' are sized without them.
     sound = ~np.concatenate([np.isnan(fold.held_out.rows).any(axis=1) for fold in folds])
     errors = np.clip(errors, -LARGEST, LARGEST)
+    held_out = HeldOutErrors(sample.source[tested], errors)
     ratios = errors / np.where(noise > 0, np.maximum(noise, np.abs(errors) / LARGEST), np.inf)
     # Rows that rest on a bound, as solar power does at night, would make all the others look quiet.
     resting = np.isin(sample.y[tested], settings.target_bounds or ()) & (np.abs(ratios) < _AT_REST)
@@ -58,7 +66,7 @@ def calibrate(
         # Which way the plant happened to drift says nothing of which way it will.
         quantiles += drift * (quantiles.mean(axis=0) - quantiles)
         quantiles *= 1 + _DRIFT_ALLOWANCE * np.sqrt(drift)
-    return Calibration(scale, quantiles / (scale or 1.0))
+    return Calibration(scale, quantiles / (scale or 1.0), held_out)
 
 
 def _errors(

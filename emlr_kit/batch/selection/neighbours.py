@@ -17,12 +17,7 @@ from emlr_kit.core.evaluation import route
 from emlr_kit.core.tree import Tree
 
 _MOST_LEAVES = 64  # nobody reads a larger tree, so merging would only cost time
-# A cut through one equation gains up to this many noise variances by chance: for each term, and
-# for the choice of its place.
-_CHANCE_A_TERM, _CHANCE_OF_PLACE = 3.0, 10.0
-# Many weak cuts can help once they are shrunk, so pruning may have asked for less. But a cut that
-# gains under this never does: it is what chance gives a line.
-_NEVER_WORTH = 2 * _CHANCE_A_TERM + _CHANCE_OF_PLACE
+_LINE_NUMBERS = 3  # that a cut through the simplest equation adds: its place, a level and a slope
 _COLLINEAR = 1e-10
 _SLIVER = 0.15  # of the rows of the smaller leaf beside it; a wider leaf was pruned on its merits
 
@@ -34,7 +29,10 @@ def merge_neighbours(
     if tree.n_leaves > _MOST_LEAVES:
         return tree
     columns, terms = np.flatnonzero(np.append(active, True)), active.sum() + 1
-    chance = min(_CHANCE_A_TERM * terms + _CHANCE_OF_PLACE, max(penalty, _NEVER_WORTH))
+    # A cut is chance if it gains less than the Bayesian information criterion charges. Many weak
+    # cuts can help once they are shrunk, so pruning may have asked less, down to a line's charge.
+    charge = np.log(len(sample.y))
+    chance = min((terms + 1) * charge, max(penalty, _LINE_NUMBERS * charge))
 
     def error(node: Moments) -> float:
         return _least_squares(node.scatter[0][np.ix_(columns, columns)])[1]

@@ -16,7 +16,7 @@ from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.selection.folds import Fold
 from emlr_kit.batch.selection.pruning import ROUNDING_GAIN
 from emlr_kit.batch.selection.tuning import Recipe
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.evaluation import Equations, predict, route
 from emlr_kit.core.model import no_limits
 
@@ -30,7 +30,7 @@ _TINY = 1e-290  # so that the errors of a constant target have a logarithm
 class Regimes(NamedTuple):
     """The leaves of the best subtree, and what its errors are like."""
 
-    of_rows: Ints  # the regime of each of the sample's rows
+    n_leaves: int
     unexplained: float  # the share of a line's squared error that the regimes leave
     predictable: float  # the share of that which the errors of earlier rows predict
     correlation_time: float  # so many of the errors say as much as one independent error
@@ -38,15 +38,19 @@ class Regimes(NamedTuple):
 
 class _Subtree(NamedTuple):
     criterion: float
-    leaves: Ints
+    n_leaves: int
     errors: Floats  # in the order of the table
     variance: float
     innovation_variance: float
 
 
 def split_penalty(sample: Sample) -> float:
-    """What the criterion charges for a split, in noise variances: a cut and one more equation."""
-    return (sample.n_regressors + 2) * math.log(len(sample.y))
+    """What the criterion charges for a split, in noise variances: a cut and one more equation.
+
+    It has the usual correction for a table with few rows beyond the numbers that would be fitted.
+    """
+    n, numbers = len(sample.y), sample.n_regressors + 2
+    return numbers * math.log(n) * n / max(n - 2 * numbers, 1)
 
 
 def find_regimes(sample: Sample, whole: Fold) -> Regimes:
@@ -68,10 +72,10 @@ def find_regimes(sample: Sample, whole: Fold) -> Regimes:
         covariances[0] += floor
         left = innovation_variance(covariances)
         criterion = n * math.log(left) + penalty * tree.n_leaves
-        subtrees[tree.n_leaves] = _Subtree(criterion, leaves, errors, covariances[0], left)
+        subtrees[tree.n_leaves] = _Subtree(criterion, tree.n_leaves, errors, covariances[0], left)
     best = min(subtrees.values(), key=lambda subtree: subtree.criterion)
     return Regimes(
-        of_rows=best.leaves,
+        n_leaves=best.n_leaves,
         unexplained=best.variance / subtrees[1].variance,
         predictable=1 - best.innovation_variance / best.variance,
         correlation_time=correlation_time(best.errors),

@@ -5,6 +5,7 @@ few, and a size chosen on them would change with every refit. There the Bayesian
 criterion sets the penalty for a split, and held-out stretches of time choose only the shrinkage.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,7 +26,6 @@ from emlr_kit.batch.selection.splitting import (
 from emlr_kit.batch.selection.tuning import Recipe, first_guess, tune, untuned
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Ints
 
 # A history seldom supports more than a few dozen leaves, so a large tree is grown only once a
 # small one has kept over this share of its own.
@@ -36,6 +36,7 @@ _PROBED_ROWS = 2_000  # one fold of fewer is too noisy a guide, and they are qui
 # rows, and of which earlier errors predict under this share.
 _SHORT_MEMORY, _LITTLE_PREDICTED = 10.0, 0.5
 _DECISIVE = 0.1  # They also are if they leave under this share of a line's squared error.
+_SHORT_STRETCH = 5.0  # correlation times, so that its neighbours tell little of a stretch
 
 
 class Selection(NamedTuple):
@@ -46,38 +47,38 @@ class Selection(NamedTuple):
 
 
 def select(sample: Sample, given: UsersSplits, settings: Settings, workers: Workers) -> Selection:
-    """With a `cv` of "auto", the rows follow their neighbours, but have no dates."""
+    """With a `cv` of "auto", the rows follow their neighbours, but may be no history."""
     n = len(sample.y)
     if settings.cv == "custom":
         return _cross_validate(sample, given_splits(sample, given), settings, workers)
     if settings.cv == "shuffled":
         return _select_for_independent_rows(sample, settings, workers)
     history = replace(settings, cv="ordered")
-    strata: Ints = np.zeros(n, dtype=np.int64)
     if not settings.prune or n == 1:
-        return _cross_validate(sample, stretch_splits(sample, strata), history, workers)
+        return _cross_validate(sample, stretch_splits(sample), history, workers)
 
     history = replace(history, usual_leaves=_SMALL_TREE)
     workers.expect(1 + FOLDS)
     whole = _grow_on_all(sample, history, workers)
     regimes = find_regimes(sample, whole)
-    if _leave_independent_errors(regimes):
-        if settings.cv == "auto":  # the order was only that of the inputs, as in an experiment
-            return _select_for_independent_rows(sample, replace(settings, cv="shuffled"), workers)
-        strata = regimes.of_rows
-    elif regimes.unexplained < _DECISIVE:
-        strata = regimes.of_rows
-    # Slow noise alone gives a split's two levels about a correlation time. Shrinkage keeps the rest
-    # of it out of the tree; if the user has fixed that, held-out rows must choose the penalty.
-    penalty = split_penalty(sample) + regimes.correlation_time
+    explain_order = _leave_independent_errors(regimes)
+    if explain_order and settings.cv == "auto":  # as in an experiment, in the order it was run
+        return _select_for_independent_rows(sample, replace(settings, cv="shuffled"), workers)
+    # A fifth of the history could hold the whole of a regime, and no tree would then foresee it.
+    longest = math.inf
+    if explain_order or regimes.unexplained < _DECISIVE:
+        longest = _SHORT_STRETCH * max(regimes.correlation_time, _SHORT_MEMORY)
+    # Slow noise alone gains each of a split's two levels about a correlation time. Shrinkage keeps
+    # the rest of it out; if the user has fixed that, held-out rows must choose the penalty.
+    penalty = split_penalty(sample) + 2 * regimes.correlation_time
     given_penalty = penalty if settings.shrinkage is None else None
-    splits = stretch_splits(sample, strata)
+    splits = stretch_splits(sample, longest)
     return _select_for_history(sample, splits, whole, given_penalty, history, workers)
 
 
 def _leave_independent_errors(regimes: Regimes) -> bool:
     is_brief = regimes.correlation_time < _SHORT_MEMORY and regimes.predictable < _LITTLE_PREDICTED
-    return bool(regimes.of_rows.any() and is_brief)
+    return regimes.n_leaves > 1 and is_brief
 
 
 def _select_for_history(

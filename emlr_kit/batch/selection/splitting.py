@@ -27,18 +27,13 @@ def shuffled_splits(sample: Sample) -> Splits:
     return _holding_out(np.arange(n) % step, count)
 
 
-def stretch_splits(sample: Sample, regimes: Ints) -> Splits:
-    """Cut each regime's rows into stretches of time, and hold out one of each in turn.
-
-    A regime that was visited only once is then tested, and not merely missed.
-    """
-    order = np.lexsort((sample.clock, regimes))
-    weight, regimes = sample.weight[order], regimes[order]
-    totals = np.bincount(regimes, weight)
-    middles = np.cumsum(weight) - weight / 2 - (np.cumsum(totals) - totals)[regimes]
-    folds = np.empty(len(order), dtype=np.int64)
-    folds[order] = np.clip(FOLDS * middles / totals[regimes], 0, FOLDS - 1)
-    return _holding_out(folds, FOLDS)
+def stretch_splits(sample: Sample, longest: float = math.inf) -> Splits:
+    """Cut the history into equal stretches of up to so many rows, and deal them to the folds."""
+    n, order = len(sample.y), np.argsort(sample.clock, kind="stable")
+    count, weight = FOLDS * max(math.ceil(n / FOLDS / longest), 1), sample.weight[order]
+    stretches = np.empty(n, dtype=np.int64)
+    stretches[order] = count * (np.cumsum(weight) - weight / 2) / weight.sum()
+    return _holding_out(np.minimum(stretches, count - 1) % FOLDS, FOLDS)
 
 
 def users_splits(data: TrainingSet, cv: Any) -> UsersSplits:

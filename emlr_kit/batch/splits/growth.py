@@ -19,7 +19,7 @@ from emlr_kit.core.tree import Tree
 _FEWEST_ROWS = 5  # in a leaf; with shrinkage, smaller ones add time and no accuracy
 _REGRESSORS_A_ROW = 16  # on a very wide table a leaf needs a row for each so many columns
 _LEAVES_ON_ANY_TABLE = 8
-_SMALLEST_PART = 8_192  # of the rows, in a leaf: peeling off fewer only makes the tree deeper
+_SMALLEST_PART = 16_384  # of the rows, in a leaf: peeling off fewer only makes the tree deeper
 # The rows from which a node's cut is chosen, and the most in a bucket of a small node, where finer
 # cuts only find noise. Neighbours in time add little to each other, so a history is searched less.
 _SEARCH, _SEARCH_IN_TIME = (8_192, 8), (2_048, 16)

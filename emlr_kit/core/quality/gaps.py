@@ -8,7 +8,7 @@ import numpy as np
 
 from emlr_kit.core.arrays import Flags, Floats, Ints
 
-USUAL = 0.1, 0.9  # the quantiles that bound the usual range
+_USUAL = 0.1, 0.9  # the quantiles that bound the usual range
 _EDGE_VALUES = 20  # distinct ones, whose span measures a gap
 # A gap is wider than so many of those spans, and than so many usual ranges, since a sharp edge
 # has next to no span.
@@ -53,5 +53,5 @@ def _ranges_above(
 
 def _usual_range(ascending: Floats) -> float:
     """Of distinct values, so that neither a pile nor a code among them counts for much."""
-    low, high = (ascending[round(share * (len(ascending) - 1))] for share in USUAL)
+    low, high = (ascending[round(share * (len(ascending) - 1))] for share in _USUAL)
     return float(high - low)

@@ -1,5 +1,7 @@
 """Whether the inputs of some rows mark them as a state of the plant, or go on as usual."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from emlr_kit.core.arrays import Flags, Floats, Ints
@@ -10,7 +12,16 @@ _COMPARED_ROWS = 1_500  # of the group, and of the others
 _UNUSUAL = 0.1  # of a column's range, beyond that range
 
 
-def marked(rows: Floats, group: Flags, purity: float) -> Flags:
+class Inputs(NamedTuple):
+    rows: Floats  # encoded
+    n_numeric: int  # the other features are categories
+
+    @property
+    def numbers(self) -> Floats:
+        return self.rows[:, : self.n_numeric]
+
+
+def marked(inputs: Inputs, group: Flags, purity: float) -> Flags:
     """For each row of a group: whether it is under a short rule whose rows are mostly the group's.
 
     The rules are a classification tree's, and `purity` is the share that counts as mostly.
@@ -22,7 +33,8 @@ def marked(rows: Floats, group: Flags, purity: float) -> Flags:
     inside, others = _thinned(group), _thinned(~group)
     compared = np.union1d(inside, others)
     weight = np.where(group[compared], group.sum() / len(inside), (~group).sum() / len(others))
-    learned, asked = _ranks(rows[compared], rows[group])
+    ranks = _ranks(inputs, group, compared, np.append(compared, np.flatnonzero(group)))
+    learned, asked = np.split(ranks, [len(compared)])
     tree = DecisionTreeClassifier(
         max_depth=_CONDITIONS, min_samples_leaf=_FEWEST_ROWS, random_state=0
     ).fit(learned, group[compared], weight)
@@ -30,24 +42,26 @@ def marked(rows: Floats, group: Flags, purity: float) -> Flags:
     return np.asarray(under & (np.bincount(leaves)[leaves] >= _FEWEST_ROWS))
 
 
-def has_unusual_input(rows: Floats, group: Flags) -> Flags:
-    """For each row of a group: whether some input is well outside its range in the other rows."""
-    low, high = np.fmin.reduce(rows[~group]), np.fmax.reduce(rows[~group])
-    margin, own = _UNUSUAL * (high - low), rows[group]
+def has_unusual_input(inputs: Inputs, group: Flags, ordinary: Flags) -> Flags:
+    """For each row of a group: whether some number is well outside its range in ordinary rows."""
+    usual, own = inputs.numbers[ordinary], inputs.numbers[group]
+    low, high = np.fmin.reduce(usual), np.fmax.reduce(usual)
+    margin = _UNUSUAL * (high - low)
     return np.asarray(((own < low - margin) | (own > high + margin)).any(axis=1))
 
 
-def _ranks(learned: Floats, asked: Floats) -> tuple[Floats, Floats]:
-    """Both sets of rows as ranks among the first, which the tree's float32 can hold."""
-    learned_ranks, asked_ranks = np.zeros(learned.shape), np.zeros(asked.shape)
-    for column, values in enumerate(learned.T):
-        steps = np.diff(values)
+def _ranks(inputs: Inputs, group: Flags, compared: Ints, wanted: Ints) -> Floats:
+    """The `wanted` rows as ranks among the `compared` ones, which the tree's float32 can hold."""
+    ranks = np.zeros((len(wanted), inputs.rows.shape[1]))
+    for feature, values in enumerate(inputs.rows.T):
+        if feature >= inputs.n_numeric:  # in order of the group's share, so that one cut is enough
+            codes = np.nan_to_num(values + 1).astype(np.int64)
+            values = (np.bincount(codes, group) / np.maximum(np.bincount(codes), 1))[codes]
+        steps = np.diff(values[compared])
         # A column that counts the rows would mark any stretch of them.
         if not ((steps > 0).all() or (steps < 0).all()):
-            ascending = np.sort(values)
-            learned_ranks[:, column] = np.searchsorted(ascending, values)
-            asked_ranks[:, column] = np.searchsorted(ascending, asked[:, column])
-    return learned_ranks, asked_ranks
+            ranks[:, feature] = np.searchsorted(np.sort(values[compared]), values[wanted])
+    return ranks
 
 
 def _thinned(flags: Flags) -> Ints:

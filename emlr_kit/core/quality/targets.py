@@ -10,15 +10,16 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from emlr_kit.core.arrays import Flags, Floats, Ints
-from emlr_kit.core.quality.gaps import USUAL, groups_beyond_gaps, values_that_stand_alone
-from emlr_kit.core.quality.marks import has_unusual_input, marked
+from emlr_kit.core.quality.gaps import groups_beyond_gaps, values_that_stand_alone
+from emlr_kit.core.quality.marks import Inputs, has_unusual_input, marked
 
 _FEWEST_ROWS = 3  # that a total sums, or that repeat a code
-_MOST_LEVELS = 50  # that a stage or a category among the inputs is likely to have
 _TOTAL_ROUNDING = 1e-3  # as a report prints a total
 _FEW_SHARE = 0.03  # of the rows are a few, up to the square root of their number
 _LONGEST_BURST = 10  # consecutive rows; a longer run is not isolated, but a stretch
 _NEAR_ZERO, _FLAT = 0.05, 0.005  # of the running level: a dead meter's offset, and its jitter
+_SUDDEN = 4.0  # usual steps from row to row: a meter dies at once, and a plant runs down
+_FOLLOWS = 0.5  # a correlation with an input that a dead meter would not have
 _MOST_DEAD_STRETCHES, _MOST_DEAD_SHARE = 3, 0.25  # more are weekends, or a seasonal shutdown
 # The share of its rows that the inputs must mark. A run of one value needs more than rows that
 # vary, since slow inputs are alike for a while in any case.
@@ -46,17 +47,17 @@ class Faults:
         return flags
 
 
-def find_faults(rows: Floats, y: Floats, positions: Ints, in_order: bool) -> Faults:
-    """Judge the targets of encoded rows. If `in_order`, neighbours may be neighbours in time."""
+def find_faults(inputs: Inputs, y: Floats, positions: Ints, in_order: bool) -> Faults:
+    """Judge some rows' targets. If `in_order`, neighbours may be neighbours in time."""
     apart = groups_beyond_gaps(y, wild=False)
-    wild = _totals(y, apart) | _codes(rows, y, apart, in_order)
+    wild = _totals(y, apart) | _codes(inputs, y, apart, in_order)
     level = _running_level(y[~wild])
-    dead = _dead_stretches(rows, y, ~wild, level) if in_order else []
+    dead = _dead_stretches(inputs, y, ~wild, level) if in_order else []
     sound = ~wild
     for first, last in dead:
         sound[first : last + 1] = False
     if apart:
-        wild[sound] = _isolated_values(rows[sound], y[sound], in_order)
+        wild[sound] = _isolated_values(inputs._replace(rows=inputs.rows[sound]), y[sound], in_order)
 
     readings, faults = y[sound & ~wild], np.unique(y[wild])
     low, high = float(readings.min()), float(readings.max())
@@ -88,7 +89,7 @@ def _totals(y: Floats, apart: list[Flags]) -> Flags:
     return totals
 
 
-def _codes(rows: Floats, y: Floats, apart: list[Flags], in_order: bool) -> Flags:
+def _codes(inputs: Inputs, y: Floats, apart: list[Flags], in_order: bool) -> Flags:
     """Values that repeat exactly, far from any other. A measurement does not do both."""
     codes = np.zeros(len(y), dtype=bool)
     if not apart:
@@ -101,27 +102,27 @@ def _codes(rows: Floats, y: Floats, apart: list[Flags], in_order: bool) -> Flags
         may_rest = abs(value) <= near_zero and not (value < 0 and value.is_integer())
         if coded.sum() < _FEWEST_ROWS or (may_rest and not _is_isolated(coded, in_order)):
             continue
-        # A code that the inputs have too marks nothing. Flags and categories count from zero.
-        is_count = 0 <= value < _MOST_LEVELS and value.is_integer()
-        in_inputs_too = not is_count and (rows[coded] == value).any(axis=1).mean() > 0.5
-        if in_inputs_too or marked(rows, coded, _MARKS_A_STATE).mean() < _MARKS_A_STATE:
+        # A code that the inputs have too marks nothing, unless it is only a flag's value.
+        in_inputs = (inputs.numbers[coded] == value).any(axis=1)
+        in_inputs_too = value not in (0, 1) and in_inputs.mean() > 0.5
+        if in_inputs_too or marked(inputs, coded, _MARKS_A_STATE).mean() < _MARKS_A_STATE:
             codes |= coded
     return codes
 
 
-def _dead_stretches(rows: Floats, y: Floats, sound: Flags, level: float) -> list[tuple[int, int]]:
+def _dead_stretches(inputs: Inputs, y: Floats, sound: Flags, level: float) -> list[tuple[int, int]]:
     """The first and last row of each flat run near zero that the inputs know nothing of."""
     near_zero = sound & (np.abs(y) <= _NEAR_ZERO * level)
     runs = [slice(start, stop) for start, stop in _runs(near_zero) if stop - start > _LONGEST_BURST]
     if not runs or level == 0:
         return []
+    usual_step = np.median(np.abs(np.diff(y[sound & ~near_zero])))
+    if not (runs := [run for run in runs if _least_jump(y, run) > _SUDDEN * usual_step]):
+        return []
     unexplained = near_zero.copy()
-    unexplained[near_zero] = ~marked(rows, near_zero, _MARKS_A_STATE)
-    dead = [
-        run
-        for run in runs
-        if 1 - unexplained[run].mean() < _MARKS_A_STATE and _jitter(y[run]) <= _FLAT * level
-    ]
+    unexplained[near_zero] = ~marked(inputs, near_zero, _MARKS_A_STATE)
+    runs = [run for run in runs if 1 - unexplained[run].mean() < _MARKS_A_STATE]
+    dead = [run for run in runs if _is_flat(inputs.numbers[run], y[run], level)]
     # A plant that is often near zero for no reason in the inputs is simply run that way.
     elsewhere = unexplained.sum() - sum(unexplained[run].sum() for run in dead)
     is_rare = len(dead) <= _MOST_DEAD_STRETCHES and elsewhere <= _few(len(y))
@@ -130,13 +131,16 @@ def _dead_stretches(rows: Floats, y: Floats, sound: Flags, level: float) -> list
     return [(run.start, run.stop - 1) for run in dead]
 
 
-def _isolated_values(rows: Floats, y: Floats, in_order: bool) -> Flags:
+def _isolated_values(inputs: Inputs, y: Floats, in_order: bool) -> Flags:
     """A few values far beyond all the others, in rows whose inputs are as usual."""
     wild = np.zeros(len(y), dtype=bool)
-    for group in groups_beyond_gaps(y, wild=True):
+    groups = groups_beyond_gaps(y, wild=True)
+    ordinary = ~np.any([wild, *groups], axis=0)
+    for group in groups:
         if not _is_isolated(group, in_order):
             continue
-        explained = has_unusual_input(rows, group) | marked(rows, group, _MARKS_A_REGIME)
+        explained = has_unusual_input(inputs, group, ordinary)
+        explained |= marked(inputs, group, _MARKS_A_REGIME)
         if explained.mean() < _MARKS_A_REGIME:
             wild |= group
     return wild
@@ -152,11 +156,22 @@ def _few(n_rows: int) -> float:
 
 
 def _running_level(y: Floats) -> float:
-    return float(np.quantile(np.abs(y), USUAL[1]))
+    return float(np.median(np.abs(y)))
 
 
-def _jitter(y: Floats) -> float:
-    return float(np.abs(y - np.median(y)).mean())
+def _least_jump(y: Floats, run: slice) -> float:
+    """Into a run, or out of it."""
+    edges = [at for at in (run.start, run.stop) if 0 < at < len(y)]
+    return min((abs(float(y[at] - y[at - 1])) for at in edges), default=0.0)
+
+
+def _is_flat(numbers: Floats, y: Floats, level: float) -> bool:
+    """A small unit beside large ones hardly moves either, but what it does follows its inputs."""
+    if np.abs(y - np.median(y)).mean() > _FLAT * level:
+        return False
+    with np.errstate(all="ignore"):  # what never varies has no correlation
+        correlations = [np.corrcoef(values, y)[0, 1] for values in numbers.T]
+    return not (np.abs(correlations) > _FOLLOWS).any()
 
 
 def _runs(flags: Flags) -> list[list[int]]:
