@@ -138,6 +138,8 @@ def _figures(errors: pd.DataFrame, groups: Any) -> pd.DataFrame:
     grouped = pd.DataFrame(terms).groupby(groups, observed=True, dropna=False)
     figures = grouped.mean()
     figures[["rmse", "baseline_rmse"]] **= 0.5
+    # On the rows of the fit the errors cancel, and what is left of their sum is rounding.
+    figures["bias"] = figures.bias.mask(figures.bias.abs() < 10.0**-_DIGITS * figures.mae, 0.0)
     figures.insert(0, "rows", grouped.size())
     return figures
 
