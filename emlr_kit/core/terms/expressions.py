@@ -31,6 +31,21 @@ class Expression:
     def __mul__(self, other: "Operand") -> "Expression":
         return apply("multiply", self, other)
 
+    def __truediv__(self, other: "Operand") -> "Expression":
+        return apply("divide", self, other)
+
+    def __radd__(self, other: float) -> "Expression":
+        return apply("add", other, self)
+
+    def __rsub__(self, other: float) -> "Expression":
+        return apply("subtract", other, self)
+
+    def __rmul__(self, other: float) -> "Expression":
+        return apply("multiply", other, self)
+
+    def __neg__(self) -> "Expression":
+        return 0 - self
+
     def __lt__(self, other: "Operand") -> "Expression":
         return apply("less", self, other)
 
@@ -107,6 +122,63 @@ def finite(value: Expression) -> Expression:
 
 def sqrt(value: Expression) -> Expression:
     return apply("sqrt", value)
+
+
+def floor(value: Expression) -> Expression:
+    return apply("floor", value)
+
+
+def exp(value: Expression) -> Expression:
+    return apply("exp", value)
+
+
+def sin(value: Expression) -> Expression:
+    return apply("sin", value)
+
+
+def minimum(first: Operand, second: Operand) -> Expression:
+    return apply("minimum", first, second)
+
+
+def maximum(first: Operand, second: Operand) -> Expression:
+    return apply("maximum", first, second)
+
+
+def modulo(value: Expression, period: Operand) -> Expression:
+    """What is left of a value after whole periods. It is never negative, as with Python's `%`."""
+    return value - floor(value / period) * period
+
+
+def series(values: Any, name: str) -> Expression:
+    """A list of numbers that belongs to no column, for `entry` and `step_function` to read."""
+    return Expression("series", (), (), name, np.asarray(values, dtype=np.float64))
+
+
+def entry(vector: Expression, position: Expression) -> Expression:
+    """An entry of a `series` or of the memory. The position must be whole, and always valid."""
+    return apply("entry", vector, position)
+
+
+def valid_position(position: Expression, last: Operand) -> Expression:
+    """A whole number, held between zero and `last`. A missing one becomes zero.
+
+    ONNX works out both branches of `where`, so even a position that goes unused must be valid.
+    """
+    return where(present(position), clamp(position, 0, last), 0)
+
+
+def look_up(name: str, values: Any, position: Expression) -> Expression:
+    """`values[position]`, for a whole number. Beyond either end it is the nearest value."""
+    return entry(series(values, name), valid_position(position, len(values) - 1))
+
+
+def step_function(name: str, breaks: Any, values: Any, at: Expression) -> Expression:
+    """`values[k]`, where k of the `breaks` are at most `at`. The breaks are finite, and rise."""
+    if len(values) != len(breaks) + 1:
+        raise ValueError(f"The step function {name} needs one more value than it has breaks.")
+    if not len(breaks):
+        return constant(values[0])
+    return apply("step_function", series(breaks, f"{name}_breaks"), series(values, name), at)
 
 
 def total(terms: Expression, name: str) -> Expression:

@@ -1,8 +1,8 @@
 """Terms as expressions, for whatever works them out without Python.
 
-A formula reads a row's numeric columns and the memory as it was before the row. It gives the
-terms' values and what enters each of their delay lines. A target works all of that out, and only
-then moves the lines on.
+A formula reads a row's numeric columns, its time, and the memory as it was before the row. It gives
+the terms' values and what enters each of their delay lines. A target works all of that out, and
+only then moves the lines on.
 """
 
 from collections import Counter
@@ -13,11 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emlr_kit.core.arrays import Ints
-from emlr_kit.core.terms.expressions import Expression, constant, given, select
+from emlr_kit.core.terms.expressions import (
+    Expression,
+    constant,
+    entry,
+    given,
+    select,
+    series,
+    valid_position,
+)
 from emlr_kit.core.terms.protocol import Term
 from emlr_kit.core.terms.stepping import memory_starts
 
 MEMORY = given("memory")
+TIME = given("seconds")  # since 1970, as `Term.step` has them: finite, or missing
 
 
 class Push(NamedTuple):
@@ -40,6 +49,9 @@ class Symbols:
 
     Names appear in C, SQL and the workbook, after the kind's. Within a formula they must differ.
     The step for its result is named "value", and those for its pushes begin with "line".
+
+    An expression of `TIME` alone has one value for the row. If several formulas hold the same
+    object, such as a step for the local time, a target works it out once for all of them.
     """
 
     def __init__(
@@ -61,13 +73,29 @@ class Symbols:
         positions = self._line_starts[:, line] + back
         return select(MEMORY, positions, f"{self._prefix}_{name}", self._names)
 
+    def recall_at(self, name: str, line: int, back: Expression) -> Expression:
+        """As `recall`, for a whole number that the row decides. It is held within the line."""
+        start = self.constant(f"{name}_start", self._line_starts[:, line])
+        last = self.constant(f"{name}_last", [term.lines[line] - 1 for term in self._terms])
+        return entry(MEMORY, start + valid_position(self.step(f"{name}_back", back), last))
+
+    def look_up(self, name: str, tables: Sequence[Any], position: Expression) -> Expression:
+        """An entry of each term's own table, at a whole number that is held within the table."""
+        lengths = np.array([len(table) for table in tables])
+        start = self.constant(f"{name}_start", np.cumsum(lengths) - lengths)
+        last = self.constant(f"{name}_last", lengths - 1)
+        position = valid_position(self.step(f"{name}_position", position), last)
+        return entry(series(np.concatenate(tables), f"{self._prefix}_{name}"), start + position)
+
     def constant(self, name: str, values: Any) -> Expression:
         """One number for each term."""
         return constant(values, f"{self._prefix}_{name}", self._names)
 
     def step(self, name: str, value: Expression) -> Expression:
         """A number that is to be worked out once, however often it is used."""
-        return value if value.operation == "step" else value.called(f"{self._prefix}_{name}")
+        if value.operation == "step" and value.columns:
+            return value
+        return Expression("step", (value,), self._names, f"{self._prefix}_{name}")
 
 
 class LineUpdate(NamedTuple):
