@@ -9,11 +9,13 @@ from sklearn.datasets import make_friedman1
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
 from tests.plants import messy, regimes, replay
+from tests.seeds import seeds
 
 NOISE = 0.4  # the mean absolute error of a perfect model of `regimes`
 either = pytest.mark.parametrize("forgetting", ["auto", 0.99])
 
 
+@seeds(2)
 def test_a_steady_stream_loses_next_to_nothing(regime_model, seed):
     X, y = regimes(5000, seed)
     assert (
@@ -33,6 +35,7 @@ def test_units_change_nothing():
     np.testing.assert_allclose(*errors, atol=1e-7)
 
 
+@seeds(2)
 @either
 @pytest.mark.parametrize("at", [0, 500])
 @pytest.mark.parametrize(
@@ -55,6 +58,7 @@ def test_one_wild_value_does_no_lasting_harm(regime_model, forgetting, at, colum
     assert replay(OnlineEMLR(regime_model, forgetting), X, y)[at + 1 :].mean() < 1.1 * clean
 
 
+@seeds(2)
 @pytest.mark.parametrize("column", ["yield", "air"])
 @pytest.mark.parametrize("rows", [3, 100])
 def test_a_fault_code_that_lasts_is_recovered_from(regime_model, column, rows, seed):
@@ -65,6 +69,7 @@ def test_a_fault_code_that_lasts_is_recovered_from(regime_model, column, rows, s
     assert errors[1100:1600].mean() < 1.3 * NOISE
 
 
+@seeds(2)
 @pytest.mark.parametrize("delay", [1, 24])
 @pytest.mark.parametrize("before", [0, 20_000])
 @pytest.mark.parametrize("step", [25, -25, 5000])
@@ -75,6 +80,7 @@ def test_a_real_step_is_followed(regime_model, step, before, delay, seed):
     assert replay(online, X, y + step, delay)[200:].mean() < (1.3 if abs(step) < 100 else 2) * NOISE
 
 
+@seeds(2)
 def test_an_input_that_leaves_the_training_range_is_followed(seed):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame({"x": rng.uniform(0, 1, 2000), "z": 5.0})
@@ -85,6 +91,7 @@ def test_an_input_that_leaves_the_training_range_is_followed(seed):
     assert np.median(replay(online, X[1000:], y[1000:])[300:]) < 0.095
 
 
+@seeds(2)
 @either
 @pytest.mark.parametrize("stuck", ["identical", "zero", "inputs only"])
 def test_a_stuck_sensor(regime_model, forgetting, stuck, seed):
@@ -99,6 +106,7 @@ def test_a_stuck_sensor(regime_model, forgetting, stuck, seed):
     assert errors[recovery:].mean() < 1.15 * NOISE
 
 
+@seeds(2)
 def test_a_deep_tree_adapts_quickly(seed):
     X, y = make_friedman1(11_000, 6, noise=0.3, random_state=seed)
     X = pd.DataFrame(X).add_prefix("x")
@@ -114,6 +122,7 @@ def wandering(n, seed):
     return X, y + 8 * level
 
 
+@seeds(2)
 def test_late_labels_are_not_mistaken_for_prompt_ones(regime_model, seed):
     X, y = wandering(6000, seed)
     frozen = (y - regime_model.predict(X)).abs().mean()
@@ -122,6 +131,7 @@ def test_late_labels_are_not_mistaken_for_prompt_ones(regime_model, seed):
     assert replay(OnlineEMLR(regime_model), X, y, delay=40).mean() < 1.12 * frozen
 
 
+@seeds(2)
 def test_a_long_term_snapshot_leaves_out_the_latest_labels(regime_model, seed):
     X, y = wandering(6000, seed)
     y[-10:] += 8
@@ -134,6 +144,7 @@ def test_a_long_term_snapshot_leaves_out_the_latest_labels(regime_model, seed):
     assert lasting < now / 2
 
 
+@seeds(2)
 def test_labels_out_of_order_or_never(regime_model, seed):
     X, y = regimes(8000, seed)
     y += np.arange(8000) / 500
@@ -151,6 +162,7 @@ def test_labels_out_of_order_or_never(regime_model, seed):
     assert 0.87 <= np.mean(covered) <= 0.93
 
 
+@seeds(2)
 @pytest.mark.parametrize("delay", [1, 24])
 @pytest.mark.parametrize("noise", [0.01, 100])
 def test_intervals_cover_as_the_noise_changes(noise, delay, seed):
@@ -209,6 +221,7 @@ def test_degenerate_models_learn(odd_table, forgetting):
     assert online.health().rows_seen == 2000
 
 
+@seeds(2)
 def test_a_noiseless_model_still_adapts(seed):
     X, _ = regimes()
     online = OnlineEMLR(EMLRRegressor().fit(X, 2 * X.air))

@@ -8,6 +8,7 @@ import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
 from tests.plants import messy, replay
+from tests.seeds import seeds
 from tests.stream.plants import NOISE, altered, running
 
 either = pytest.mark.parametrize("forgetting", ["auto", 0.99])
@@ -39,6 +40,7 @@ def test_codes_beside_a_target_of_any_size(level, code):
     assert np.abs(predicted - y[1000:]).mean() < 1.3 * NOISE
 
 
+@seeds(2)
 @pytest.mark.parametrize("inputs", ["zero", "idle", "as usual"])
 def test_a_stop_is_followed_and_so_is_the_restart(running_model, inputs, seed):
     X, y = running(3600, seed)
@@ -57,6 +59,7 @@ def test_a_stop_is_followed_and_so_is_the_restart(running_model, inputs, seed):
     assert online.health().wild_labels <= 1
 
 
+@seeds(2)
 def test_a_meter_at_rest_need_not_read_exactly_zero(running_model, seed):
     X, y = running(2100, seed)
     X[500:2000], y[500:2000] = 0.0, np.random.default_rng(seed).normal(0, 0.01, 1500)
@@ -66,6 +69,7 @@ def test_a_meter_at_rest_need_not_read_exactly_zero(running_model, seed):
     assert replay(online, X[2000:], y[2000:]).mean() < 1.4 * NOISE
 
 
+@seeds(2)
 @pytest.mark.parametrize("rows", [30, 1000])
 @pytest.mark.parametrize("fault", [-2, 9999, "stuck label"])
 def test_a_run_of_faults_stays_out_of_the_lasting_equations(running_model, seed, fault, rows):
@@ -91,6 +95,7 @@ def test_a_target_of_any_size_is_streamed(scale):
     assert np.isfinite(online.replay(X[500:], scale * y[500:])[:4]).all()
 
 
+@seeds(2)
 def test_a_warm_up_infers_a_bound_for_its_tree(seed):
     sun = np.maximum(np.sin(np.arange(800) / 8), 0)
     power = sun * (1 + 0.05 * np.random.default_rng(seed).normal(size=len(sun)))
@@ -116,12 +121,14 @@ def test_a_stop_passes_a_bound_that_was_only_inferred():
     assert online.replay(0 * X[2000:], 0 * y[2000:]).prediction[10:].max() == 0
 
 
+@seeds(2)
 def test_zeros_in_one_regime_are_learned(running_model, seed):
     X, y = running(3000, seed)
     y[X.load > 0.7] = 0.0
     assert np.median(replay(OnlineEMLR(running_model), X, y)[2000:]) < 2 * NOISE
 
 
+@seeds(2)
 @pytest.mark.parametrize("noise", [0, 0.1])
 def test_a_set_point_that_moves_is_followed(noise, seed):
     X, rng = running(2500, seed)[0], np.random.default_rng(seed)
@@ -130,6 +137,7 @@ def test_a_set_point_that_moves_is_followed(noise, seed):
     assert errors.reshape(4, 500)[:, 200:].mean(axis=1).max() < 0.3
 
 
+@seeds(2)
 def test_a_far_step_in_whole_numbers_is_followed(running_model, seed):
     X, y = running(400, seed)
     assert replay(OnlineEMLR(running_model), X, (y + 5000).round())[200:].mean() < 3 * NOISE

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
+from tests.seeds import seeds
 from tests.stream.plants import running
 
 
@@ -96,6 +97,7 @@ class Reference:
         self.equation = np.linalg.lstsq(self.rows[:, :-1], self.rows[:, -1])[0]
 
 
+@seeds(2)
 def test_every_rule(seed):
     X, y = running(2500, seed)
     X, y = X.assign(load=X.load / 3), 40 + 8 * X.air + y % 1

@@ -1,6 +1,7 @@
 """The ledger against its plain reference, over random sequences of calls; what-ifs; and keys."""
 
 import datetime
+import json
 import pickle
 from dataclasses import replace
 
@@ -11,11 +12,12 @@ import pytest
 from river import conf
 from scipy.signal import lfilter
 
-from emlr_kit import EMLRRegressor, OnlineEMLR
+from emlr_kit import EMLRRegressor, OnlineEMLR, load
 from emlr_kit.core.terms.lags import Lag
 from emlr_kit.stream.keys import key_number
 from emlr_kit.stream.ledger import entries
 from tests.seeds import seeds
+from tests.stream import write_version_2_ledgers as version_2
 from tests.stream.ledger_reference import KeyedLedger, UnkeyedLedger
 from tests.stream.plants import running, smooth, with_lag
 from tests.toy_terms import Product
@@ -256,3 +258,15 @@ def test_a_term_with_no_memory_is_derived_for_a_label_that_finds_no_row():
     online.learn_one({"time": 0, "flow": 0.5, "temp": 1.5}, 0.75)
     assert (online.latest[0][2], online.latest[1]) == (0.75, "learned")
     assert online.health().unplaced_labels == 1
+
+
+@pytest.mark.parametrize("kind", version_2.KINDS)
+def test_rows_that_waited_in_version_2_get_their_labels(kind):
+    expected = json.loads((version_2.SAMPLES / "version_2_ledgers.json").read_text())[kind]
+    online = pickle.loads(pickle.dumps(load(version_2.path_of(kind))))
+    terms = version_2.run(online, version_2.SAVED_AT, version_2.END)
+    np.testing.assert_allclose(terms, expected, atol=1e-12)
+    saved = online.to_document()["stream"]["ledger"]
+    assert saved["rows"] == version_2.END - version_2.HISTORY
+    assert saved["waiting"].sum() == version_2.DELAY
+    assert online.health().unplaced_labels == 0

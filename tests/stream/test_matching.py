@@ -9,6 +9,7 @@ from river import compat, conf, ensemble, preprocessing
 from emlr_kit import EMLRRegressor, OnlineEMLR
 from emlr_kit.stream.ledger.entries import MOST_ENTRIES
 from tests.plants import regimes, replay
+from tests.seeds import seeds
 from tests.stream.plants import run_late, running, slow_plant
 
 DELAY = 24
@@ -25,6 +26,7 @@ def plant(request, running_model, slow_model, seed):
     return running_model, *running(1500, seed, correlation=0.9)
 
 
+@seeds(2)
 @pytest.mark.parametrize("every", [1, 5])
 @pytest.mark.parametrize("trouble", ["asked again", "values differ", "single what-ifs"])
 def test_late_labels_find_their_forecasts(plant, trouble, every):
@@ -52,6 +54,7 @@ def test_late_labels_find_their_forecasts(plant, trouble, every):
     assert trouble == "single what-ifs" or rows_counted(online) == len(X)
 
 
+@seeds(2)
 def test_a_row_that_is_asked_again_with_corrected_values(plant):
     model, X, y = plant
     plain, online = run_late(OnlineEMLR(model), X, y, DELAY)[0], OnlineEMLR(model)
@@ -65,6 +68,7 @@ def test_a_row_that_is_asked_again_with_corrected_values(plant):
     assert covered[300:].mean() > 0.85
 
 
+@seeds(2)
 @pytest.mark.parametrize("every", [1, 10])
 def test_prompt_labels_stay_prompt_among_rows_that_get_none(plant, every):
     model, X, y = plant
@@ -90,6 +94,7 @@ def test_what_if_tables_change_nothing(running_model):
     assert online.health().unplaced_labels == 0
 
 
+@seeds(2)
 def test_a_weather_forecast_differs_from_the_measurement(plant):
     model, X, y = plant
     rng = np.random.default_rng(0)
@@ -110,6 +115,7 @@ def test_a_weather_forecast_differs_from_the_measurement(plant):
     assert plain.health().unplaced_labels < 0.02 * len(X)
 
 
+@seeds(2)
 def test_a_day_of_forecasts_and_then_its_measurements(slow_model, seed):
     X, y = slow_plant(2400, seed)
     forecast = X + 0.1 * np.random.default_rng(seed).normal(size=X.shape)
@@ -137,6 +143,7 @@ def test_river_wrappers_that_predict_again(slow_model, wrap):
     assert np.array_equal(inside.snapshot(False).predict(X), plain.snapshot(False).predict(X))
 
 
+@seeds(2)
 def test_labels_for_rows_from_before_the_start_do_not_shift_the_rest(slow_model, seed):
     X, y = slow_plant(1000, seed)
     online, rows = OnlineEMLR(slow_model), X.to_dict("records")
@@ -146,6 +153,7 @@ def test_labels_for_rows_from_before_the_start_do_not_shift_the_rest(slow_model,
     assert online.to_document()["stream"]["ledger"]["delay"] == DELAY
 
 
+@seeds(2)
 def test_a_label_with_no_forecast_is_counted_and_not_taken_as_prompt(running_model, seed):
     (X, y), (other, labels) = running(600, seed, 0.9), running(600, seed + 100, 0.9)
     rows, strays, errors = X.to_dict("records"), other.to_dict("records"), {"time": [], None: []}
@@ -177,6 +185,7 @@ def test_labels_ten_thousand_rows_late_are_placed(running_model):
     assert online.health().unplaced_labels == 0
 
 
+@seeds(2)
 @pytest.mark.parametrize("delay", [1, DELAY])
 def test_inputs_with_few_values(slow_model, delay, seed):
     X, y = slow_plant(1500, seed)
@@ -228,6 +237,7 @@ def test_a_key_is_never_a_feature(running_model):
         OnlineEMLR(running_model, key="Step").learn_one(X.iloc[0].to_dict() | {"step": 1}, 40.0)
 
 
+@seeds(2)
 def test_a_running_scaler_on_a_day_number(seed):
     days = np.arange(3000)
     y = 0.5 * days + np.random.default_rng(seed).normal(size=3000)

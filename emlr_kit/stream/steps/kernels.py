@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from types import MethodType
 from typing import Any
 
 import numba
@@ -15,7 +16,7 @@ _COMPILED: dict[tuple[Any, object], Any] = {}
 
 
 class Kernels:
-    """Each is a lambda: River would follow a partial into numba, and count it as model memory."""
+    """Each is bound as a method: River would follow a partial, and count numba as model memory."""
 
     def __init__(self, state: State) -> None:
         self.state = state
@@ -24,15 +25,11 @@ class Kernels:
 
     @cached_property
     def predict_row(self) -> Callable[[int, int], float]:
-        step = self._compiled(predicting.predict_row, 0, 0)
-        state = self._buffer.address
-        return lambda key, asked: step(state, key, asked)
+        return MethodType(self._compiled(predicting.predict_row, 0, 0), self._buffer.address)
 
     @cached_property
     def learn_row(self) -> Callable[[int, float, float], int]:
-        step = self._compiled(learning.learn_row, 0, 0.0, 0.0)
-        state = self._buffer.address
-        return lambda key, y, weight: step(state, key, y, weight)
+        return MethodType(self._compiled(learning.learn_row, 0, 0.0, 0.0), self._buffer.address)
 
     def peek_row(self, key: int) -> tuple[int, bool]:
         return self._compiled(predicting.peek_row, 0)(self._buffer.address, key)  # type: ignore[no-any-return]
