@@ -27,7 +27,8 @@ def demo(save: Path | None) -> None:
     show(model.summary(digits=3))
 
     show(f"\n2. Stream {_STREAM:,} more hours, predicting each before its label is learned\n")
-    online, updated = OnlineEMLR(model), []
+    online = OnlineEMLR(model)
+    updated = []
     for row, label in zip(X[_HISTORY:].to_dict("records"), y[_HISTORY:], strict=True):
         updated.append(abs(online.predict_one(row) - label))
         online.learn_one(row, label)

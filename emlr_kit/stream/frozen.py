@@ -27,7 +27,7 @@ class Frozen(NamedTuple):
     in_equations: Floats  # (d,): one or zero
     missing_error: Floats  # (features,)
     codes: Floats  # the `code_table` of the numeric columns, and in its last row the target
-    n_inputs: int  # the numeric features that are columns; lagged terms follow them
+    n_inputs: int  # the numeric features that are columns; derived terms follow them
     guarded: bool
 
 
@@ -89,7 +89,7 @@ def without_code(frozen: Frozen, label: float) -> float:
 
 @inline
 def clean(frozen: Frozen, row: Floats) -> None:
-    """Make codes missing, and lagged terms too, until the ledger says what they are."""
+    """Make codes missing, and the derived terms too, until they are derived or recalled."""
     if frozen.codes.shape[1]:
         for j in range(frozen.n_inputs):
             row[j] = unless_code(frozen.codes, j, row[j])
@@ -115,26 +115,30 @@ def widening(frozen: Frozen, limits: Floats, row: Floats, leaf: int) -> tuple[fl
     variance = stretch = 0.0
     for j, value in enumerate(row):
         if j < len(frozen.mean):
-            slope, centre = frozen.equations[leaf, j + 1], frozen.centre[leaf, j]
+            slope = frozen.equations[leaf, j + 1]
+            centre = frozen.centre[leaf, j]
             more, further = input_widening(
                 value, slope, centre, limits[0, j], limits[1, j], frozen.missing_error[j]
             )
-            variance, stretch = variance + more, stretch + further
+            variance += more
+            stretch += further
         elif value != value:
             variance += frozen.missing_error[j] ** 2
     return variance, stretch
 
 
 @inline
-def measure(frozen: Frozen, limits: Floats, row: Floats, leaf: int, terms: Floats) -> bool:
-    """Write the terms that equations multiply: [1, x - the leaf's centre].
+def measure(frozen: Frozen, limits: Floats, row: Floats, leaf: int, regressors: Floats) -> bool:
+    """Write what equations multiply: [1, x - the leaf's centre].
 
     Inputs are held within `limits`, shape (2, d). Returns whether none was missing or held.
     """
     sound = True
     for j in range(len(frozen.mean)):
-        value, centre, used = row[j], frozen.centre[leaf, j], frozen.in_equations[j]
-        terms[j + 1] = used * offset(value, centre, limits[0, j], limits[1, j])
+        value = row[j]
+        centre = frozen.centre[leaf, j]
+        used = frozen.in_equations[j]
+        regressors[j + 1] = used * offset(value, centre, limits[0, j], limits[1, j])
         sound &= (limits[0, j] <= value) & (value <= limits[1, j])
     for j in range(len(frozen.mean), len(row)):
         sound &= row[j] == row[j]

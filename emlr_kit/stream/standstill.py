@@ -19,15 +19,15 @@ from emlr_kit.stream.ledger.sketch import Sketcher, distance
 _NIL = 0.25  # of the batch error: a meter at rest reads zero to within this
 _UNEXPECTED = 10.0  # usual residuals: a nearer zero is one that the equations can learn
 _ZEROS = 2  # in a row make a stop; one may be a lost reading
-_RATE = 0.05  # the picture of a stop's rows looks back some 20 labels
-_LIKE = 9.0  # times their mean square distance: three standard deviations
+_RATE = 0.05  # the mean of a stop's rows looks back some 20 labels
+_LIKE = 9.0  # a row is like a stop's within this many times their scatter: three deviations
 
 _SCALARS = np.dtype(
     [
         ("repeats", "i8"),  # labels in a row with the inputs of the one before
         ("label_repeats", "i8"),  # and with its value
         ("last_label", "f8"),
-        ("zeros", "i8"),  # labels in a row, of which the first was unexpected
+        ("zeros", "i8"),  # labels in a row at or near zero, of which the first was unexpected
         ("began", "i8"),  # the stream's clock at the first
         ("until", "i8"),  # with no further label, the stop is taken to last until this row
         ("reading", "f8"),  # the mean of its recent labels
@@ -59,14 +59,13 @@ class Standstill(NamedTuple):
 
 
 def start(model: Model, watching: bool) -> Standstill:
-    last, centre = np.zeros(sketch.SIZE), np.zeros(sketch.SIZE)
     return Standstill(
-        np.zeros(1, _SCALARS),
-        last,
-        centre,
-        watching,
-        bool(model.target_spread > 0),
-        _NIL * noise_of(model).overall,
+        scalars=np.zeros(1, _SCALARS),
+        last=np.zeros(sketch.SIZE),
+        centre=np.zeros(sketch.SIZE),
+        watching=watching,
+        target_varied=bool(model.target_spread > 0),
+        nil=_NIL * noise_of(model).overall,
     )
 
 
@@ -91,7 +90,8 @@ def count_repeats(standstill: Standstill, sketcher: Sketcher, y: float) -> int:
     """As in `Label`. A plant may well rest at zero, so that is no stuck label."""
     own = standstill.scalars[0]
     stuck = standstill.watching and standstill.target_varied and y == own.last_label and y != 0
-    own.label_repeats, own.last_label = own.label_repeats + 1 if stuck else 0, y
+    own.label_repeats = own.label_repeats + 1 if stuck else 0
+    own.last_label = y
     same = standstill.watching and distance(sketcher, standstill.last) == 0
     own.repeats = own.repeats + 1 if same else 0
     for k in range(sketch.SIZE):
@@ -116,7 +116,8 @@ def note_zero(
     if not standstill.watching or (own.zeros == 0 and surprise < _UNEXPECTED):
         return False
     if own.zeros == 0:
-        own.began, own.scatter = clock, 0.0
+        own.began = clock
+        own.scatter = 0.0
     else:
         apart = distance(sketcher, standstill.centre)
         own.scatter += max(_RATE, 1 / own.zeros) * (apart - own.scatter)

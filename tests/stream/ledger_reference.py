@@ -209,7 +209,7 @@ class UnkeyedLedger(KeyedLedger):
             expected = self.last_labelled + 1 if together else end - 1 - self.delay
             nearest = min(equal, key=lambda n: (n >= end, abs(n - expected), n))
             return self.first_forecast(readings, nearest) if usable else nearest
-        number = self.alike(readings) if usable and self.newest_labelled < end - 1 else None
+        number = self.alike(readings) if usable and end - 1 in self.waiting() else None
         if number is None:
             number = self.claim(readings)
         if number is None and (self.style == "unknown" or self.only_learning(end)):

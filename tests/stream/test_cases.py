@@ -108,11 +108,11 @@ def test_a_stuck_sensor(regime_model, forgetting, stuck, seed):
 
 @seeds(2)
 def test_a_deep_tree_adapts_quickly(seed):
-    X, y = make_friedman1(11_000, 6, noise=0.3, random_state=seed)
+    X, y = make_friedman1(15_000, 6, noise=0.3, random_state=seed)
     X = pd.DataFrame(X).add_prefix("x")
-    model = EMLRRegressor().fit(X[:10_000], y[:10_000])
+    model = EMLRRegressor().fit(X[:14_000], y[:14_000])
     assert model.n_leaves_ > 60
-    errors = replay(OnlineEMLR(model), X[10_000:], (y + 5 + 10 * X.x3)[10_000:])
+    errors = replay(OnlineEMLR(model), X[14_000:], (y + 5 + 10 * X.x3)[14_000:])
     assert errors[200:].mean() < 0.55  # the frozen model is off by 10
 
 

@@ -57,7 +57,8 @@ class Schedule:
     def save(self) -> None:
         start = time.monotonic()
         self.write()
-        self._last, self.unsaved = time.monotonic(), 0
+        self._last = time.monotonic()
+        self.unsaved = 0
         self._took = self._last - start
 
 
@@ -74,7 +75,8 @@ def resume_or_start(
     if not online.is_frozen:
         raise ValueError(f"{model} is still warming up, and has no tree yet.")
     if checkpoint is not None and checkpoint.exists():
-        origin, online = _origin(online), load(checkpoint)
+        origin = _origin(online)
+        online = load(checkpoint)
         if not isinstance(online, OnlineEMLR) or _origin(online) != origin:
             raise ValueError(
                 f"{checkpoint} is no checkpoint of {model}. Choose another name, or remove it."

@@ -23,8 +23,11 @@ class Position:
     """The rows of a file that have been taken so far, as digests of their cells."""
 
     def __init__(self, names: list[str]) -> None:
-        self.rows, self._names, self._first = 0, names, ""
-        self._digest, self._tail = hashlib.sha256(), deque[str](maxlen=_TAIL)
+        self.rows = 0
+        self._names = names
+        self._first = ""
+        self._digest = hashlib.sha256()
+        self._tail = deque[str](maxlen=_TAIL)
         self._readings = deque[str](maxlen=_TAIL)
 
     def advance(self, rows: Rows) -> None:
@@ -86,7 +89,10 @@ class Position:
 
     def _find_tail(self, tail: list[str], texts: Iterator[str]) -> int:
         """How many rows at the top of a log are the last that were learned."""
-        recent, known, ends, shared = deque[str](maxlen=len(tail)), set(tail), [], set()
+        recent = deque[str](maxlen=len(tail))
+        known = set(tail)
+        ends = []
+        shared = set()
         for end, mark in enumerate(map(_mark, texts), 1):
             recent.append(mark)
             if mark in known:

@@ -132,17 +132,20 @@ class Service:
         self, log: Iterator[Rows], schedules: list[Schedule], every: int | None, stops: list[int]
     ) -> None:
         self.output.write()
-        step, unsaved = max(_STEP_WORK // len(self.needs.columns.features) ** 2, 1), 0
+        step = max(_STEP_WORK // len(self.needs.columns.features) ** 2, 1)
+        unsaved = 0
         with progress(shown=not sys.stdout.isatty()) as advance:
             for rows in log:
                 self._complain(rows)
-                size, done = len(rows.values), 0
+                size = len(rows.values)
+                done = 0
                 while True:
                     taken = min(size - done, step, every - unsaved if every else step)
                     if taken:
                         self._take(rows if taken == size else rows.take(done + np.arange(taken)))
                         advance(taken)
-                    done, unsaved = done + taken, (unsaved + taken) % (every or 1)
+                    done += taken
+                    unsaved = (unsaved + taken) % (every or 1)
                     if stops:
                         return
                     for schedule in schedules:
@@ -162,13 +165,13 @@ class Service:
         say(str(self.online.health()))
 
     def _take(self, rows: Rows) -> None:
-        taken, online, key = rows, self.online, self.online.key
+        taken = rows
+        online = self.online
+        key = self.online.key
         if self.reader.source.keyed and key is None:
             rows = self._with_inputs(rows)
-        X, y = (
-            rows.values[list(self.needs.columns.required)],
-            rows.values[self.needs.target].to_numpy(),
-        )
+        X = rows.values[list(self.needs.columns.required)]
+        y = rows.values[self.needs.target].to_numpy()
         if key is not None:
             X = X.assign(**{key: trimmed(*kept(rows.block, [key])).to_pandas()})
         if not rows.block.whole:
@@ -194,7 +197,8 @@ class Service:
 
     def _with_inputs(self, rows: Rows) -> Rows:
         """The JSON objects that have any input. A key that stays absent gets a warning."""
-        columns, names = self.needs.columns, rows.block.cells.column_names
+        columns = self.needs.columns
+        names = rows.block.cells.column_names
         for name in columns.required:
             before = self._absences.get(name, 0)
             self._absences[name] = min(before, 0) if name in names else before + len(rows.values)

@@ -19,7 +19,8 @@ Record = tuple[int, dict[str, Any]]  # a line, and its cells
 
 def last_line(saved: dict[str, Any], data: str, source: Source, reading: ReadOptions) -> int:
     """The line of the last record that was learned, or 0 if this is another file."""
-    digest, line = "", 0
+    digest = ""
+    line = 0
     records = (
         _text_records(data, source, reading)
         if source.delimiter or source.keyed
@@ -27,10 +28,8 @@ def last_line(saved: dict[str, Any], data: str, source: Source, reading: ReadOpt
     )
     for line, cells in islice(records, saved["records"]):  # noqa: B007
         texts = {name: "" if cell is None else label_of(cell) for name, cell in cells.items()}
-        digest, is_first = (
-            hashlib.blake2b(ascii((digest, texts)).encode(), digest_size=16).hexdigest(),
-            not digest,
-        )
+        is_first = not digest
+        digest = hashlib.blake2b(ascii((digest, texts)).encode(), digest_size=16).hexdigest()
         if is_first and digest != saved.get("first"):
             return 0
     if digest not in ("", saved.get("digest")):

@@ -107,7 +107,8 @@ class Misses(NamedTuple):
 
 
 def start(model: Model) -> Monitor:
-    scalars, leaves = np.zeros(1, _SCALARS), np.zeros(model.n_leaves, _LEAF)
+    scalars = np.zeros(1, _SCALARS)
+    leaves = np.zeros(model.n_leaves, _LEAF)
     scalars["lasting_error"] = scalars["usual_gap"] = leaves["lasting_error"] = 1.0
     ends = np.zeros(BLOCKS, dtype=np.int64)
     return Monitor(scalars, leaves, np.zeros(BLOCKS), ends, noise_of(model).leaves)
@@ -116,7 +117,8 @@ def start(model: Model) -> Monitor:
 @inline
 def count_row(monitor: Monitor, leaf: int) -> None:
     """A new row, with or without a label."""
-    own, visited = monitor.scalars[0], monitor.leaves[leaf]
+    own = monitor.scalars[0]
+    visited = monitor.leaves[leaf]
     visited.traffic = 1 + visited.traffic * math.exp((visited.last_visit - own.rows) / TRAFFIC_ROWS)
     visited.last_visit = own.rows
     own.rows += 1
@@ -124,20 +126,26 @@ def count_row(monitor: Monitor, leaf: int) -> None:
 
 @inline
 def observe(monitor: Monitor, leaf: int, misses: Misses, clock: int) -> None:
-    own, visited, noise = monitor.scalars[0], monitor.leaves[leaf], monitor.noise[leaf]
+    own = monitor.scalars[0]
+    visited = monitor.leaves[leaf]
+    noise = monitor.noise[leaf]
     gap = clock - own.rows_at_label
     if gap > 0:  # labels that come in a burst leave the gap between bursts
         own.usual_gap += max(_GAP_RATE, 1 / (own.judged + 1)) * (gap - own.usual_gap)
-    own.judged, own.rows_at_label, own.faults_in_a_row = own.judged + 1, clock, 0
+    own.judged += 1
+    own.rows_at_label = clock
+    own.faults_in_a_row = 0
     visited.seen += 1
 
     capped = min(misses.forecast, _MOST_IN_LEAF * max(visited.recent_error, noise))
     visited.recent_error += max(_LEAF_RATE, 1 / visited.seen) * (capped - visited.recent_error)
-    rate, batch = max(_RECENT_RATE, 1 / own.judged), min(misses.batch / noise, _MOST)
+    rate = max(_RECENT_RATE, 1 / own.judged)
+    batch = min(misses.batch / noise, _MOST)
     own.forecast_error += rate * (min(misses.forecast / noise, _MOST) - own.forecast_error)
     own.batch_error += rate * (batch - own.batch_error)
 
-    rows, updated = min(max(gap, 1), _MOST_ROWS), min(misses.updated / noise, _MOST)
+    rows = min(max(gap, 1), _MOST_ROWS)
+    updated = min(misses.updated / noise, _MOST)
     own.lasting_error += _LASTING_RATE * rows * (updated - own.lasting_error)
     own.high_rows = _tally(own.high_rows, own.lasting_error, rows)
     visited.lasting_error += _LASTING_RATE * rows * (updated - visited.lasting_error)
@@ -149,7 +157,10 @@ def observe(monitor: Monitor, leaf: int, misses: Misses, clock: int) -> None:
     if own.block_rows >= _BLOCK_ROWS and own.block_labels >= _BLOCK_LABELS:
         monitor.block_means[own.blocks % BLOCKS] = own.block_sum / own.block_labels
         monitor.block_ends[own.blocks % BLOCKS] = own.seen
-        own.blocks, own.block_sum, own.block_labels, own.block_rows = own.blocks + 1, 0.0, 0, 0
+        own.blocks += 1
+        own.block_sum = 0.0
+        own.block_labels = 0
+        own.block_rows = 0
 
 
 @inline

@@ -21,7 +21,7 @@ _UNEVEN = 0.125  # scales differ by up to this share, so that two switches do no
 
 
 class Sketcher(NamedTuple):
-    features: Ints  # those that are columns, and not lagged terms
+    features: Ints  # those that are columns, and not derived terms
     mean: Floats
     scale: Floats
     sketch: Floats  # (SIZE,): of the present row
@@ -29,7 +29,8 @@ class Sketcher(NamedTuple):
 
 def start(model: Model) -> Sketcher:
     columns = model.columns
-    inputs, categorical = len(columns.inputs), len(columns.categories)
+    inputs = len(columns.inputs)
+    categorical = len(columns.categories)
     features = np.r_[:inputs, len(columns.numeric) : len(columns.features)].astype(np.int64)
     spread = np.append(model.spread[:inputs], np.ones(categorical))
     uneven = 1 + _UNEVEN * (np.arange(len(features)) * _GOLDEN % 1)

@@ -76,7 +76,8 @@ def find_label(state: State, key: int, usable: bool) -> int:
         if usable:
             return by_values.first_forecast(state.habits, ledger, state.sketcher, number, end)
         return number
-    if usable and ledger.scalars[0].newest_labelled < end - 1:
+    # The newest row goes on waiting after a label that was only alike, as that may be a mistake.
+    if usable and entries.is_waiting(ledger, end - 1):
         number = by_values.find_alike(state.habits, ledger, state.sketcher, end, NONE)
     if number == NONE:
         number = provisional.claim_or_withdraw(

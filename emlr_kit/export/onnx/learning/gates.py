@@ -49,14 +49,16 @@ class Label(NamedTuple):
 
 class GateRules:
     def __init__(self, gates: Gates, in_equations: Flags) -> None:
-        self._gates, self._used = gates, constant([in_equations]) > 0
+        self._gates = gates
+        self._used = constant([in_equations]) > 0
         self.leaf_limits = of_leaf(gates.output_limits.T * OUTWARD.values, "outward_limits")
         self._bounded = bool(np.isfinite(gates.bounds).any())
         self.tests_bounds = self._bounded and gates.inferred_bounds
 
     def variables(self) -> dict[str, list[Floats]]:
         """Each variable's parts, of shape (k,) where leaves share them and (leaves, k) if not."""
-        gates, own = self._gates, self._gates.scalars[0]
+        gates = self._gates
+        own = self._gates.scalars[0]
         scalars = (
             "rows_out_of_range",
             "confirming_labels",
@@ -95,13 +97,18 @@ class GateRules:
         }
 
     def admit_inputs(self, own: Variables, x: Expression) -> Inputs:
-        low, high, robust = own["lowest_input"], own["highest_input"], self._gates.robust
+        low = own["lowest_input"]
+        high = own["highest_input"]
+        robust = self._gates.robust
         beyond = present(x) & ((x < low) | (x > high))
         counted = smaller(own["excursions"] + 1, 2 * rules.PERSISTENT)
-        width, distance = high - low, larger(x - high, low - x)
-        wide, persistent = width > 0, counted >= rules.PERSISTENT
+        width = high - low
+        distance = larger(x - high, low - x)
+        wide = width > 0
+        persistent = counted >= rules.PERSISTENT
         far = wide & (distance > width * live.CODE_WIDTHS)
-        opens, reach = beyond & (abs(x) <= LARGEST), width * rules.MARGIN + distance
+        opens = beyond & (abs(x) <= LARGEST)
+        reach = width * rules.MARGIN + distance
         if robust:
             unconfirmed = own["confirming_labels"] < live.CONFIRMING_LABELS
             code = far & x.equals(own["last_excursions"]) & unconfirmed
@@ -138,7 +145,8 @@ class GateRules:
             return {}, ZERO > 0
         both = self.wild_residuals(own)
         wild = larger(pick(both, 0), pick(both, 1))
-        far, apart = self._is_far(own, label, wild), abs(label.y - own["last_far_label"])
+        far = self._is_far(own, label, wild)
+        apart = abs(label.y - own["last_far_label"])
         fault = far & not_((apart > 0) & (apart <= label.residual * live.AGREEMENT))
         allowance = larger(own["allowance"], wild)
         too_large = not_(fault) & (label.residual > allowance)
@@ -149,7 +157,9 @@ class GateRules:
 
     def believe_label(self, own: Variables, label: Label, outward: Expression) -> Variables:
         """`outward` is the label times `OUTWARD`."""
-        least, slack, residuals = self._gates.least_error, own["slack"], own["residuals"]
+        least = self._gates.least_error
+        slack = own["slack"]
+        residuals = own["residuals"]
         faded = where(slack > least, slack * rules.SLACK_FADE, 0)
         changes = {"slack": larger(faded, (outward - self.leaf_limits) * rules.SLACK_MARGIN)}
         if not (self._gates.robust or self.tests_bounds):  # nothing else reads the rest
@@ -180,7 +190,8 @@ class GateRules:
         level = of_leaf(self._gates.equations[:, :1], "batch_level")
         slopes = of_leaf(self._gates.equations[:, 1:], "batch_slopes")
         centre = of_leaf(self._gates.centre, "centre")
-        usable, held = abs(x) <= LARGEST, clamp(x, low, high)
+        usable = abs(x) <= LARGEST
+        held = clamp(x, low, high)
         error = _Y - level - inner(where(usable, held - centre, 0), slopes)
         return abs(error - inner(where(usable, x - held, 0), slopes)) < abs(error)
 
@@ -189,7 +200,8 @@ class GateRules:
         return y.equals(0) | (idle & (abs(y) <= self._gates.resting_label))
 
     def _is_far(self, own: Variables, label: Label, wild: Expression) -> Expression:
-        y, width = label.y, self._gates.highest - self._gates.lowest
+        y = label.y
+        width = self._gates.highest - self._gates.lowest
         limits = constant([[-self._gates.lowest, self._gates.highest]]) + own["slack"]
         size = smaller(abs(y), abs(label.prediction)) * live.FAR_SIZES
         far_off = smaller(live.FAR_WIDTHS * width, larger(size, smaller(width, wild)))
