@@ -1,8 +1,9 @@
 """The scikit-learn estimator."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from datetime import tzinfo
 from functools import partial
 from numbers import Integral
 from typing import Any, Literal, Self, cast
@@ -37,8 +38,9 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A regression tree with a linear equation in each leaf. It needs no tuning or scaling.
 
     X may be a NumPy array or a pandas or Polars DataFrame, with missing values and with text,
-    categorical or boolean columns. Columns of dates or times are left out. With a Dask DataFrame
-    the tree is grown on a sample, the leaves are fitted to every row, and predictions are lazy.
+    categorical or boolean columns. An index or a column of dates is the rows' time. With a Dask
+    DataFrame the tree is grown on a sample, the leaves are fitted to every row, and predictions are
+    lazy.
 
     Parameters
     ----------
@@ -72,6 +74,17 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     slope_signs : dict or None
         The sign of a column's slope in every leaf, as in {"inlet_temp": +1, "ambient_temp": -1}.
         With lags it is the sign of the column's total gain.
+    time : "auto", str or None
+        The column that has each row's time. "auto" is an index of dates, or else the first column
+        of them. None ignores dates.
+    timezone : str or None
+        The plant's clock, such as "Europe/Berlin". None is the data's own.
+    calendar : "auto", None or list
+        "auto" keeps the time of day, the day of the week and the season where they help on
+        held-out time. A list names them: "hour", "weekday", "season". A model that has any needs
+        the time of every row that it predicts.
+    holidays : str, list of dates or None
+        Public holidays, as an eighth kind of day: "DE" for a country, or "GB-ENG" for a region.
     lags : None, "auto" or dict
         "auto" finds the dead times and first-order lags that help. A dict gives a column "auto",
         a delay, (delay, time_constant) or a list of such pairs, all in rows. Every method then
@@ -123,6 +136,10 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         na_values: Sequence[float | str] | Mapping[Any, Any] | None = None,
         target_bounds: tuple[float | None, float | None] | Literal["auto"] | None = "auto",
         slope_signs: Mapping[Any, int | str] | None = None,
+        time: str | int | None = "auto",
+        timezone: str | tzinfo | None = None,
+        calendar: Sequence[str] | Literal["auto"] | None = "auto",
+        holidays: str | Collection[Any] | None = None,
         lags: Mapping[Any, Any] | Literal["auto"] | None = None,
         categorical_features: ColumnList | None = None,
         split_features: ColumnList | None = None,
@@ -144,6 +161,10 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.na_values = na_values
         self.target_bounds = target_bounds
         self.slope_signs = slope_signs
+        self.time = time
+        self.timezone = timezone
+        self.calendar = calendar
+        self.holidays = holidays
         self.lags = lags
         self.categorical_features = categorical_features
         self.split_features = split_features
@@ -164,6 +185,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             "guard": False,
             "robust": False,
             "target_bounds": None,
+            "time": None,
+            "calendar": None,
         }
         return cls(**published | params)
 

@@ -12,6 +12,9 @@ from sklearn.utils import check_random_state
 from emlr_kit.core.columns import suggestion
 from emlr_kit.core.model import UNBOUNDED
 from emlr_kit.core.quality.codes import read_na_values
+from emlr_kit.core.zones import find_zone
+
+CALENDAR_PARTS = ("hour", "weekday", "season")
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class Settings:
     cv: Any = "auto"
     robust: bool = True
     target_bounds: tuple[float, float] | None = None
+    calendar: tuple[str, ...] | None = None  # from CALENDAR_PARTS
+    holidays: Any = None  # as the user gave them
     seed: int = 0
     # Unless a size is given, nodes are split until they hold one part in so many of the rows.
     usual_leaves: int = 4_096
@@ -69,6 +74,7 @@ class Settings:
         if params["lags"] is not None and isinstance(cv, str) and cv == "auto":
             params = {**params, "cv": "ordered"}
         read_na_values(params["na_values"])
+        calendar = check_calendar(params)
         checked("n_jobs", isinstance(params["n_jobs"], Integral | None), "None or a whole number")
         checked("verbose", isinstance(params["verbose"], Integral | np.bool_), "True or False")
         for name in ("slope_signs", "lags"):
@@ -91,8 +97,28 @@ class Settings:
             cv=checked("cv", valid_cv, '"auto", "ordered", "shuffled", a splitter or splits'),
             robust=flag("robust"),
             target_bounds=_read_bounds(params["target_bounds"]),
+            calendar=calendar,
+            holidays=params["holidays"],
             seed=0 if seed is None else int(check_random_state(seed).randint(2**31 - 1)),
         )
+
+
+def check_calendar(params: Mapping[str, Any]) -> tuple[str, ...] | None:
+    """Check the parameters about time, and return the calendar's parts, or None for "auto"."""
+    time, calendar = params["time"], params["calendar"]
+    if not isinstance(time, str | Integral | None) or isinstance(time, bool):
+        raise ValueError(f'time must be "auto", None or the name of a column, but is {time!r}.')
+    if params["timezone"] is not None:
+        find_zone(params["timezone"])
+    if isinstance(calendar, str) and calendar == "auto":
+        return None
+    parts = () if calendar is None else calendar
+    if not isinstance(parts, list | tuple | set) or any(p not in CALENDAR_PARTS for p in parts):
+        raise ValueError(
+            'calendar must be "auto", None, or a list from "hour", "weekday" and "season", but is '
+            f"{calendar!r}."
+        )
+    return tuple(part for part in CALENDAR_PARTS if part in parts)
 
 
 def _read_bounds(bounds: Any) -> tuple[float, float] | None:

@@ -33,7 +33,7 @@ def add_terms(
     rows[:, derived.stop :] = data.rows[:, derived.start :]
     weight = data.weight.copy()
     if values is None:
-        columns.derive(rows, memory)
+        columns.derive(rows, memory, data.seconds)
         labelled = np.flatnonzero(weight)
         weight[
             : min(settling_rows(columns.terms), labelled[int(MOST_SETTLING * len(labelled))])

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.core.clock import Clock, as_dates
 from emlr_kit.core.kinds import check_categories, judge
 from emlr_kit.core.quality.codes import (
     Code,
@@ -22,7 +23,7 @@ from emlr_kit.core.quality.codes import (
     share_out,
     without_codes,
 )
-from emlr_kit.core.tables import Table, is_missing, label_of, number_of
+from emlr_kit.core.tables import Table, direction, is_missing, is_time, label_of, number_of
 from emlr_kit.core.terms.lags import Lag
 from emlr_kit.core.terms.protocol import Term
 from emlr_kit.core.terms.stepping import PackedTerms, advance_rows, pack_terms
@@ -49,6 +50,7 @@ class Columns:
     # And these in one column. The target's are under its name.
     na_values_by_column: CodesByColumn = field(default_factory=dict)
     terms: tuple[Term, ...] = ()
+    clock: Clock | None = None  # if the training rows were dated, whether or not a term uses it
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "packed_terms"}
@@ -84,18 +86,52 @@ class Columns:
         """Whether a row's terms depend on earlier rows, which must then come in order."""
         return self.memory_size > 0
 
+    @cached_property
+    def needs_time(self) -> bool:
+        """Whether rows without a time are refused."""
+        return any(term.needs_time for term in self.terms)
+
+    @cached_property
+    def uses_time(self) -> bool:
+        """Whether a row's time can change its terms."""
+        return any(term.uses_time for term in self.terms)
+
+    def seconds(self, X: Any) -> Floats | None:
+        """The time of each row of a table as `core.clock` counts it, or None if it is undated."""
+        if self.clock is None:
+            return None
+        dates = self.clock.find(X if isinstance(X, Table) else Table(X), self.names)
+        if dates is None and self.needs_time:
+            raise self.clock.refusal()
+        return None if dates is None else self.clock.seconds(dates)
+
+    def seconds_of(self, cells: Mapping[str, Any]) -> float:
+        """The time among one row's named cells, or NaN."""
+        if self.clock is None:
+            return np.nan
+        if self.needs_time and self.clock.name not in cells:
+            raise self.clock.refusal()
+        return self.clock.seconds_of(cells.get(self.clock.name))
+
     def empty_memory(self) -> Floats:
         """What the terms remember before any row."""
         return np.full(self.memory_size, np.nan)
 
-    def derive(self, rows: Floats, memory: Floats | None = None) -> None:
+    def derive(
+        self, rows: Floats, memory: Floats | None = None, seconds: Floats | None = None
+    ) -> None:
         """Fill in the terms of consecutive encoded rows, in C order. Any `memory` moves on."""
+        if seconds is None and self.needs_time and self.clock is not None:
+            raise self.clock.refusal()
+        if seconds is not None and len(seconds) != len(rows):
+            raise ValueError(f"There are {len(seconds)} times for {len(rows)} rows.")
+        times = np.zeros(0) if seconds is None else np.require(seconds, np.float64, ["C", "W"])
         memory = self.empty_memory() if memory is None else memory
         # A step writes through a pointer, which nothing else checks.
         is_writable = memory.dtype == np.float64 and memory.flags.carray
         if memory.shape != (self.memory_size,) or not is_writable:
             raise ValueError(f"memory must be a writable array of {self.memory_size} float64s.")
-        advance_rows(self.packed_terms, memory, rows, np.zeros(0))
+        advance_rows(self.packed_terms, memory, rows, times)
 
     @cached_property
     def input_codes(self) -> Floats:
@@ -130,11 +166,17 @@ class Columns:
 
     @classmethod
     def infer(
-        cls, table: Table, categorical: Collection[str] = (), na_values: Any = (), target: str = "y"
+        cls,
+        table: Table,
+        categorical: Collection[str] = (),
+        na_values: Any = (),
+        target: str = "y",
+        time: str | None = None,
     ) -> Self:
         """Decide what each column is. Those named in `categorical` are categories regardless.
 
         `na_values` is the estimator's parameter, which may give codes for the `target` by name.
+        The column named `time` is no feature, whatever it holds.
         """
         if len(table.names) > MAX_COLUMNS:
             raise ValueError(
@@ -146,6 +188,9 @@ class Columns:
         left_out: dict[str, str] = {}
         declared = declared_codes(na_values, table.names, target)
         for position, name in enumerate(table.names):
+            if name == time:
+                left_out[name] = "dates or times"
+                continue
             absent = MissingCodes(declared[name]).labels
             kind = "categories" if name in categorical else judge(table, position, absent)
             if kind == "numbers":
@@ -185,10 +230,11 @@ class Columns:
             else:
                 missing = self.missing_codes(name)
                 rows[:, feature] = missing.as_missing(table.numbers(position, missing.labels))
+        seconds = self.seconds(table) if self.uses_time else None
         if self.has_memory:
-            require_oldest_first(table)
+            require_oldest_first(table, seconds)
         if self.terms:
-            self.derive(rows, memory)
+            self.derive(rows, memory, seconds)
         return rows
 
     def unseen(self, X: Any) -> Flags:
@@ -212,9 +258,16 @@ class Columns:
         if hasattr(row, "columns"):
             if len(row) != 1:
                 raise ValueError(f"Expected one row, but got {len(row)}.")
+            dates = self.clock and self.clock.find(Table(row), self.names)
             row = {name: next(iter(row[name])) for name in row.columns}
+            if self.clock is not None and dates is not None:
+                row.setdefault(self.clock.name, dates[0])
         if isinstance(row, Mapping | pd.Series):
             cells = {str(key): value for key, value in row.items()}
+            if self.clock is not None and isinstance(row, pd.Series):  # named by its index
+                labels = row.name if isinstance(row.name, tuple) else (row.name,)
+                for label in filter(is_time, labels):
+                    cells.setdefault(self.clock.name, label)
             if not self.named:  # River names an array's columns 0, 1, ...
                 cells = {f"x{key}": value for key, value in cells.items()} | cells
             return cells
@@ -236,7 +289,8 @@ class Columns:
         row[: len(numbers)] = without_codes(self.input_codes, np.array(numbers))
         row[len(self.numeric) :] = [self.code_of(name, cells.get(name)) for name in self.categories]
         if self.terms:
-            self.derive(row[None])
+            seconds = np.array([self.seconds_of(cells)]) if self.uses_time else None
+            self.derive(row[None], seconds=seconds)
         return row.tolist()  # type: ignore[no-any-return]
 
     def code_of(self, name: str, value: Any) -> float:
@@ -265,8 +319,14 @@ class Columns:
         return {name: position.get(name) for name in self.required}
 
 
-def require_oldest_first(table: Table) -> None:
-    if table.runs_backwards():
+def require_oldest_first(table: Table, seconds: Floats | None = None) -> None:
+    """Judge by the rows' `seconds` if those are known, and otherwise by any dates in the table."""
+    if seconds is None:
+        is_disordered = table.runs_backwards()
+    else:
+        goes_back = (np.diff(seconds[~np.isnan(seconds)]) < 0).any()
+        is_disordered = bool(goes_back) and direction(as_dates(seconds)) <= 0
+    if is_disordered:
         raise ValueError(
             "Lags need the rows in time order, oldest first, but their dates run backwards or are "
             "shuffled. Sort the rows by time."

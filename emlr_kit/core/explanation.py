@@ -1,7 +1,7 @@
 """Why one row gets its prediction."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from emlr_kit.core.arrays import Floats
 from emlr_kit.core.evaluation import offset
 from emlr_kit.core.model import Model
 from emlr_kit.core.rules import bounds_of
+from emlr_kit.core.tables import unused_name
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,14 @@ def explain(model: Model, cells: Mapping[str, Any], encoded: Floats | None = Non
     held = np.where(offsets == numbers - centre, numbers, centre + offsets)
 
     values = {}
-    terms = {_unused("intercept", columns.names): float(model.intercepts[leaf])}
+    terms = {unused_name("intercept", columns.names): float(model.intercepts[leaf])}
     for j in np.flatnonzero(model.in_equations):
         values[columns.numeric[j]] = float(held[j])
         terms[columns.numeric[j]] = float(model.slopes[leaf, j] * held[j])
     wild = (numbers < model.input_limits[0]) | (numbers > model.input_limits[1])
     pushes = model.slopes[leaf] * offsets
     if prediction in output_limits[:, leaf] and (pushes.any() or prediction != model.level[leaf]):
-        terms[_unused("guard", columns.names)] = prediction - math.fsum(terms.values())
+        terms[unused_name("guard", columns.names)] = prediction - math.fsum(terms.values())
     if prediction != model.predict_freely(row, leaves)[0] and pushes.any():
         wild[np.argmax(pushes * np.sign(pushes.sum()))] |= not wild.any()
     unseen = [name for name in columns.categories if columns.is_unseen(name, cells.get(name))]
@@ -76,7 +77,3 @@ def explain(model: Model, cells: Mapping[str, Any], encoded: Floats | None = Non
         out_of_range=[columns.numeric[j] for j in np.flatnonzero(wild)] + unseen,
         values=values,
     )
-
-
-def _unused(name: str, taken: Collection[str]) -> str:
-    return _unused(f"({name})", taken) if name in taken else name

@@ -102,6 +102,8 @@ class Model:
         words.append([list(term.fields().values()) for term in columns.terms])
         if columns.na_values_by_column:  # so that a model from before them keeps its fingerprint
             words.append(columns.na_values_by_column)
+        if columns.clock is not None and columns.uses_time:
+            words.append([columns.clock.name, columns.clock.zone and columns.clock.zone.fields()])
         digest = hashlib.sha256(json.dumps(words).encode())
         tree = self.tree
         for numbers in (

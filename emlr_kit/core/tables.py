@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from emlr_kit.core.arrays import Floats, Ints
 
 Stored = Literal["number", "category", "text", "time"]
+Dates = pd.DatetimeIndex | NDArray[Any]  # or cells that should each hold one
 CLOCK_CHANGE = np.timedelta64(1, "h")
 _STEPS_AGAINST = 0.1  # the share of steps that may go the other way, as each new unit's does
 _TIMES = (
@@ -33,6 +34,11 @@ def is_missing(value: Any) -> bool:
 
 def is_time(value: Any) -> bool:
     return isinstance(value, _TIMES)
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    """The name, in as many brackets as set it apart from those `taken`."""
+    return unused_name(f"({name})", taken) if name in taken else name
 
 
 def label_of(value: Any) -> str:
@@ -131,6 +137,20 @@ class Table:
             return index
         columns = (self._dates(at) for at in range(len(self.names)) if self.kind(at) == "time")
         return next((dates for dates in columns if direction(dates)), None)
+
+    def dates(self, position: int) -> Dates:
+        """A column of dates in its own zone, or the cells of any other."""
+        cells = self._cells(position)
+        return self._dates(position) if cells.dtype.kind == "M" else cells
+
+    def index_dates(self, name: Any = None) -> pd.DatetimeIndex | None:
+        """An index of dates. Of several levels it is the one so named, or the first with dates."""
+        index = nw.maybe_get_index(self._frame) if self.named else None
+        if not isinstance(index, pd.MultiIndex):
+            return self._index_dates()
+        levels = sorted(range(index.nlevels), key=lambda level: index.names[level] != name)
+        dated = (at for at in levels if isinstance(index.levels[at], pd.DatetimeIndex))
+        return next(map(index.get_level_values, dated), None)
 
     def runs_backwards(self) -> bool:
         """Whether the rows' dates run newest first, or an index of dates has been shuffled."""

@@ -1,5 +1,6 @@
 """What a model file holds, however it is stored: nested objects of JSON values and arrays."""
 
+import datetime
 import json
 import math
 import sys
@@ -79,6 +80,16 @@ class Section:
             raise self.refuse(key, f"should be a finite number from {low} to {high}")
         return float(value)
 
+    def numbers(
+        self, key: str, low: float = -math.inf, high: float = math.inf, rising: bool = False
+    ) -> tuple[float, ...]:
+        """A list of finite numbers."""
+        items = Section({str(at): each for at, each in enumerate(self.get(key, list))}, key + "/")
+        values = tuple(items.number(at, low, high) for at in items.fields)
+        if rising and (np.diff(values) <= 0).any():
+            raise self.refuse(key, "should be in rising order")
+        return values
+
     def length(self, key: str, most: int) -> int:
         """The first dimension of an array, without reading it."""
         shape = self._stored(key).shape
@@ -127,6 +138,8 @@ def as_json(value: Any) -> Any:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, datetime.date | datetime.timedelta | datetime.tzinfo):
+        return str(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     return dict(value) if isinstance(value, Mapping) else list(value)

@@ -5,6 +5,7 @@ from typing import get_args
 import numpy as np
 
 from emlr_kit.core.arrays import Floats
+from emlr_kit.core.clock import Clock
 from emlr_kit.core.columns import MAX_COLUMNS, Columns
 from emlr_kit.core.intervals import COVERAGES
 from emlr_kit.core.model import Model, Validation
@@ -123,6 +124,7 @@ def _columns_document(columns: Columns) -> Document:
             for name, codes in columns.na_values_by_column.items()
         ],
         "terms": [{"kind": term.kind, **term.fields()} for term in columns.terms],
+        "clock": columns.clock and columns.clock.fields(),
     }
 
 
@@ -142,7 +144,12 @@ def _read_columns(saved: Section) -> Columns:
             for each in saved.sections("na_values_by_column")
         },
         terms=tuple(map(_read_term, saved.sections("terms"))),
+        clock=Clock.read(saved.section("clock")) if "clock" in saved else None,
     )
+    if columns.needs_time and columns.clock is None:
+        raise saved.refuse("clock", "is absent, but a term needs the time")
+    if columns.clock is not None and columns.clock.name in columns.features:
+        raise saved.refuse("clock", "has the name of a feature")
     if not (
         0 < len(columns.required) <= len(columns.names) <= MAX_COLUMNS
         and len(set(columns.features)) == len(columns.features)

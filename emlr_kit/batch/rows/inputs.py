@@ -1,7 +1,7 @@
 """Checking and encoding what the user passes to `fit`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,8 +9,10 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from emlr_kit.batch.settings import select_columns
+from emlr_kit.batch.rows.times import read_times, time_column
+from emlr_kit.batch.settings import check_calendar, select_columns
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
+from emlr_kit.core.clock import as_dates
 from emlr_kit.core.columns import Columns, declared_codes, require_oldest_first
 from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.signs import read_signs
@@ -30,12 +32,13 @@ class TrainingSet:
     in_rules: Flags  # (features,)
     had_missing: Flags  # (features,)
     slope_signs: Ints  # (inputs,)
-    times: pd.DatetimeIndex | None  # if an index or a column of dates runs one way
+    times: pd.DatetimeIndex | None  # `seconds` as dates, if they run one way
     outliers: Ints  # the positions of rows whose weight was taken away
     positions: Ints  # (n,): in the user's table, of which these rows may be a sample
     groups: Any = None  # (n,): for a splitter that needs them
     findings: tuple[str, ...] = ()  # for the summary
     proposed: tuple[Term, ...] = ()  # by the kinds of term; `add_terms` makes them features
+    seconds: Floats | None = None  # (n,): the rows' times in any order, if `columns` has a clock
 
     @property
     def used(self) -> Ints | slice:
@@ -51,8 +54,10 @@ class TrainingSet:
 
     def moment(self, row: int) -> str:
         """When a row was, for a sentence."""
-        if self.times is None or pd.isna(time := self.times[row]):
+        clock = self.columns.clock
+        if clock is None or self.times is None or self.seconds is None or pd.isna(self.times[row]):
             return f"position {self.positions[row]:,}"
+        time = as_dates(clock.wall(self.seconds[[row]]))[0]
         return f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
@@ -62,8 +67,7 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
     y_name = getattr(y, "name", None)
     target = "y" if y_name is None or y_name == "" else str(y_name)
     target_codes = MissingCodes(declared_codes(params["na_values"], table.names, target)[target])
-    if lagged := params["lags"] is not None:
-        require_oldest_first(table)
+    lagged = params["lags"] is not None
     targets, weights, coded = read_labels(y, weight, table.n_rows, target_codes, sparse=lagged)
     if lagged and not weights.any():
         raise ValueError("No row has both a target and a weight above zero.")
@@ -78,7 +82,12 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
         given = params[parameter]
         return default if given is None else select_columns(parameter, given, table.names)
 
-    columns = Columns.infer(table, chosen("categorical_features", ()), params["na_values"], target)
+    check_calendar(params)
+    categorical, time = chosen("categorical_features", ()), time_column(table, params["time"])
+    columns = Columns.infer(table, categorical, params["na_values"], target, time)
+    dated = read_times(table, columns.left_out, params)
+    seconds = None if dated is None else dated.seconds
+    columns = replace(columns, clock=None if dated is None else dated.clock)
     linear, splitting = (
         chosen("linear_features", columns.numeric),
         chosen("split_features", columns.features),
@@ -93,8 +102,8 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
     had_missing = check_values(rows, columns)
     training = Training(columns.inputs, rows[:, : len(columns.inputs)], targets, weights, params)
     proposed = tuple(term for kind in KINDS for term in kind.propose(training))
-    if any(term.memory_size for term in proposed):
-        require_oldest_first(table)
+    if lagged or any(term.memory_size for term in proposed):
+        require_oldest_first(table, seconds)
     return TrainingSet(
         columns=columns,
         target=target,
@@ -105,10 +114,11 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
         in_rules=np.array([name in splitting for name in columns.features]),
         had_missing=had_missing,
         slope_signs=read_signs(params["slope_signs"], columns),
-        times=table.times(),
+        times=as_dates(dated.seconds) if dated is not None and dated.direction else None,
         outliers=coded,
         positions=np.arange(table.n_rows),
         proposed=proposed,
+        seconds=seconds,
     )
 
 

@@ -25,6 +25,12 @@ class Training(NamedTuple):
 class SavedFields(Protocol):
     """A term's fields in a model file. Each getter refuses a value that is not as it says."""
 
+    def __contains__(self, key: str) -> bool: ...
+
+    def refuse(self, key: str, reason: str) -> ValueError: ...
+
+    def section(self, key: str) -> "SavedFields": ...
+
     def get(self, key: str, kind: type[Value]) -> Value: ...
 
     def texts(self, key: str) -> tuple[str, ...]: ...
@@ -32,6 +38,10 @@ class SavedFields(Protocol):
     def integer(self, key: str, low: int = ..., high: int = ...) -> int: ...
 
     def number(self, key: str, low: float = ..., high: float = ...) -> float: ...
+
+    def numbers(
+        self, key: str, low: float = ..., high: float = ..., rising: bool = ...
+    ) -> tuple[float, ...]: ...
 
 
 class Term(ABC):
@@ -62,6 +72,16 @@ class Term(ABC):
         Its slope then counts toward that column's gain, which `slope_signs` constrains.
         """
         return None
+
+    @property
+    def needs_time(self) -> bool:
+        """Whether it has no value without the row's time. The model then refuses undated rows."""
+        return False
+
+    @property
+    def uses_time(self) -> bool:
+        """Whether the row's time changes its value, if the row has one."""
+        return self.needs_time
 
     # What it remembers
 

@@ -1,0 +1,124 @@
+"""Finding the time of the training rows, and the plant's clock."""
+
+import datetime
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from emlr_kit.core.arrays import Floats
+from emlr_kit.core.clock import SHORTEST_STEP, Clock, as_dates, as_datetime
+from emlr_kit.core.columns import column_named, suggestion
+from emlr_kit.core.tables import Dates, Table, direction, is_missing, unused_name
+from emlr_kit.core.zones import Zone, find_zone, years_around
+
+
+class RowTimes(NamedTuple):
+    clock: Clock
+    seconds: Floats  # (n,)
+    direction: int  # as in `tables.direction`
+
+
+def time_column(table: Table, time: Any) -> str | None:
+    """The column that the parameter `time` names, if it names one."""
+    return None if time is None or time == "auto" else column_named(time, table.names)
+
+
+def read_times(
+    table: Table, left_out: Mapping[str, str], params: Mapping[str, Any]
+) -> RowTimes | None:
+    """The rows' times by the estimator's parameters. `left_out` is as in `Columns`."""
+    time, timezone = params["time"], params["timezone"]
+    if time is None:
+        found = None
+    elif time == "auto":
+        found = _choose(table, left_out, timezone, in_order=params["lags"] is not None)
+    else:
+        found = _named(table, time, timezone)
+    wanted = [name for name in ("timezone", "holidays") if params[name] is not None]
+    if params["calendar"] is not None and not isinstance(params["calendar"], str):
+        wanted += ["calendar"] * bool(len(params["calendar"]))
+    if found is None and wanted:
+        cause = "time is None" if time is None else "X has no index or column of dates"
+        raise ValueError(f"{wanted[0]} needs the rows' time, but {cause}.")
+    return found
+
+
+def usual_step(seconds: Floats) -> float:
+    """The median time between consecutive rows that differ in time, or one second if none do."""
+    steps = np.abs(np.diff(seconds))
+    steps = steps[steps >= SHORTEST_STEP]
+    return round(float(np.quantile(steps, 0.5, method="lower")), 6) if len(steps) else 1.0
+
+
+def _choose(
+    table: Table, left_out: Mapping[str, str], timezone: Any, in_order: bool
+) -> RowTimes | None:
+    """The first dates that run one way, or failing those the first that vary."""
+    shuffled = None
+    for name, in_index, dates in _candidates(table, left_out):
+        try:
+            found = _read(name, in_index, dates, timezone)
+        except ValueError:  # durations, times of day, or text that is not ISO 8601
+            continue
+        if found is not None and found.direction:
+            return found
+        if found is not None and np.nanmin(found.seconds) < np.nanmax(found.seconds):
+            shuffled = shuffled or found
+    # Lags take the rows as they come, so dates in no order are not the time of those rows.
+    return None if in_order else shuffled
+
+
+def _candidates(table: Table, left_out: Mapping[str, str]) -> Iterator[tuple[str, bool, Dates]]:
+    if (index := table.index_dates()) is not None:
+        name = "time" if index.name is None else str(index.name)
+        yield unused_name(name, table.names), True, index
+    for position, name in enumerate(table.names):
+        if left_out.get(name) == "dates or times":
+            yield name, False, table.dates(position)
+
+
+def _named(table: Table, time: Any, timezone: Any) -> RowTimes:
+    dates: Dates | None
+    if (name := time_column(table, time)) is not None:
+        position = table.names.index(name)
+        if table.kind(position) == "number":
+            raise ValueError(
+                f"time names {name!r}, which holds no dates. Convert it with pandas.to_datetime."
+            )
+        dates = table.dates(position)
+    elif (dates := table.index_dates(time)) is None or dates.name != time:
+        raise ValueError(
+            f"time names {time!r}, which is neither a column of X nor its index of dates"
+            f"{suggestion(str(time), table.names)}."
+        )
+    if (found := _read(name or str(time), name is None, dates, timezone)) is None:
+        raise ValueError(f"time names {time!r}, but no row has a date there.")
+    return found
+
+
+def _read(name: str, in_index: bool, dates: Dates, timezone: Any) -> RowTimes | None:
+    clock = Clock(name, in_index, zone=None, step=1.0)
+    seconds = clock.seconds(dates)
+    if np.isnan(seconds).all():
+        return None
+    way = direction(as_dates(seconds))
+    clock = replace(clock, step=usual_step(seconds if way else np.sort(seconds)))
+    zone = _own_zone(dates) if timezone is None else find_zone(timezone)
+    if zone is not None:
+        clock = replace(clock, zone=Zone.of(zone, years_around(seconds)))
+        seconds = clock.seconds(dates)
+    return RowTimes(clock, seconds, way)
+
+
+def _own_zone(dates: Dates) -> datetime.tzinfo | None:
+    """An offset in a cell, such as +01:00, names no zone: it will be another in summer."""
+    if isinstance(dates, pd.DatetimeIndex):
+        return dates.tz  # type: ignore[no-any-return]
+    zones = (getattr(as_datetime(cell), "tzinfo", None) for cell in dates if not is_missing(cell))
+    first = next(zones)
+    if first is None or (isinstance(first, datetime.timezone) and first != datetime.UTC):
+        return None
+    return first if all(zone == first for zone in zones) else None  # type: ignore[no-any-return]
