@@ -1,6 +1,6 @@
 """Saving a part of a stream by a table of the names that the file has for its numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,12 +19,13 @@ class Field(NamedTuple):
 
     path: str
     allowed: Allowed | Literal["positive"] = "finite"
+    saved_part: Callable[[Any], NDArray[Any]] = np.asarray  # a view of what the path leads to
 
     def view(self, part: Any) -> NDArray[Any]:
         steps = self.path.split(".")
         for step in steps:
             part = part[step] if isinstance(part, np.ndarray) else getattr(part, step)
-        return np.asarray(part[0, ...] if "scalars" in steps else part)
+        return self.saved_part(part[0, ...] if "scalars" in steps else part)
 
 
 Schema = Mapping[str, Field]

@@ -81,12 +81,13 @@ def test_a_forgetting_factor_weights_rows_by_age():
 def test_a_kalman_filter_that_forgets_nothing_equals_a_bayesian_regression(seed):
     rng = np.random.default_rng(seed)
     X, y = rng.normal(size=(20, 5)), rng.normal(size=20)
-    state, gain = kalman.start(np.zeros(5), np.eye(5)), np.empty(5)
+    state, gain = kalman.start(np.zeros(5), np.eye(5)), kalman.room_for_gains(5)[0]
     for row, label in zip(X, y, strict=True):
         variance = kalman.project(state, row, gain) + 1
         kalman.correct(
             state, gain, label - kalman.predict(state, row), variance, 0.0, 1.0, np.ones(5)
         )
+    state = kalman.unpadded(state)
     precision = X.T @ X + np.eye(5)
     np.testing.assert_allclose(state[kalman.COVARIANCE :], np.linalg.inv(precision), atol=1e-12)
     expected = np.linalg.solve(precision, X.T @ y)

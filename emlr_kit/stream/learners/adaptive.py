@@ -63,9 +63,9 @@ _SCALARS = np.dtype(
 
 NAME, VERSION = "adaptive", 2
 SCHEMA = {
-    "slow": Field("slow"),
-    "fast": Field("fast"),
-    "common": Field("common"),
+    "slow": Field("slow", saved_part=kalman.unpadded),
+    "fast": Field("fast", saved_part=kalman.unpadded),
+    "common": Field("common", saved_part=kalman.unpadded),
     "copies": Field("copies"),
     "slow_error": Field("scalars.slow_error", "positive"),
     "fast_error": Field("scalars.fast_error", "positive"),
@@ -86,9 +86,9 @@ class Signs(NamedTuple):
 class Adaptive(NamedTuple):
     """With p = d + 1. A forecast's record is the rivals' forecasts, and then the ARX inputs."""
 
-    slow: Floats  # (L, p + 1, p): a Kalman filter for each leaf's equation
+    slow: Floats  # a Kalman filter for each leaf's equation
     fast: Floats  # likewise
-    common: Floats  # (p + 1, p): one for what `fast` adds to every leaf, so that rare ones keep up
+    common: Floats  # one for what `fast` adds to every leaf, so that rare ones keep up
     copies: Floats  # (3, L, p): the batch equations, and the filters' as they were some time ago
     arx: arx.Arx  # which is saved apart, so that it outlives a change to the rest
     scalars: Records  # (1,)
@@ -97,7 +97,7 @@ class Adaptive(NamedTuple):
     signs: Signs | None  # None spares an unsigned model from compiling the solver
     features: Floats  # (p,): [1, x - the centre of all the data]
     prior: Floats  # (p,): the variances that a filter relaxes toward, over its level's
-    gains: Floats  # (2, p)
+    gains: Floats
     record: Floats
     robust: bool
     least_error: float
@@ -124,7 +124,7 @@ def start(model: Model, robust: bool) -> Adaptive:
         signs=_signs(model),
         features=np.ones(len(prior)),
         prior=np.ones(len(prior)),
-        gains=np.zeros((2, len(prior))),
+        gains=kalman.room_for_gains(len(prior)),
         record=np.zeros(RIVALS + arx.MOVES + len(model.spread)),
         robust=bool(robust),
         least_error=noise.least,
@@ -153,8 +153,9 @@ def resume(learner: Adaptive, batch: Model, past: Past) -> None:
     far they are from the lasting ones.
     """
     own, lasting = learner.scalars[0], past.lasting.equations
-    learner.slow[:, COEFFICIENTS] = learner.copies[SLOW] = learner.copies[FAST] = lasting
-    learner.fast[:, COEFFICIENTS] = past.present
+    kalman.unpadded(learner.slow)[:, COEFFICIENTS] = lasting
+    learner.copies[SLOW] = learner.copies[FAST] = lasting
+    kalman.unpadded(learner.fast)[:, COEFFICIENTS] = past.present
     learner.arx.scalars["error"] = own["slow_error"] = own["fast_error"] = past.error
     distance = np.average(drift_of(batch, lasting), weights=batch.n_rows)
     for mixture, rival in (("next_row", FAST), ("lasting", SLOW)):

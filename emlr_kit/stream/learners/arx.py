@@ -55,8 +55,8 @@ _SCALARS = np.dtype(
 
 VERSION = 1
 SCHEMA = {
-    "shared": Field("shared"),
-    "leaves": Field("leaves"),
+    "shared": Field("shared", saved_part=kalman.unpadded),
+    "leaves": Field("leaves", saved_part=kalman.unpadded),
     "last_features": Field("last_features"),
     "updates": Field("scalars.updates", "not negative"),
     "error": Field("scalars.error", "positive"),
@@ -77,13 +77,13 @@ SCHEMA = {
 class Arx(NamedTuple):
     """For n = MOVES + d inputs. `features` are always [1, x - the centre of all the data]."""
 
-    shared: Floats  # (n + 1, n): a Kalman filter
-    leaves: Floats  # (L, LEAF_INPUTS + 1, LEAF_INPUTS): one for each leaf
+    shared: Floats  # a Kalman filter for all n
+    leaves: Floats  # one in each leaf, for the first LEAF_INPUTS
     last_features: Floats  # (d,): at the newest label
     scalars: Records  # (1,)
     move_scales: Floats  # (d,): they make a move of one standard deviation one batch error
     prior: Floats  # (n,): ones
-    gains: Floats  # (2, n): room to work in
+    gains: Floats  # room to work in
     robust: bool
     least_error: float
 
@@ -103,7 +103,7 @@ def start(model: Model, robust: bool) -> Arx:
         scalars=scalars,
         move_scales=move_scales(model),
         prior=np.ones(n),
-        gains=np.zeros((2, n)),
+        gains=kalman.room_for_gains(n),
         robust=robust,
         least_error=noise.least,
     )

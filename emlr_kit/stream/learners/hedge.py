@@ -44,7 +44,9 @@ def update(
     total = 0.0
     for k in range(rivals):
         hedge.regrets[k] = min(hedge.regrets[k] - lowest, MOST_REGRET)
-        hedge.weights[k] = hedge.priors[k] * math.exp(-hedge.regrets[k])
+        hedge.weights[k] = hedge.priors[k] * (
+            math.exp(-hedge.regrets[k]) if hedge.regrets[k] else 1.0
+        )
         total += hedge.weights[k]
     for k in range(rivals):
         hedge.weights[k] /= total
