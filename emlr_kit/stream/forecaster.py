@@ -16,6 +16,7 @@ from emlr_kit.storage import Document, Section
 from emlr_kit.storage.state import read_state, state_document
 from emlr_kit.stream import intervals, learners, pace
 from emlr_kit.stream.intervals import ANSWER_SIZE as ANSWER_SIZE
+from emlr_kit.stream.intervals import FRESH, LASTING
 from emlr_kit.stream.intervals import LOWER as LOWER
 from emlr_kit.stream.intervals import PREDICTION as PREDICTION
 from emlr_kit.stream.intervals import UPPER as UPPER
@@ -48,7 +49,8 @@ def record_size(own: Forecaster) -> int:
 
 def describe(own: Forecaster, batch: Model, row: int, long_term: bool) -> Model:
     """The batch model with the lasting equations and intervals, or else with those for `row`."""
-    staleness = 1.0 if long_term else _staleness(own, row)
+    errors = own.intervals.errors
+    staleness = 1.0 if long_term else pace.staleness(own.pace, row, errors[LASTING] / errors[FRESH])
     learned = learners.module_of(own.learner).equations(own.learner, batch, row, staleness)
     bias = pace.sampling_bias(own.pace)
     noise, quantiles = intervals.describe(own.intervals, batch, staleness, bias)
@@ -104,7 +106,7 @@ def restore(own: Forecaster, saved: Section, batch: Model) -> bool:
     if whole:
         read_state(saved.section("learner"), own.learner, kind.SCHEMA)
     else:
-        error = own.intervals.errors[intervals.FRESH]
+        error = own.intervals.errors[FRESH]
         kind.resume(own.learner, batch, Past(lasting, present, error))
     if isinstance(own.learner, Adaptive):
         if not _has(saved, "arx", arx.VERSION):
@@ -118,12 +120,6 @@ def _has(saved: Section, name: str, version: int) -> bool:
 
 
 @inline
-def _staleness(own: Forecaster, row: int) -> float:
-    errors = own.intervals.errors
-    return pace.staleness(own.pace, row, errors[intervals.LASTING] / errors[intervals.FRESH])
-
-
-@inline
 def count_row(own: Forecaster, leaf: int, row: int) -> None:
     """A new row has been forecast."""
     pace.count_row(own.pace, leaf, row)
@@ -134,7 +130,8 @@ def forecast(
     own: Forecaster, regressors: Floats, leaf: int, row: int, record: Floats
 ) -> tuple[float, float, float]:
     """A row's unguarded prediction, and how far its interval reaches below and above."""
-    staleness = _staleness(own, row)
+    errors = own.intervals.errors
+    staleness = pace.staleness(own.pace, row, errors[LASTING] / errors[FRESH])
     record[_FRESHNESS] = 1 - staleness
     prediction = learners.forecast(own.learner, regressors, leaf, row, staleness, record)
     below, above = intervals.reaches(own.intervals, leaf, staleness, pace.sampling_bias(own.pace))
@@ -161,7 +158,7 @@ def learn(
         delay=own.pace.scalars[0].delay,
         sampling_bias=pace.sampling_bias(own.pace),
         freshness=made[_FRESHNESS] if label.tested else 0.0,
-        lasting_error=own.intervals.errors[intervals.LASTING],
+        lasting_error=own.intervals.errors[LASTING],
         renews_copy=pace.renews_copy(own.pace, changed),
     )
     by_copy = learners.update(own.learner, regressors, spread, label, context, now, made)

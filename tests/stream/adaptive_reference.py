@@ -194,7 +194,7 @@ class Reference:
         self.x = None
 
         self.next_row = Hedge([0.4, 0.4, 0.4, 1])
-        self.lasting = Hedge([1, 1, 0.4])
+        self.lasting = Hedge([1, 1, 0.2])
         self.pace = Pace()
         self.intervals = Intervals(model, coverage, noise)
 

@@ -181,7 +181,7 @@ def test_fixed_forgetting_widens_too_when_labels_stop(regime_model, seed):
 
 
 @seeds(3)
-@pytest.mark.parametrize(("before", "step"), [(0, 3), (10_000, 3), (10_000, 30)])
+@pytest.mark.parametrize(("before", "step"), [(0, 3), (10_000, 3), (10_320, 3), (10_000, 30)])
 def test_a_change_that_lasts_reaches_the_lasting_equations(regime_model, seed, before, step):
     online = OnlineEMLR(regime_model)
     online.learn_many(*regimes(before, seed + 10))

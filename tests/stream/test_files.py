@@ -11,6 +11,7 @@ import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR, load, storage, to_onnx
 from tests.plants import messy, replay
+from tests.seeds import seeds
 from tests.stream import write_version_2
 from tests.stream.plants import run_late, running, slow_plant
 
@@ -53,6 +54,7 @@ def test_its_present_equations_are_an_ordinary_model(messy_model, tmp_path):
     )
 
 
+@seeds(2)
 @pytest.mark.parametrize("key", [None, "time"])
 def test_resuming_at_any_moment_is_bit_for_bit(slow_model, key, seed, tmp_path):
     X, y = slow_plant(700, seed)
@@ -193,6 +195,7 @@ def test_version_2_goes_on_as_it_would_have(kind):
     assert online.health().unplaced_labels == 0
 
 
+@seeds(2)
 @pytest.mark.parametrize("forgetting", ["auto", 0.99])
 @pytest.mark.parametrize("learner", [None, {"name": "adaptive", "version": 99}])
 def test_a_learner_that_is_not_known_starts_from_the_saved_equations(
@@ -218,6 +221,7 @@ def test_a_learner_that_is_not_known_starts_from_the_saved_equations(
     assert ours.mean() < 1.05 * theirs.mean()
 
 
+@seeds(2)
 def test_an_arx_model_that_is_not_known_is_learned_again(running_model, seed):
     X, y = running(6000, seed, correlation=0.9)
     kept = OnlineEMLR(running_model)

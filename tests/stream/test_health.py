@@ -18,10 +18,11 @@ def reports(model, X, y):
 
 @seeds(3)
 def test_a_steady_stream_stays_quiet(regime_model, seed):
-    for health in reports(regime_model, *regimes(20_000, seed)):
+    seen = list(reports(regime_model, *regimes(20_000, seed)))
+    for health in seen:
         assert not health.drift_detected
         assert not health.refit_due
-    assert health.traffic_shift < 0.05
+    assert np.mean([each.traffic_shift for each in seen]) < 0.05
     assert all(leaf.recent_error == pytest.approx(0.4, rel=0.4) for leaf in health.leaves)
     assert str(health).startswith("Steady")
 
@@ -57,6 +58,7 @@ def test_traffic(regime_model):
     assert not health.refit_due
 
 
+@seeds(2)
 def test_no_verdict_without_evidence(running_model, seed):
     X, y = running(1500, seed)
     online = OnlineEMLR(running_model)
@@ -71,6 +73,7 @@ def test_no_verdict_without_evidence(running_model, seed):
     assert online.health().verdict == "faulty labels"
 
 
+@seeds(2)
 @pytest.mark.parametrize("before", [0, 2000])
 def test_forty_bad_labels_are_warned_of(running_model, before, seed):
     online, (X, y) = OnlineEMLR(running_model), running(before + 40, seed)
@@ -79,6 +82,7 @@ def test_forty_bad_labels_are_warned_of(running_model, before, seed):
     assert str(online.health()).startswith("Warning: recent errors")
 
 
+@seeds(2)
 def test_one_label_in_thirty_rows(regime_model, seed):
     def verdicts(X, y):
         online, rare = OnlineEMLR(regime_model), y.where(y.index % 30 == 0)

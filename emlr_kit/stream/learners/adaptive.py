@@ -47,7 +47,7 @@ RIDGE = 1e-2  # rows. It bounds that covariance in directions in which a leaf ne
 
 # Hedge's prior weights. The ARX model draws on the others, and the fast filter seldom lasts.
 NEXT_ROW_PRIORS = (0.4, 0.4, 0.4, 1.0)
-LASTING_PRIORS = (1.0, 1.0, 0.4, 0.0)
+LASTING_PRIORS = (1.0, 1.0, 0.2, 0.0)
 SPARSE_ROWS = 25.0  # labels that are rarer or later than this favour the batch, in proportion
 DISTRUST = 6.0  # a regret that leaves a rival a four-hundredth of its weight
 

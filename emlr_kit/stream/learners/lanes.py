@@ -6,8 +6,8 @@ are much faster when written four numbers at a time. `add(x, times(2.0, y))` is 
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
+from numba.core.cgutils import ir  # type: ignore[attr-defined]  # llvmlite's, which numba brings
 from numba.extending import intrinsic, models, register_model
 
 LANES = 4
@@ -27,7 +27,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(builder.gep(row.data, [arguments[1]]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def load(_: Any, row: Any, start: Any) -> Any:
     """row[start : start + 4]"""
 
@@ -37,7 +37,7 @@ def load(_: Any, row: Any, start: Any) -> Any:
     return _LANES(row, types.intp), generate
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def store(_: Any, row: Any, start: Any, values: Any) -> Any:
     """row[start : start + 4] = values"""
 
@@ -47,7 +47,7 @@ def store(_: Any, row: Any, start: Any, values: Any) -> Any:
     return types.none(row, types.intp, _LANES), generate
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def times(_: Any, factor: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         factors = _VECTOR(None)
@@ -58,7 +58,7 @@ def times(_: Any, factor: Any, values: Any) -> Any:
     return _LANES(types.float64, _LANES), generate
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def add(_: Any, first: Any, second: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.fadd(*arguments, flags=["contract"])
