@@ -7,7 +7,7 @@ are much faster when written four numbers at a time. `add(x, times(2.0, y))` is 
 from typing import Any
 
 from numba import types
-from numba.core.cgutils import ir  # type: ignore[attr-defined]  # llvmlite's, which numba brings
+from numba.core.cgutils import ir  # llvmlite's, which numba brings
 from numba.extending import intrinsic, models, register_model
 
 LANES = 4
