@@ -1,6 +1,7 @@
 """The scikit-learn estimator."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import tzinfo
@@ -25,6 +26,7 @@ from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import start_workers
 from emlr_kit.core import description, explanation
 from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.holidays import check_holidays
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.quality.codes import FoundCodes
@@ -309,6 +311,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(found := params["na_values"], FoundCodes):  # they may name other columns too
             known = (*model.columns.names, model.target)
             params["na_values"] = {name: found[name] for name in found if name in known}
+        params["holidays"] = check_holidays(params["holidays"])
         for name in ("slope_signs", "lags"):
             if isinstance(params[name], Mapping):
                 params[name] = {str(key): value for key, value in params[name].items()}
@@ -373,16 +376,20 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: Model, notes: dict[str, Any] | None = None) -> Self:
         names = model.columns.names
-        importances = dict(zip(model.columns.features, model.importances, strict=True))
+        clock = model.columns.clock
+        importances = defaultdict(
+            float, zip(model.columns.features, model.importances, strict=True)
+        )
         for term in model.columns.terms:
-            for source in term.sources:
-                importances[source] += importances[term.name] / len(term.sources)
+            sources = term.sources or ([clock.name] if clock else [])
+            for source in sources:
+                importances[source] += importances[term.name] / len(sources)
         self.model_ = model
         self.notes_ = dict(notes or {})
         self.n_leaves_ = model.n_leaves
         self.outliers_ = model.outliers
         self.n_features_in_ = len(names)
-        self.feature_importances_ = np.array([importances.get(name, 0.0) for name in names])
+        self.feature_importances_ = np.array([importances[name] for name in names])
         self.__dict__.pop("feature_names_in_", None)
         if model.columns.named:
             self.feature_names_in_ = np.array(names, dtype=object)

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from emlr_kit.core.columns import suggestion
+from emlr_kit.core.holidays import check_holidays
 from emlr_kit.core.model import UNBOUNDED
 from emlr_kit.core.quality.codes import read_na_values
 from emlr_kit.core.zones import find_zone
@@ -110,6 +111,7 @@ def check_calendar(params: Mapping[str, Any]) -> tuple[str, ...] | None:
         raise ValueError(f'time must be "auto", None or the name of a column, but is {time!r}.')
     if params["timezone"] is not None:
         find_zone(params["timezone"])
+    check_holidays(params["holidays"])
     if isinstance(calendar, str) and calendar == "auto":
         return None
     parts = () if calendar is None else calendar

@@ -32,6 +32,7 @@ class Clock:
     in_index: bool  # whether training had it in the index
     zone: Zone | None
     step: float  # the usual seconds from one row to the next
+    has_repeats: bool = False  # whether training rows often shared a time, as several units' do
 
     def seconds(self, dates: Dates) -> Floats:
         """The times of consecutive rows, shape (n,), with NaN for a missing one."""
@@ -100,8 +101,13 @@ class Clock:
         )
 
     def fields(self) -> dict[str, Any]:
-        zone = self.zone and self.zone.fields()
-        return {"name": self.name, "in_index": self.in_index, "zone": zone, "step": self.step}
+        return {
+            "name": self.name,
+            "in_index": self.in_index,
+            "zone": self.zone and self.zone.fields(),
+            "step": self.step,
+            "has_repeats": self.has_repeats,
+        }
 
     @classmethod
     def read(cls, saved: SavedFields) -> Self:
@@ -110,6 +116,7 @@ class Clock:
             in_index=saved.get("in_index", bool),
             zone=Zone.read(saved.section("zone")) if "zone" in saved else None,
             step=saved.number("step", low=SHORTEST_STEP),
+            has_repeats=saved.get("has_repeats", bool),
         )
 
 

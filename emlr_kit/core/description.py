@@ -162,7 +162,11 @@ def _headline(model: Model) -> str:
 
 def _notes(model: Model) -> list[str]:
     notes = [_ERRORS_MEASURED[model.validation]]
-    notes += [f"Left out: {name} ({reason})." for name, reason in model.columns.left_out.items()]
+    columns = model.columns
+    time = columns.clock.name if columns.clock and columns.uses_time else None
+    notes += [
+        f"Left out: {name} ({why})." for name, why in columns.left_out.items() if name != time
+    ]
     notes += _remarks(model)
     if count := len(model.outliers):
         named = ", ".join(map(str, model.outliers[:_POSITIONS_NAMED].tolist()))
@@ -178,7 +182,8 @@ def _remarks(model: Model) -> list[str]:
     """What each term has to say of its slopes, and the signs that were imposed."""
     columns = model.columns
     numbered = enumerate(columns.terms, len(columns.inputs))
-    lines = [remark for j, term in numbered if (remark := term.remark(model.slopes[:, j]))]
+    remarks = (term.remark(model.slopes[:, j]) for j, term in numbered)
+    lines = list(dict.fromkeys(filter(None, remarks)))
     for sign, never in ((1, "negative"), (-1, "positive")):
         if signed := [columns.inputs[j] for j in np.flatnonzero(model.slope_signs == sign)]:
             what = "total gain" if any(term.gain_of for term in columns.terms) else "slope"

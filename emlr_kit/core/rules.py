@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress
 
 import numpy as np
@@ -18,13 +18,16 @@ class Range:
     low: float
     high: float
     missing: bool
+    words: str = field(default="", compare=False)  # a term's own, such as "07:00 to 19:00"
 
     def text(self, name: str, mention_missing: bool) -> str:
         if self.low >= self.high:
             return f"{name} is missing"
         if self.low == -math.inf and self.high == math.inf:
             return f"{name} is not missing"
-        if self.low == -math.inf:
+        if self.words:
+            text = self.words
+        elif self.low == -math.inf:
             text = f"{name} <= {exact(self.high)}"
         elif self.high == math.inf:
             text = f"{name} > {exact(self.low)}"
@@ -68,7 +71,10 @@ def condition_of(model: Model, name: str, branches: list[tuple[int, bool]]) -> C
     if (labels := model.columns.categories.get(name)) is None:
         lows = [float(tree.threshold[node]) for node, left in branches if not left]
         highs = [float(tree.threshold[node]) for node, left in branches if left]
-        return Range(max(lows, default=-math.inf), min(highs, default=math.inf), missing)
+        low, high = max(lows, default=-math.inf), min(highs, default=math.inf)
+        term = next((term for term in model.columns.terms if term.name == name), None)
+        is_bounded = math.isfinite(low) or math.isfinite(high)
+        return Range(low, high, missing, term.words(low, high) if term and is_bounded else "")
     passes = np.ones(len(labels), dtype=bool)
     for node, left in branches:
         passes &= tree.category_left[tree.category_start[node] :][: len(labels)] == left
@@ -77,6 +83,15 @@ def condition_of(model: Model, name: str, branches: list[tuple[int, bool]]) -> C
 
 
 def condition_texts(model: Model, bounds: dict[str, Condition]) -> list[str]:
-    """Missing values are mentioned for the columns where training had some."""
+    """Missing values are mentioned for the columns where training had some.
+
+    Conditions in a term's own words come first, as one: "Monday to Friday, 07:00 to 19:00".
+    """
     had_missing = dict(zip(model.columns.features, model.had_missing.tolist(), strict=True))
-    return [condition.text(name, had_missing[name]) for name, condition in bounds.items()]
+    texts = {name: condition.text(name, had_missing[name]) for name, condition in bounds.items()}
+    worded = [
+        texts.pop(term.name)
+        for term in model.columns.terms
+        if isinstance(bound := bounds.get(term.name), Range) and bound.words
+    ]
+    return [", ".join(worded), *texts.values()] if worded else list(texts.values())

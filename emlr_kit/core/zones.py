@@ -83,7 +83,7 @@ class Zone:
 
         A time in it is in the second pass if the `previous` row, in UTC, is already past the first.
         """
-        k = bisect_right(self._wall_changes, wall)
+        k = bisect_right(self.wall_changes, wall)
         first = wall - self.offsets[k]
         if k == len(self.changes) or (second := wall - self.offsets[k + 1]) < self.changes[k]:
             return first
@@ -92,7 +92,7 @@ class Zone:
 
     def all_to_utc(self, wall: Floats, step: float) -> Floats:
         """`to_utc` for consecutive rows."""
-        k = np.searchsorted(self._wall_changes, wall, side="right")
+        k = np.searchsorted(self.wall_changes, wall, side="right")
         utc = wall - np.array(self.offsets)[k]
         repeats_from = np.append(np.add(self.changes, self.offsets[1:]), np.inf)
         for row in np.flatnonzero(wall >= repeats_from[k]):
@@ -100,7 +100,7 @@ class Zone:
         return utc
 
     @cached_property
-    def _wall_changes(self) -> list[float]:
+    def wall_changes(self) -> list[float]:
         """The wall clock's first reading that can only be after each change."""
         return [at + max(self.offsets[k : k + 2]) for k, at in enumerate(self.changes)]
 

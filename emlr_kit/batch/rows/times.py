@@ -14,6 +14,8 @@ from emlr_kit.core.columns import column_named, suggestion
 from emlr_kit.core.tables import Dates, Table, direction, is_missing, unused_name
 from emlr_kit.core.zones import Zone, find_zone, years_around
 
+_STRAY_REPEATS = 0.01  # of the rows may repeat a time by accident, as when the clocks go back
+
 
 class RowTimes(NamedTuple):
     clock: Clock
@@ -110,6 +112,8 @@ def _read(name: str, in_index: bool, dates: Dates, timezone: Any) -> RowTimes | 
     if zone is not None:
         clock = replace(clock, zone=Zone.of(zone, years_around(seconds)))
         seconds = clock.seconds(dates)
+    repeats = np.count_nonzero(np.diff(np.sort(seconds)) == 0)
+    clock = replace(clock, has_repeats=bool(repeats > _STRAY_REPEATS * len(seconds)))
     return RowTimes(clock, seconds, way)
 
 

@@ -52,6 +52,8 @@ class Term(ABC):
     """
 
     kind: ClassVar[str]  # in lower case and underscores, since it is also a name in C and SQL
+    in_rules: ClassVar[bool] = True  # whether a rule may test it
+    in_equations: ClassVar[bool] = True  # and whether it may have a slope
 
     # What it is
 
@@ -82,6 +84,11 @@ class Term(ABC):
     def uses_time(self) -> bool:
         """Whether the row's time changes its value, if the row has one."""
         return self.needs_time
+
+    @property
+    def years(self) -> tuple[int, int] | None:
+        """The first and last year, if it flags the rows outside them."""
+        return None
 
     # What it remembers
 
@@ -154,6 +161,10 @@ class Term(ABC):
     def remark(self, slopes: Floats) -> str | None:
         """A sentence for the head of the summary, given the term's slope in each leaf."""
         return None
+
+    def words(self, low: float, high: float) -> str:
+        """How a rule says `low < value <= high`, or "" to say it in numbers."""
+        return ""
 
     @property
     def short_name(self) -> str:
