@@ -176,9 +176,11 @@ class Reference:
         self.lifts[:, 1:, 0] = model.centre - share @ model.centre
 
         precisions = model.information.transpose(0, 2, 1) @ model.information
-        fitted = 20 * np.linalg.inv(precisions + 0.01 * np.diag([1, *model.spread**2]))
+        ridged = np.linalg.inv(precisions + 0.1 * np.diag([1, *model.spread**2]))
+        first = (ridged @ precisions @ np.insert(model.slopes, 0, 0, axis=1)[:, :, None])[:, :, 0]
+        first[:, 0] += model.level
         prior = np.diag([1, *0.1 / model.spread**2])
-        leaves = list(zip(self.batch, fitted, strict=True))
+        leaves = list(zip(first, 20 * ridged, strict=True))
         self.slow = [Kalman(equation, prior, extra) for equation, extra in leaves]
         self.fast = [Kalman(equation, 3 * prior, extra) for equation, extra in leaves]
         self.common = Kalman(np.zeros(len(prior)), prior)

@@ -225,6 +225,20 @@ def test_labels_from_one_hour_of_the_day_do_no_harm_to_the_others(seed):
     assert missed(online.snapshot().predict_interval(X), y) < 0.15
 
 
+@seeds(3)
+def test_a_huge_batch_slope_that_the_guard_hides_does_no_harm(seed):
+    """As if the feed had been constant, but for rounding, while the load was low."""
+    X, y = regimes(3000, seed)
+    model = EMLRRegressor(max_leaf_nodes=3).fit(X, y)
+    low = model.apply(X.assign(load=0.1))[0]
+    slopes, information = model.model_.slopes.copy(), model.model_.information.copy()
+    slopes[low, 2] = 1e10
+    information[low, :, 3] *= 1e-11
+    model = model.with_model(replace(model.model_, slopes=slopes, information=information))
+    errors, _, _ = errors_of(OnlineEMLR(model), *regimes(3000, seed + 10))
+    assert errors[500:].mean() < 0.5
+
+
 def twin_inputs(n, seed, gain):
     """Two inputs that move together, so that their slopes can trade."""
     rng = np.random.default_rng(seed)

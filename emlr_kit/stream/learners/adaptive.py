@@ -43,7 +43,7 @@ FAST_DRIFT = Drift(3.0, 300.0)
 COMMON_DRIFT = Drift(1.0, 50.0)  # of what the fast filter adds to every leaf
 SLOPE_SHARE = 0.1  # of the level's variance, for a slope of one per standard deviation
 BATCH_INFLATION = 20.0  # of the batch fit's covariance, since its rows were seldom independent
-RIDGE = 1e-2  # rows. It bounds that covariance in directions in which a leaf never varied
+RIDGE = 0.1  # rows. It bounds the first slopes and covariance where a leaf's rows hardly varied
 
 # Hedge's prior weights. The ARX model draws on the others, and the fast filter seldom lasts.
 NEXT_ROW_PRIORS = (0.4, 0.4, 0.4, 1.0)
@@ -106,7 +106,8 @@ class Adaptive(NamedTuple):
 def start(model: Model, robust: bool) -> Adaptive:
     batch, noise = equations_of(model), noise_of(model)
     prior = np.diag(np.append(1.0, SLOPE_SHARE * unit_variance_of(model)))
-    fitted = BATCH_INFLATION * _batch_covariances(model)
+    first, covariances = _ridge_fit(model)
+    fitted = BATCH_INFLATION * covariances
     shifts = (model.centre - mean_of(model)) * model.in_equations
     scalars = np.zeros(1, _SCALARS)
     scalars["slow_error"] = scalars["fast_error"] = noise.overall
@@ -114,10 +115,10 @@ def start(model: Model, robust: bool) -> Adaptive:
         scalars[mixture]["priors"] = priors
         scalars[mixture]["weights"] = np.eye(RIVALS)[BATCH]  # until a label comes
     return Adaptive(
-        slow=kalman.start(batch, fitted + SLOW_DRIFT.variance * prior),
-        fast=kalman.start(batch, fitted + FAST_DRIFT.variance * prior),
+        slow=kalman.start(first, fitted + SLOW_DRIFT.variance * prior),
+        fast=kalman.start(first, fitted + FAST_DRIFT.variance * prior),
         common=kalman.start(np.zeros(len(prior)), COMMON_DRIFT.variance * prior),
-        copies=np.stack([batch] * 3),
+        copies=np.stack([batch, first, first]),
         arx=arx.start(model, bool(robust)),
         scalars=scalars,
         centres=np.ascontiguousarray(np.column_stack([np.ones(model.n_leaves), shifts])),
@@ -138,12 +139,19 @@ def _signs(model: Model) -> Signs | None:
     return Signs(packed, sign_workspace(packed, len(packed)), np.zeros(len(packed)))
 
 
-def _batch_covariances(model: Model) -> Floats:
-    """Of each leaf's [level, slopes], in noise variances, shape (L, p, p)."""
+def _ridge_fit(model: Model) -> tuple[Floats, Floats]:
+    """The batch equations with a slight ridge, and their covariances in noise variances.
+
+    A slope that was fitted to next to no variation can be huge. The guard hides that from a batch
+    model's predictions, but a filter that started from it would take for ever to recover.
+    """
     scale = np.sqrt(np.append(1.0, unit_variance_of(model)))
     root = model.information * scale
     inverse = np.linalg.inv(root.swapaxes(1, 2) @ root + RIDGE * np.eye(len(scale)))
-    return np.asarray((inverse + inverse.swapaxes(1, 2)) / 2 * np.outer(scale, scale))
+    covariances = (inverse + inverse.swapaxes(1, 2)) / 2 * np.outer(scale, scale)
+    penalties = RIDGE * model.slopes * model.spread**2
+    shrinkage = np.einsum("lij,lj->li", covariances[:, :, 1:], penalties)
+    return equations_of(model) - shrinkage, covariances
 
 
 def resume(learner: Adaptive, batch: Model, past: Past) -> None:
