@@ -9,6 +9,7 @@ when they are compiled, so each trial has a process and a compiler cache of its 
 """
 
 import argparse
+import math
 import multiprocessing
 import os
 import sys
@@ -24,6 +25,7 @@ import pandas as pd
 
 from benchmarks.shared import geometric_mean
 from emlr_kit import EMLRRegressor, OnlineEMLR
+from emlr_kit.batch.selection import sizing, tuning
 from emlr_kit.core.compiler import inline
 from emlr_kit.stream.learners import adaptive, season
 
@@ -73,7 +75,8 @@ def future_errors(X, y, parameters):
     errors = []
     for fifths in (2, 3, 4):
         start, stop = fifths * len(y) // 5, (fifths + 1) * len(y) // 5
-        model = EMLRRegressor(**parameters).fit(X[:start], y[:start])
+        past = y[:start] if parameters.get("lags") else y[:start].dropna()
+        model = EMLRRegressor(**parameters).fit(X.loc[past.index], past)
         errors.append(model.predict(X[:stop])[start:] - y[start:stop])
     return {"future": np.sqrt((pd.concat(errors) ** 2).mean())}
 
@@ -114,8 +117,63 @@ STREAM_PARTS = {
     "Each leaf's running error": {"stream.intervals.SLOW_RATE": 0.0},
     "Smaller steps for late labels": {"stream.intervals.WAITING_LABELS": np.inf},
 }
+
+
+def without_correlation_time(sample, whole, find=sizing.find_regimes):
+    """The short stretches keep their least length."""
+    regimes = find(sample, whole)
+    is_brief = regimes.correlation_time < sizing._SHORT_MEMORY
+    predictable = regimes.predictable if is_brief else 1.0  # so that the verdict stays the same
+    return regimes._replace(correlation_time=0.0, predictable=predictable)
+
+
+def without_short_stretches(sample, longest=None, split=sizing.stretch_splits):
+    return split(sample)
+
+
+def least_error(*arguments, choose=tuning._try):
+    """With no standard error, and no margin, nothing ties with the best."""
+    no_spread = mock.Mock(ceil=math.ceil, sqrt=lambda count: math.inf)
+    with mock.patch.multiple(tuning, math=no_spread, _TIE=0.0):
+        return choose(*arguments)
+
+
+SIZING, TUNING = "batch.selection.sizing", "batch.selection.tuning"
+SELECTION_PARTS = {
+    "Merging neighbouring leaves": {"batch.fitting.merge_neighbours": lambda tree, *_: tree},
+    "Dropping negligible regressors": {f"{TUNING}._NEGLIGIBLE_SHARES": ()},
+    "The correlation time in the penalty": {f"{SIZING}.find_regimes": without_correlation_time},
+    "Testing regimes within themselves": {f"{SIZING}.stretch_splits": without_short_stretches},
+    "The one-standard-error rule": {f"{TUNING}._try": least_error},
+    "Balancing the totals": {"batch.assembly.balance": lambda model, *_: np.zeros(model.n_leaves)},
+    "Growing a large tree": {f"{SIZING}._OUTGROWN": np.inf},
+}
+
+LAGS = "batch.lags"
+LAG_PARTS = {
+    "The whole search": {f"{LAGS}.search._ROUNDS": 0},
+    "Further rounds": {f"{LAGS}.search._ROUNDS": 1},
+    "Prewhitening": {f"{LAGS}.noise._RATES": ()},
+    "Less weight for wild residuals": {f"{LAGS}.noise._WILD": 1e9},
+    "The splines": {f"{LAGS}.baseline._MOST_KNOTS": 0},
+    "The plain model's curve": {
+        f"{LAGS}.baseline._curve": lambda plain, rows, _: np.zeros(len(rows))
+    },
+    "The start-up transient": {f"{LAGS}.baseline._START_UP": ()},
+    "Leaving out unsettled labels": {
+        f"{LAGS}.search._once_settled": lambda regression, _: regression
+    },
+    "Curved terms": {f"{LAGS}.history.Term.n_slopes": 1},
+    "The limit on evidence": {f"{LAGS}.regression._MOST_EVIDENCE": np.inf},
+    "Lags in series": {f"{LAGS}.search._in_series": lambda regression, terms, source: terms},
+    "One term for a column": {f"{LAGS}.search._simplify": lambda *given: given[:2]},
+    "Spreading equal terms apart": {f"{LAGS}.rounding._spread_apart": sorted},
+    "The last comparison": {f"{LAGS}.fitting.improvement": lambda before, after: np.inf},
+}
 STAGES = {
     "stream": Stage(fit_history, stream_errors, STREAM_PARTS),
+    "selection": Stage(lambda X, y: {}, future_errors, SELECTION_PARTS),
+    "lag search": Stage(lambda X, y: {"lags": "auto"}, future_errors, LAG_PARTS),
 }
 
 

@@ -2,23 +2,30 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emlr_kit.batch.lags.history import History, Term, inertia_of
+from emlr_kit.batch.lags.history import History, Term
 from emlr_kit.batch.lags.noise import Noise
 from emlr_kit.batch.lags.screening import _scores
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.quality.ranges import good_range
 from emlr_kit.core.terms.lags import Lag
 from tests.plants import lagged
+from tests.seeds import seeds
 
-X = pd.Series(np.random.default_rng(0).normal(size=300))
-AT = np.sort(np.random.default_rng(1).choice(300, 80, replace=False))
-HISTORY = History(
-    X.to_numpy()[None].copy(), np.zeros((1, 80), bool), 0, AT, np.zeros(80), np.ones(80)
-)
+
+@pytest.fixture
+def X(seed):
+    return pd.Series(np.random.default_rng(seed).normal(size=300))
+
+
+@pytest.fixture
+def history(X, seed):
+    at = np.sort(np.random.default_rng(seed).choice(300, 80, replace=False))
+    return History(X.to_numpy()[None].copy(), 0, at, np.zeros(80), np.ones(80))
 
 
 @pytest.mark.parametrize("lag", [(0, 3.0), (5, 0.0), (7, 12.0)])
-def test_a_term_is_the_last_good_value_delayed_and_smoothed(lag):
+@seeds(1)
+def test_a_term_is_the_last_good_value_delayed_and_smoothed(lag, X):
     x = X.copy()
     x[[0, 1, 50, 51, 120, 200]] = np.nan, 99, np.nan, np.nan, -99, np.inf
     lags, rows = [Lag("x", *lag, -9, 9)], np.column_stack([x, x])
@@ -28,21 +35,24 @@ def test_a_term_is_the_last_good_value_delayed_and_smoothed(lag):
 
 
 @pytest.mark.parametrize("lag", [(0, 3.0), (5, 0.0), (7, 12.0)])
-def test_the_search_sees_the_same_term(lag):
-    term = Term(0, lag[0], inertia_of(lag[1]))
+@seeds(1)
+def test_the_search_sees_the_same_term(lag, X, history):
+    term = Term(0, lag[0], 1 / np.expm1(1 / lag[1]) if lag[1] else 0.0)
     assert term.time_constant == pytest.approx(lag[1])
-    np.testing.assert_allclose(HISTORY.response(term)[0], lagged(X, *lag)[AT])
+    np.testing.assert_allclose(history.response(term)[0], lagged(X, *lag)[history.at])
 
 
 @pytest.mark.parametrize("term", [Term(0, 2.0, 0.0), Term(0, 3.4, 0.7), Term(0, 0.0, 20.0)])
-def test_derivatives(term):
-    value, *derivatives = HISTORY.response(term)
+@seeds(1)
+def test_derivatives(term, history):
+    value, *derivatives = history.response(term)
     for name, derivative in zip(["delay", "inertia"], derivatives, strict=True):
-        nudged = HISTORY.response(term._replace(**{name: getattr(term, name) + 1e-6}))[0]
+        nudged = history.response(term._replace(**{name: getattr(term, name) + 1e-6}))[0]
         np.testing.assert_allclose(derivative, (nudged - value) / 1e-6, atol=1e-4)
 
 
-def test_whitening_and_its_transpose():
+@seeds(1)
+def test_whitening_and_its_transpose(X):
     scale = np.linspace(1, 2, 300)
     noise = Noise(0.8, 0.25, scale)
     before = pd.Series([0, *X]).ewm(alpha=0.25, adjust=False).mean()[:-1]
@@ -50,28 +60,32 @@ def test_whitening_and_its_transpose():
     np.testing.assert_allclose(noise.pull_back(X.to_numpy()), noise.whiten(np.eye(300)) @ X)
 
 
-def test_scores_are_the_error_explained_beside_the_unlagged_column():
-    x, residuals = X.ewm(alpha=0.3).mean().to_numpy(), np.random.default_rng(2).normal(size=300)
+@seeds(1)
+def test_scores_are_the_error_explained_beside_the_unlagged_column(X, seed):
+    x, residuals = (
+        X.ewm(alpha=0.3).mean().to_numpy(),
+        np.random.default_rng(seed + 100).normal(size=300),
+    )
     pasts = np.array([np.roll(x, k) for k in range(200)])
     scores = _scores(pasts @ residuals, pasts @ x, np.array([0.0, 2.0]), 100)
     for delay in (0, 9):
         term = (2 / 3) ** np.arange(100) / 3 @ pasts[delay : delay + 100]
         new = term - x * (term @ x) / (x @ x)
-        favour = 1 - 0.02 * np.log1p(delay)
-        assert scores[1, delay] == pytest.approx(
-            favour * (new @ residuals) ** 2 / (new @ new), 1e-3
-        )
+        assert scores[1, delay] == pytest.approx((new @ residuals) ** 2 / (new @ new), 1e-3)
+
+
+NORMAL = pd.Series(np.random.default_rng(0).normal(size=300))
 
 
 @pytest.mark.parametrize(
     ("real", "codes", "excursions"),
     [
-        (20 + 5 * X, [-200, 9999], [-20, 100]),
-        (1200 + 200 * X, [-200], [0, 4000]),
-        (500 + X, [999, -1], [0, 510]),
-        ([*(500 + X), 0, 0, 0], [], [250]),
-        ([*(20 + X), 100, 100], [888.8], [200]),
-        (np.exp(2 * X), [-9999], [3 * np.exp(2 * X).max()]),
+        (20 + 5 * NORMAL, [-200, 9999], [-20, 100]),
+        (1200 + 200 * NORMAL, [-200], [0, 4000]),
+        (500 + NORMAL, [999, -1], [0, 510]),
+        ([*(500 + NORMAL), 0, 0, 0], [], [250]),
+        ([*(20 + NORMAL), 100, 100], [888.8], [200]),
+        (np.exp(2 * NORMAL), [-9999], [3 * np.exp(2 * NORMAL).max()]),
         ([0, 1, 1, 0], [9999], [2]),
         ([50, 51, 100], [], [150]),
         ([7, 7, np.nan], [], [-1e6, 1e6]),

@@ -1,12 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import ttest_rel
 from sklearn.base import clone
 
 import emlr_kit
 from emlr_kit import EMLRRegressor
 from emlr_kit.batch.lags.advice import helpful_lags
+from emlr_kit.batch.lags.comparison import improvement
+from emlr_kit.batch.lags.history import Term
+from emlr_kit.batch.lags.search import Findings
+from emlr_kit.batch.selection.calibration import HeldOutErrors
 from tests.plants import lagged, lagging, messy, odd_tables, regimes, rmse, slow_line
+from tests.seeds import seeds
 
 PAST = 3000
 
@@ -28,7 +34,7 @@ def future_error(model, X, y):
 
 
 @pytest.mark.parametrize("memory", [0.0, 0.9, 0.99])
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_the_equation_shows_the_delay_the_time_constant_and_the_gain(seed, memory):
     X, y = lagging(seed=seed, memory=memory)
     model = fit(X, y)
@@ -50,7 +56,7 @@ def test_other_delays(lag):
     assert lags_of(fit(X, y)) == [near("flow", *lag)]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_nothing_is_added_where_nothing_helps(seed):
     X, y = lagging(seed=seed, delay=0, time_constant=0, memory=0.98)
     drift = np.random.default_rng(seed).normal(0, 0.05, len(y)).cumsum()
@@ -60,7 +66,7 @@ def test_nothing_is_added_where_nothing_helps(seed):
     assert np.array_equal(fit(X, y).predict(X), fit(X, y, lags=None, cv="ordered").predict(X))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_two_correlated_inputs_with_lags_of_their_own(seed):
     X, _ = lagging(seed=seed)
     X["idle"] = 0.8 * X.flow + 0.6 * X.idle
@@ -69,7 +75,7 @@ def test_two_correlated_inputs_with_lags_of_their_own(seed):
     assert lags_of(fit(X, y)) == [near("flow", 3, 30), near("idle", 20, 4)]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 @pytest.mark.parametrize("trouble", ["drift", "rare labels", "wild labels", "missing", "codes"])
 def test_histories_as_plants_record_them(trouble, seed):
     X, y = lagging(seed=seed)
@@ -90,7 +96,7 @@ def test_histories_as_plants_record_them(trouble, seed):
     assert trouble == "drift" or future_error(model, X, lagging(seed=seed)[1]) < 0.13
 
 
-@pytest.mark.parametrize("seed", range(2))
+@seeds(2)
 @pytest.mark.parametrize("shape", ["saturating", "optimum", "regimes"])
 def test_curved_plants(shape, seed):
     X, _ = lagging(seed=seed)
@@ -106,10 +112,12 @@ def test_curved_plants(shape, seed):
     )
     model = fit(X, y)
     assert lags_of(model) == [near("flow", 15, 6, rel=0.15)]
-    assert future_error(model, X, y) < 0.3
+    # Beyond the feeds that it has seen, no model knows how the curve goes on.
+    seen = feed[PAST:].between(*feed[:PAST].quantile([0.001, 0.999]))
+    assert rmse(model.predict(X)[PAST:][seen], y[PAST:][seen]) < 0.3
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_a_pure_delay_of_set_points_is_one_term(seed):
     X, _ = lagging(seed=seed, memory=0)
     X["flow"] = X.flow.where(X.idle > 1.9).ffill().bfill()
@@ -117,14 +125,14 @@ def test_a_pure_delay_of_set_points_is_one_term(seed):
     assert lags_of(fit(X, y)) == [("flow", 20, 0)]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_a_quick_response_about_an_optimum(seed):
     X, noise = lagging(seed=seed, memory=0)[0], np.random.default_rng(seed).normal(0, 0.1, 4000)
     y = 4 * (lagged(X.flow, 1, 2) - 50) ** 2 + X.temp + noise
     assert lags_of(fit(X, y)) == [near("flow", 1, 2, rel=0.15)]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@seeds(2)
 def test_about_as_many_inputs_as_labels(seed):
     X, y = lagging(seed=seed)
     others = pd.DataFrame(np.random.default_rng(seed + 10).normal(size=(len(X), 57)))
@@ -132,7 +140,7 @@ def test_about_as_many_inputs_as_labels(seed):
     assert near("flow", 7, 12) in lags_of(model)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_a_first_row_far_from_rest_does_not_bias_a_slow_lag(seed):
     X, y = lagging(seed=seed, delay=3, time_constant=80, memory=0, noise=0.03)
     X.loc[0, "flow"] += 3
@@ -252,7 +260,7 @@ def white_inputs(seed):
     return X, X.temp + np.random.default_rng(seed).normal(0, 0.05, len(X))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_a_delay_between_two_rows_gets_a_term_for_each(seed):
     X, y = white_inputs(seed)
     y += 1.8 * lagged(X.flow, 6, 0) + 1.2 * lagged(X.flow, 7, 0)
@@ -261,7 +269,7 @@ def test_a_delay_between_two_rows_gets_a_term_for_each(seed):
     assert future_error(model, X, y) < 0.055
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_two_lags_in_series_are_two_terms_with_one_delay(seed):
     X, y = white_inputs(seed)
     y += 20 * lagged(pd.Series(lagged(X.flow, 9, 25)), 0, 6)
@@ -270,9 +278,42 @@ def test_two_lags_in_series_are_two_terms_with_one_delay(seed):
     assert future_error(model, X, y) < 0.06
 
 
-@pytest.mark.parametrize("seed", range(3))
+@seeds(3)
 def test_a_slow_recovery_is_not_taken_for_drift(seed):
     X, _ = lagging(seed=seed, memory=0.95)
     y = 3 * lagged(X.flow, 2, 0) - 2 * lagged(X.flow, 0, 35) + X.temp
     y += np.random.default_rng(seed).normal(0, 0.1, len(X))
     assert future_error(fit(X, y), X, y) < 0.11
+
+
+@seeds(3)
+def test_two_equal_lags_in_series_are_followed(seed):
+    X, y = white_inputs(seed)
+    y += 20 * lagged(pd.Series(lagged(X.flow, 9, 15)), 0, 15)
+    assert future_error(fit(X, y), X, y) < 0.06
+
+
+@seeds(3)
+@pytest.mark.parametrize("whitened_gain", [0.02, 0.9])
+def test_a_worse_model_is_refused_though_it_skips_the_hardest_rows(
+    monkeypatch, whitened_gain, seed
+):
+    """A slow lag gives up the first labels, and must get no credit if those were noisy."""
+    X, y = lagging(seed=seed, delay=0, time_constant=0)
+    y[:600] += np.random.default_rng(seed).normal(0, 12, 600)
+    y[600:] += np.random.default_rng(seed).normal(0, 3, len(y) - 600)
+    false_lag = Findings((Term(0, 0, 120.0),), (0,), whitened_gain, whitened_gain)
+    monkeypatch.setattr("emlr_kit.batch.lags.fitting.search", lambda *_: false_lag)
+    assert lags_of(fit(X, y)) == []
+
+
+@seeds(3)
+def test_two_fits_are_compared_on_the_rows_that_both_held_out(seed):
+    rng = np.random.default_rng(seed)
+    before, after = rng.normal(size=(2, 600))
+    shuffled = rng.permutation(np.arange(100, 600))
+    found = improvement(
+        HeldOutErrors(np.arange(600), before), HeldOutErrors(shuffled, after[shuffled])
+    )
+    means = np.abs([before, after])[:, 100:].reshape(2, 10, 50).mean(axis=2)
+    assert found == pytest.approx(ttest_rel(*means).statistic)

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from emlr_kit.batch.lags.fitting import as_named, find_lags
+from emlr_kit.batch.lags.fitting import CLEAR_GAIN, as_named, find_lags
 from emlr_kit.batch.lags.terms import make_lags
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.batch.rows.inputs import read_training_set
 from emlr_kit.core.tables import Table
 from emlr_kit.core.terms.lags import Lag
-
-_CLEAR_GAIN = 0.2  # of the held-out squared error, which is a tenth of its root
 
 
 def helpful_lags(estimator: EMLRRegressor, X: Any, y: Any, sample_weight: Any = None) -> list[Lag]:
@@ -22,5 +20,5 @@ def helpful_lags(estimator: EMLRRegressor, X: Any, y: Any, sample_weight: Any = 
         return []
     data = read_training_set(table, y, sample_weight, estimator.get_params())
     findings = find_lags(data, model, [], list(range(len(data.columns.inputs))))
-    clear = findings.gain >= _CLEAR_GAIN and findings.whitened_gain > 0
+    clear = findings.gain >= CLEAR_GAIN and findings.whitened_gain > 0
     return make_lags(data, as_named(findings.terms)) if clear else []

@@ -9,7 +9,8 @@ import numpy as np
 from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.lags.baseline import Baseline
 from emlr_kit.batch.lags.choices import Named, read_lags
-from emlr_kit.batch.lags.history import History, Term, inertia_of
+from emlr_kit.batch.lags.comparison import improvement
+from emlr_kit.batch.lags.history import History, Term
 from emlr_kit.batch.lags.search import Findings, search
 from emlr_kit.batch.lags.terms import make_lags
 from emlr_kit.batch.rows.inputs import TrainingSet
@@ -19,6 +20,7 @@ from emlr_kit.core.model import Model
 from emlr_kit.core.quality.ranges import good_range
 from emlr_kit.core.terms.lags import Lag
 
+CLEAR_GAIN = 0.2  # of the squared error, which is a tenth of its root
 _FEWEST_LABELS = 20  # two for each stretch that is held out
 _DIGITS = 3  # of a time constant that was found
 
@@ -33,25 +35,24 @@ def fit_with_lags(data: TrainingSet, choice: Any, fit: Callable[[TrainingSet], F
     if not findings.terms:
         return without
     lagged = _fit_lagged(data, named + as_named(findings.terms), findings.idle, fit)
-    # Under drift two fits' held-out errors differ by chance, and a large whitened gain is the surer
-    # guide. Squared, a small one excuses next to nothing.
-    allowed = _error(without.model) * (1 + findings.whitened_gain**2)
-    helps = _error(lagged.model) < allowed and _used(lagged.model) - _used(without.model)
-    return lagged if helps else without
+    # The one-standard-error rule: a tie goes to the simpler model. But drift can hide even a large
+    # gain from held-out errors, so lags that are plain to see once it is taken out win a tie.
+    needed = -1 if findings.whitened_gain >= CLEAR_GAIN else 1
+    helps = improvement(without.held_out, lagged.held_out) > needed
+    return lagged if helps and _used(lagged.model) - _used(without.model) else without
 
 
 def find_lags(data: TrainingSet, plain: Model, named: list[Named], searched: list[int]) -> Findings:
     """Search some inputs for further lags, given a model that has only the named ones."""
-    weight = data.weight.copy()
+    with_named = add_terms(data, make_lags(data, named))[0]
+    weight = with_named.weight.copy()
     weight[plain.outliers] = 0
     searched = [source for source in searched if data.in_equations[source] or data.in_rules[source]]
     if not searched or np.count_nonzero(weight) < _FEWEST_LABELS:
         return Findings()
     ranges = [good_range(data.rows[:, source]) for source in range(len(data.columns.inputs))]
     history = History.of(replace(data, weight=weight), ranges)
-    baseline = Baseline.of(history, plain, add_terms(data, make_lags(data, named))[0].rows)
-    fixed = [Term(lag.source, lag.delay, inertia_of(lag.time_constant)) for lag in named]
-    return search(history, baseline, searched, fixed)
+    return search(history, Baseline.of(history, plain, with_named.rows), searched)
 
 
 def as_named(terms: Sequence[Term]) -> list[Named]:
@@ -74,11 +75,6 @@ def _fit_lagged(
     lagged, memory = add_terms(data, make_lags(data, named), idle)
     result = fit(lagged)
     return replace(result, model=replace(result.model, term_memory=memory))
-
-
-def _error(model: Model) -> float:
-    """The mean absolute error on held-out rows."""
-    return float(np.average(model.noise, weights=model.n_rows))
 
 
 def _used(model: Model) -> set[Lag]:

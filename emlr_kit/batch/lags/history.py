@@ -7,11 +7,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.compiler import kernel, lean_kernel
 
 _MOST_LABELS = 5_000  # enough to see a lag that explains a hundredth of the error
-_MOST_ROWS, _LABELS_KEPT = 200_000, 2_000  # older rows are left out, unless labels are that rare
+_MOST_ROWS = 200_000  # older rows are left out
+_LABELS_KEPT = 2_000  # even if they go back further than that
 _LONGEST = 500  # rows, for a delay or a time constant
 _LONGEST_SHARE = 0.15  # of the history: a slower response cannot be told from drift
 _SETTLING_SHARE = 0.05  # of the history, whose labels follow from inputs that were not recorded
@@ -26,12 +27,12 @@ class Term(NamedTuple):
     curved: bool = False  # whether its gain may vary, as it can between leaves
 
     @property
+    def n_slopes(self) -> int:
+        return 2 if self.curved else 1
+
+    @property
     def time_constant(self) -> float:
         return 1 / math.log1p(1 / self.inertia) if self.inertia else 0.0
-
-
-def inertia_of(time_constant: float) -> float:
-    return math.exp(-1 / time_constant) / -math.expm1(-1 / time_constant) if time_constant else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,6 @@ class History:
     """n consecutive rows, of which m have labels that are used."""
 
     inputs: Floats  # (inputs, n): standardised, with the last good value for a bad one
-    held: Flags  # (inputs, m): where that is so on a labelled row
     first: int  # the training row that is the first here
     at: Ints  # (m,): the labelled rows, in order
     y: Floats  # (m,): standardised
@@ -56,9 +56,6 @@ class History:
             edges = np.linspace(0, len(labelled), _MOST_LABELS + 1).astype(np.int64)
             labelled = labelled[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
         inputs = np.array(data.rows[first:end, : len(data.columns.inputs)].T, order="C")
-        low, high = np.array(ranges).T[:, :, None]
-        present = inputs[:, labelled - first]
-        held = ~((low <= present) & (present <= high))
         for values, limits in zip(inputs, ranges, strict=True):
             _hold(values, *limits)
             values -= values.mean()
@@ -66,7 +63,7 @@ class History:
         weight = data.weight[labelled]
         y = data.y[labelled] - data.y[labelled].mean()
         y /= y.std() or 1.0
-        return cls(inputs, held, first, labelled - first, y, weight / weight.mean())
+        return cls(inputs, first, labelled - first, y, weight / weight.mean())
 
     @property
     def longest(self) -> int:

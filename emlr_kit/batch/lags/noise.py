@@ -1,4 +1,7 @@
-"""Taking slow disturbances out of a regression, since any slow term would seem to explain them."""
+"""Taking slow disturbances out of a regression, since any slow term would seem to explain them.
+
+This is prewhitening by an ARMA(1, 1) model of the residuals, with less weight for wild ones.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -28,8 +31,10 @@ class Noise:
     @classmethod
     def of(cls, residuals: Floats, history: History) -> Self:
         reach = _WILD * np.quantile(np.abs(residuals), 0.9)
-        tame, ones = np.clip(residuals, -reach, reach), np.ones(len(residuals))
-        fits = []
+        tame = np.clip(residuals, -reach, reach)
+        ones = np.ones(len(residuals))
+        # By the Bayesian information criterion, the model's two numbers must earn their place.
+        fits = [(tame @ tame / len(tame) ** (2 / len(tame)), 0.0, 1.0)]
         for rate in _RATES:
             expected = tame - cls(1.0, rate, ones).whiten(tame)
             persistence = float(np.clip(expected @ tame / (expected @ expected or np.inf), 0, 1))
@@ -54,7 +59,8 @@ class Noise:
 
     def power(self, angles: Floats) -> Floats:
         """The share of a wave's power that whitening leaves, by its radians for each label."""
-        keep, cosine = 1 - self.rate, np.cos(angles)
+        keep = 1 - self.rate
+        cosine = np.cos(angles)
         zero = keep + self.persistence * self.rate
         return (1 + zero**2 - 2 * zero * cosine) / (1 + keep**2 - 2 * keep * cosine)
 

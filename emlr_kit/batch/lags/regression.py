@@ -1,9 +1,9 @@
-"""A quick stand-in for the model, on which many lags can be tried: whitened least squares."""
+"""A quick stand-in for the model, on which many lags can be tried: generalised least squares."""
 
-from typing import Any
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emlr_kit.batch.lags.baseline import Baseline
 from emlr_kit.batch.lags.history import History, Term
@@ -12,18 +12,21 @@ from emlr_kit.core.arrays import Floats
 
 _RIDGE = 1e-9  # of a column's own square, so that collinear columns can be solved for
 _LEAST_SQUARE = 1e-3  # that a column is taken to have; the inputs are standardised
-_STRETCHES = 10
+_EXACT = 1e-8  # of the target's variance: a smaller error comes from rounding the lags
+# Labels. The regression is never exactly right, so with enough of them any term would seem to help.
+_MOST_EVIDENCE = 3_000
 
 
 class Regression:
     """The target on lagged terms, with what the baseline explains taken out of both."""
 
     def __init__(self, history: History, baseline: Baseline, noise: Noise) -> None:
-        self.history, self.baseline, self.noise = history, baseline, noise
+        self.history = history
+        self.baseline = baseline
+        self.noise = noise
         self._white = noise.whiten(baseline.columns)
-        self._inverse = np.linalg.inv(with_ridge(self._white @ self._white.T))
+        self._inverse = np.linalg.inv(_with_ridge(self._white @ self._white.T))
         self._columns: dict[Term, Floats] = {}
-        self.freedom = max(len(history.y) - len(baseline.columns), 1)
         self.y = self.reduce(history.y)
 
     def reduce(self, columns: Floats) -> Floats:
@@ -32,26 +35,46 @@ class Regression:
         white -= white @ self._white.T @ self._inverse @ self._white
         return white
 
-    def columns(self, terms: list[Term]) -> list[Floats]:
-        """Each term's reduced columns, shape (k, m)."""
+    def columns(self, terms: Sequence[Term]) -> Floats:
+        """The terms' reduced columns, shape (k, m). A curved term has two."""
         if new := [term for term in dict.fromkeys(terms) if term not in self._columns]:
-            shapes = [self._shapes(term) for term in new]
-            parts = _split(self.reduce(np.concatenate(shapes)), shapes)
-            self._columns.update(zip(new, parts, strict=True))
-        return [self._columns[term] for term in terms]
+            reduced = self.reduce(np.concatenate([self._shapes(term) for term in new]))
+            self._columns.update(zip(new, self._by_term(reduced, new), strict=True))
+        return np.concatenate([np.empty((0, len(self.y))), *map(self._columns.__getitem__, terms)])
 
-    def solve(self, terms: list[Term]) -> tuple[list[Floats], Floats]:
+    def solve(self, terms: Sequence[Term]) -> tuple[list[Floats], Floats]:
         """Each term's slopes, and the whitened residuals."""
-        if not terms:
-            return [], self.y
-        columns = np.concatenate(parts := self.columns(terms))
-        slopes = np.linalg.solve(with_ridge(columns @ columns.T), columns @ self.y)
-        return _split(slopes, parts), self.y - slopes @ columns
+        columns = self.columns(terms)
+        slopes = _slopes(columns, self.y)
+        return self._by_term(slopes, terms), self.y - slopes @ columns
 
-    def error(self, terms: list[Term]) -> float:
-        return float(np.sum(self.solve(terms)[1] ** 2))
+    def error(self, terms: Sequence[Term]) -> float:
+        residuals = self.solve(terms)[1]
+        return float(residuals @ residuals + _EXACT * len(residuals))
 
-    def with_noise_of(self, terms: list[Term]) -> "Regression":
+    def criterion(self, terms: Sequence[Term]) -> float:
+        """The extended Bayesian information criterion. Lower is better.
+
+        Each number costs the logarithm of the labels. A delay counts as one number for each time
+        that it doubles, since long ones are many, and a daily cycle can make one look good. Each
+        term also costs what the best of the inputs would gain by chance.
+        """
+        numbers: float = len(set(self.baseline.sources.tolist()))  # a spline counts as one
+        for term in terms:
+            numbers += term.n_slopes + math.log2(1 + term.delay) + (term.inertia > 0)
+        choices = 2 * len(terms) * math.log(len(self.history.inputs))
+        # Generalised cross-validation allows for what the baseline's columns fit by chance.
+        variance = self.error(terms) / max(len(self.y) - len(self.baseline.columns), 1) ** 2
+        labels = min(self.baseline.freedom, _MOST_EVIDENCE)
+        return labels * math.log(variance) + numbers * math.log(labels) + choices
+
+    def best(self, options: Iterable[list[Term]]) -> list[Term]:
+        """The list of terms with the lowest criterion; the first, if they tie."""
+        options = list(options)
+        self.columns(list({term: None for terms in options for term in terms}))  # in one pass
+        return min(options, key=self.criterion)
+
+    def with_noise_of(self, terms: Sequence[Term]) -> "Regression":
         """The same regression, whitened for the residuals that these terms leave."""
         left = self.history.y.copy()
         for term, slopes in zip(terms, self.solve(terms)[0], strict=True):
@@ -60,46 +83,36 @@ class Regression:
         noise = Noise.of(left - np.median(left), self.history)
         return Regression(self.history, self.baseline, noise)
 
-    def derivatives(self, term: Term, slopes: Floats) -> Floats:
-        """Of the prediction, by the term's delay and by its inertia, shape (2, m)."""
-        response = self.history.response(term)
-        return np.asarray(slopes @ self._gains(term, response[0]) * response[1:])
+    def jacobian(self, terms: Sequence[Term], moving: int) -> Floats:
+        """The residuals' derivatives by the delay and inertia of each of the first `moving` terms.
+
+        The slopes follow, as in Kaufman's form of variable projection. Shape (2 * moving, m).
+        """
+        derivatives = []
+        for term, slopes in zip(terms[:moving], self.solve(terms)[0], strict=False):
+            response = self.history.response(term)
+            derivatives.append(slopes @ _gains(term, response[0]) * response[1:])
+        reduced = self.reduce(np.concatenate(derivatives))
+        columns = self.columns(terms)
+        return np.asarray(_slopes(columns, reduced.T).T @ columns - reduced)
 
     def _shapes(self, term: Term) -> Floats:
         values = self.history.response(term)[0]
-        return np.asarray(self._gains(term, values) * values)
+        return np.asarray(_gains(term, values) * values)
 
-    def _gains(self, term: Term, values: Floats) -> Floats:
-        """A curved term's gain may differ on the two sides of its mean, and between regimes."""
-        varying = [np.sign(values), *self.baseline.regimes] if term.curved else []
-        return np.array([np.ones(len(values)), *varying])
-
-
-class HeldOut:
-    """Scores any choice among some terms, on stretches of time that their slopes did not see."""
-
-    def __init__(self, regression: Regression, terms: list[Term]) -> None:
-        parts = regression.columns(terms)
-        columns = np.vstack([*parts, regression.y])
-        self._positions = dict(zip(terms, _split(np.arange(len(columns) - 1), parts), strict=False))
-        stretches = np.array_split(columns, _STRETCHES, axis=1)
-        self._grams = np.stack([stretch @ stretch.T for stretch in stretches])
-        self._others = self._grams.sum(axis=0) - self._grams
-
-    def errors(self, terms: list[Term]) -> Floats:
-        """The squared error in each stretch."""
-        index = np.array([at for term in terms for at in self._positions[term]], dtype=np.int64)
-        others, own = self._others[:, index], self._grams[:, index]
-        slopes = np.linalg.solve(with_ridge(others[:, :, index]), others[:, :, -1:])
-        explained = slopes * (2 * own[:, :, -1:] - own[:, :, index] @ slopes)
-        return np.asarray(np.maximum(self._grams[:, -1, -1] - explained.sum(axis=(1, 2)), 0))
+    def _by_term(self, joined: Floats, terms: Sequence[Term]) -> list[Floats]:
+        ends = np.cumsum([term.n_slopes for term in terms], dtype=np.int64)
+        return np.split(joined, ends)[:-1]
 
 
-def with_ridge(gram: Floats) -> Floats:
-    """A Gram matrix, or a stack of them, made safe to solve."""
-    ridge = _RIDGE * (np.einsum("...ii->...i", gram) + _LEAST_SQUARE)
-    return np.asarray(gram + ridge[..., None] * np.eye(gram.shape[-1]))
+def _gains(term: Term, values: Floats) -> Floats:
+    """A curved term's gain may differ on the two sides of its mean."""
+    return np.array([np.ones(len(values)), np.sign(values)][: term.n_slopes])
 
 
-def _split(joined: NDArray[Any], parts: list[Floats]) -> list[NDArray[Any]]:
-    return np.split(joined, np.cumsum([len(part) for part in parts[:-1]], dtype=np.int64))
+def _slopes(columns: Floats, targets: Floats) -> Floats:
+    return np.asarray(np.linalg.solve(_with_ridge(columns @ columns.T), columns @ targets))
+
+
+def _with_ridge(gram: Floats) -> Floats:
+    return gram + np.diag(_RIDGE * (np.diag(gram) + _LEAST_SQUARE))

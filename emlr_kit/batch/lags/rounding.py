@@ -4,68 +4,46 @@ import math
 from itertools import pairwise
 
 from emlr_kit.batch.lags.history import Term
-from emlr_kit.batch.lags.refinement import WORTH_A_TERM, is_ambiguous, refine
+from emlr_kit.batch.lags.refinement import refine
 from emlr_kit.batch.lags.regression import Regression
 
-_CHANCE = 6.0  # residual variances that one needless parameter gains, once in seventy times
-_STEPS = 3  # of refinement: rounding moves the inertias only a little
-_SLIGHT = 2.0  # rows; a smaller inertia may be only a delay
 _LEAST_RATIO = 1.4  # between the inertias of terms with one delay
 
 
-def settle(regression: Regression, fixed: list[Term], terms: list[Term]) -> list[Term]:
-    """Whole delays, and no first-order lag where a pure delay does as well."""
-    terms = _round_delays(regression, fixed, terms)
-    for k, term in enumerate(terms):
-        if 0 < term.inertia < _SLIGHT:
-            pure = term._replace(delay=round(term.delay + term.inertia), inertia=0.0)
-            trial = [*terms[:k], pure, *terms[k + 1 :]]
-            allowed = regression.error(terms + fixed) * (1 + _CHANCE / regression.freedom)
-            if regression.error(trial + fixed) < allowed:
-                terms = trial
-    # Where a delay of one cannot be told from none, none is claimed.
-    return [
-        term._replace(delay=0)
-        if term.delay == 1 and term.inertia and is_ambiguous(regression, term)
-        else term
-        for term in _spread_twins(terms)
-    ]
-
-
-def _round_delays(regression: Regression, fixed: list[Term], terms: list[Term]) -> list[Term]:
-    """Each to the nearest row; or, if that is clearly worse, one at a time to the best."""
-    nearest = [_with_delay(term, round(term.delay)) for term in terms]
-    nearest = refine(regression, fixed, nearest, _STEPS, delays=False)
-    if not _is_clearly_worse(regression, nearest + fixed, terms + fixed):
-        return nearest
+def in_whole_rows(regression: Regression, terms: list[Term]) -> list[Term]:
+    """Give each term a whole delay, in whichever form the criterion prefers."""
+    nearest = [term._replace(delay=round(term.delay)) for term in terms]
     whole: list[Term] = []
-    for k, term in enumerate(terms):
-        whole += _in_whole_rows(regression, whole + terms[k + 1 :] + fixed, term)
-    return refine(regression, fixed, whole, _STEPS, delays=False)
+    for at, term in enumerate(terms):
+        later = terms[at + 1 :]
+        best = regression.best(whole + form + later for form in _forms(term))
+        whole = best[: len(best) - len(later)]
+    return _spread_apart(regression.best(_retuned(regression, each) for each in (nearest, whole)))
 
 
-def _in_whole_rows(regression: Regression, others: list[Term], term: Term) -> list[Term]:
-    """One term with a whole delay; or, if the delay clearly lies between two rows, one for each."""
-    both = [term._replace(delay=end) for end in {math.floor(term.delay), math.ceil(term.delay)}]
-    starts = [_with_delay(term, each.delay) for each in both] + both
-    start = min(starts, key=lambda each: regression.error([each, *others]))
-    one = refine(regression, others, [start], _STEPS, delays=False)
-    return both if _is_clearly_worse(regression, one + others, both + others) else one
+def _retuned(regression: Regression, terms: list[Term]) -> list[Term]:
+    """With time constants that suit the delays. A pure delay stays one."""
+    pure = [term for term in terms if not term.inertia]
+    return refine(regression, [term for term in terms if term.inertia], pure, delays=False)
 
 
-def _with_delay(term: Term, delay: float) -> Term:
-    """It trails a ramp by as many rows as before."""
-    return term._replace(delay=delay, inertia=max(term.inertia + term.delay - delay, 0.0))
+def _forms(term: Term) -> list[list[Term]]:
+    """A pure delay or a lag, at the row before or after, or shared between the two."""
+    trail = term.delay + term.inertia  # the rows by which it trails a ramp
+    rows = sorted({math.floor(term.delay), math.ceil(term.delay)})
+    pure = [term._replace(delay=row, inertia=0.0) for row in {math.floor(trail), math.ceil(trail)}]
+    shared = [term._replace(delay=row) for row in rows]
+    as_late = [term._replace(delay=row, inertia=max(trail - row, 0.0)) for row in rows]
+    at_once = [term._replace(delay=0)] if term.delay < 2 else []
+    alone = [[each] for each in pure + shared + as_late + at_once]
+    # A second curved term would win by following more of the curve, whatever the delay.
+    return alone + [[each._replace(curved=False) for each in pair] for pair in (pure, shared)]
 
 
-def _is_clearly_worse(regression: Regression, terms: list[Term], others: list[Term]) -> bool:
-    margin = max(WORTH_A_TERM, 2 * _CHANCE / regression.freedom)
-    return regression.error(terms) > regression.error(others) * (1 + margin)
-
-
-def _spread_twins(terms: list[Term]) -> list[Term]:
+def _spread_apart(terms: list[Term]) -> list[Term]:
     """Nearly equal terms need huge gains that cancel. Further apart, they do the same without."""
-    terms, step = sorted(terms), math.sqrt(_LEAST_RATIO)
+    terms = sorted(terms)
+    step = math.sqrt(_LEAST_RATIO)
     for k, (quick, slow) in enumerate(pairwise(terms)):
         same_delay = (quick.source, quick.delay) == (slow.source, slow.delay)
         if same_delay and slow.inertia < _LEAST_RATIO * quick.inertia:

@@ -13,18 +13,20 @@ from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import kernel
 
 _INERTIA_STEP = 1.5  # a ratio; refinement finds what lies between
+_COARSE = 3  # of those steps
 _TAIL = 4  # time constants, after which a response has died away
 _MOST_NOMINEES = 24  # each is then scored exactly, at the cost of a pass over the baseline
 _ROUNDING = 1e-5  # of a variance that came through transforms in float32
-_DELAY_PENALTY = 0.02  # of a score, for each e-fold of delay: a cycle's first echo is preferred
 
 
 class Screen:
     """The spectra of the columns that are searched, and of their bends."""
 
     def __init__(self, history: History, sources: list[int]) -> None:
-        self._history, self._sources = history, sources
-        n, self._reach = history.inputs.shape[1], (_TAIL + 1) * history.longest + 1
+        self._history = history
+        self.sources = sources
+        n = history.inputs.shape[1]
+        self._reach = (_TAIL + 1) * history.longest + 1
         self._size = fft.next_fast_len(n + self._reach, real=True)
         padded = np.empty((2, len(sources), self._size), dtype=np.float32)
         padded[0, :, :n] = history.inputs[sources]
@@ -38,39 +40,39 @@ class Screen:
         steps = np.log(2 * history.longest) / np.log(_INERTIA_STEP)
         self._inertias = np.append(0, 0.5 * _INERTIA_STEP ** np.arange(steps))
 
-    def nominees(self, residuals: Floats, noise: Noise, regimes: Floats) -> list[Term]:
+    def nominees(self, residuals: Floats, noise: Noise) -> list[Term]:
         """The most promising terms for whitened residuals: a few for each column, best first."""
-        at, size, count = self._history.at, self._size, len(self._sources)
+        at = self._history.at
+        size = self._size
+        count = len(self.sources)
         pulled = noise.pull_back(residuals / (residuals.std() or 1.0))
         spacing = round((at[-1] - at[0]) / (len(at) - 1))
         kept = noise.power(2 * np.pi * spacing * fft.rfftfreq(size)).astype(np.float32)
         power = (self._spectra.real**2 + self._spectra.imag**2) * kept
         auto = fft.irfft(power, size)[:, : self._reach].astype(np.float64)
 
-        def correlate(target: Floats, signals: int) -> list[Floats]:
-            spread = np.zeros(size, dtype=np.float32)
-            spread[at] = target
-            cross = fft.irfft(fft.rfft(spread) * self._spectra[:signals].conj(), size)
-            return list(cross[:, : self._reach].astype(np.float64))
-
-        crosses = correlate(pulled, 2 * count)
-        if len(regimes):  # a gain that changes sign between them would cancel out
-            crosses += correlate(pulled * (2 * regimes[0] - 1), count)
+        spread = np.zeros(size, dtype=np.float32)
+        spread[at] = pulled
+        crosses = fft.irfft(fft.rfft(spread) * self._spectra.conj(), size)[:, : self._reach]
         # In residual variances, the best of k useless delays gains about 2 log k.
         chance = 2 * np.log1p(np.arange(self._history.longest + 1)) * len(at) / size
         found: dict[Term, float] = {}
-        for signal, cross in enumerate(crosses):
-            scores = _scores(cross, auto[signal % len(auto)], self._inertias, self._history.longest)
-            if count <= signal < 2 * count:
+        for signal, cross in enumerate(crosses.astype(np.float64)):
+            scores = _scores(cross, auto[signal], self._inertias, self._history.longest)
+            if signal >= count:
                 scores[:, 0] = 0  # a bend with no delay is too like the column's own to be admitted
             # With no delay, too, since the scores are rough and that is the commonest case.
             for part in (scores, scores[:, :1]) if signal < count else (scores,):
                 net = part - chance[: part.shape[1]]
                 step, delay = np.unravel_index(net.argmax(), net.shape)
-                source, inertia = self._sources[signal % count], float(self._inertias[step])
+                source = self.sources[signal % count]
+                inertia = float(self._inertias[step])
                 if part[step, delay] > 0:
                     found[Term(source, float(delay), inertia, signal >= count)] = net[step, delay]
-        return sorted(found, key=found.__getitem__, reverse=True)[:_MOST_NOMINEES]
+        best = sorted(found, key=found.__getitem__, reverse=True)[:_MOST_NOMINEES]
+        # The scores tell a delay better than an inertia, so the best one comes with several.
+        ladder = self._inertias[::_COARSE].tolist()
+        return best + [term._replace(inertia=inertia) for term in best[:1] for inertia in ladder]
 
 
 @kernel
@@ -79,7 +81,6 @@ def _scores(cross: Floats, auto: Floats, inertias: Floats, longest: int) -> Floa
     scores = np.zeros((len(inertias), longest + 1))
     if not auto[0] > 0:
         return scores
-    favour = 1 - _DELAY_PENALTY * np.log(1.0 + np.arange(longest + 1))
     for i, inertia in enumerate(inertias):
         rate = 1 / (1 + inertia)
         last = min(longest + int(_TAIL * inertia), len(cross) - 1)
@@ -94,6 +95,6 @@ def _scores(cross: Floats, auto: Floats, inertias: Floats, longest: int) -> Floa
         for delay in range(longest + 1):
             share = overlaps[delay] / auto[0]
             new = max(variance - share * overlaps[delay], 0.0) + _ROUNDING * auto[0]
-            scores[i, delay] = favour[delay] * (products[delay] - share * cross[0]) ** 2 / new
+            scores[i, delay] = (products[delay] - share * cross[0]) ** 2 / new
     scores[0, 0] = 0.0
     return scores

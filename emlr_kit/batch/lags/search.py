@@ -1,37 +1,27 @@
-"""The search: nominate lags, keep those that help on held-out stretches of time, and refine."""
+"""The search: stepwise selection of lags, with one information criterion for every choice."""
 
-import math
-from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
-
-import numpy as np
 
 from emlr_kit.batch.lags.baseline import Baseline
 from emlr_kit.batch.lags.history import History, Term
 from emlr_kit.batch.lags.noise import Noise
-from emlr_kit.batch.lags.refinement import in_series, refine
-from emlr_kit.batch.lags.regression import HeldOut, Regression
-from emlr_kit.batch.lags.rounding import settle
+from emlr_kit.batch.lags.refinement import refine
+from emlr_kit.batch.lags.regression import Regression
+from emlr_kit.batch.lags.rounding import in_whole_rows
 from emlr_kit.batch.lags.screening import Screen
-from emlr_kit.batch.lags.terms import settling_rows
 from emlr_kit.batch.terms import MOST_SETTLING
-from emlr_kit.core.arrays import Floats
+from emlr_kit.core.terms.lags import rows_to_settle
 
-_ROUNDS = 7  # each can add a term for every column
-_MOST_FOR_A_COLUMN = 4
-_MOST_UNWHITENED = 3  # terms in one round, since drift would favour any number
-# A term must take this share off the held-out squared error. Long delays are many, and a daily
-# cycle can make one look good, so the bar rises with the delay.
-_LEAST_GAIN, _DOUBLING_DELAY, _HIGHEST_BAR = 0.005, 15, 0.1
-_CHANCE = 20.0  # residual variances; the best of a few thousand useless terms gains about 15
-_STEADY = 1.5  # standard errors between stretches, by which the mean gain must be above zero
-_EXACT = 1e-12  # of the target's variance: what is left below this is rounding
-_STEPS = 4  # of refinement at a time
+_ROUNDS = 4  # each can add a term for every column
+# Starts for two lags in series. One term that stands in for them is too late and too slow, so these
+# are rows before its delay, and shares of its inertia.
+_EARLIER = (0, 1, 2, 4, 8)
+_SHARES = (1 / 2, 1 / 6)
 
 
 class Findings(NamedTuple):
-    """The gains are shares of the held-out squared error that the terms take away."""
+    """The gains are the shares of the squared error that the terms take away."""
 
     terms: tuple[Term, ...] = ()
     idle: tuple[int, ...] = ()  # the inputs that act through their lagged terms alone
@@ -39,156 +29,115 @@ class Findings(NamedTuple):
     whitened_gain: float = 0.0  # of the error that is not a slow disturbance
 
 
-def search(history: History, baseline: Baseline, sources: list[int], fixed: list[Term]) -> Findings:
-    """Find the lags of the inputs in `sources`, beside the `fixed` ones that the user named."""
-    screen, terms = Screen(history, sources), list[Term]()
+def search(history: History, baseline: Baseline, sources: list[int]) -> Findings:
+    """Find the lags of the inputs in `sources`."""
+    screen = Screen(history, sources)
     regression = unwhitened = Regression(history, baseline, Noise.independent(history))
+    terms: list[Term] = []
     for _ in range(_ROUNDS):
-        regression = regression.with_noise_of(terms + fixed)
-        if added := _nominate(regression, screen, terms + fixed):
-            terms = _extend(regression, fixed, terms, added)
-        elif retrial := _retry(regression, unwhitened, screen, fixed, terms):
-            regression, terms = retrial
-        else:
+        regression = regression.with_noise_of(terms)
+        added = _add(regression, screen, terms)
+        if not added:
             break
+        terms = refine(regression, terms + added, [])
+        for source in sorted({term.source for term in added}):
+            terms = _in_series(regression, terms, source)
+        terms = _drop(regression, terms)
     if not terms:
         return Findings()
-    start = min(settling_rows(terms + fixed), MOST_SETTLING * history.at[-1])
-    noise = replace(regression.noise, scale=regression.noise.scale * (history.at >= start))
-    regression = Regression(history, baseline, noise)
-    terms = refine(regression, fixed, terms, _STEPS)
+    regression = whitened = _once_settled(regression.with_noise_of(terms), terms)
+    terms = refine(regression, terms, [])
     for source in sorted({term.source for term in terms}):
-        regression, terms = _simplify(regression, fixed, terms, source)
-    terms = _prune(regression, fixed, refine(regression, fixed, terms, _STEPS + 1))
-    terms = settle(regression, fixed, terms)
-    terms = [term for term in terms if term.delay or term.inertia]
-    idle = {term.source for term in terms} - set(regression.baseline.sources.tolist())
-    gains = []
-    for each in (unwhitened, Regression(history, baseline, regression.noise)):
-        held_out = HeldOut(each, terms + fixed)
-        gains.append(_gain(held_out.errors(fixed), held_out.errors(terms + fixed), each))
-    return Findings(tuple(terms), tuple(sorted(idle)), *gains)
+        regression, terms = _simplify(regression, terms, source)
+    terms = _drop(regression, refine(regression, terms, []))
+    terms = in_whole_rows(regression, terms)
+    lags = [term for term in terms if term.delay or term.inertia]
+    present = [term for term in terms if term not in lags]
+    idle = {lag.source for lag in lags if not regression.baseline.has(lag.source)}
+    idle -= {term.source for term in present}
+    gains = [1 - each.error(terms) / each.error(present) for each in (unwhitened, whitened)]
+    return Findings(tuple(lags), tuple(sorted(idle)), *gains)
 
 
-def _nominate(regression: Regression, screen: Screen, present: list[Term]) -> list[Term]:
-    residuals, regimes = regression.solve(present)[1], regression.baseline.regimes
-    return _admit(regression, present, screen.nominees(residuals, regression.noise, regimes))
-
-
-def _extend(
-    regression: Regression, fixed: list[Term], terms: list[Term], added: list[Term]
-) -> list[Term]:
-    again = {term.source for term in terms} & {term.source for term in added}
-    terms = refine(regression, fixed, terms + added, _STEPS)
-    for source in sorted(again):
-        terms = in_series(regression, fixed, terms, source)
-    return _prune(regression, fixed, terms)
-
-
-def _retry(
-    regression: Regression,
-    unwhitened: Regression,
-    screen: Screen,
-    fixed: list[Term],
-    terms: list[Term],
-) -> tuple[Regression, list[Term]] | None:
-    """A slow response that is missing looks like drift, and is whitened away with it.
-
-    So look without whitening, and keep what is found if it does better with whitening of its own.
-    """
-    added = _nominate(unwhitened, screen, terms + fixed)[:_MOST_UNWHITENED]
-    if (trial := refine(unwhitened, fixed, terms + added, _STEPS + 1)) == terms:
-        return None
-    retrial = unwhitened.with_noise_of(trial + fixed)
-    trial = _prune(retrial, fixed, refine(retrial, fixed, trial, _STEPS))
-    retrial = retrial.with_noise_of(trial + fixed)
-    allowed = regression.error(terms + fixed) * (1 - max(_LEAST_GAIN, _CHANCE / regression.freedom))
-    return (retrial, trial) if retrial.error(trial + fixed) < allowed else None
-
-
-def _admit(regression: Regression, present: list[Term], nominees: list[Term]) -> list[Term]:
-    """The nominees that earn a place, best first, and at most one for each column."""
-    counts = Counter(term.source for term in present)
+def _add(regression: Regression, screen: Screen, terms: list[Term]) -> list[Term]:
+    """The forward step: the nominees that lower the criterion, at most one for each column."""
+    nominees = screen.nominees(regression.solve(terms)[1], regression.noise)
     # A column's second term could mimic more of a curve that the first has; it must be straight.
-    nominees = [
-        term
-        for term in nominees
-        if counts[term.source] < _MOST_FOR_A_COLUMN and not (term.curved and counts[term.source])
-    ]
-    held_out, added = HeldOut(regression, present + nominees), list[Term]()
+    lagged = {term.source for term in terms}
+    nominees = [term for term in nominees if not (term.curved and term.source in lagged)]
+    # With few labels the baseline lacks some inputs, whose present values may yet matter.
+    lacking = [source for source in screen.sources if not regression.baseline.has(source)]
+    nominees += [Term(source, 0, 0) for source in lacking]
+    regression.columns(nominees)  # in one pass
+    added: list[Term] = []
     while nominees:
-        before = held_out.errors(present + added)
-        merits = {
-            term: _merit(term, before, held_out.errors([*present, *added, term]), regression)
-            for term in nominees
-        }
-        best = max(merits, key=merits.__getitem__)
-        if merits[best] <= 0:
-            break
-        added.append(best)
-        nominees = [term for term in nominees if term.source != best.source]
+        now = regression.criterion(terms + added)
+        scores = {term: regression.criterion([*terms, *added, term]) for term in nominees}
+        best = min(scores, key=scores.__getitem__)
+        if scores[best] < now:
+            added.append(best)
+        nominees = [term for term in nominees if scores[term] < now and term.source != best.source]
     return added
 
 
-def _prune(regression: Regression, fixed: list[Term], terms: list[Term]) -> list[Term]:
-    """Let each column's first term be curved if that helps, and drop terms that no longer do."""
-    # One that has run up to the limit is following drift.
+def _drop(regression: Regression, terms: list[Term]) -> list[Term]:
+    """The backward step, after each column's first term is made curved or straight."""
+    # One that has run past the limit is following drift.
     terms = [term for term in terms if term.inertia < regression.history.longest]
-    firsts = {term.source: term for term in reversed(terms)}.values()
-    others = {term: term._replace(curved=not term.curved) for term in firsts}
-    held_out = HeldOut(regression, [*terms, *others.values(), *fixed])
-    terms = list(dict.fromkeys(terms))
-    for term, other in others.items():
-        rest, at = [each for each in terms if each != term] + fixed, terms.index(term)
-        straight, curved = sorted([term, other])
-        errors = held_out.errors([*rest, straight]), held_out.errors([*rest, curved])
-        terms[at] = curved if _merit(term, *errors, regression) > 0 else straight
-    while terms:
-        after = held_out.errors(terms + fixed)
-        # Steadiness is not asked again: where two terms share the work, neither's part need be.
-        merits = [
-            _margin(term, held_out.errors(terms[:k] + terms[k + 1 :] + fixed), after, regression)
-            for k, term in enumerate(terms)
-        ]
-        if min(merits) > 0:
-            break
-        del terms[int(np.argmin(merits))]
-    return terms
+    for first in {term.source: term for term in reversed(terms)}.values():
+        other = first._replace(curved=not first.curved)
+        terms = regression.best([terms, [other if term == first else term for term in terms]])
+    while True:
+        shorter = [terms[:at] + terms[at + 1 :] for at in range(len(terms))]
+        best = regression.best([terms, *shorter])
+        if len(best) == len(terms):
+            return terms
+        terms = best
 
 
-def _merit(term: Term, before: Floats, after: Floats, regression: Regression) -> float:
-    """The margin, or nothing if the fall in error is not steady from stretch to stretch."""
-    shares = (before - after) / np.maximum(before + after, np.finfo(float).tiny)
-    steady = shares.mean() * math.sqrt(len(shares)) > _STEADY * shares.std(ddof=1)
-    return _margin(term, before, after, regression) if steady else 0.0
+def _in_series(regression: Regression, terms: list[Term], source: int) -> list[Term]:
+    """Let two lags in series replace a column's several terms, if they do better.
+
+    They come to the difference of two terms with one delay. Found one term at a time, they would
+    be a staircase of longer and longer delays.
+    """
+    own, others = _by_source(terms, source)
+    if len(own) < 2:
+        return terms
+    first = min(own)
+    slowest = max(term.inertia for term in own)
+    starts = [
+        [*others, *(first._replace(delay=delay, inertia=share * slowest) for share in _SHARES)]
+        for delay in {max(round(first.delay) - rows, 0) for rows in _EARLIER}
+    ]
+    pair = regression.best(starts)[len(others) :]
+    return regression.best([terms, refine(regression, pair, others, delays=False)])
 
 
-def _margin(term: Term, before: Floats, after: Floats, regression: Regression) -> float:
-    """By how much a term's gain passes the bar."""
-    bar = min(_LEAST_GAIN * (1 + term.delay / _DOUBLING_DELAY), _HIGHEST_BAR)
-    return _gain(before, after, regression) - max(bar, -math.expm1(-_CHANCE / regression.freedom))
-
-
-def _gain(before: Floats, after: Floats, regression: Regression) -> float:
-    inexact = before.sum() > _EXACT * regression.freedom
-    return float(1 - after.sum() / before.sum()) if inexact else 0.0
+def _once_settled(regression: Regression, terms: list[Term]) -> Regression:
+    """Without the first labels, which follow from inputs that were not recorded."""
+    at = regression.history.at
+    settling = max(rows_to_settle(term.delay, term.time_constant) for term in terms)
+    scale = regression.noise.scale * (at >= min(settling, MOST_SETTLING * at[-1]))
+    noise = replace(regression.noise, scale=scale)
+    return Regression(regression.history, regression.baseline, noise)
 
 
 def _simplify(
-    regression: Regression, fixed: list[Term], terms: list[Term], source: int
+    regression: Regression, terms: list[Term], source: int
 ) -> tuple[Regression, list[Term]]:
     """Let one term do the work of all that a column has, its present value included, if it can."""
+    own, others = _by_source(terms, source)
+    bare = Regression(regression.history, regression.baseline.without(source), regression.noise)
+    options = [(regression, terms), (bare, refine(bare, own, others))]
+    if len(own) > 1:
+        curved = any(term.curved for term in own)
+        one = bare.best([*others, term._replace(curved=curved)] for term in own)[-1:]
+        options += [(each, refine(each, one, others)) for each in (bare, regression)]
+    return min(options, key=lambda option: option[0].criterion(option[1]))
+
+
+def _by_source(terms: list[Term], source: int) -> tuple[list[Term], list[Term]]:
+    """A column's own terms, and the others."""
     own = [term for term in terms if term.source == source]
-    others = [term for term in terms if term.source != source]
-    error = regression.error(terms + fixed)
-    bare = Regression(regression.history, regression.baseline.without([source]), regression.noise)
-    best = min(own, key=lambda term: bare.error([term, *others, *fixed]))
-    one = [best._replace(curved=any(term.curved for term in own))]
-    options = [(bare, one), (regression, one), (bare, own)] if len(own) > 1 else [(bare, own)]
-    for simpler, start in options:
-        trial = others + refine(simpler, others + fixed, start, _STEPS + 1)
-        saved = simpler.freedom - regression.freedom + 3 * (len(own) - len(start))
-        chance = (_CHANCE / 2 + 2 * saved) / regression.freedom
-        if simpler.error(trial + fixed) < error * (1 + max(_LEAST_GAIN, chance)):
-            return simpler, trial
-    return regression, terms
+    return own, [term for term in terms if term.source != source]
