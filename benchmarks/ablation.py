@@ -160,9 +160,6 @@ LAG_PARTS = {
         f"{LAGS}.baseline._curve": lambda plain, rows, _: np.zeros(len(rows))
     },
     "The start-up transient": {f"{LAGS}.baseline._START_UP": ()},
-    "Leaving out unsettled labels": {
-        f"{LAGS}.search._once_settled": lambda regression, _: regression
-    },
     "Curved terms": {f"{LAGS}.history.Term.n_slopes": 1},
     "The limit on evidence": {f"{LAGS}.regression._MOST_EVIDENCE": np.inf},
     "Lags in series": {f"{LAGS}.search._in_series": lambda regression, terms, source: terms},

@@ -1,6 +1,5 @@
 """The search: stepwise selection of lags, with one information criterion for every choice."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from emlr_kit.batch.lags.baseline import Baseline
@@ -10,8 +9,6 @@ from emlr_kit.batch.lags.refinement import refine
 from emlr_kit.batch.lags.regression import Regression
 from emlr_kit.batch.lags.rounding import in_whole_rows
 from emlr_kit.batch.lags.screening import Screen
-from emlr_kit.batch.terms import MOST_SETTLING
-from emlr_kit.core.terms.lags import rows_to_settle
 
 _ROUNDS = 4  # each can add a term for every column
 # Starts for two lags in series. One term that stands in for them is too late and too slow, so these
@@ -45,7 +42,7 @@ def search(history: History, baseline: Baseline, sources: list[int]) -> Findings
         terms = _drop(regression, terms)
     if not terms:
         return Findings()
-    regression = whitened = _once_settled(regression.with_noise_of(terms), terms)
+    regression = whitened = regression.with_noise_of(terms)
     terms = refine(regression, terms, [])
     for source in sorted({term.source for term in terms}):
         regression, terms = _simplify(regression, terms, source)
@@ -112,15 +109,6 @@ def _in_series(regression: Regression, terms: list[Term], source: int) -> list[T
     ]
     pair = regression.best(starts)[len(others) :]
     return regression.best([terms, refine(regression, pair, others, delays=False)])
-
-
-def _once_settled(regression: Regression, terms: list[Term]) -> Regression:
-    """Without the first labels, which follow from inputs that were not recorded."""
-    at = regression.history.at
-    settling = max(rows_to_settle(term.delay, term.time_constant) for term in terms)
-    scale = regression.noise.scale * (at >= min(settling, MOST_SETTLING * at[-1]))
-    noise = replace(regression.noise, scale=scale)
-    return Regression(regression.history, regression.baseline, noise)
 
 
 def _simplify(
