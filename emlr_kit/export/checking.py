@@ -15,6 +15,7 @@ from emlr_kit.export.onnx.precision import TOLERANCE, target_scale
 from emlr_kit.export.onnx.running import ExportedGraph
 from emlr_kit.export.probes import probe_table
 from emlr_kit.export.source.sql import quoted, sql_query
+from emlr_kit.export.timing import clock_of
 
 _FLOAT64_TOLERANCE = 1e-9
 _FLOAT32_ROUNDING = 2e-7
@@ -74,6 +75,11 @@ def check_export(model: Model, proto: onnx.ModelProto) -> int:
     found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     memory = model.term_memory.copy() if graph.learning else None  # it goes on from its stream
     compare(model, found, answers(model, table, graph.coverage, memory), "onnxruntime")
+    if (clock := clock_of(model.columns)) and not model.columns.needs_time:
+        undated = table.drop(columns=clock.name)
+        memory = model.term_memory.copy() if graph.learning else None
+        expected = answers(model, undated, graph.coverage, memory)
+        compare(model, ExportedGraph(proto).run(undated), expected, "onnxruntime without the time")
     return len(table)
 
 

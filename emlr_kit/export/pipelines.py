@@ -18,7 +18,7 @@ from emlr_kit.export.onnx.graph import ML, ML_OPSET, OPSET, Graph, indices
 from emlr_kit.export.onnx.precision import check_float32
 from emlr_kit.export.onnx.prediction import evaluate, read_numbers
 from emlr_kit.export.onnx.routing import look_up, match, route, split_categories
-from emlr_kit.export.onnx.terms import append_terms
+from emlr_kit.export.onnx.terms import append_terms, read_time
 
 Place = tuple[Any, int]  # one of the operator's inputs, and a column in it
 
@@ -49,7 +49,10 @@ def convert(scope: Any, operator: Any, container: Any) -> None:
     }
     numbers = read_numbers(graph, model, _readings(graph, model, places, dtype), dtype)
     if model.columns.terms:
-        numbers, _ = append_terms(graph, model.columns, numbers)
+        seconds = _seconds(graph, model.columns, places) if model.columns.uses_time else ""
+        if not model.columns.inputs:  # the terms must follow a matrix, even one with no columns
+            numbers = graph.add("Expand", graph.add("Unsqueeze", seconds, indices(1)), indices(0))
+        numbers, _ = append_terms(graph, model.columns, numbers, seconds)
     leaf = route(graph, model, numbers, codes, dtype, portable=False)
     prediction = graph.cast(
         evaluate(graph, model, numbers, codes, leaf, dtype)[0]["prediction"], output_type
@@ -99,6 +102,18 @@ def _readings(graph: Graph, model: Model, places: dict[str, Place], dtype: Any) 
         parts = [(source, indices(j)) for source, j in chosen]
     columns = [graph.add("Gather", source.full_name, at, axis=1) for source, at in parts]
     return graph.concat([graph.cast(column, dtype) for column in columns], axis=1)
+
+
+def _seconds(graph: Graph, columns: Columns, places: dict[str, Place]) -> str:
+    place = places.get(columns.clock.name) if columns.clock else None
+    if place is None or not isinstance(place[0].type, DoubleTensorType):
+        raise ValueError(
+            "This model follows the calendar, so the graph needs the time among its columns, as "
+            "seconds since 1970 in a DoubleTensorType. Or export the estimator itself with "
+            "emlr_kit.to_onnx."
+        )
+    column = graph.add("Gather", place[0].full_name, np.int64(place[1]), axis=1)
+    return read_time(graph, column, column)
 
 
 def _codes(graph: Graph, columns: Columns, name: str, place: Place) -> str:

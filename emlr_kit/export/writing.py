@@ -11,6 +11,7 @@ from emlr_kit.export.arithmetic import model_to_export
 from emlr_kit.export.checking import check_export, check_sql
 from emlr_kit.export.onnx.compile import to_onnx
 from emlr_kit.export.source import to_source
+from emlr_kit.export.timing import years_notes
 from emlr_kit.storage.files import PathLike, atomic_write
 
 SUFFIXES = ".onnx", ".c", ".sql", ".xlsx"
@@ -73,7 +74,8 @@ def write_export(
         content = workbook(fixed, coverage)
     with atomic_write(path) as file:
         file.write(content)
-    return f"{checked}The model's fingerprint is {fixed.fingerprint}."
+    notes = "".join(f"{note} " for note in years_notes(fixed.columns))
+    return f"{checked}{notes}The model's fingerprint is {fixed.fingerprint}."
 
 
 def _agrees(runtime: str, probes: int) -> str:

@@ -11,6 +11,20 @@ function addField(name, control) {
   return control;
 }
 
+// Seconds since 1970 for a time by the plant's clock. In a repeated hour it is the first pass.
+function secondsOf(wall, zone) {
+  if (!zone) return wall;
+  const { changes, offsets } = zone;
+  const passed = changes.filter((at, k) => at + Math.max(offsets[k], offsets[k + 1]) <= wall);
+  return wall - offsets[passed.length];
+}
+
+function addTimeField({ name, zone }) {
+  const input = Object.assign(document.createElement("input"), { type: "datetime-local" });
+  addField(zone ? `${name} (${zone.name})` : name, input);
+  return () => secondsOf(input.valueAsNumber / 1000, zone);
+}
+
 async function open(file) {
   form.replaceChildren();
   const bytes = new Uint8Array(await file.arrayBuffer());
@@ -30,6 +44,9 @@ async function open(file) {
     return addField(name, select);
   });
 
+  // One row has no use for the time unless the model follows the calendar.
+  const readTime = metadata.time === "required" && addTimeField(JSON.parse(metadata.clock));
+
   async function predict() {
     const values = numbers.map((input) => input.valueAsNumber); // NaN, so missing, when empty
     const inputs = { X: new ort.Tensor(metadata.dtype, values, [1, values.length]) };
@@ -37,6 +54,7 @@ async function open(file) {
       const labels = choices.map((select) => select.value);
       inputs.categories = new ort.Tensor("string", labels, [1, labels.length]);
     }
+    if (readTime) inputs.time = new ort.Tensor("float64", [readTime()]);
     // A form is a question and no row of the plant's, so it has no label and leaves no state.
     if (session.inputNames.includes("state")) inputs.state = new ort.Tensor("float64", []);
     if (session.inputNames.includes("y")) inputs.y = new ort.Tensor(metadata.dtype, [NaN]);
@@ -44,6 +62,7 @@ async function open(file) {
     const notes = [`leaf ${leaf.data[0]}`];
     if (lower) notes.push(`from ${lower.data[0]} to ${upper.data[0]}`);
     if (status) notes.push(JSON.parse(metadata.statuses)[status.data[0]]);
+    if (Number.isNaN(inputs.time?.data[0])) notes.push("enter the time, which this model needs");
     if (JSON.parse(metadata.lags ?? "[]").length)
       notes.push(inputs.y ? "as the next row after the export" : "once the lags have settled");
     result.textContent = `${metadata.target} = ${prediction.data[0]} (${notes.join("; ")})`;

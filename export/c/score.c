@@ -3,14 +3,21 @@
  * Each line has the numeric columns and then the categorical ones, separated by tabs, in the
  * order that the program prints on standard error. An empty number is missing. For a graph that
  * learns, the label comes last, and is empty if there is none. Any state passes from line to line.
+ *
+ * A line starts with its time, as ISO text, if the model follows the calendar. A model whose lags
+ * go by the time reads it there too with the option --time, and otherwise keeps its usual step.
  */
-#define _DEFAULT_SOURCE
+#define _GNU_SOURCE
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include <onnxruntime_c_api.h>
+
+#include "time_of_row.h"
+
+#define MOST_INPUTS 5
 
 static const OrtApi *ort;
 
@@ -34,15 +41,20 @@ static int64_t count_columns(OrtSession *session, size_t input) {
     return shape[1];
 }
 
-static void print_metadata(OrtSession *session, OrtAllocator *allocator, const char *key) {
+/* A value that lasts as long as the program, or NULL. */
+static const char *read_metadata(OrtSession *session, OrtAllocator *allocator, const char *key) {
     OrtModelMetadata *metadata;
     char *value;
     check(ort->SessionGetModelMetadata(session, &metadata));
     check(ort->ModelMetadataLookupCustomMetadataMap(metadata, allocator, key, &value));
+    ort->ReleaseModelMetadata(metadata);
+    return value;
+}
+
+static void print_metadata(OrtSession *session, OrtAllocator *allocator, const char *key) {
+    const char *value = read_metadata(session, allocator, key);
     if (!value) fail("This is not an emlr_kit model.");
     fprintf(stderr, "%s: %s\n", key, value);
-    check(ort->AllocatorFree(allocator, value));
-    ort->ReleaseModelMetadata(metadata);
 }
 
 static char *next_cell(char **rest) {
@@ -57,6 +69,13 @@ static double next_number(char **rest) {
     return number;
 }
 
+static double next_time(char **rest, const struct plant_clock *clock, double previous) {
+    char *cell = next_cell(rest);
+    double seconds = seconds_of(cell, clock, previous);
+    if (*cell && isnan(seconds)) fail("A line must start with a time, such as 2024-01-31 07:00.");
+    return seconds;
+}
+
 static void *data_of(OrtValue *tensor) {
     void *data;
     check(ort->GetTensorMutableData(tensor, &data));
@@ -64,7 +83,8 @@ static void *data_of(OrtValue *tensor) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 2) fail("Usage: score model.onnx < rows.tsv");
+    int is_dated = argc == 3 && !strcmp(argv[2], "--time");
+    if (argc != 2 + is_dated) fail("Usage: score model.onnx [--time] < rows.tsv");
     setenv("ORT_DISABLE_TELEMETRY", "1", 1);
     ort = OrtGetApiBase()->GetApi(ORT_API_VERSION);
     OrtEnv *env;
@@ -77,25 +97,39 @@ int main(int argc, char **argv) {
     check(ort->CreateSession(env, argv[1], options, &session));
     check(ort->GetAllocatorWithDefaultOptions(&allocator));
     check(ort->SessionGetInputCount(session, &n_inputs));
+    const char *time_use = read_metadata(session, allocator, "time");
+    if (is_dated && !time_use) fail("This model does not use the time. Leave out --time.");
+    int adds_time = is_dated && !strcmp(time_use, "optional");
+    is_dated |= time_use && !strcmp(time_use, "required");
+    struct plant_clock clock = {0};
+    if (time_use) clock = read_clock(read_metadata(session, allocator, "clock"));
+    if (is_dated) fprintf(stderr, "time: the first cell\n");
+    else if (time_use) fprintf(stderr, "time: none, so rows are %g seconds apart\n", clock.step);
     print_metadata(session, allocator, "numeric_columns");
     print_metadata(session, allocator, "category_columns");
 
     /* X comes first. Each of the others is there only if the model needs it. */
-    char *input_names[4];
-    OrtValue *inputs[4] = {NULL}, *categories = NULL, *label = NULL, **state = NULL;
+    char *input_names[MOST_INPUTS];
+    OrtValue *inputs[MOST_INPUTS] = {NULL}, *categories = NULL, *label = NULL, **state = NULL;
+    double *seconds = NULL;
     int64_t n_numbers = 0, n_categories = 0;
-    if (n_inputs > 4) fail("This is not an emlr_kit model.");
+    n_inputs += adds_time; /* an input with a default is listed apart */
+    if (n_inputs > MOST_INPUTS) fail("This is not an emlr_kit model.");
     for (size_t i = 0; i < n_inputs; i++) {
-        check(ort->SessionGetInputName(session, i, allocator, &input_names[i]));
+        if (adds_time && i == n_inputs - 1)
+            check(ort->SessionGetOverridableInitializerName(session, 0, allocator, input_names + i));
+        else check(ort->SessionGetInputName(session, i, allocator, &input_names[i]));
+        int is_time = !strcmp(input_names[i], "time");
         int is_text = !strcmp(input_names[i], "categories");
         int is_label = !strcmp(input_names[i], "y"), is_state = !strcmp(input_names[i], "state");
-        size_t rank = is_label || is_state ? 1 : 2;
+        size_t rank = is_label || is_state || is_time ? 1 : 2;
         int64_t shape[2] = {is_state ? 0 : 1, rank == 2 ? count_columns(session, i) : 0};
         ONNXTensorElementDataType type =
             is_text ? ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING : ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE;
         check(ort->CreateTensorAsOrtValue(allocator, shape, rank, type, &inputs[i]));
         if (is_text) categories = inputs[i], n_categories = shape[1];
         else if (is_label) label = inputs[i];
+        else if (is_time) seconds = data_of(inputs[i]), *seconds = NAN;
         else if (is_state) state = &inputs[i];
         else n_numbers = shape[1];
     }
@@ -108,6 +142,7 @@ int main(int argc, char **argv) {
     while (getline(&line, &capacity, stdin) > 0) {
         char *rest = line;
         line[strcspn(line, "\r\n")] = '\0';
+        if (seconds) *seconds = next_time(&rest, &clock, *seconds);
         for (int64_t j = 0; j < n_numbers; j++) numbers[j] = next_number(&rest);
         for (int64_t j = 0; j < n_categories; j++)
             check(ort->FillStringTensorElement(categories, next_cell(&rest), j));

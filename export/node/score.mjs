@@ -2,11 +2,13 @@
 //
 // A graph that learns takes its labels from the target's column, each after predicting its row.
 // With --state, what it has learned, and what its lags remember, carry over to the next run.
+// A model that uses the time reads it from its column, as ISO text such as 2024-01-31 07:00.
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { parse } from "csv-parse/sync";
 import protobuf from "protobufjs";
 import { loadState, saveState } from "./state.mjs";
+import { requiringTime, secondsOf } from "./time.mjs";
 
 process.env.ORT_DISABLE_TELEMETRY = "1"; // before the runtime loads
 const ort = await import("onnxruntime-node");
@@ -61,20 +63,38 @@ function inputsOf(header, rows, metadata, names) {
   return inputs;
 }
 
+// Each row's seconds. `previous` are those of the row before the first.
+function timesOf(header, rows, metadata, previous) {
+  const clock = JSON.parse(metadata.clock);
+  let at = header.indexOf(clock.name);
+  if (at < 0 && clock.in_index && header[0] === "") at = 0; // as pandas writes an unnamed index
+  if (at < 0) {
+    const absent = `The file has no column "${clock.name}"`;
+    if (metadata.time === "required") throw new Error(`${absent}, and this model needs the time.`);
+    console.error(`${absent}, so its rows are taken to be ${clock.step} seconds apart.`);
+  }
+  return rows.map((row) => {
+    const text = row[at]?.trim() ?? "";
+    previous = MISSING.test(text) || text === "NaT" ? NaN : secondsOf(text, clock, previous);
+    return previous;
+  });
+}
+
 async function main() {
   const options = { state: { type: "string" } };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   if (positionals.length !== 2) throw new Error(USAGE);
   const [bytes, csv] = positionals.map((path) => readFileSync(path));
-  const session = await ort.InferenceSession.create(bytes);
   const metadata = readMetadata(bytes);
+  const graph = metadata.time === "optional" ? requiringTime(bytes) : bytes;
+  const session = await ort.InferenceSession.create(graph);
   const remembers = session.inputNames.includes("state");
   if (values.state && !remembers)
     throw new Error("This graph has no state: it has no lags, and was not exported to learn.");
 
   // Lags alone remember only the inputs, so their state suits any graph with the same lags.
   const owner = session.inputNames.includes("y") ? metadata.fingerprint : metadata.lags;
-  const { state, bytesDone } = loadState(values.state, owner, csv);
+  const { state, bytesDone, lastTime } = loadState(values.state, owner, csv);
   const read = (part) => parse(part, { bom: true, skip_empty_lines: true });
   const rowsDone = Math.max(read(csv.subarray(0, bytesDone)).length - 1, 0);
   if (rowsDone) console.error(`Skipping the ${rowsDone} rows that the last run had.`);
@@ -88,18 +108,22 @@ async function main() {
   const names = session.outputNames.filter((name) => name !== "next_state");
   const statuses = JSON.parse(metadata.statuses ?? "[]");
   const show = (name, value) => (name === "status" ? statuses[value] : value);
-  async function score(part, before) {
+  const fresh = rows.slice(rowsDone);
+  const times = metadata.time ? timesOf(header, [...fresh, ...unfinished], metadata, lastTime) : [];
+  async function score(part, seconds, before) {
     const inputs = inputsOf(header, part, metadata, session.inputNames);
     if (remembers) inputs.state = new ort.Tensor("float64", before);
+    if (metadata.time) inputs.time = new ort.Tensor("float64", seconds);
     const outputs = await session.run(inputs);
     const lines = part.map((_, row) => names.map((name) => show(name, outputs[name].data[row])));
     return { lines, after: outputs.next_state?.data };
   }
 
-  const { lines, after } = await score(rows.slice(rowsDone), state);
-  if (unfinished.length) lines.push(...(await score(unfinished, after)).lines);
+  const { lines, after } = await score(fresh, times.slice(0, fresh.length), state);
+  if (unfinished.length)
+    lines.push(...(await score(unfinished, times.slice(fresh.length), after)).lines);
   console.log([names, ...lines].join("\n"));
-  if (values.state) saveState(values.state, owner, whole, after);
+  if (values.state) saveState(values.state, owner, whole, after, times[fresh.length - 1] ?? lastTime);
 }
 
 main().catch((error) => {

@@ -6,9 +6,9 @@ const digest = (bytes) => createHash("sha256").update(bytes).digest("hex");
 
 const TAIL_BYTES = 1000; // of the log's end, by which the place is found once it is trimmed
 
-// The state to go on from, and how many bytes at the start of `csv` are in it already.
+// The state to go on from, how many bytes of `csv` are in it already, and their last row's time.
 export function loadState(path, owner, csv) {
-  if (!path || !existsSync(path)) return { state: [], bytesDone: 0 };
+  if (!path || !existsSync(path)) return { state: [], bytesDone: 0, lastTime: NaN };
   let saved;
   try {
     saved = JSON.parse(readFileSync(path, "utf8"));
@@ -17,7 +17,8 @@ export function loadState(path, owner, csv) {
   }
   if (saved?.owner !== owner)
     throw new Error(`${path} holds the state of another model. Name a new file to start afresh.`);
-  return { state: saved.state.map(Number), bytesDone: placeIn(csv, saved) };
+  const lastTime = saved.lastTime ?? NaN;
+  return { state: saved.state.map(Number), bytesDone: placeIn(csv, saved), lastTime };
 }
 
 function placeIn(csv, saved) {
@@ -29,9 +30,9 @@ function placeIn(csv, saved) {
   return at < 0 ? 0 : at + tail.length;
 }
 
-export function saveState(path, owner, csv, state) {
+export function saveState(path, owner, csv, state, lastTime) {
   const tail = csv.subarray(-TAIL_BYTES).toString("base64");
-  const saved = { owner, bytes: csv.length, digest: digest(csv), tail };
+  const saved = { owner, bytes: csv.length, digest: digest(csv), tail, lastTime };
   saved.state = Array.from(state, String); // JSON has no NaN or Infinity
   writeFileSync(`${path}.draft`, JSON.stringify(saved), { flush: true });
   renameSync(`${path}.draft`, path); // so that the file is whole, whenever the program is stopped

@@ -7,7 +7,7 @@ import pandas as pd
 
 from emlr_kit.core.terms.lags import Lag
 from emlr_kit.export.checking import answers, compare
-from emlr_kit.export.probes import probe_table, table_of
+from emlr_kit.export.probes import probe_table, table_of, with_times
 from tests.random_models import probe_rows, random_model
 
 # Text that means something to C, to SQL or to a spreadsheet.
@@ -66,11 +66,14 @@ def awkward_model():
 def hard_table(model, seed, dtype=np.float64):
     """The product's probe rows and the tests' own, after a few rows with nothing in them."""
     blank = np.full((2, len(model.columns.features)), np.nan)
-    rows = table_of(model, np.vstack([blank, probe_rows(model, seed, dtype)]))
+    encoded = np.vstack([blank, probe_rows(model, seed, dtype)])
+    rows = table_of(model, encoded)
     rng = np.random.default_rng(seed)
     for name in model.columns.categories:
         for text in ("unheard of", "Off", *model.columns.missing_codes(name).labels):
             rows.loc[rng.integers(2, len(rows), 3), name] = text
+    if model.columns.uses_time:  # the product's rows would take the time back to its start
+        return with_times(model, rows, model.route(encoded))
     return pd.concat([rows, probe_table(model, dtype)], ignore_index=True)
 
 

@@ -23,20 +23,24 @@ def build(source, folder, *flags):
     return ctypes.CDLL(str(folder / "model.so"))
 
 
-def assert_parity(model, folder, coverage=None, status=False, seed=0):
+def assert_parity(model, folder, coverage=None, status=False, seed=0, undated=False):
+    timed = model.columns.uses_time and not undated
     source = to_source(model, "c", coverage=coverage, status=status)
-    evaluate = build(source, folder, *["-lm"] * (coverage is not None)).emlr_evaluate
+    library = build(source, folder, *["-lm"] * (coverage is not None or model.columns.uses_time))
+    evaluate = library.emlr_evaluate_at if timed else library.emlr_evaluate
     fields = {"prediction": ctypes.c_double, "leaf": ctypes.c_long}
     fields |= {} if coverage is None else {"lower": ctypes.c_double, "upper": ctypes.c_double}
     fields |= {"status": ctypes.c_int} if status else {}
     evaluate.restype = type("Result", (ctypes.Structure,), {"_fields_": list(fields.items())})
 
     table, columns, results = hard_table(model, seed), model.columns, []
+    table = table.drop(columns=columns.clock.name) if undated else table
     state = (ctypes.c_double * (columns.memory_size + 1))()
     for row in table.to_dict("records"):
         numbers = [row[name] for name in columns.inputs]
         texts = [None if row[name] is None else row[name].encode() for name in columns.categories]
         arguments = [state] if columns.has_memory else []
+        arguments += [ctypes.c_double(row[columns.clock.name])] if timed else []
         arguments += [(ctypes.c_double * len(numbers))(*numbers)] if numbers else []
         arguments += [(ctypes.c_char_p * len(texts))(*texts)] if texts else []
         results.append(evaluate(*arguments))

@@ -140,8 +140,7 @@ def test_node_remembers_lags(tmp_path):
     assert_agrees(model, table, dict(found.items()), 0.9)
 
 
-@pytest.mark.parametrize("name", ["messy_model", "regime_model", "learning"])
-def test_c(name, request, tmp_path):
+def build_c_program(tmp_path):
     prefix = Path(os.environ.get("ONNXRUNTIME_PREFIX") or os.environ.get("CONDA_PREFIX", "/usr"))
     header = next(prefix.glob("include/onnxruntime/**/onnxruntime_c_api.h"), None)
     if header is None or not shutil.which("cc"):
@@ -153,6 +152,11 @@ def test_c(name, request, tmp_path):
     subprocess.check_call(
         ["cc", EXPORT / "c/score.c", *flags, "-lonnxruntime", "-o", tmp_path / "score"]
     )
+
+
+@pytest.mark.parametrize("name", ["messy_model", "regime_model", "learning"])
+def test_c(name, request, tmp_path):
+    build_c_program(tmp_path)
     if name == "learning":
         table, expected = export_learning(request.getfixturevalue("messy_model"), tmp_path)
         table = table.astype({"bypass": int})
@@ -163,20 +167,14 @@ def test_c(name, request, tmp_path):
     assert_same(pd.read_csv(io.BytesIO(printed)), expected, np.float64)
 
 
-@pytest.mark.parametrize(("dtype", "learning"), [(np.float32, False), (np.float64, True)])
-def test_browser(messy_model, dtype, learning, tmp_path):
-    require_packages("browser")
-    table, expected = export(messy_model, dtype, tmp_path)
-    if learning:
-        online = OnlineEMLR(messy_model, forgetting=0.99)
-        onnx.save(to_onnx(online, learning=True, status=True), tmp_path / "model.onnx")
-    table = table[~np.isinf(table.select_dtypes("number")).any(axis=1)]  # a form cannot hold them
+def fill_in_page(path, table, target):
+    """What the browser page shows for each row."""
     handler = partial(SimpleHTTPRequestHandler, directory=EXPORT / "browser")
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server, open_page() as page:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         page.goto(f"http://127.0.0.1:{server.server_port}/")
-        page.set_input_files("#model", tmp_path / "model.onnx")
-        page.wait_for_selector("text=power =")
+        page.set_input_files("#model", path)
+        page.wait_for_selector(f"text={target} =")
         shown = page.evaluate(
             """async (rows) => {
                 const form = document.forms[0], shown = [];
@@ -190,7 +188,16 @@ def test_browser(messy_model, dtype, learning, tmp_path):
             table.astype(object).fillna("").astype(str).to_numpy().tolist(),
         )
         server.shutdown()
-    found = (
-        pd.Series(shown).str.extract(r"= (?P<prediction>\S+) \(leaf (?P<leaf>\d+)").astype(float)
-    )
+    return pd.Series(shown).str.extract(r"= (?P<prediction>\S+) \(leaf (?P<leaf>\d+)").astype(float)
+
+
+@pytest.mark.parametrize(("dtype", "learning"), [(np.float32, False), (np.float64, True)])
+def test_browser(messy_model, dtype, learning, tmp_path):
+    require_packages("browser")
+    table, expected = export(messy_model, dtype, tmp_path)
+    if learning:
+        online = OnlineEMLR(messy_model, forgetting=0.99)
+        onnx.save(to_onnx(online, learning=True, status=True), tmp_path / "model.onnx")
+    table = table[~np.isinf(table.select_dtypes("number")).any(axis=1)]  # a form cannot hold them
+    found = fill_in_page(tmp_path / "model.onnx", table, "power")
     assert_same(found, expected.loc[table.index], dtype)

@@ -31,7 +31,7 @@ def recalculate(folder):
 
 
 def results_of(sheet, model, count):
-    results = sheet.iloc[:count, len(model.columns.required) :]
+    results = sheet.iloc[:count, len(model.columns.required) + model.columns.uses_time :]
     return {name: np.array(column.tolist()) for name, column in results.items()}
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
 
 from emlr_kit import __version__
 from emlr_kit.core.model import STATUSES, Model
@@ -17,7 +17,8 @@ from emlr_kit.export.onnx.memory import read_state, write_state
 from emlr_kit.export.onnx.precision import check_float32
 from emlr_kit.export.onnx.prediction import evaluate, read_numbers
 from emlr_kit.export.onnx.routing import look_up, missing_category, route, split_categories
-from emlr_kit.export.onnx.terms import append_terms
+from emlr_kit.export.onnx.terms import append_terms, read_time
+from emlr_kit.export.timing import time_metadata
 
 if TYPE_CHECKING:
     from emlr_kit.export.onnx.learning.loop import Learning
@@ -40,6 +41,10 @@ def to_onnx(
     The graph takes `X`, the numeric columns in training order, shape (n, d), and, if the model has
     categories, `categories`, strings of shape (n, k). It returns `prediction` and `leaf`, each of
     shape (n,). Its metadata names the columns.
+
+    A graph that follows the calendar takes `time`, float64 of shape (n,): seconds since 1970, in
+    UTC if the model has a zone, and otherwise by the wall clock. One whose only use of the time is
+    its lags may be run without it, and then takes the rows at the usual step.
 
     A graph with lags, or one that learns, also takes `state` and returns `next_state`, a float64
     vector to pass to the next call. Pass an empty one to begin.
@@ -81,10 +86,12 @@ def to_onnx(
     if (state or columns.terms) and dtype != np.float64:
         numbers = graph.cast(numbers, np.float64)
         inner = np.float64
+    is_optional = columns.uses_time and not columns.needs_time
+    seconds = read_time(graph, "time", "X", is_optional) if columns.uses_time else ""
     if columns.has_memory:
-        numbers, state[0] = append_terms(graph, columns, numbers, state[0])
+        numbers, state[0] = append_terms(graph, columns, numbers, seconds, state[0])
     elif columns.terms:
-        numbers, _ = append_terms(graph, columns, numbers)
+        numbers, _ = append_terms(graph, columns, numbers, seconds)
     learned = None
     leaf = route(graph, model, numbers, codes, inner, portable)
     if learner:
@@ -98,6 +105,8 @@ def to_onnx(
         write_state(graph, state)
         inputs.append(tensor("state", np.float64, "state_size"))
         outputs.append(tensor("next_state", np.float64, sum(part.size for part in exported)))
+    if is_optional:  # its default, which export/node expects to be the last initializer
+        graph.constants.append(numpy_helper.from_array(np.zeros(0), "time"))
     proto = _as_model(graph.finish(inputs, outputs), compares_strings=portable and bool(codes))
     settings = learner.settings if learner else {}
     helper.set_model_props(proto, _metadata(model, dtype, coverage, status) | settings)
@@ -114,6 +123,8 @@ def _inputs(model: Model, dtype: Any, learning: bool) -> list[onnx.ValueInfoProt
     inputs = [tensor("X", dtype, "n", len(model.columns.inputs))]
     if count := len(model.columns.categories):
         inputs.append(tensor("categories", object, "n", count))
+    if model.columns.uses_time:
+        inputs.append(tensor("time", np.float64, "n" if model.columns.needs_time else "n_or_0"))
     return inputs + [tensor("y", dtype, "n")] * learning
 
 
@@ -177,6 +188,7 @@ def _metadata(model: Model, dtype: Any, coverage: float | None, status: bool) ->
     }
     return {
         **{key: json.dumps(value, ensure_ascii=False) for key, value in lists.items()},
+        **time_metadata(columns),
         "missing_category": missing_category(columns),
         "target": model.target,
         "dtype": dtype.__name__,

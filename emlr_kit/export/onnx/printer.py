@@ -13,6 +13,7 @@ _OPERATORS = {
     "add": "Add",
     "subtract": "Sub",
     "multiply": "Mul",
+    "divide": "Div",
     "less": "Less",
     "at_most": "LessOrEqual",
     "equals": "Equal",
@@ -20,6 +21,11 @@ _OPERATORS = {
     "or": "Or",
     "abs": "Abs",
     "sqrt": "Sqrt",
+    "floor": "Floor",
+    "exp": "Exp",
+    "sin": "Sin",
+    "minimum": "Min",
+    "maximum": "Max",
     "where": "Where",
 }
 
@@ -81,15 +87,19 @@ class Printer:
             return self._branch(*expression.operands)
         if expression.operation == "repeat":
             return self._repeat(expression)
+        if expression.operation == "step_function":
+            return self._step_function(*expression.operands)
         graph = self.graph
         operands = [self(operand) for operand in expression.operands]
         if isinstance(expression, Operator):
             inputs = *operands, *expression.settings
             return graph.add(expression.operation, *inputs, **expression.attributes)
         match expression.operation:
+            case "step" if expression.columns != expression.operands[0].columns:
+                return graph.add("Expand", operands[0], indices(len(expression.columns)))
             case "step":
                 return operands[0]
-            case "constant":
+            case "constant" | "series":
                 with np.errstate(over="ignore"):
                     return graph.constant(expression.values.astype(self._dtype))
             case "missing":
@@ -99,6 +109,8 @@ class Printer:
                 return graph.add("Gather", table, self.tensors["leaf"])
             case "select":
                 return graph.add("Gather", operands[0], expression.values.astype(np.int64), axis=-1)
+            case "entry":
+                return graph.add("Gather", operands[0], graph.cast(operands[1], np.int64))
             case "sum":
                 return graph.add("ReduceSum", operands[0], indices(1), keepdims=0)
             case "clamp":
@@ -108,6 +120,20 @@ class Printer:
             case "finite":
                 return graph.add("Less", graph.add("Abs", operands[0]), self._dtype(np.inf))
         return graph.add(_OPERATORS[expression.operation], *operands)
+
+    def _step_function(self, breaks: Expression, values: Expression, at: Expression) -> str:
+        """A binary search, unrolled, for the number of breaks that a value has passed."""
+        graph = self.graph
+        levels = len(breaks.values).bit_length()
+        padded = np.full(2**levels, np.nan)  # no value passes NaN
+        padded[1 : len(breaks.values) + 1] = breaks.values
+        table = graph.constant(padded)
+        passed = graph.constant(np.int64(0))
+        for level in reversed(range(levels)):
+            tried = graph.add("Add", passed, np.int64(2**level))
+            passes = graph.add("LessOrEqual", graph.add("Gather", table, tried), self(at))
+            passed = graph.add("Where", passes, tried, passed)
+        return graph.add("Gather", self(values), passed)
 
     def _nested(self, role: str) -> "Printer":
         """A printer for a graph inside this one, which reuses what this one has already."""

@@ -2,15 +2,20 @@
 
 import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 
+from emlr_kit.core.clock import Clock
 from emlr_kit.core.columns import Columns, require_oldest_first
 from emlr_kit.core.tables import Table
+from emlr_kit.storage.document import Section
 from emlr_kit.storage.files import PathLike
+
+_ERRORS_ONLY = 3  # onnxruntime would warn of every input that has a default
 
 
 def open_session(proto: onnx.ModelProto | bytes) -> Any:
@@ -19,8 +24,17 @@ def open_session(proto: onnx.ModelProto | bytes) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    options.log_severity_level = _ERRORS_ONLY
     content = proto if isinstance(proto, bytes) else proto.SerializeToString()
     return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+
+
+@dataclass(frozen=True)
+class _GraphColumns(Columns):
+    """A graph works out its own terms, so only its metadata tells whether they read the time."""
+
+    needs_time: bool = False
+    uses_time: bool = False
 
 
 class ExportedGraph:
@@ -46,12 +60,15 @@ class ExportedGraph:
             inputs, categories = (
                 json.loads(metadata[k]) for k in ("numeric_columns", "categories")
             )
+            clock = None
+            if "clock" in metadata:
+                clock = Clock.read(Section(json.loads(metadata["clock"])))
         except Exception as error:  # onnxruntime's errors share no narrower class
             name = "This" if content is source else str(source)
             raise ValueError(
                 f"{name} is not an ONNX graph from emlr_kit that onnxruntime can run: {error!r}"
             ) from error
-        self.columns = Columns(
+        self.columns: Columns = _GraphColumns(
             names=(*inputs, *categories),
             inputs=tuple(inputs),
             categories={name: tuple(labels) for name, labels in categories.items()},
@@ -62,6 +79,9 @@ class ExportedGraph:
                 name: tuple(codes)
                 for name, codes in json.loads(metadata.get("na_values_by_column", "{}")).items()
             },
+            clock=clock,
+            needs_time=metadata.get("time") == "required",
+            uses_time=clock is not None,
         )
         self.target: str = metadata["target"]
         self.fingerprint: str | None = metadata.get("fingerprint")
@@ -76,13 +96,15 @@ class ExportedGraph:
     def run(self, X: Any, y: Any = None) -> dict[str, Any]:
         """The outputs by name, for rows that follow those of the last call.
 
-        A graph that learns takes each row's label from `y` once it has predicted the row.
+        The time is found in X, and read, as the model would. A graph that learns takes each row's
+        label from `y` once it has predicted the row.
         """
         table = Table(X)
         columns = self.columns
         columns.require(table.names)
+        seconds = columns.seconds(table)
         if self.has_lags:
-            require_oldest_first(table)
+            require_oldest_first(table, seconds)
         numbers = np.empty((table.n_rows, len(columns.inputs)), self.dtype)
         texts = np.empty((table.n_rows, len(columns.categories)), object)
         labels = np.full(table.n_rows, np.nan) if y is None else y
@@ -98,7 +120,8 @@ class ExportedGraph:
             texts[:, k] = np.array([*known, self._missing], dtype=object)[codes]
         feeds = {"X": numbers, "categories": texts, "y": labels, "state": self.state}
         names = [each.name for each in self._session.get_outputs()]
-        values = self._session.run(names, {name: feeds[name] for name in self._inputs})
+        feeds = {name: feeds.get(name) for name in self._inputs}
+        values = self._session.run(names, feeds | ({} if seconds is None else {"time": seconds}))
         outputs = dict(zip(names, values, strict=True))
         self.state = outputs.pop("next_state", self.state)
         return outputs

@@ -1,21 +1,39 @@
-"""The part of the graph that derives a row's terms from its numeric columns."""
+"""The part of the graph that derives a row's terms from its numeric columns and its time."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.terms.expressions import Expression, given, parts_of
-from emlr_kit.core.terms.formulas import MEMORY, Group, LineUpdate, formula_groups
+from emlr_kit.core.terms.expressions import MISSING, Expression, finite, given, parts_of, where
+from emlr_kit.core.terms.formulas import MEMORY, TIME, Group, LineUpdate, formula_groups
 from emlr_kit.export.onnx.graph import Graph, RowLoop, indices
 from emlr_kit.export.onnx.printer import Printer
 
 
-def append_terms(graph: Graph, columns: Columns, numbers: str, memory: str = "") -> tuple[str, str]:
-    """The float64 numbers with their terms, and the memory after them, laid out as Python's is."""
+def read_time(graph: Graph, time: str, rows: str, optional: bool = False) -> str:
+    """The seconds of each of `rows`, finite or NaN. An `optional` time may be empty."""
+    count = graph.count_rows(rows)
+    if optional:
+        is_empty = graph.cast(graph.add("Equal", graph.add("Shape", time), indices(0)), np.int64)
+        time = graph.concat([time, graph.add("Expand", np.nan, graph.add("Mul", is_empty, count))])
+    # A runtime names the node that fails, so the name is the message for a wrong length.
+    time = graph.add("Reshape", time, count, name=graph.own("time_must_have_one_value_per_row"))
+    return Printer(graph, {TIME.name: time})(where(finite(TIME), TIME, MISSING))
+
+
+def append_terms(
+    graph: Graph, columns: Columns, numbers: str, seconds: str = "", memory: str = ""
+) -> tuple[str, str]:
+    """The float64 numbers with their terms, and the memory after them, laid out as Python's is.
+
+    `seconds` has shape (n,). It is needed only if a term reads the time.
+    """
     inputs = given("x", columns.inputs)
     groups = formula_groups(columns.terms, inputs)
     all_rows = Printer(graph, {inputs.name: numbers})
+    if seconds:
+        all_rows.assign(TIME, graph.add("Unsqueeze", seconds, indices(1)))
     looped = [group for group in groups if group.updates]
     if looped:
         memory = _loop(all_rows, looped, inputs, memory, columns.memory_size)
@@ -33,7 +51,7 @@ def _loop(
     wanted = [group.value for group in groups]
     wanted += [part for update in updates for part in (update.value, update.places)]
     # An operator costs about as much to start as to run, so few must be left inside the loop.
-    for part in _without_memory(wanted, inputs):
+    for part in _without_memory(wanted):
         one_row.assign(part, body.add("Gather", all_rows(part), body.row))
 
     values = [(one_row(group.value), (len(group.terms),)) for group in groups]
@@ -44,14 +62,14 @@ def _loop(
     return memory
 
 
-def _without_memory(expressions: Sequence[Expression], inputs: Expression) -> list[Expression]:
-    """The largest parts that read the inputs but not the memory."""
+def _without_memory(expressions: Sequence[Expression]) -> list[Expression]:
+    """The largest parts that read the inputs or the time, but not the memory."""
     found = []
     for expression in expressions:
         read = parts_of([expression], "given")
         if MEMORY in read:
-            found += _without_memory(expression.operands, inputs)
-        elif inputs in read:
+            found += _without_memory(expression.operands)
+        elif read:
             found.append(expression)
     return list(dict.fromkeys(found))
 

@@ -20,6 +20,7 @@ from emlr_kit.export.arithmetic import (
     spellings,
 )
 from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance, refuse_nul
+from emlr_kit.export.timing import clock_of, seconds_note, years_notes
 
 _LINE_WIDTH = 100
 _PLAIN = re.compile(r"[\w !#$%&'()+,\-.:;<=>@\[\]^{|}~/]", re.ASCII)  # no quote, \, * or ?
@@ -41,6 +42,28 @@ _HELPERS = {
 static double clamp(double value, double low, double high)
 {
     return value < low ? low : value > high ? high : value;
+}""",
+    "minimum": """\
+static double minimum(double first, double second)
+{
+    return first < second ? first : second;
+}""",
+    "maximum": """\
+static double maximum(double first, double second)
+{
+    return first > second ? first : second;
+}""",
+    "step_function": """\
+/* How many of the rising breaks are at most the value. */
+static long breaks_passed(const double *breaks, long count, double value)
+{
+    long low = 0, high = count;
+    while (low < high) {
+        const long middle = (low + high) / 2;
+        if (breaks[middle] <= value) low = middle + 1;
+        else high = middle;
+    }
+    return low;
 }""",
     "sum": """\
 static double sum(const double *terms, long count)
@@ -88,6 +111,13 @@ class _C(Printer):
         "or": "({0} || {1})",
         "abs": "fabs({0})",
         "sqrt": "sqrt({0})",
+        "floor": "floor({0})",
+        "exp": "exp({0})",
+        "sin": "sin({0})",
+        "minimum": "minimum({0}, {1})",
+        "maximum": "maximum({0}, {1})",
+        "entry": "{0}[(long){1}]",
+        "step_function": "{1}[breaks_passed({0}, sizeof {0} / sizeof *{0}, {2})]",
         "where": "({0} ? {1} : {2})",
         "clamp": "clamp({0}, {1}, {2})",
         "present": "!isnan({0})",
@@ -128,24 +158,24 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
     row_parts = [*features, *(part for each in updates for part in (each.value, each.places))]
     used = [*results.values(), *row_parts]
     parameters = {"state": f"{prefix}_state *"} if columns.has_memory else {}
+    parameters |= {"seconds": "double "} if columns.uses_time else {}
     parameters |= {"reading": "const double *"} if columns.inputs else {}
     parameters |= {"categories": "const char *const *"} if columns.categories else {}
-    declared = ", ".join(kind + name for name, kind in parameters.items())
-    predict = f"double {prefix}_predict({declared})"
-    evaluate = f"{prefix}_result {prefix}_evaluate({declared})"
 
     values = ["prediction", "leaf", *list(results)[1:]]
     returned = ", ".join(f"({prefix}_status)(int)status" if v == "status" else v for v in values)
     body = _open_memory(columns)
+    body += ["if (!isfinite(seconds)) seconds = (double)NAN;"] * columns.uses_time
     body += [line for step in parts_of(row_parts, "step") for line in _C99.statements(step)]
     body += [*_move_lines(updates), *_read_row(columns, features), *_route(model)]
     body += [line for step in parts_of(results.values(), "step") for line in _C99.statements(step)]
     body += [f"const {prefix}_result result = {{{returned}}};", "return result;"]
+    functions = _functions(columns, prefix, parameters, body)
     sections = [
         _heading(model, prefix),
         *_types(model, coverage, status, prefix),
         '#ifdef __cplusplus\nextern "C" {\n#endif',
-        f"{predict};\n{evaluate};",
+        "\n".join(f"{signature};" for signature in functions),
         "#ifdef __cplusplus\n}\n#endif",
         f"#ifndef {prefix.upper()}_DECLARATIONS_ONLY",
         _REQUIREMENTS,
@@ -153,7 +183,7 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
         *_categories(columns),
         *(
             _array("double", part.name, part.values)
-            for part in parts_of(used, "table", "constant")
+            for part in parts_of(used, "table", "constant", "series")
             if part.values.ndim
         ),
         *(_array("long", part.name, part.values.astype(int)) for part in parts_of(used, "select")),
@@ -161,11 +191,35 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
         *(_array("long", f"{update.name}_length", update.lengths) for update in updates),
         *([_PUSH] if updates else []),
         *(code for operation, code in _HELPERS.items() if parts_of(used, operation)),
-        _function(evaluate, body),
-        _function(predict, [f"return {prefix}_evaluate({', '.join(parameters)}).prediction;"]),
+        *(_function(*each) for each in functions.items()),
         "#endif\n",
     ]
     return "\n\n".join(sections)
+
+
+def _functions(
+    columns: Columns, prefix: str, parameters: dict[str, str], body: list[str]
+) -> dict[str, list[str]]:
+    """The public functions' bodies, by signature.
+
+    Those that take the time have names of their own, so that a program which passes none either
+    still works or fails to link.
+    """
+    main = f"{prefix}_evaluate" + "_at" * columns.uses_time
+    endings = {"_at" * columns.uses_time: parameters}
+    if not columns.needs_time:
+        endings[""] = {name: kind for name, kind in parameters.items() if name != "seconds"}
+    functions = {}
+    for ending, taken in endings.items():
+        declared = ", ".join(kind + name for name, kind in taken.items())
+        passed = ", ".join(name if name in taken else "(double)NAN" for name in parameters)
+        evaluate = f"{prefix}_evaluate{ending}"
+        call = f"return {main}({passed})"
+        functions[f"{prefix}_result {evaluate}({declared})"] = (
+            body if evaluate == main else [f"{call};"]
+        )
+        functions[f"double {prefix}_predict{ending}({declared})"] = [f"{call}.prediction;"]
+    return functions
 
 
 def _string(text: str) -> str:
@@ -204,6 +258,11 @@ def _heading(model: Model, prefix: str) -> str:
         if names:
             lines.append(f"{parameter} holds {missing} for a missing one:")
             lines += [f"  {parameter}[{j}]  {_string(name)}" for j, name in enumerate(names)]
+    if clock := clock_of(columns):
+        lines.append(f"seconds is the row's time, {_string(clock.name)}, in {seconds_note(clock)}.")
+        if not columns.needs_time:
+            lines.append("The functions that take no time take the rows at the usual step.")
+        lines += [*years_notes(columns), "Link with -lm."]
     if columns.has_memory:
         lines.append(
             f"Start from `{prefix}_state state = {{0}};` and pass each row once, in order."

@@ -11,6 +11,7 @@ INFIX_FORMS = {
     "add": "({0} + {1})",
     "subtract": "({0} - {1})",
     "multiply": "({0} * {1})",
+    "divide": "({0} / {1})",
     "less": "({0} < {1})",
     "at_most": "({0} <= {1})",
 }
@@ -29,8 +30,17 @@ class Printer(ABC):
             return self.reference(expression, column)
         if expression.operation == "sum":
             return self.total(expression.operands[0])
+        if expression.operation in ("entry", "step_function"):
+            return self.looked_up(expression, column)
+        return self.by_form(expression, column)
+
+    def by_form(self, expression: Expression, column: int) -> str:
         operands = (self.text(operand, column) for operand in expression.operands)
         return self.forms[expression.operation].format(*operands)
+
+    def looked_up(self, expression: Expression, column: int) -> str:
+        """An entry of a series, or the value of a step function."""
+        return self.by_form(expression, column)
 
     def selection(self, expression: Expression, column: int) -> str:
         return self.text(expression.operands[0], int(expression.values[column]))
@@ -40,7 +50,7 @@ class Printer(ABC):
 
     @abstractmethod
     def reference(self, expression: Expression, column: int) -> str:
-        """Where to find a given value, a step, a table's entry or a column's constant."""
+        """Where to find a given value, a step, a series, a table's entry or a column's constant."""
 
     @abstractmethod
     def total(self, terms: Expression) -> str:

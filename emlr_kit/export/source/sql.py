@@ -12,6 +12,7 @@ from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.rules import Condition, Range, bounds_of
 from emlr_kit.core.terms.expressions import Expression, parts_of
+from emlr_kit.core.terms.formulas import TIME
 from emlr_kit.export.arithmetic import (
     Arithmetic,
     missing_code,
@@ -26,10 +27,12 @@ from emlr_kit.export.source.printer import (
     refuse_memory,
     refuse_nul,
 )
+from emlr_kit.export.timing import clock_of, seconds_note, years_notes
 
 MAX_COLUMNS = 2_000  # SQLite's limit for any one SELECT
 _EXACT_INTEGERS = 2**53  # a larger integer may differ from its nearest float
 _SAFELY_NEAR = 0.45  # of the gap between floats; SQLite can misread a decimal that is near halfway
+_BRANCHES = 3  # of a table of numbers, on one line
 _BOOLEANS = {"True": ("true", "1"), "False": ("false", "0")}
 
 
@@ -40,6 +43,11 @@ class _Sql(Printer):
         "or": "({0} OR {1})",
         "abs": "abs({0})",
         "sqrt": "sqrt({0})",
+        "floor": "floor({0})",
+        "exp": "exp({0})",
+        "sin": "sin({0})",
+        "minimum": "CASE WHEN {0} < {1} THEN {0} ELSE {1} END",
+        "maximum": "CASE WHEN {0} > {1} THEN {0} ELSE {1} END",
         "where": "CASE WHEN {0} THEN {1} ELSE {2} END",
         "clamp": "CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END",
         "present": "({0} IS NOT NULL)",
@@ -62,6 +70,24 @@ class _Sql(Printer):
         if not expression.columns:
             return quoted(expression.name)
         return _of(expression.name, expression.columns[column])
+
+    def looked_up(self, expression: Expression, column: int) -> str:
+        *tables, argument = expression.operands
+        at = self.text(argument, column)
+        values = list(map(self.number, tables[-1].values.tolist()))
+        if expression.operation == "entry":
+            return _case([f"WHEN {k} THEN {value}" for k, value in enumerate(values)], at)
+        # In two levels, which is quick enough. A binary search would overflow SQLite's parser.
+        tests = [f"WHEN {at} < {self.number(each)} THEN" for each in tables[0].values.tolist()]
+        tests.append("ELSE")
+        size = math.isqrt(len(values) - 1) + 1
+        outer = []
+        for first in range(0, len(values), size):
+            last = min(first + size, len(values)) - 1
+            inner = [f"{tests[k]} {values[k]}" for k in range(first, last)]
+            found = _case([*inner, f"ELSE {values[last]}"]) if inner else values[last]
+            outer.append(f"{tests[last]} {found}")
+        return _case(outer) if len(outer) > 1 else found
 
     def total(self, terms: Expression) -> str:
         return f"({' + '.join(self.references(terms))})"
@@ -89,8 +115,9 @@ def sql_query(
     results = Arithmetic(model).results(coverage, status)
     refuse_memory(model, "a SQL query")
     labels = [text for name in columns.categories for text in spellings(columns, name)]
-    refuse_nul([*columns.required, *keep, *path, *labels], "SQL")
-    _refuse_same_names(columns.features)
+    time = [clock.name] if (clock := clock_of(columns)) else []
+    refuse_nul([*columns.required, *time, *keep, *path, *labels], "SQL")
+    _refuse_same_names([*columns.features, *time])
     _refuse_same_names([*keep, "leaf", *results])
 
     tables = parts_of(results.values(), "table")
@@ -107,7 +134,9 @@ def sql_query(
     source = f"{'.'.join(map(quoted, path))} AS source"
     for name, items in (stages | steps).items():
         selected = ",\n    ".join(items if name == "read" else ["*", *items])
-        clauses.append(f"emlr_{name} AS (\n  SELECT\n    {selected}\n  FROM {source}\n)")
+        # SQLite would otherwise search the calendar's tables again wherever a value is used.
+        hint = "MATERIALIZED " if clock and name in stages else ""
+        clauses.append(f"emlr_{name} AS {hint}(\n  SELECT\n    {selected}\n  FROM {source}\n)")
         source = f"emlr_{name}"
         source += " JOIN emlr_leaves ON leaf = routed_leaf" if name == "routed" else ""
     outputs = [f"{_of('kept', name)} AS {quoted(name)}" for name in keep] + ["prediction", "leaf"]
@@ -119,6 +148,8 @@ def sql_query(
         [
             f"-- Predicts {json.dumps(model.target)} for each row, in order. NULL is missing.",
             *([] if coverage is None else [f"-- The interval's coverage is {coverage}."]),
+            *(f"-- {json.dumps(name)} is in {seconds_note(clock)}." for name in time if clock),
+            *(f"-- {note}" for note in years_notes(columns)),
             f"-- {provenance(model)}",
             "WITH " + ",\n".join(clauses),
             f"SELECT {', '.join(outputs)} FROM {source} ORDER BY emlr_row\n",
@@ -132,6 +163,15 @@ def quoted(name: str) -> str:
 
 def _text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
+
+
+def _case(branches: list[str], subject: str = "") -> str:
+    lines = [" ".join(branches[k : k + _BRANCHES]) for k in range(0, len(branches), _BRANCHES)]
+    return _case_in_lines(lines, subject)
+
+
+def _case_in_lines(lines: list[str], subject: str = "") -> str:
+    return "\n      ".join([f"CASE {subject}".rstrip(), *lines]) + " END"
 
 
 def _of(quantity: str, column: str) -> str:
@@ -152,6 +192,8 @@ def _input_stages(columns: Columns, keep: Sequence[str]) -> dict[str, list[str]]
     read += [f"source.{quoted(name)} AS {_of('kept', name)}" for name in keep]
     read += [f"{_read_code(columns, name)} AS {_of('code', name)}" for name in columns.categories]
     read += [f"{_read_number(columns, name)} AS {_of('reading', name)}" for name in columns.inputs]
+    if clock := clock_of(columns):
+        read.append(f"{_read_time(clock.name)} AS {quoted(TIME.name)}")
     parts, _ = numeric_features(columns)
     stages = {"read": read} | {
         step.name: _SQL.definitions(step) for step in parts_of(parts, "step")
@@ -170,7 +212,21 @@ def _read_number(columns: Columns, name: str) -> str:
     ]
     if words := list(map(_text, columns.missing_codes(name).words)):
         cases.insert(0, f"WHEN CAST({cell} AS TEXT) IN ({', '.join(words)}) THEN NULL")
-    return "\n      ".join(["CASE", *cases]) + " END"
+    return _case_in_lines(cases)
+
+
+def _read_time(name: str) -> str:
+    """SQLite casts a date in text to its year, and can raise only a function's error."""
+    cell = f"source.{quoted(name)}"
+    number = f"CAST({cell} AS DOUBLE PRECISION)"
+    complaint = f"json_extract('{{}}', 'The time must be seconds since 1970, but is ' || {cell})"
+    return _case_in_lines(
+        [
+            f"WHEN coalesce(CAST({cell} AS TEXT), '') = '' THEN NULL",
+            f"WHEN {number} <> {cell} THEN CAST({complaint} AS DOUBLE PRECISION)",
+            f"WHEN abs({number}) < 1e999 THEN {number}",
+        ]
+    )
 
 
 def _read_code(columns: Columns, name: str) -> str:

@@ -12,10 +12,21 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from emlr_kit.core.arrays import exact
+from emlr_kit.core.clock import Clock
 from emlr_kit.core.description import describe_leaf, input_provisos, leaf_provisos
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.tables import is_missing
-from emlr_kit.core.terms.expressions import Expression, parts_of
+from emlr_kit.core.terms.expressions import (
+    MISSING,
+    Expression,
+    given,
+    parts_of,
+    present,
+    step_function,
+    where,
+)
+from emlr_kit.core.terms.formulas import TIME
+from emlr_kit.core.zones import DAY
 from emlr_kit.export.arithmetic import (
     Arithmetic,
     all_sides,
@@ -24,14 +35,16 @@ from emlr_kit.export.arithmetic import (
     spellings,
     unseen_code,
 )
-from emlr_kit.export.probes import table_of, typical_row
+from emlr_kit.export.probes import table_of, typical_row, typical_time
 from emlr_kit.export.source.cells import Sheet, check_size, within_range
 from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance, refuse_memory
+from emlr_kit.export.timing import clock_of, years_notes
 
 LIVE_ROWS = 100  # rows that have formulas from the start
 _SHEETS = "Predict", "Leaves", "About", "Inputs", "Categories", "Tree", "Working"
 _SHOWN_DIGITS = 6
 _ROW = "{row}"  # in a formula, until it is written to a row
+_DAYS_TO_1970 = 25_569  # a date cell counts days from the end of 1899
 _ANCHOR_SHARE = 0.999  # of the threshold: near enough that subtracting it is exact
 
 _INSTRUCTIONS = (
@@ -53,6 +66,13 @@ class _Formulas(Printer):
         "or": "OR({0}, {1})",
         "abs": "ABS({0})",
         "sqrt": "SQRT({0})",
+        "floor": "INT({0})",
+        "exp": "EXP({0})",
+        "sin": "SIN({0})",
+        "minimum": "MIN({0}, {1})",
+        "maximum": "MAX({0}, {1})",
+        "entry": "INDEX({0}, {1} + 1)",
+        "step_function": "INDEX({1}, IFERROR(MATCH({2}, {0}, 1), 0) + 1)",
         "where": "IF({0}, {1}, {2})",
         "clamp": "MIN(MAX({0}, {1}), {2})",
         "present": "ISNUMBER({0})",
@@ -107,6 +127,10 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
 
     notes = [f"Predicts {model.target}.", provenance(model), *_INSTRUCTIONS]
     notes += [] if coverage is None else [f"The interval's coverage is {coverage}."]
+    if clock := clock_of(columns):
+        zone = "" if clock.zone is None else f" ({clock.zone.name})"
+        notes.append(f"{clock.name} is a date and time by the plant's clock{zone}, and not text.")
+    notes += years_notes(columns)
     about.add("About this model", notes + input_provisos(model, _SHOWN_DIGITS), 110)
     _write_leaves(leaves, model)
     for table in parts_of(results.values(), "table"):
@@ -127,6 +151,13 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
         ]
 
     typed = _write_inputs(book, predict, model, rows, n_rows)
+    time_steps = _read_time(formulas, clock, typed[clock.name]) if clock else []
+    if every_series := parts_of([*time_steps, *features], "series"):
+        sheet = Sheet(book, "Tables")
+        for each in every_series:
+            formulas.places[each.name] = [sheet.add(_heading(each.name), each.values.tolist())]
+    for step in time_steps:
+        formulas.add_step(step)
     _read_inputs(formulas, categories, model, typed, features)
     _route(formulas, tree, model)
     for step in parts_of(results.values(), "step"):
@@ -147,7 +178,10 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
 
 def _example(model: Model) -> pd.DataFrame:
     rounded = [float(f"{value:.{_SHOWN_DIGITS}g}") for value in typical_row(model).tolist()]
-    return table_of(model, np.array([rounded]))
+    table = table_of(model, np.array([rounded]))
+    if clock := clock_of(model.columns):
+        table[clock.name] = typical_time(model.columns)
+    return table
 
 
 def _heading(name: str, column: str | None = None) -> str:
@@ -178,12 +212,33 @@ def _write_inputs(
     number = book.add_format(shaded)
     # As text, so that a category such as 01 or 1-2 stays as it is typed.
     text = book.add_format(shaded | {"num_format": "@"})
+    if clock := clock_of(model.columns):
+        cells[clock.name] = f"Predict!$A{_ROW}"
+        seconds = clock.seconds(rows[clock.name].to_numpy(object))
+        days = (clock.wall(seconds) / DAY + _DAYS_TO_1970).tolist()
+        dates = [None if is_missing(day) else day for day in days] + [None] * (n_rows - len(days))
+        date = book.add_format(shaded | {"num_format": "yyyy-mm-dd hh:mm"})
+        sheet.add(clock.name, dates, style=date)
     for name in (name for name in model.columns.names if name in model.columns.required):
         cells[name] = f"Predict!${xl_col_to_name(sheet.width)}{_ROW}"
         values = [None if is_missing(value) else value for value in rows[name].tolist()]
         values += [None] * (n_rows - len(values))
         sheet.add(name, values, style=text if name in model.columns.categories else number)
     return cells
+
+
+def _read_time(formulas: _Formulas, clock: Clock, cell: str) -> list[Expression]:
+    """Add the wall clock's seconds to Working, and return the steps from there to `TIME`.
+
+    They are rounded to milliseconds, since days as a float fall just short of many whole hours.
+    """
+    wall = given("wall_clock_seconds")
+    seconds = f"ROUND(({cell} - {_DAYS_TO_1970}) * {DAY}, 3)"
+    formulas.add(wall.name, f'IF(ISNUMBER({cell}), {seconds}, "")')
+    if (zone := clock.zone) is None:
+        return [wall.called(TIME.name)]
+    offset = step_function("wall_clock_offset", zone._wall_changes, zone.offsets, wall)
+    return [where(present(wall), wall - offset, MISSING).called(TIME.name)]
 
 
 def _read_inputs(

@@ -1,0 +1,216 @@
+"""The row's time in every export and program, across clock changes, holidays and gaps."""
+
+import io
+import shutil
+import sqlite3
+import subprocess
+from dataclasses import replace
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+
+from emlr_kit import to_onnx, to_source
+from emlr_kit.core.clock import Clock
+from emlr_kit.core.zones import Zone
+from emlr_kit.export import ExportedGraph
+from emlr_kit.export.checking import check_export, check_sql, run_in_sqlite
+from emlr_kit.export.onnx.running import open_session
+from emlr_kit.export.source.workbook import workbook
+from tests.export import test_c, test_programs, test_workbook
+from tests.export.models import assert_agrees, full_model, hard_table
+from tests.export.test_sql import run_in_duckdb
+from tests.toy_terms import Echo, Tariff
+
+BERLIN = Zone.of(ZoneInfo("Europe/Berlin"), (2020, 2030))
+NO_ZONE = Zone("UTC", (2020, 2030), (), (0.0,))
+NAME = 'when "it" was'
+
+
+def tariffs(zone):
+    return [Tariff(zone, tuple(np.linspace(-1, 1, count))) for count in (24, 7, 1)]
+
+
+# The model's zone, and its three terms.
+TOYS = {
+    "calendar": (BERLIN, tariffs(BERLIN)),
+    "wall clock": (None, tariffs(NO_ZONE)),
+    "lags": (BERLIN, [Echo("x0", 1), Echo("x1", 5), Echo("x0", 3)]),
+    "both": (BERLIN, [Echo("x1", 4), *tariffs(BERLIN)[:2]]),
+}
+WITHOUT_MEMORY = ["calendar", "wall clock"]
+
+
+def dated_model(name):
+    zone, terms = TOYS[name]
+    model = full_model(3, lags=True, leaves=25, categorical=1)
+    columns = replace(model.columns, terms=tuple(terms), clock=Clock(NAME, False, zone, 60.0))
+    return replace(model, columns=columns, term_memory=columns.empty_memory())
+
+
+@pytest.fixture(scope="module", params=TOYS)
+def model(request):
+    return dated_model(request.param)
+
+
+def log_around_clock_changes(model, zoned):
+    """Rows over a holiday and both clock changes, with the time as text: zoned, or naive."""
+    starts = "2025-03-29 23:00", "2025-10-25 23:00", "2025-12-24 22:00"
+    spells = [
+        pd.date_range(start, periods=40, freq="10min", tz="Europe/Berlin") for start in starts
+    ]
+    times = spells[0].append(spells[1:])
+    rng = np.random.default_rng(0)
+    columns = model.columns
+    low, high = model.input_limits[:, : len(columns.inputs)]
+    table = pd.DataFrame(rng.uniform(low, high, (len(times), len(low))), columns=columns.inputs)
+    table = table.assign(**{name: labels[-1] for name, labels in columns.categories.items()})
+    texts = [time.isoformat() for time in times] if zoned else times.strftime("%Y-%m-%d %H:%M")
+    table.insert(0, columns.clock.name, texts)
+    table.iloc[7, 0] = None
+    return table
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("portable", [False, True])
+def test_onnx(model, dtype, portable):
+    proto = to_onnx(model, dtype, portable, coverage=0.9, status=True)
+    onnx.checker.check_model(proto, full_check=True)
+    (time,) = (each.type.tensor_type for each in proto.graph.input if each.name == "time")
+    assert (time.elem_type, len(time.shape.dim)) == (onnx.TensorProto.DOUBLE, 1)
+    check_export(model, proto)
+    table = hard_table(model, 0, dtype)
+    assert_agrees(model, table, ExportedGraph(proto).run(table), 0.9)
+
+
+def test_a_graph_needs_the_time_only_for_the_calendar(model):
+    proto = to_onnx(model)
+    fed = [each.name for each in open_session(proto).get_inputs()]
+    assert ("time" in fed) == model.columns.needs_time
+    table = log_around_clock_changes(model, True).drop(columns=model.columns.clock.name)
+    if model.columns.needs_time:
+        with pytest.raises(ValueError, match="needs each row's time"):
+            ExportedGraph(proto).run(table)
+    else:
+        assert_agrees(model, table, ExportedGraph(proto).run(table))
+
+
+def test_a_graph_refuses_too_few_times():
+    session = open_session(to_onnx(dated_model("lags")))
+    feeds = {"X": np.ones((3, 2)), "categories": np.full((3, 1), "a"), "state": np.zeros(0)}
+    with pytest.raises(Exception, match="time_must_have_one_value_per_row"):
+        session.run(None, feeds | {"time": np.zeros(2)})
+
+
+def test_a_clock_that_no_term_reads_changes_no_export():
+    plain = full_model(3)
+    dated = replace(plain, columns=replace(plain.columns, clock=Clock(NAME, False, BERLIN, 60.0)))
+    assert to_onnx(dated) == to_onnx(plain)
+    for language in ("c", "sql"):
+        assert to_source(dated, language) == to_source(plain, language)
+
+
+def test_the_probes_notice_clock_changes_that_are_a_second_late():
+    late = replace(BERLIN, changes=tuple(change + 1 for change in BERLIN.changes))
+    model = dated_model("calendar")
+    wrong = replace(model, columns=replace(model.columns, terms=tuple(tariffs(late))))
+    with pytest.raises(ValueError, match="On probe row"):
+        check_export(model, to_onnx(wrong))
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="Install a C compiler.")
+def test_the_c_file(model, tmp_path):
+    test_c.assert_parity(model, tmp_path, 0.9, status=True)
+    if model.columns.needs_time:
+        assert "emlr_predict(" not in to_source(model, "c")
+    else:
+        test_c.assert_parity(model, tmp_path, 0.9, status=True, undated=True)
+
+
+@pytest.mark.parametrize("name", WITHOUT_MEMORY)
+def test_sql(name):
+    model = dated_model(name)
+    check_sql(model, 0.9, True)
+    query, table = to_source(model, "sql", coverage=0.9, status=True), hard_table(model, 0)
+    for run in (run_in_sqlite, run_in_duckdb):
+        assert_agrees(model, table, run(query, table), 0.9)
+    with pytest.raises((sqlite3.Error, pd.errors.DatabaseError), match="must be seconds since"):
+        run_in_sqlite(query, log_around_clock_changes(model, False))
+
+
+def test_the_workbook(tmp_path):
+    models = {name: dated_model(name) for name in WITHOUT_MEMORY}
+    tables = {name: log_around_clock_changes(model, False) for name, model in models.items()}
+    for name, model in models.items():
+        (tmp_path / f"{name}.xlsx").write_bytes(workbook(model, 0.9, tables[name]))
+    for name, sheet in test_workbook.recalculate(tmp_path).items():
+        model, table = models[name], tables[name]
+        assert sheet.iloc[0, 0] == pd.Timestamp(table.iloc[0, 0])
+        assert_agrees(model, table, test_workbook.results_of(sheet, model, len(table)), 0.9)
+
+
+def as_outputs(printed):
+    return dict(pd.read_csv(io.StringIO(printed)).items())
+
+
+@pytest.mark.parametrize("zoned", [False, True])
+def test_node(model, zoned, tmp_path):
+    test_programs.require_packages("node")
+    onnx.save(to_onnx(model, status=True), tmp_path / "model.onnx")
+    table = log_around_clock_changes(model, zoned)
+    command = ["node", test_programs.EXPORT / "node/score.mjs", "model.onnx", "rows.csv"]
+    command += ["--state", "state.json"] * model.columns.has_memory
+
+    def run(rows):
+        rows.to_csv(tmp_path / "rows.csv", index=False)
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+
+    # The second file starts as the repeated hour does, so only the state can tell which pass it is.
+    first, second = run(table[:64]).stdout, run(table[64:]).stdout
+    assert_agrees(model, table, as_outputs(first + second.split("\n", 1)[1]))
+    if zoned:
+        return
+    (tmp_path / "state.json").unlink(missing_ok=True)
+    for text in ("31/01/2025 07:00", "2025-02-30"):
+        assert f'not "{text}"' in run(table.assign(**{table.columns[0]: text})).stderr
+    undated = run(table.iloc[:, 1:])
+    assert "has no column" in undated.stderr
+    assert undated.returncode == model.columns.needs_time
+    if not model.columns.needs_time:
+        assert_agrees(model, table.iloc[:, 1:], as_outputs(undated.stdout))
+
+
+@pytest.fixture(scope="module")
+def c_program(tmp_path_factory):
+    test_programs.build_c_program(folder := tmp_path_factory.mktemp("c"))
+    return folder / "score"
+
+
+@pytest.mark.parametrize("zoned", [False, True])
+def test_the_c_program(model, zoned, c_program, tmp_path):
+    onnx.save(to_onnx(model), tmp_path / "model.onnx")
+    table = log_around_clock_changes(model, zoned)
+
+    def run(rows, *options):
+        lines = rows.to_csv(sep="\t", index=False, header=False)
+        command = [c_program, tmp_path / "model.onnx", *options]
+        return subprocess.run(command, input=lines, capture_output=True, text=True)
+
+    options = [] if model.columns.needs_time else ["--time"]
+    assert_agrees(model, table, as_outputs(run(table, *options).stdout))
+    for text in ("31/01/2025 07:00", "2025-02-30"):
+        assert "start with a time" in run(table.assign(**{table.columns[0]: text}), *options).stderr
+    if options:
+        assert_agrees(model, table.iloc[:, 1:], as_outputs(run(table.iloc[:, 1:]).stdout))
+
+
+def test_the_browser_page(tmp_path):
+    test_programs.require_packages("browser")
+    model = dated_model("calendar")
+    onnx.save(to_onnx(model), tmp_path / "model.onnx")
+    table = log_around_clock_changes(model, False)
+    fields = table[[*table.columns[1:], table.columns[0]]]
+    found = test_programs.fill_in_page(tmp_path / "model.onnx", fields, model.target)
+    assert_agrees(model, table, dict(found.items()))
