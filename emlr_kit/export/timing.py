@@ -13,7 +13,7 @@ def clock_of(columns: Columns) -> Clock | None:
 
 def covered_years(columns: Columns) -> tuple[int, int] | None:
     """The first and last year whose clock changes and holidays the terms know, if they need any."""
-    spans = [years for term in columns.terms if (years := getattr(term, "years", None))]
+    spans = [term.years for term in columns.terms if term.years]
     return (max(first for first, _ in spans), min(last for _, last in spans)) if spans else None
 
 

@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 
 END = object()  # None will not do, since a stream may hold it
-_WHAT_TO_PASS = 'For a DataFrame X and labels y, pass zip(X.to_dict("records"), y).'
+_WHAT_TO_PASS = (
+    'For a DataFrame X and labels y, pass zip(X.to_dict("records"), y), with any dates in a column.'
+)
 
 
 class Feed:

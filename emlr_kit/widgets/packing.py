@@ -9,28 +9,31 @@ from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.intervals import normal_quantile
 from emlr_kit.core.model import STATUSES
 from emlr_kit.widgets.scene import Scene
-from emlr_kit.widgets.terms import as_text, page_terms
+from emlr_kit.widgets.terms import PageTerms, as_text
 from emlr_kit.widgets.wording import model_texts
 
 
 class Package:
     """`description["arrays"]` gives each array's start and length in `data`.
 
-    A row's cells are its features, then what the terms' formulas recall from before that row.
+    A row's cells are its features, then its time and what the terms' formulas recall.
     """
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         model = scene.model
-        terms, recalled = page_terms(scene)
-        self._cells = np.hstack([scene.rows, recalled]) if recalled.size else scene.rows
+        terms = PageTerms(scene)
+        self._cells = np.column_stack([scene.rows, *terms.cells]) if terms.cells else scene.rows
         self._cells, categories = _with_unseen(scene, self._cells)
         arrays = {name: np.ravel(values) for name, values in self._arrays().items()}
         ends = np.cumsum([len(values) for values in arrays.values()]).tolist()
         self.data = np.concatenate(list(arrays.values()), dtype="<f8").tobytes()
         self.description = model_texts(model) | {
             "inputs": len(model.columns.inputs),
-            "terms": terms,
+            "terms": terms.descriptions,
+            "steps": terms.steps,
+            "timeCell": terms.time_cell,
+            "timeName": model.columns.clock and model.columns.clock.name,
             "hasMemory": model.columns.has_memory,
             "categories": categories,
             "knownCategories": list(map(len, model.columns.categories.values())),

@@ -9,21 +9,22 @@ import pandas as pd
 
 from emlr_kit.batch.rows.order import runs_in_time
 from emlr_kit.core.arrays import Floats
+from emlr_kit.core.clock import as_dates
 from emlr_kit.core.model import Model
-from emlr_kit.core.tables import Table, as_numbers
+from emlr_kit.core.tables import Table, as_numbers, direction
 
 MAX_ROWS = 100_000
 MAX_CELLS = 8_000_000
-_MOST_BEHIND = (
-    0.1  # the share of rows that may be dated before an earlier one, as when clocks go back
-)
+# The share of rows that may be dated before an earlier one, as when clocks go back.
+_MOST_BEHIND = 0.1
 
 
 class Scene:
     """Rows are routed here, in float64, so that the page shows the leaves that Python gives.
 
     `time` and `coverage` are as in `explore`. `notes` are sentences to show above the views.
-    `memory` is that of the terms before the first row.
+    `memory` is that of the terms before the first row. `seconds` are the rows' times, if the
+    model uses them and X has them.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Scene:
         self.coverage = coverage
         self.notes = list(notes)
         self.memory = model.columns.empty_memory() if memory is None else memory
+        self.seconds = model.columns.seconds(table) if model.columns.uses_time else None
         # A copy, since X may change later.
         self.rows = np.array(model.columns.encode(table, memory=self.memory.copy()))
         # Rules then say where a missing value goes, if either training or this table has any.
@@ -99,17 +101,23 @@ class Scene:
         return y if y is not None and np.isfinite(y).any() else None
 
     def _read_time(self, table: Table, time: Any) -> tuple[bool, pd.DatetimeIndex | None]:
-        """Whether to draw the rows as a history, and their dates on the data's own clock."""
+        """Whether to draw the rows as a history, and their dates by the plant's clock."""
         if time is False or len(self.rows) < 2:
             return False, None
         if time is None or time is True:
-            dates = _one_way(table.times())
+            dates = _one_way(table.times() if self.seconds is None else self._plant_dates())
         else:
             dates = _given_dates(time, len(self.rows))
         if dates is not None:
             return True, dates
         has_memory = self.model.columns.has_memory
         return time is True or has_memory or runs_in_time(self.rows, self.y), None
+
+    def _plant_dates(self) -> pd.DatetimeIndex | None:
+        clock = self.model.columns.clock
+        if clock is None or self.seconds is None or not direction(as_dates(self.seconds)):
+            return None
+        return as_dates(clock.wall(self.seconds))
 
 
 def _one_way(dates: pd.DatetimeIndex | None) -> pd.DatetimeIndex | None:

@@ -1,64 +1,170 @@
-"""What the page needs to work a term out again when one of its sources is edited."""
+"""What the page needs to work a term out again when one of its sources, or the time, is edited."""
 
 from typing import Any
 
 import numpy as np
 
 from emlr_kit.core.arrays import Floats
+from emlr_kit.core.terms import Term
 from emlr_kit.core.terms.expressions import Expression, given
-from emlr_kit.core.terms.formulas import MEMORY, formula_groups
+from emlr_kit.core.terms.formulas import MEMORY, TIME, formula_groups, time_from_wall_clock
 from emlr_kit.core.terms.stepping import memory_starts, trace_memory
 from emlr_kit.widgets.scene import Scene
 
+Listed = list[Any]  # an expression for one term, as [operation, *operands]
 
-def page_terms(scene: Scene) -> tuple[list[dict[str, Any]], Floats]:
-    """Each term's description, and further cells for each row: what the formulas recall.
+_WALL_CLOCK = given("wall_clock")
+# For a position in the memory, which must be known before the page can be told what is there.
+_IN_NUMPY: dict[str, Any] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "less": np.less,
+    "at_most": np.less_equal,
+    "equals": np.equal,
+    "and": np.logical_and,
+    "or": np.logical_or,
+    "abs": np.abs,
+    "sqrt": np.sqrt,
+    "floor": np.floor,
+    "exp": np.exp,
+    "sin": np.sin,
+    "minimum": np.minimum,
+    "maximum": np.maximum,
+    "entry": lambda values, position: values[position.astype(np.int64)],
+    "step_function": lambda breaks, values, at: values[np.searchsorted(breaks, at, side="right")],
+    "where": np.where,
+    "clamp": np.clip,
+    "present": lambda value: ~np.isnan(value),
+    "finite": np.isfinite,
+    "missing": lambda: np.nan,
+}
 
-    An edit reaches a term in the rows up to its `lastEditable`. A term that does not respond at
-    once is reached only until it has its first value, when it has nothing to recall.
+
+class PageTerms:
+    """The terms' `descriptions`, the `steps` that their formulas share, and further `cells`.
+
+    The cells follow each row's features. They hold its time, and what the formulas recall.
+    `time_cell` is the one with the wall clock's seconds, if the model follows the calendar.
     """
-    columns = scene.model.columns
-    rows = scene.rows
-    cell_of: dict[int, int] = {}  # by place in the memory
-    starts = memory_starts(columns.terms)
 
-    def as_lists(expression: Expression, k: int, recalls: bool) -> list[Any]:
-        """An expression's value for the k-th term of its group, as [operation, *operands]."""
+    def __init__(self, scene: Scene) -> None:
+        self._scene = scene
+        self._listed: dict[tuple[Expression, int, bool, bool], Listed] = {}
+        self.steps: list[Listed] = []
+        self.cells: list[Floats] = []
+        self.time_cell: int | None = None
+        self.descriptions: list[dict[str, Any]] = []
+        columns = scene.model.columns
+        if columns.needs_time and columns.clock is not None and scene.seconds is not None:
+            self.time_cell = self._add_cell(columns.clock.wall(scene.seconds))
+            self._edited_time = time_from_wall_clock(columns.clock.zone, _WALL_CLOCK)
+        starts = iter(memory_starts(columns.terms))
+        for group in formula_groups(columns.terms, given("x", columns.inputs)):
+            for k, term in enumerate(group.terms):
+                self.descriptions.append(self._describe(term, group.value, k, next(starts)))
+
+    def _describe(self, term: Term, value: Expression, k: int, start: int) -> dict[str, Any]:
+        """An edit reaches a term in the rows up to its `lastEditable`.
+
+        One that does not respond at once is reached only until it has its first value, when it has
+        nothing to recall. But if it goes by the time, it may start again at any row.
+        """
+        scene = self._scene
+        inputs = scene.model.columns.inputs
+        feature = len(inputs) + len(self.descriptions)
+        values = scene.rows[:, feature]
+        recalls = term.responds_at_once or term.uses_time
+        last_editable = len(values)
+        if not recalls:
+            remembered = scene.memory[start:][: term.memory_size]
+            first_value = np.append(~np.isnan(values), True).argmax()
+            last_editable = int(first_value) if np.isnan(remembered).all() else -1
+        return {
+            "feature": feature,
+            "sources": [*map(inputs.index, term.sources), *[self.time_cell] * term.needs_time],
+            "formula": self._list(value, k, recalls, term.needs_time),
+            "lastEditable": last_editable,
+            "isHidden": not (term.in_rules or term.in_equations),
+            "words": [] if term.in_equations else _words(term, values),
+        }
+
+    def _list(self, expression: Expression, k: int, recalls: bool, follows_edit: bool) -> Listed:
+        """An expression's value for the k-th term of its group."""
+        key = expression, k if expression.columns else 0, recalls, follows_edit
+        if key not in self._listed:
+            self._listed[key] = self._list_afresh(*key)
+        return self._listed[key]
+
+    def _list_afresh(self, expression: Expression, k: int, *options: bool) -> Listed:
+        recalls, follows_edit = options
         operation = expression.operation
         operands = expression.operands
+        if expression is TIME and follows_edit:
+            return self._list(self._edited_time, k, *options)
+        if expression is TIME:
+            return self._time()
+        if expression is _WALL_CLOCK:
+            return ["cell", self.time_cell]
         if operation == "constant":
             return ["constant", as_text(expression.values[k if expression.columns else ()])]
-        if operation != "select":
-            return [operation, *(as_lists(operand, k, recalls) for operand in operands)]
-        position = int(expression.values[k])
-        if operands[0] is not MEMORY:
-            return ["cell", position]
-        if not recalls:
-            return ["missing"]
-        return ["cell", cell_of.setdefault(position, rows.shape[1] + len(cell_of))]
+        if operation == "series":
+            return self._add_step(["series", expression.values.tolist()])
+        if operands and operands[0] is MEMORY:
+            if not recalls:
+                return ["missing"]
+            if operation == "select":
+                return self._recall(expression.values[k])
+            with np.errstate(all="ignore"):
+                return self._recall(self._work_out(self._list(operands[1], k, *options), {}))
+        if operation == "select":
+            return ["cell", int(expression.values[k])]
+        listed = [self._list(operand, k, *options) for operand in operands]
+        return self._add_step(listed[0]) if operation == "step" else [operation, *listed]
 
-    described: list[dict[str, Any]] = []
-    for group in formula_groups(columns.terms, given("x", columns.inputs)):
-        for k, term in enumerate(group.terms):
-            feature = len(columns.inputs) + len(described)
-            last_editable = len(rows)
-            if not term.responds_at_once:
-                remembered = scene.memory[starts[len(described)] :][: term.memory_size]
-                first_value = np.append(~np.isnan(rows[:, feature]), True).argmax()
-                last_editable = int(first_value) if np.isnan(remembered).all() else -1
-            described.append(
-                {
-                    "feature": feature,
-                    "sources": list(map(columns.inputs.index, term.sources)),
-                    "formula": as_lists(group.value, k, term.responds_at_once),
-                    "lastEditable": last_editable,
-                }
-            )
-    recalled = np.empty((len(rows), len(cell_of)))
-    if cell_of:
-        watched = np.array(list(cell_of), dtype=np.int64)
-        trace_memory(columns.packed_terms, scene.memory.copy(), rows, watched, recalled)
-    return described, recalled
+    def _add_step(self, listed: Listed) -> Listed:
+        self.steps.append(listed)
+        return ["step", len(self.steps) - 1]
+
+    def _add_cell(self, values: Floats) -> int:
+        self.cells.append(values)
+        return self._scene.rows.shape[1] + len(self.cells) - 1
+
+    def _time(self) -> Listed:
+        seconds = self._scene.seconds
+        return ["missing"] if seconds is None else ["cell", self._add_cell(seconds)]
+
+    def _recall(self, positions: Any) -> Listed:
+        """A cell with what the memory held before each row, at one position or at one for each."""
+        scene = self._scene
+        recalled = np.array(np.broadcast_to(positions, len(scene.rows)), dtype=np.float64)
+        seconds = np.full(len(recalled), np.nan) if scene.seconds is None else scene.seconds
+        packed = scene.model.columns.packed_terms
+        trace_memory(packed, scene.memory.copy(), scene.rows, seconds, recalled)
+        return ["cell", self._add_cell(recalled)]
+
+    def _work_out(self, listed: Listed, steps: dict[int, Any]) -> Any:
+        """The value for every row, as `workOut` in the page has it for one."""
+        operation, *operands = listed
+        if operation in ("constant", "series"):
+            return np.array(operands[0], dtype=np.float64)
+        if operation == "cell":
+            rows = self._scene.rows
+            at = operands[0]
+            return rows[:, at] if at < rows.shape[1] else self.cells[at - rows.shape[1]]
+        if operation == "step":
+            if (at := operands[0]) not in steps:
+                steps[at] = self._work_out(self.steps[at], steps)
+            return steps[at]
+        return _IN_NUMPY[operation](*(self._work_out(operand, steps) for operand in operands))
+
+
+def _words(term: Term, values: Floats) -> list[tuple[float, str]]:
+    """What the term calls each value that the rows have, such as "Monday"."""
+    distinct = np.unique(values[np.isfinite(values)]).tolist()
+    worded = ((value, term.words(np.nextafter(value, -np.inf), value)) for value in distinct)
+    return [(value, words) for value, words in worded if words]
 
 
 def as_text(number: Any) -> str:

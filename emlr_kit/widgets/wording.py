@@ -24,7 +24,7 @@ def branch_texts(model: Model) -> list[str]:
         # Earlier splits on the column decide which categories, and whether gaps, get this far.
         branches = [each for each in paths[node] if tree.feature[each[0]] == feature]
         condition = condition_of(model, name, branches)
-        if isinstance(condition, Range):
+        if isinstance(condition, Range) and not condition.words:
             cut = _rounded(float(tree.threshold[parent]), float(model.spread[feature]))
             condition = Range(
                 *((-math.inf, cut) if branch[1] else (cut, math.inf)), condition.missing

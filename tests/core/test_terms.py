@@ -42,11 +42,12 @@ def test_terms_of_several_kinds_keep_apart(seed):
 
 def test_the_trace_has_the_memory_before_each_row():
     X, columns = table(0), columns_with(*MIXED)
-    watched, trace = np.array([1, 7, 2]), np.empty((len(X), 3))
-    trace_memory(columns.packed_terms, columns.empty_memory(), columns.encode(X), watched, trace)
+    watched, times = np.resize([1, 7, 2], len(X)), np.full(len(X), np.nan)
+    trace = watched.astype(float)
+    trace_memory(columns.packed_terms, columns.empty_memory(), columns.encode(X), times, trace)
     memory = columns.empty_memory()
     for row in range(len(X)):
-        np.testing.assert_array_equal(trace[row], memory[watched])
+        np.testing.assert_array_equal(trace[row], memory[watched[row]])
         columns.encode(X[row : row + 1], memory=memory)
 
 

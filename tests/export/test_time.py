@@ -5,72 +5,36 @@ import shutil
 import sqlite3
 import subprocess
 from dataclasses import replace
-from zoneinfo import ZoneInfo
 
 import numpy as np
 import onnx
+import openpyxl
 import pandas as pd
 import pytest
 
-from emlr_kit import to_onnx, to_source
-from emlr_kit.core.clock import Clock
-from emlr_kit.core.zones import Zone
-from emlr_kit.export import ExportedGraph
+from emlr_kit import to_onnx, to_source, write_export
+from emlr_kit.core.model import OK, OUT_OF_RANGE
+from emlr_kit.export import SUFFIXES, ExportedGraph
 from emlr_kit.export.checking import check_export, check_sql, run_in_sqlite
 from emlr_kit.export.onnx.running import open_session
 from emlr_kit.export.source.workbook import workbook
 from tests.export import test_c, test_programs, test_workbook
+from tests.export.dated import (
+    BERLIN,
+    CASES,
+    WITHOUT_MEMORY,
+    ZONED,
+    dated_model,
+    log_around_clock_changes,
+    tariffs,
+)
 from tests.export.models import assert_agrees, full_model, hard_table
 from tests.export.test_sql import run_in_duckdb
-from tests.toy_terms import Echo, Tariff
-
-BERLIN = Zone.of(ZoneInfo("Europe/Berlin"), (2020, 2030))
-NO_ZONE = Zone("UTC", (2020, 2030), (), (0.0,))
-NAME = 'when "it" was'
 
 
-def tariffs(zone):
-    return [Tariff(zone, tuple(np.linspace(-1, 1, count))) for count in (24, 7, 1)]
-
-
-# The model's zone, and its three terms.
-TOYS = {
-    "calendar": (BERLIN, tariffs(BERLIN)),
-    "wall clock": (None, tariffs(NO_ZONE)),
-    "lags": (BERLIN, [Echo("x0", 1), Echo("x1", 5), Echo("x0", 3)]),
-    "both": (BERLIN, [Echo("x1", 4), *tariffs(BERLIN)[:2]]),
-}
-WITHOUT_MEMORY = ["calendar", "wall clock"]
-
-
-def dated_model(name):
-    zone, terms = TOYS[name]
-    model = full_model(3, lags=True, leaves=25, categorical=1)
-    columns = replace(model.columns, terms=tuple(terms), clock=Clock(NAME, False, zone, 60.0))
-    return replace(model, columns=columns, term_memory=columns.empty_memory())
-
-
-@pytest.fixture(scope="module", params=TOYS)
+@pytest.fixture(scope="module", params=CASES)
 def model(request):
     return dated_model(request.param)
-
-
-def log_around_clock_changes(model, zoned):
-    """Rows over a holiday and both clock changes, with the time as text: zoned, or naive."""
-    starts = "2025-03-29 23:00", "2025-10-25 23:00", "2025-12-24 22:00"
-    spells = [
-        pd.date_range(start, periods=40, freq="10min", tz="Europe/Berlin") for start in starts
-    ]
-    times = spells[0].append(spells[1:])
-    rng = np.random.default_rng(0)
-    columns = model.columns
-    low, high = model.input_limits[:, : len(columns.inputs)]
-    table = pd.DataFrame(rng.uniform(low, high, (len(times), len(low))), columns=columns.inputs)
-    table = table.assign(**{name: labels[-1] for name, labels in columns.categories.items()})
-    texts = [time.isoformat() for time in times] if zoned else times.strftime("%Y-%m-%d %H:%M")
-    table.insert(0, columns.clock.name, texts)
-    table.iloc[7, 0] = None
-    return table
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
@@ -98,7 +62,7 @@ def test_a_graph_needs_the_time_only_for_the_calendar(model):
 
 
 def test_a_graph_refuses_too_few_times():
-    session = open_session(to_onnx(dated_model("lags")))
+    session = open_session(to_onnx(dated_model("toy lags")))
     feeds = {"X": np.ones((3, 2)), "categories": np.full((3, 1), "a"), "state": np.zeros(0)}
     with pytest.raises(Exception, match="time_must_have_one_value_per_row"):
         session.run(None, feeds | {"time": np.zeros(2)})
@@ -106,7 +70,7 @@ def test_a_graph_refuses_too_few_times():
 
 def test_a_clock_that_no_term_reads_changes_no_export():
     plain = full_model(3)
-    dated = replace(plain, columns=replace(plain.columns, clock=Clock(NAME, False, BERLIN, 60.0)))
+    dated = replace(plain, columns=replace(plain.columns, clock=ZONED))
     assert to_onnx(dated) == to_onnx(plain)
     for language in ("c", "sql"):
         assert to_source(dated, language) == to_source(plain, language)
@@ -114,10 +78,28 @@ def test_a_clock_that_no_term_reads_changes_no_export():
 
 def test_the_probes_notice_clock_changes_that_are_a_second_late():
     late = replace(BERLIN, changes=tuple(change + 1 for change in BERLIN.changes))
-    model = dated_model("calendar")
+    model = dated_model("toy calendar")
     wrong = replace(model, columns=replace(model.columns, terms=tuple(tariffs(late))))
     with pytest.raises(ValueError, match="On probe row"):
         check_export(model, to_onnx(wrong))
+
+
+def test_each_export_states_its_years_and_flags_a_row_outside_them(tmp_path):
+    model = dated_model("calendar")
+    for suffix in SUFFIXES:
+        said = write_export(model, tmp_path / f"model{suffix}", status=True)
+        assert "cover 2020 to 2050" in said
+    for suffix in (".c", ".sql"):
+        assert "cover 2020 to 2050" in (tmp_path / f"model{suffix}").read_text()
+    about = openpyxl.load_workbook(tmp_path / "model.xlsx")["About"]
+    assert any("cover 2020 to 2050" in line for (line,) in about.values)
+    metadata = {each.key: each.value for each in onnx.load(tmp_path / "model.onnx").metadata_props}
+    assert metadata["years"] == "[2020, 2050]"
+
+    table = log_around_clock_changes(model, False)[:4]
+    table.iloc[:, 0] = "2019-12-31 23:59", "2020-01-01", "2050-12-31 23:59", "2051-01-01"
+    status = ExportedGraph(tmp_path / "model.onnx").run(table)["status"]
+    assert status.tolist() == [OUT_OF_RANGE, OK, OK, OUT_OF_RANGE]
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="Install a C compiler.")

@@ -14,19 +14,32 @@ import numpy as np
 
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.terms.expressions import (
+    MISSING,
     Expression,
     constant,
     entry,
     given,
+    present,
     select,
     series,
+    step_function,
     valid_position,
+    where,
 )
 from emlr_kit.core.terms.protocol import Term
 from emlr_kit.core.terms.stepping import memory_starts
+from emlr_kit.core.zones import Zone
 
 MEMORY = given("memory")
 TIME = given("seconds")  # since 1970, as `Term.step` has them: finite, or missing
+
+
+def time_from_wall_clock(zone: Zone | None, wall: Expression) -> Expression:
+    """A step that stands for `TIME`, where a person types it. A repeated hour is its first pass."""
+    if zone is None:
+        return wall.called(TIME.name)
+    offset = step_function("wall_clock_offset", zone.wall_changes, zone.offsets, wall)
+    return where(present(wall), wall - offset, MISSING).called(TIME.name)
 
 
 class Push(NamedTuple):

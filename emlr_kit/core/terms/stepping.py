@@ -98,10 +98,9 @@ def advance_rows(packed: PackedTerms, memory: Floats, rows: Floats, times: Float
 
 @lean_kernel
 def trace_memory(
-    packed: PackedTerms, memory: Floats, rows: Floats, watched: Ints, trace: Floats
+    packed: PackedTerms, memory: Floats, rows: Floats, times: Floats, trace: Floats
 ) -> None:
-    """`advance_rows`, noting in `trace`, shape (n, watched), those places before each row."""
+    """`advance_rows`, replacing each row's position in `trace` by what was there before it."""
     for i in range(len(rows)):
-        for k in range(len(watched)):
-            trace[i, k] = memory[watched[k]]
-        advance(packed, memory, rows[i], np.nan)
+        trace[i] = memory[int(trace[i])]
+        advance(packed, memory, rows[i], times[i])

@@ -16,16 +16,8 @@ from emlr_kit.core.clock import Clock
 from emlr_kit.core.description import describe_leaf, input_provisos, leaf_provisos
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.tables import is_missing
-from emlr_kit.core.terms.expressions import (
-    MISSING,
-    Expression,
-    given,
-    parts_of,
-    present,
-    step_function,
-    where,
-)
-from emlr_kit.core.terms.formulas import TIME
+from emlr_kit.core.terms.expressions import Expression, given, parts_of
+from emlr_kit.core.terms.formulas import time_from_wall_clock
 from emlr_kit.core.zones import DAY
 from emlr_kit.export.arithmetic import (
     Arithmetic,
@@ -151,7 +143,7 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
         ]
 
     typed = _write_inputs(book, predict, model, rows, n_rows)
-    time_steps = _read_time(formulas, clock, typed[clock.name]) if clock else []
+    time_steps = [_read_time(formulas, clock, typed[clock.name])] if clock else []
     if every_series := parts_of([*time_steps, *features], "series"):
         sheet = Sheet(book, "Tables")
         for each in every_series:
@@ -227,18 +219,15 @@ def _write_inputs(
     return cells
 
 
-def _read_time(formulas: _Formulas, clock: Clock, cell: str) -> list[Expression]:
-    """Add the wall clock's seconds to Working, and return the steps from there to `TIME`.
+def _read_time(formulas: _Formulas, clock: Clock, cell: str) -> Expression:
+    """Add the wall clock's seconds to Working, and return the step from there to `TIME`.
 
     They are rounded to milliseconds, since days as a float fall just short of many whole hours.
     """
     wall = given("wall_clock_seconds")
     seconds = f"ROUND(({cell} - {_DAYS_TO_1970}) * {DAY}, 3)"
     formulas.add(wall.name, f'IF(ISNUMBER({cell}), {seconds}, "")')
-    if (zone := clock.zone) is None:
-        return [wall.called(TIME.name)]
-    offset = step_function("wall_clock_offset", zone._wall_changes, zone.offsets, wall)
-    return [where(present(wall), wall - offset, MISSING).called(TIME.name)]
+    return time_from_wall_clock(clock.zone, wall)
 
 
 def _read_inputs(

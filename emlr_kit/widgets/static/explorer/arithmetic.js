@@ -26,21 +26,27 @@ const OPERATIONS = {
   present: (value) => !Number.isNaN(value),
   finite: Number.isFinite,
   missing: () => NaN,
-  step: (value) => value,
 };
 
-function workOut([operation, ...operands], cells) {
-  if (operation === "constant") return Number(operands[0]);
-  if (operation === "cell") return cells[operands[0]];
-  return OPERATIONS[operation](...operands.map((operand) => workOut(operand, cells)));
+function workOut(formula, steps, cells) {
+  const known = [];
+  function valueOf([operation, ...operands]) {
+    const [first] = operands;
+    if (operation === "constant") return Number(first);
+    if (operation === "series") return first;
+    if (operation === "cell") return cells[first];
+    if (operation === "step") return (known[first] ??= valueOf(steps[first]));
+    return OPERATIONS[operation](...operands.map(valueOf));
+  }
+  return valueOf(formula);
 }
 
-/** A copy of a row with one value changed, and with the terms that this value reaches. */
+/** A copy of a row with one value or its time changed, and with the terms that this value reaches. */
 export function withValue(scene, { values, position }, feature, typed) {
   const edited = values.with(feature, isCode(scene, feature, typed) ? NaN : typed);
   for (const term of scene.terms) {
     if (term.sources.includes(feature) && position <= term.lastEditable)
-      edited[term.feature] = workOut(term.formula, edited);
+      edited[term.feature] = workOut(term.formula, scene.steps, edited);
   }
   return edited;
 }

@@ -91,6 +91,8 @@ function editor(scene, selection, row) {
     line(name),
   );
   const lines = scene.features.map((name, j) => line(name, control(scene, j, values[j], edit)));
+  lines.forEach(({ element }, j) => (element.hidden = scene.isHidden(j)));
+  const time = scene.timeCell === null ? [] : [timeLine(scene, values[scene.timeCell], edit)];
   total.element.className = "emlr-total";
 
   function edit(feature, value) {
@@ -109,6 +111,7 @@ function editor(scene, selection, row) {
     const remarks = Object.is(values[j], row.values[j])
       ? []
       : [`was ${showValue(scene, j, row.values[j])}`];
+    if (scene.words(j, values[j])) remarks.unshift(scene.words(j, values[j]));
     if (j < scene.d && used[j] !== values[j] && scene.slopes[leaf * scene.d + j])
       remarks.push(`taken as ${showValue(scene, j, used[j])}`);
     return remarks.join(", ");
@@ -156,7 +159,7 @@ function editor(scene, selection, row) {
   const table = html(
     "table",
     {},
-    html("tbody", {}, elements([level, ...lines])),
+    html("tbody", {}, time, elements([level, ...lines])),
     html("tfoot", {}, elements([guard, total])),
   );
   const lagged =
@@ -167,6 +170,16 @@ function editor(scene, selection, row) {
     html("div", { class: "emlr-terms" }, table),
     ...(scene.hasMemory ? [hint(lagged)] : []),
   ];
+}
+
+/** The row's time by the plant's clock, which the calendar's terms follow. */
+function timeLine(scene, seconds, edit) {
+  const input = html("input", { type: "datetime-local" });
+  input.ariaLabel = scene.timeName;
+  input.valueAsNumber = Math.round(1000 * seconds);
+  input.oninput = () => edit(scene.timeCell, input.valueAsNumber / 1000);
+  const name = html("th", {}, wrappable(scene.timeName));
+  return html("tr", {}, name, html("td", { colspan: 3 }, input));
 }
 
 function control(scene, j, value, edit) {

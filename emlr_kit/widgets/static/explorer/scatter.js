@@ -191,7 +191,7 @@ export function scatterView(scene, selection) {
   const choices = [
     ...(scene.actual.length ? [["actual", `${scene.target} (actual)`]] : []),
     ["predicted", `${scene.target} (predicted)`],
-    ...scene.features.entries(),
+    ...[...scene.features.entries()].filter(([feature]) => !scene.isHidden(feature)),
   ];
   const menus = ["x", "y"].map((name) =>
     menu(name, choices, chosen[name], (key) => {

@@ -17,6 +17,10 @@ export function unpack(description, data) {
   scene.labels = (feature) => scene.categories[feature - scene.d];
   // Categories that training did not have are numbered after those that it had.
   scene.isUnseen = (feature, value) => value >= scene.knownCategories[feature - scene.d];
+  const termOf = (feature) => scene.terms[feature - scene.inputs];
+  // A term that no rule or equation can hold is there only to flag a row.
+  scene.isHidden = (feature) => termOf(feature)?.isHidden;
+  scene.words = (feature, value) => termOf(feature)?.words.find(([each]) => each === value)?.[1];
   scene.standardised = (leaf, j) =>
     (scene.slopes[leaf * scene.d + j] * scene.spread[j]) / scene.targetSpread;
   scene.byImportance = range(scene.features.length).sort(
@@ -62,7 +66,8 @@ export function indexOfRow(scene, position) {
 
 export function showValue(scene, feature, value) {
   if (Number.isNaN(value)) return "missing";
-  return feature < scene.d ? brief(value, 4, scene.spread[feature]) : scene.labels(feature)[value];
+  if (feature >= scene.d) return scene.labels(feature)[value];
+  return scene.words(feature, value) ?? brief(value, 4, scene.spread[feature]);
 }
 
 export function errorText(scene, leaf) {

@@ -1,0 +1,57 @@
+"""The widgets with a model that reads the time."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from emlr_kit.widgets import assets
+from emlr_kit.widgets.packing import Package
+from emlr_kit.widgets.scene import Scene
+from tests.export.dated import CASES, NAME, dated_model, log_around_clock_changes
+from tests.widgets.test_row_panel import EDIT, expect, shown_prediction
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_pages_arithmetic_is_pythons(page, name):
+    model = dated_model(name)
+    X = log_around_clock_changes(model, zoned=False)
+    package = Package(Scene(model, X, None, coverage=0.8))
+    time_cell = package.description["timeCell"]
+    edits, expected = [], []
+    for row in range(0, len(X), 3):
+        changes = [(row % 2, model.columns.inputs[row % 2], 0.7, 0.7)]
+        if not model.columns.has_memory:
+            text = X[NAME].iloc[-1 - row]
+            changes.append((time_cell, NAME, text, pd.Timestamp(text).timestamp()))
+        for cell, column, value, typed in changes:
+            edited = X.copy()
+            edited.loc[row, column] = value
+            rows = model.columns.encode(edited)
+            status = model.status(rows, model.columns.unseen(edited))
+            results = model.route(rows), status, model.predict(rows), *model.intervals(rows, 0.8).T
+            expected.append([each[row] for each in results])
+            edits.append([row, cell, typed])
+    script = assets.module("explorer.js").replace("export default", "").replace("export ", "")
+    page.add_script_tag(content=script)
+    found = page.evaluate(EDIT, [package.description, list(package.data), edits])
+    np.testing.assert_allclose(found, expected, rtol=1e-10, atol=1e-10)
+
+
+def test_the_row_panel_shows_and_edits_the_time_by_the_plants_clock(show):
+    model = dated_model("calendar")
+    X = log_around_clock_changes(model, zoned=True)
+    X[NAME] = pd.to_datetime(X[NAME], utc=True)
+    page = show(model, X, rows=[0])
+    panel = page.locator(".emlr-row")
+    time = panel.get_by_label(NAME, exact=True)
+    expect(time).to_have_value("2025-03-29T23:00")
+    expect(panel.locator("h3")).to_contain_text("2025-03-29 23:00")
+    expect(panel.get_by_role("row", name="weekday")).to_contain_text("Saturday")
+    expect(panel.get_by_role("row", name="outside_years")).to_have_count(0)
+
+    time.fill("2025-12-25T09:30")
+    X.loc[0, NAME] = pd.Timestamp("2025-12-25 08:30", tz="UTC")
+    expect(panel.get_by_role("row", name="weekday")).to_contain_text("a holiday, was Saturday")
+    assert shown_prediction(page) == pytest.approx(model.predict(model.columns.encode(X))[0])
+    time.fill("2051-01-01T00:00")
+    expect(panel.locator(".emlr-status")).to_contain_text("out of range (outside_years")
