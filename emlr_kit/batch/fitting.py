@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from emlr_kit.batch.assembly import assemble
-from emlr_kit.batch.leaves.solving import fit_leaves, gather_statistics, group_by_leaf
+from emlr_kit.batch.leaves.solving import Solver, fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.rows.bounds import infer_bounds
 from emlr_kit.batch.rows.faults import set_aside_faults
 from emlr_kit.batch.rows.inputs import TrainingSet
@@ -18,7 +18,7 @@ from emlr_kit.batch.selection.splitting import users_splits
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.thresholds import tidy_thresholds
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality.targets import Faults
 from emlr_kit.core.tree import Tree
@@ -29,11 +29,8 @@ class Fit:
     """A model, and what is needed to fit its leaves again on more rows."""
 
     model: Model
-    strength: float
-    regressors: Ints  # the model's features, in the order of `active`
-    active: Flags
-    signs: Ints
-    unit: float
+    solver: Solver
+    regressors: Ints  # the model's features, in the solver's order
     balance: Floats  # what was added to each leaf's level, so that the predictions add up
     faults: Faults
     inferred_bounds: bool
@@ -95,17 +92,14 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
     grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
     plain = recipe.strength == 0
     statistics = gather_statistics(tree, grouped, sample.n_regressors, plain, workers)
-    leaves = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.signs, sample.unit)
+    leaves = fit_leaves(tree, statistics, recipe.solver(sample))
     assembled = assemble(
         data, sample, tree, statistics.moments, leaves, calibration, settings, balanced=not plain
     )
     result = Fit(
         model=assembled.model,
-        strength=recipe.strength,
+        solver=recipe.solver(sample),
         regressors=sample.features[: sample.n_regressors],
-        active=recipe.active,
-        signs=sample.signs,
-        unit=sample.unit,
         balance=assembled.balance,
         faults=faults,
         inferred_bounds=inferred_bounds,

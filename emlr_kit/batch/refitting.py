@@ -47,18 +47,17 @@ def measure_rows(
     used = (weights > 0) & ~wild
     rows = rows[used]
     centre = np.ascontiguousarray(model.centre[:, fit.regressors])
-    grouped = group_by_leaf(model.tree, rows, targets[used], weights[used] / fit.unit)
+    grouped = group_by_leaf(model.tree, rows, targets[used], weights[used] / fit.solver.unit)
     grouped = grouped._replace(rows=np.ascontiguousarray(rows[:, fit.regressors]))
-    statistics = gather_statistics(model.tree, grouped, centre, fit.strength == 0, Workers())
+    plain = fit.solver.strength == 0
+    statistics = gather_statistics(model.tree, grouped, centre, plain, Workers())
     return Measured(statistics, had_missing, np.union1d(coded, np.flatnonzero(wild)), len(used))
 
 
 def refit(fit: Fit, measured: Measured) -> Model:
     """The model with leaves from `measured`, which must include the rows that grew it."""
     model, moments = fit.model, measured.statistics.moments
-    leaves = fit_leaves(
-        model.tree, measured.statistics, fit.strength, fit.active, fit.signs, fit.unit
-    )
+    leaves = fit_leaves(model.tree, measured.statistics, fit.solver)
     limits = model.input_limits.copy()
     limits[:, fit.regressors] = regressor_limits(moments)
     (low, high), (lowest, highest) = model.target_bounds, moments.extremes[0, :, -1]

@@ -59,8 +59,8 @@ class Ridges(NamedTuple):
 class Shrinker:
     """Factors every node's ridge problem once, so that each strength costs only O(d²) a node."""
 
-    def __init__(self, tree: Tree, moments: Moments, active: Flags) -> None:
-        """Only the `active` regressors get slopes."""
+    def __init__(self, tree: Tree, moments: Moments, active: Flags, least_variance: Floats) -> None:
+        """Only the `active` regressors get slopes. `least_variance` is as in `Sample`."""
         self._active, self.mean = active, moments.known_means(tree)
         columns, scatter = np.flatnonzero(np.append(active, True)), moments.scatter
         if not active.all():
@@ -69,6 +69,8 @@ class Shrinker:
         variance = np.einsum("nii->ni", scatter) / weight
         total = variance[:, d].copy()
         _steady(tree.parent, variance)
+        # Or a lag that has all but died away in a node would get a gain of billions there.
+        variance[:, :d] = np.maximum(variance[:, :d], least_variance[active])
 
         # The last pivot of [regressors, target] is the error that plain least squares leaves.
         jitter = _JITTER * weight * variance

@@ -1,7 +1,7 @@
 """Fitting the leaves of a given tree."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -74,12 +74,20 @@ def gather_statistics(
     return Statistics(moments, centre, factor_leaves(grouped, centre) if plain else None)
 
 
-def fit_leaves(
-    tree: Tree, statistics: Statistics, strength: float, active: Flags, signs: Ints, unit: float
-) -> Leaves:
-    """Solve each leaf. `unit` is the user's weight that the statistics count as one row."""
+class Solver(NamedTuple):
+    """How leaves are solved. The fields are as in `Recipe` and `Sample`."""
+
+    strength: float
+    active: Flags
+    signs: Ints
+    least_variance: Floats
+    unit: float  # the user's weight that the statistics count as one row
+
+
+def fit_leaves(tree: Tree, statistics: Statistics, solver: Solver) -> Leaves:
+    strength, active, signs, least_variance, unit = solver
     moments, centre, nodes = statistics.moments, statistics.centre, tree.leaf_nodes
-    shrinker = Shrinker(tree, moments, active)
+    shrinker = Shrinker(tree, moments, active, least_variance)
     equations = shrinker.equations(strength)
     weight = moments.weight[nodes]
     if statistics.factors is not None:
@@ -91,7 +99,9 @@ def fit_leaves(
         slopes = equations.slopes[nodes]
         level = equations.level[nodes] - (slopes * shift).sum(axis=1)
         # A stream may yet learn a slope for a regressor that was left out here.
-        complete = shrinker if active.all() else Shrinker(tree, moments, np.ones_like(active))
+        complete = shrinker
+        if not active.all():
+            complete = Shrinker(tree, moments, np.ones_like(active), least_variance)
         information = np.zeros((len(nodes), len(active) + 1, len(active) + 1))
         information[:, 0] = np.sqrt(weight)[:, None] * np.insert(shift, 0, 1.0, axis=1)
         information[:, 1:, 1:] = complete.lower[nodes].transpose(0, 2, 1)

@@ -24,6 +24,8 @@ MISSING = np.uint32(2**32 - 1)  # the rank of a missing value
 # A row's copy in another fold would reward memorising, so equal rows are merged. But a row that is
 # seen this often is a state that the plant returns to, and up to so many of its copies stay apart.
 _STATE_ROWS, _MOST_COPIES = 5, 10
+_LEAST_SPREAD = 0.01  # of the interquartile range, which fault codes do not stretch
+_QUARTILE_ROWS = 500
 _SHAPE_DIGITS = 5  # few enough that a change of units rounds to the same
 
 
@@ -40,6 +42,7 @@ class Sample:
     clock: Ints  # (n,): as in `TrainingSet`
     features: Ints  # (columns,): the model's number for each column
     n_regressors: int
+    least_variance: Floats  # (n_regressors,): any less in a node is no evidence of a slope
     signs: Ints  # (n_regressors + 1,): as from `pack_signs`
     splitters: Ints  # the columns that may appear in rules
     n_categories: Ints  # (columns,): zero for a numeric column
@@ -97,6 +100,7 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
         clock=data.clock[source],
         features=features,
         n_regressors=len(regressors),
+        least_variance=_least_variance(shuffled[:_QUARTILE_ROWS, : len(regressors)]),
         signs=signs[np.append(0, regressors + 1)],
         splitters=np.flatnonzero(data.in_rules[features]),
         n_categories=n_categories[features],
@@ -131,6 +135,13 @@ def _rows_a_reading(data: TrainingSet, group: Ints) -> int:
     usual = int(np.median(np.diff(starts, append=len(group))))
     numbers = data.rows[:, : len(data.columns.numeric)].T
     return usual if usual > 1 and any(len(pd.unique(each)) > 2 for each in numbers) else 1
+
+
+def _least_variance(regressors: Floats) -> Floats:
+    last = np.maximum((~np.isnan(regressors)).sum(axis=0) - 1, 0)
+    places = np.outer([0.25, 0.75], last).round().astype(np.int64)
+    lower, upper = np.take_along_axis(np.sort(regressors, axis=0), places, axis=0)
+    return np.asarray(np.nan_to_num(_LEAST_SPREAD * (upper - lower)) ** 2)
 
 
 def _rank(values: Floats, ranks: Ints) -> Ints:

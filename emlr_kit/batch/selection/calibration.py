@@ -80,7 +80,7 @@ def _errors(
     else:
         moments = fold.moments.at(nodes)
         statistics = Statistics(moments, moments.leaf_centres(tree), None)
-    fitted = fit_leaves(tree, statistics, recipe.strength, recipe.active, sample.signs, 1.0)
+    fitted = fit_leaves(tree, statistics, recipe.solver(sample))
     limits = limits_of(fold, fitted.output_limits, settings)
     equations = Equations.of(fitted.level, fitted.centre, fitted.slopes, *limits)
     leaves = route(tree, rows := fold.held_out.rows)

@@ -19,7 +19,7 @@ from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.tree import Tree
 
 # Neighbours in time say much the same, so a small tree needs only so many, or this share of them.
-_THINNED_ROWS, _THINNED_SHARE = 3_000, 1 / 8
+_THINNED_ROWS, _THINNED_SHARE = 2_000, 1 / 8
 
 
 class HeldOut(NamedTuple):
@@ -37,6 +37,7 @@ class Fold:
     moments: Moments
     members: Ints
     held_out: HeldOut
+    least_variance: Floats  # the sample's
     _shrinkers: dict[bytes, Shrinker] = field(default_factory=dict)
 
     @cached_property
@@ -47,12 +48,12 @@ class Fold:
         """Roughly the fold that would have been grown with this many `usual_leaves`."""
         weight = self.moments.weight
         tree, nodes = cut_back(self.tree, weight * leaves >= 2 * weight[0])
-        return Fold(tree, self.moments.at(nodes), self.members, self.held_out)
+        return Fold(tree, self.moments.at(nodes), self.members, self.held_out, self.least_variance)
 
     def shrinker(self, active: Flags) -> Shrinker:
         """Factoring is the larger part of scoring a fold, so it is done once."""
         if (key := active.tobytes()) not in self._shrinkers:
-            self._shrinkers[key] = Shrinker(self.tree, self.moments, active)
+            self._shrinkers[key] = Shrinker(self.tree, self.moments, active, self.least_variance)
         return self._shrinkers[key]
 
 
@@ -75,4 +76,4 @@ def grow_fold(
         grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight, train)
     moments = measure(tree, grouped, np.full((tree.n_leaves, sample.n_regressors), np.nan), workers)
     held_out = HeldOut(sample.rows[test], sample.y[test], sample.weight[test], test)
-    return Fold(tree, moments, train, held_out)
+    return Fold(tree, moments, train, held_out, sample.least_variance)

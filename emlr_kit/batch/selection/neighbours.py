@@ -16,7 +16,7 @@ from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.evaluation import route
 from emlr_kit.core.tree import Tree
 
-_MOST_LEAVES = 64  # nobody reads a larger tree, so merging would only cost time
+_MOST_LEAVES = 32  # nobody reads a larger tree, so merging would only cost time
 _LINE_NUMBERS = 3  # that a cut through the simplest equation adds: its place, a level and a slope
 _COLLINEAR = 1e-10
 _SLIVER = 0.15  # of the rows of the smaller leaf beside it; a wider leaf was pruned on its merits

@@ -20,7 +20,7 @@ from emlr_kit.core.arrays import Floats
 from emlr_kit.core.evaluation import Equations, predict, route
 from emlr_kit.core.model import no_limits
 
-_PENALTY_FACTORS = math.inf, 64.0, 16.0, 4.0, 1.0, 0.25  # of the criterion's own, for the subtrees
+_PENALTY_FACTORS = math.inf, 64.0, 8.0, 1.0  # of the criterion's own, for the subtrees
 _STRENGTH = 1.0  # little shrinkage, so that a regime's equation is its own
 _MOST_ORDER = 30  # of the autoregression: a day of hourly rows, or a farm's interleaved units
 _ROWS_FOR_A_LAG = 10

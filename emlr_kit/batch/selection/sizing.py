@@ -73,28 +73,17 @@ def select(sample: Sample, given: UsersSplits, settings: Settings, workers: Work
     penalty = split_penalty(sample) + 2 * regimes.correlation_time
     given_penalty = penalty if settings.shrinkage is None else None
     splits = stretch_splits(sample, longest)
-    return _select_for_history(sample, splits, whole, given_penalty, history, workers)
+    folds = [grow_fold(sample, split, history, workers, thin=True) for split in splits]
+    recipe = tune(folds, history, workers, penalty=given_penalty)
+    if recipe.apply(whole)[0].n_leaves <= _OUTGROWN * _SMALL_TREE:
+        return Selection(folds, whole, recipe, history)
+    large = replace(history, usual_leaves=_LARGE_TREE)
+    return _cross_validate(sample, splits, large, workers, given_penalty)
 
 
 def _leave_independent_errors(regimes: Regimes) -> bool:
     is_brief = regimes.correlation_time < _SHORT_MEMORY and regimes.predictable < _LITTLE_PREDICTED
     return regimes.n_leaves > 1 and is_brief
-
-
-def _select_for_history(
-    sample: Sample,
-    splits: Splits,
-    whole: Fold,
-    penalty: float | None,
-    settings: Settings,
-    workers: Workers,
-) -> Selection:
-    folds = [grow_fold(sample, split, settings, workers, thin=True) for split in splits]
-    recipe = tune(folds, settings, workers, penalty=penalty)
-    if recipe.n_leaves <= _OUTGROWN * _SMALL_TREE:
-        return Selection(folds, whole, recipe, settings)
-    large = replace(settings, usual_leaves=_LARGE_TREE)
-    return _cross_validate(sample, splits, large, workers, penalty)
 
 
 def _select_for_independent_rows(sample: Sample, settings: Settings, workers: Workers) -> Selection:

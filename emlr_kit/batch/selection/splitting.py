@@ -13,7 +13,7 @@ from emlr_kit.core.arrays import Flags, Ints
 FOLDS = 5
 LARGE = 40_000  # independent rows: from here one tree, grown on most of them, is tuned and kept
 _LARGE_SHARE, _LARGE_HELD_OUT = 8, 30_000  # it is denied one row in eight, up to about so many
-_ENOUGH_HELD_OUT = 6_000  # independent rows: more would hardly change the choices made on them
+_ENOUGH_HELD_OUT = 2_000  # independent rows: more would hardly change the choices made on them
 
 Splits = list[tuple[Ints, Ints]]  # for each fold: the rows to grow on, and those to test on
 UsersSplits = list[tuple[Flags, Flags]]  # the same, among the user's rows

@@ -9,7 +9,8 @@ import numpy as np
 
 from emlr_kit.batch.leaves.guard import output_limits
 from emlr_kit.batch.leaves.shrinkage import NodeEquations
-from emlr_kit.batch.rows.sample import ROUNDING_MARGIN
+from emlr_kit.batch.leaves.solving import Solver
+from emlr_kit.batch.rows.sample import ROUNDING_MARGIN, Sample
 from emlr_kit.batch.selection.folds import Fold, HeldOut
 from emlr_kit.batch.selection.pruning import noise_scale, prune
 from emlr_kit.batch.settings import Settings
@@ -23,7 +24,7 @@ from emlr_kit.core.tree import Tree, descend
 
 _STRENGTHS = (1.0, 8.0, 20.0, 45.0, 100.0, 220.0, 550.0, 1500.0)
 # Neighbours in time say much the same, so many of them count for little.
-_STRENGTHS_IN_TIME = (*_STRENGTHS, 4_000.0, 10_000.0)
+_STRENGTHS_IN_TIME = (1.0, 20.0, 100.0, 300.0, 1_000.0, 3_000.0, 10_000.0)
 _NEAR_STRENGTHS = 2  # on each side of a first guess
 # What a split must gain, in noise variances.
 _PENALTIES = np.concatenate([2.0 ** np.arange(0, 7, 0.5), 2.0 ** np.arange(7, 24), [np.inf]])
@@ -41,6 +42,9 @@ class Recipe:
     penalty: float  # for a split; minus infinity keeps them all
     active: Flags  # the regressors that get slopes
     n_leaves: float = 1  # that it leaves in the folds, on average
+
+    def solver(self, sample: Sample) -> Solver:
+        return Solver(self.strength, self.active, sample.signs, sample.least_variance, sample.unit)
 
     def apply(self, fold: Fold) -> tuple[Tree, Ints, NodeEquations]:
         """The pruned tree, the fold's number for each of its nodes, and the fold's equations."""
@@ -87,7 +91,7 @@ def tune(
         if (shares >= negligible).sum() < active.sum():
             active = shares >= negligible
             trial = _try(folds, settings, active, strengths, penalties, workers)
-            if trial.error > best.error * (1 + ROUNDING_MARGIN):
+            if trial.error > best.error * (1 + _TIE):
                 break
             best = trial
     return best.recipe
