@@ -18,6 +18,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from emlr_kit import storage
+from emlr_kit.batch.calendar.choosing import with_calendar
 from emlr_kit.batch.fitting import Fit, fit
 from emlr_kit.batch.lags.choices import with_tuples
 from emlr_kit.batch.lags.fitting import fit_with_lags
@@ -362,7 +363,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return bundle | {"text/html": self._repr_html_inner()} if "text/html" in bundle else bundle
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
-        return read_training_set(Table(X), y, sample_weight, self.get_params())
+        params = self.get_params()
+        return with_calendar(read_training_set(Table(X), y, sample_weight, params), params)
 
     def _fit_read(self, data: TrainingSet) -> Fit:
         settings = Settings.from_params(self.get_params(), float(data.weight.sum()))

@@ -18,8 +18,9 @@ def add_terms(
 ) -> tuple[TrainingSet, Floats]:
     """The training set with its proposed terms and those `found`, and their memory after it.
 
-    A term may be used wherever all its sources may. The `idle` inputs leave the equations. If the
-    rows are not consecutive and a term has memory, `values` must be given, shape (n, terms).
+    A term may be used wherever its kind and all its sources may. The `idle` inputs leave the
+    equations. If the rows are not consecutive and a term has memory, `values` must be given, shape
+    (n, terms).
     """
     columns = replace(data.columns, terms=(*data.proposed, *found))
     memory = columns.empty_memory()
@@ -41,12 +42,16 @@ def add_terms(
     else:
         rows[:, derived] = values
 
-    def by_sources(allowed: Flags) -> Flags:
+    def by_sources(allowed: Flags, may_be_used: list[bool]) -> Flags:
         sources = (list(map(columns.inputs.index, term.sources)) for term in columns.terms)
-        return np.insert(allowed, derived.start, [allowed[each].all() for each in sources])
+        of_terms = np.array([allowed[each].all() for each in sources]) & may_be_used
+        return np.insert(allowed, derived.start, of_terms)
 
-    in_equations = by_sources(data.in_equations)
+    in_equations = by_sources(data.in_equations, [term.in_equations for term in columns.terms])
     in_equations[list(idle)] = False
+    in_rules = by_sources(data.in_rules, [term.in_rules for term in columns.terms])
+    if not data.in_rules.all():  # the user has listed the only columns that rules may have
+        in_rules[derived] &= [bool(term.sources) for term in columns.terms]
     has_missing = np.isnan(rows[:, derived]).any(axis=0)
     return replace(
         data,
@@ -54,7 +59,7 @@ def add_terms(
         rows=rows,
         weight=weight,
         in_equations=in_equations,
-        in_rules=by_sources(data.in_rules),
+        in_rules=in_rules,
         had_missing=np.insert(data.had_missing, derived.start, has_missing),
     ), memory
 

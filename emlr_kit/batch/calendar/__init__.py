@@ -1,0 +1,1 @@
+"""Which calendar terms a fit gets, and their numbers."""
