@@ -100,7 +100,7 @@ def test_a_dead_meter_is_set_aside_and_named(counter, first_day, seed):
 @seeds(3)
 def test_a_year_that_ends_in_a_lull_adds_up(seed):
     rng, time = np.random.default_rng(seed), hours(8784)
-    temp = 10 - 9 * np.cos(2 * np.pi * time.dayofyear / 366) + 3 * wandering(rng, len(time), 0.98)
+    temp = 10 - 9 * np.cos(2 * np.pi * time.day_of_year / 366) + 3 * wandering(rng, len(time), 0.98)
     X = pd.DataFrame({"time": time, "temp": temp})
     y = 50 + 3 * np.maximum(14 - X.temp, 0) + 5 * wandering(rng, len(X), 0.999)
     y = y * np.where(time >= "2024-12-20", 0.5, 1) + rng.normal(size=len(X))

@@ -20,7 +20,7 @@ def balance(model: Model, free: Floats, leaves: Ints, y: Floats, weight: Floats)
         moved = free + amount * shares
         held = np.clip(moved, *model.target_bounds)
         unheld = moved == held
-        amount += weight @ (wanted - held) / (weight @ (shares * unheld) or np.inf)
+        amount += float(weight @ (wanted - held) / (weight @ (shares * unheld) or np.inf))
         if unheld.all():
             break
     return np.asarray(amount * noise)
