@@ -62,7 +62,9 @@ class Scene:
         }
 
         n = len(self.rows)
-        most = min(MAX_ROWS, MAX_CELLS // self.rows.shape[1])
+        # The page also holds about one cell for each delay line of a term that goes by the time.
+        recalled = sum(len(term.lines) for term in model.columns.terms if term.uses_time)
+        most = min(MAX_ROWS, MAX_CELLS // (self.rows.shape[1] + recalled))
         self.shown = np.arange(n)
         if n > most:
             self.shown = np.sort(np.random.default_rng(0).choice(n, most, replace=False))

@@ -129,7 +129,7 @@ class PageTerms:
 
     def _add_cell(self, values: Floats) -> int:
         self.cells.append(values)
-        return self._scene.rows.shape[1] + len(self.cells) - 1
+        return len(self._scene.model.columns.features) + len(self.cells) - 1
 
     def _time(self) -> Listed:
         seconds = self._scene.seconds
@@ -141,6 +141,8 @@ class PageTerms:
         recalled = np.array(np.broadcast_to(positions, len(scene.rows)), dtype=np.float64)
         seconds = np.full(len(recalled), np.nan) if scene.seconds is None else scene.seconds
         packed = scene.model.columns.packed_terms
+        in_hand = len(self.descriptions)  # no other term writes to its part of the memory
+        packed = packed._replace(layout=packed.layout[in_hand : in_hand + 1])
         trace_memory(packed, scene.memory.copy(), scene.rows, seconds, recalled)
         return ["cell", self._add_cell(recalled)]
 

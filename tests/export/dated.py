@@ -9,14 +9,15 @@ import pandas as pd
 from emlr_kit.core.calendar import Calendar
 from emlr_kit.core.clock import Clock
 from emlr_kit.core.terms.calendar import calendar_terms
+from emlr_kit.core.terms.lags import DatedLag
 from emlr_kit.core.zones import Zone, start_of
 from tests.random_models import random_model
 from tests.toy_terms import Echo, Tariff
 
 BERLIN = Zone.of(ZoneInfo("Europe/Berlin"), (2020, 2050))
-NO_ZONE = Zone("UTC", (2020, 2050), (), (0.0,))
 NAME = 'when "it" was'
 ZONED, UNZONED = (Clock(NAME, False, zone, 60.0) for zone in (BERLIN, None))
+LAGS = DatedLag("x0", 0, 30.0, -3, 3, 60.0), DatedLag("x1", 12.5, 6.0, -3, 3, 60.0)
 
 
 def tariffs(zone):
@@ -34,7 +35,8 @@ def whole_calendar(clock, holidays):
 CASES = {
     "toy calendar": (ZONED, tariffs(BERLIN)),
     "toy lags": (ZONED, [Echo("x0", 1), Echo("x1", 5), Echo("x0", 3)]),
-    "toy both": (UNZONED, [Echo("x1", 4), *tariffs(NO_ZONE)[:2]]),
+    "lags": (ZONED, LAGS),
+    "both": (UNZONED, [*LAGS, *whole_calendar(UNZONED, "DE")]),
     "calendar": (ZONED, whole_calendar(ZONED, "DE")),
     "wall clock": (UNZONED, whole_calendar(UNZONED, None)),
 }

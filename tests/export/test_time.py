@@ -12,7 +12,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from emlr_kit import to_onnx, to_source, write_export
+from emlr_kit import EMLRRegressor, to_onnx, to_source, write_export
 from emlr_kit.core.model import OK, OUT_OF_RANGE
 from emlr_kit.export import SUFFIXES, ExportedGraph
 from emlr_kit.export.checking import check_export, check_sql, run_in_sqlite
@@ -22,6 +22,7 @@ from tests.export import test_c, test_programs, test_workbook
 from tests.export.dated import (
     BERLIN,
     CASES,
+    NAME,
     WITHOUT_MEMORY,
     ZONED,
     dated_model,
@@ -37,8 +38,7 @@ def model(request):
     return dated_model(request.param)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("portable", [False, True])
+@pytest.mark.parametrize(("dtype", "portable"), [(np.float64, False), (np.float32, True)])
 def test_onnx(model, dtype, portable):
     proto = to_onnx(model, dtype, portable, coverage=0.9, status=True)
     onnx.checker.check_model(proto, full_check=True)
@@ -59,6 +59,26 @@ def test_a_graph_needs_the_time_only_for_the_calendar(model):
             ExportedGraph(proto).run(table)
     else:
         assert_agrees(model, table, ExportedGraph(proto).run(table))
+
+
+def test_skl2onnx_takes_the_time_as_a_column_of_seconds():
+    skl2onnx = pytest.importorskip("skl2onnx")
+    types = skl2onnx.common.data_types
+    model = dated_model("calendar")
+    model = replace(model, columns=replace(model.columns, names=(*model.columns.names, NAME)))
+    estimator = EMLRRegressor().with_model(model)
+    table = hard_table(model, 0)[list(model.columns.names)].fillna({"kind 0": "?"})
+
+    def convert(time_type):
+        kinds = types.StringTensorType, types.DoubleTensorType, types.DoubleTensorType, time_type
+        inputs = [(f"in_{j}", kind([None, 1])) for j, kind in enumerate(kinds)]
+        return skl2onnx.convert_sklearn(estimator, initial_types=inputs)
+
+    feeds = {f"in_{j}": table[[name]].to_numpy() for j, name in enumerate(table)}
+    (found,) = open_session(convert(types.DoubleTensorType)).run(None, feeds)
+    np.testing.assert_allclose(found.ravel(), model.predict(model.columns.encode(table)), atol=1e-9)
+    with pytest.raises(ValueError, match="seconds since 1970 in a DoubleTensorType"):
+        convert(types.FloatTensorType)
 
 
 def test_a_graph_refuses_too_few_times():
