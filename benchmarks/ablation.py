@@ -1,7 +1,7 @@
 """python -m benchmarks.ablation FOLDER... [--only WORD]: the rise in error with each part off.
 
-Each CSV file is a history in time order, with its target last. A column `time` is replaced by the
-hour and the weekday. A part should stay only if it earns 1% in the mean, spread over several data
+Each CSV file is a history in time order, with its target last, and perhaps a column `time`.
+A part should stay only if it earns 1% in the mean, spread over several data
 sets, or if a test needs it.
 
 A part is switched off by patching attributes of the package's modules. Kernels take in constants
@@ -12,18 +12,16 @@ import argparse
 import math
 import multiprocessing
 import os
-import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.shared import geometric_mean
+from benchmarks.shared import geometric_mean, logs
 from emlr_kit import EMLRRegressor, OnlineEMLR
 from emlr_kit.batch.selection import sizing, tuning
 from emlr_kit.core.compiler import inline
@@ -174,21 +172,6 @@ STAGES = {
 }
 
 
-def histories(folders):
-    paths = sorted(path for folder in folders for path in Path(folder).glob("*.csv*"))
-    if not paths:
-        sys.exit("There are no CSV files there.")
-    for path in paths:
-        table = pd.read_csv(path)
-        X, y = table.iloc[:, :-1], table.iloc[:, -1].astype(float)
-        if "time" in X:
-            time = pd.to_datetime(X["time"]).dt
-            X = X.drop(columns="time").assign(
-                hour=time.hour + time.minute / 60, weekday=time.day_of_week
-            )
-        yield path.name.split(".")[0], X, y
-
-
 def trial(stage, part, data):
     """The errors of each data set, with a part off, or with all on if `part` is None."""
     with ExitStack() as patches:
@@ -230,7 +213,7 @@ def main():
     parser.add_argument("folders", nargs="+")
     parser.add_argument("--only", default="", help="a word in the name of a stage or of a part")
     options = parser.parse_args()
-    tables = list(histories(options.folders))
+    tables = list(logs(*options.folders))
     for name, stage in STAGES.items():
         if parts := [each for each in stage.parts if options.only in f"{name} {each}"]:
             prepared = {key: (X, y, stage.prepare(X, y)) for key, X, y in tables}

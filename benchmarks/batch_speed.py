@@ -28,8 +28,8 @@ def real_tables(folders):
         }
     )
     print("Our time to fit over LightGBM's:", ratios.round(2).to_string(), sep="\n")
-    yield "fit real tables / LightGBM, in the mean", geometric_mean(ratios), 1.5
-    yield "fit real tables / LightGBM, at worst", ratios.max(), 4
+    yield "fit real tables / LightGBM, in the mean", geometric_mean(ratios), 1
+    yield "fit real tables / LightGBM, at worst", ratios.max(), 3
 
 
 def one_row():

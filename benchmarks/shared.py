@@ -27,14 +27,22 @@ def friedman(rows, features, seed=0):
     return X, (y + rng.normal(size=rows)).rename("y")
 
 
-def tables(folder):
-    """Each CSV file in a folder, with its last column as the target."""
-    paths = sorted(Path(folder).glob("*.csv*"))
+def logs(*folders):
+    """Each CSV file in the folders, with its last column as the target, and `time` as dates."""
+    paths = sorted(path for folder in folders for path in Path(folder).glob("*.csv*"))
     if not paths:
-        sys.exit(f"{folder} has no CSV files.")
+        sys.exit(f"There are no CSV files in {', '.join(folders)}.")
     for path in paths:
-        table = pd.read_csv(path).astype(float)
-        yield path.name.split(".")[0], table.iloc[:, :-1], table.iloc[:, -1]
+        table = pd.read_csv(path)
+        if "time" in table:
+            table["time"] = pd.to_datetime(table["time"])
+        yield path.name.split(".")[0], table.iloc[:, :-1], table.iloc[:, -1].astype(float)
+
+
+def tables(folder):
+    """The same, for files of numbers alone."""
+    for name, X, y in logs(folder):
+        yield name, X.astype(float), y
 
 
 def geometric_mean(ratios):

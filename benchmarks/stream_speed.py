@@ -28,7 +28,7 @@ if __name__ == "__main__":
         many = seconds(lambda: OnlineEMLR(model).learn_many(X, y))
     report(
         [
-            ("predict_one and learn_one / Hoeffding tree", one / peer, 0.15),
-            ("learn_many / Hoeffding tree", many / peer, 0.05),
+            ("predict_one and learn_one / Hoeffding tree", one / peer, 0.1),
+            ("learn_many / Hoeffding tree", many / peer, 0.028),
         ]
     )
