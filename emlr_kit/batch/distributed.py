@@ -43,7 +43,7 @@ def as_parts(X: Any, y: Any, weight: Any) -> list[Any]:
 class Fitter(NamedTuple):
     """The two halves of a fit in memory, and the `lags` parameter."""
 
-    read: Callable[[Any, Any, Any], TrainingSet]
+    read: Callable[..., TrainingSet]  # of X, y, the weights and, for a sample, its positions
     fit: Callable[[TrainingSet], Fit]
     lags: Any
 
@@ -52,7 +52,7 @@ def read_sample(parts: list[Any], sizes: Ints, fitter: Fitter, seed: int) -> Tra
     """At most SAMPLE_ROWS rows, in their order, each as likely as any other."""
     chosen = _choose(sizes, seed)
     positions = [first + rows for first, rows in zip(_firsts(sizes), chosen, strict=True)]
-    return replace(fitter.read(*_draw(parts, chosen)), positions=np.concatenate(positions))
+    return fitter.read(*_draw(parts, chosen), np.concatenate(positions))
 
 
 def fit_parts(parts: list[Any], fitter: Fitter, seed: int) -> Model:

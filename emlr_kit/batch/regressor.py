@@ -27,7 +27,7 @@ from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import start_workers
 from emlr_kit.core import description, explanation
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.holidays import check_holidays
+from emlr_kit.core.holidays import plain_holidays
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.quality.codes import FoundCodes
@@ -312,7 +312,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(found := params["na_values"], FoundCodes):  # they may name other columns too
             known = (*model.columns.names, model.target)
             params["na_values"] = {name: found[name] for name in found if name in known}
-        params["holidays"] = check_holidays(params["holidays"])
+        params["holidays"] = plain_holidays(params["holidays"])
         for name in ("slope_signs", "lags"):
             if isinstance(params[name], Mapping):
                 params[name] = {str(key): value for key, value in params[name].items()}
@@ -362,9 +362,12 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         bundle: dict[str, str] = super()._repr_mimebundle_(**kwargs)
         return bundle | {"text/html": self._repr_html_inner()} if "text/html" in bundle else bundle
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, positions: Ints | None = None
+    ) -> TrainingSet:
         params = self.get_params()
-        return with_calendar(read_training_set(Table(X), y, sample_weight, params), params)
+        data = read_training_set(Table(X), y, sample_weight, params, positions)
+        return with_calendar(data, params)
 
     def _fit_read(self, data: TrainingSet) -> Fit:
         settings = Settings.from_params(self.get_params(), float(data.weight.sum()))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -10,10 +11,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from emlr_kit.core.columns import suggestion
-from emlr_kit.core.holidays import check_holidays
+from emlr_kit.core.holidays import plain_holidays
 from emlr_kit.core.model import UNBOUNDED
 from emlr_kit.core.quality.codes import read_na_values
-from emlr_kit.core.zones import find_zone
 
 CALENDAR_PARTS = ("hour", "weekday", "season")
 
@@ -109,9 +109,10 @@ def check_calendar(params: Mapping[str, Any]) -> tuple[str, ...] | None:
     time, calendar = params["time"], params["calendar"]
     if not isinstance(time, str | Integral | None) or isinstance(time, bool):
         raise ValueError(f'time must be "auto", None or the name of a column, but is {time!r}.')
-    if params["timezone"] is not None:
-        find_zone(params["timezone"])
-    check_holidays(params["holidays"])
+    # Names are looked up only by a fit, so that a file opens whatever tzdata and holidays know.
+    if not isinstance(zone := params["timezone"], str | tzinfo | None):
+        raise ValueError(f'timezone must name a zone, such as "Europe/Berlin", but is {zone!r}.')
+    plain_holidays(params["holidays"])
     if isinstance(calendar, str) and calendar == "auto":
         return None
     parts = () if calendar is None else calendar

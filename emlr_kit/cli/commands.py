@@ -21,6 +21,8 @@ from emlr_kit.cli.options import (
     model_argument,
     output_option,
     parse_bounds,
+    parse_calendar,
+    parse_holidays,
     parse_lags,
     parse_signs,
     reading_options,
@@ -86,11 +88,29 @@ def demo(**arguments: Any) -> None:
     help="Hold predictions within these. Either may be empty; 'none' is no bounds. [default: auto]",
 )
 @click.option(
+    "--timezone",
+    metavar="ZONE",
+    help="The plant's clock, such as Europe/Berlin. [default: the times as they are written]",
+)
+@click.option(
+    "--calendar",
+    default="auto",
+    metavar="auto|none|hour,weekday,season",
+    callback=parse_calendar,
+    help="What the model may take from the time. [default: auto, which keeps what helps]",
+)
+@click.option(
+    "--holidays",
+    metavar="PLACE|DATES|FILE",
+    callback=parse_holidays,
+    help="Such as DE or GB-ENG; or 2024-12-25,2024-12-26; or a file of such dates.",
+)
+@click.option(
     "--lags",
     multiple=True,
     metavar="auto|COLUMN=DELAY,TIME_CONSTANT",
     callback=parse_lags,
-    help="Find the inputs' lags, or name one, in rows.",
+    help="Find the inputs' lags, or name one: flow=7min,12min, or in rows flow=7,12.",
 )
 @click.option(
     "--sign",

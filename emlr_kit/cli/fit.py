@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from emlr_kit.batch.lags.advice import helpful_lags
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, say
-from emlr_kit.cli.inputs import EXACT_CATEGORIES
+from emlr_kit.cli.inputs import EXACT_CATEGORIES, TIME_SPELLING
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.sources import open_source
@@ -46,11 +46,12 @@ def fit(
     number: tuple[str, ...],
     classic: int | None,
     keep_all_rows: bool,
+    calendar: Any,
     reading: ReadOptions,
     **options: Any,
 ) -> None:
     """`options` are the estimator's parameters; those left empty keep their defaults."""
-    source = open_source(data, [target, *ignore, *category, *number], reading)
+    source = open_source(data, [target, *ignore, *category, *number, *reading.time], reading)
     exact = (*number, target) if keep_all_rows else number
     contents = read_all(source, reading, category, exact, ignore, target)
     values, lines, params = (
@@ -58,10 +59,18 @@ def fit(
         contents.block.lines,
         {k: v for k, v in options.items() if v},
     )
-    if contents.time is not None:
-        order = time_order(contents.time, source.notes)
-        values, lines = values.set_axis(pd.Index(contents.time)).iloc[order], lines[order]
+    if (dated := contents.dated) is not None:
+        order = time_order(dated.times, source.notes)
+        values = values.set_axis(pd.Index(dated.times, name=dated.columns[0])).iloc[order]
+        lines = lines[order]
         params["cv"] = "shuffled" if params.get("cv") == "shuffled" else "ordered"
+    if reading.time and not (dated and dated.times.count() and reading.time[0] in dated.columns):
+        raise ValueError(
+            f"--time names {reading.time[0]!r}, in which no dates could be read. "
+            "Say how they are written with --date-format."
+        )
+    time_columns = dated.columns if dated and dated.has_dates and not classic else ()
+    params |= _time_parameters(time_columns, ignore, calendar, reading, params, bool(classic))
     for note in dict.fromkeys(source.notes):
         say(note)
     kinds = {name: kind for name, kind in contents.kinds.items() if name != target}
@@ -70,7 +79,7 @@ def fit(
     if not y.count():
         raise ValueError(f"The data has no rows with a value for {target!r}.")
     say(f"Read {count(len(y), 'row')}; {y.isna().sum():,} had no target and were left out.")
-    _describe(kinds)
+    _describe(kinds | {name: "time" for name in time_columns if name in kinds})
     if X.columns.empty:
         raise ValueError("Besides the target, the data has no column of numbers or categories.")
     for param, option in _NAMING_COLUMNS.items():
@@ -97,11 +106,46 @@ def fit(
 
     left_out = fitted.columns.left_out | {name: kinds[name] for name in kinds if name not in X}
     model.set_params(n_jobs=None, verbose=False)
-    model = model.with_model(replace(fitted, columns=replace(fitted.columns, left_out=left_out)))
+    columns = replace(fitted.columns, left_out=left_out)
+    if columns.clock is not None:  # which was an index only for the fit
+        columns = replace(columns, clock=replace(columns.clock, in_index=False))
+    if columns.uses_time:
+        left_out = {name: why for name, why in left_out.items() if name not in time_columns}
+        columns = replace(columns, left_out=left_out)
+    model = model.with_model(replace(fitted, columns=columns))
+    if time_columns:
+        model.notes_[TIME_SPELLING] = {
+            "columns": list(time_columns),
+            "format": reading.date_format,
+            "order": source.date_orders.get(time_columns[0]),
+        }
     if category:
         model.notes_[EXACT_CATEGORIES] = list(category)
     model.save(output)
     say(f"Saved {count(model.n_leaves_, 'equation')}. Read them with: emlr show {output}")
+
+
+def _time_parameters(
+    columns: tuple[str, ...],
+    ignore: tuple[str, ...],
+    calendar: Any,
+    reading: ReadOptions,
+    params: dict[str, Any],
+    is_classic: bool,
+) -> dict[str, Any]:
+    """`columns` date the rows. If they are ignored, the sensor will not have them in use."""
+    asked = {"--calendar": isinstance(calendar, list), "--holidays": "holidays" in params}
+    if columns and not set(columns) & set(ignore):
+        return {"calendar": calendar, "timezone": reading.timezone}
+    if not (columns or is_classic):
+        asked["--timezone"] = bool(reading.timezone)
+    for option in (option for option, is_given in asked.items() if is_given):
+        cause = "no column of dates was found. Name it with --time, and its spelling with "
+        cause += "--date-format"
+        if columns or is_classic:
+            cause = f"{'--classic' if is_classic else '--ignore'} leaves the dates out"
+        raise ValueError(f"{option} needs the rows' dates, but {cause}.")
+    return {"calendar": None, "timezone": reading.timezone} if columns else {"time": None}
 
 
 def _fit(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series) -> EMLRRegressor:
@@ -133,7 +177,7 @@ def _refuse_infinities(contents: Contents) -> None:
 def _describe(kinds: dict[str, str]) -> None:
     groups = defaultdict(list)
     for name, kind in kinds.items():
-        groups[kind.capitalize() if kind in _USED else f"Left out ({kind})"].append(name)
+        groups[kind.capitalize() if kind in (*_USED, "time") else f"Left out ({kind})"].append(name)
     for label in sorted(groups, key=lambda label: (label.startswith("Left"), label != "Numbers")):
         say(f"{label}: {', '.join(groups[label])}")
 

@@ -12,12 +12,15 @@ from emlr_kit.cli.console import say
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns, suggestion
 from emlr_kit.core.model import Model
+from emlr_kit.core.zones import find_zone
 from emlr_kit.tables.options import ReadOptions
-from emlr_kit.tables.reader import Reader
+from emlr_kit.tables.reader import Reader, WantedTime
 from emlr_kit.tables.sources import Live, is_pipe, open_source
 from emlr_kit.tables.whole import describe_words, read_dated, require_columns
 
 EXACT_CATEGORIES = "exact categories"  # in a model's notes: the columns named with --category
+# Also there: the time's "columns" in the file, their "format", and the "order" of day and month.
+TIME_SPELLING = "time in files"
 
 
 class Needs(NamedTuple):
@@ -26,17 +29,45 @@ class Needs(NamedTuple):
     columns: Columns
     target: str
     exact: Collection[str] = ()
+    spelling: Any = None  # as under TIME_SPELLING
 
     @classmethod
     def of(cls, model: Model, notes: dict[str, Any]) -> "Needs":
         exact = notes.get(EXACT_CATEGORIES)
-        return cls(model.columns, model.target, exact if isinstance(exact, list) else ())
+        exact = exact if isinstance(exact, list) else ()
+        return cls(model.columns, model.target, exact, notes.get(TIME_SPELLING))
 
     def labelled_by(self, target: str) -> "Needs":
         """The same with the labels in another column, which takes on the target's codes."""
         codes = self.columns.na_values_by_column
         codes = {target: codes.get(self.target, ())} | codes
-        return Needs(replace(self.columns, na_values_by_column=codes), target, self.exact)
+        columns = replace(self.columns, na_values_by_column=codes)
+        return self._replace(columns=columns, target=target)
+
+    def with_time(self, reading: ReadOptions) -> ReadOptions:
+        """The options, and where they are silent, the way that the fit read the time."""
+        if (clock := self.columns.clock) is None:
+            return reading
+        spelling = self.spelling if isinstance(self.spelling, dict) else {}
+        names = spelling.get("columns")
+        if not (isinstance(names, list) and names):
+            # An index has a made-up name, which in a file may be that of the time of day.
+            names = [] if clock.in_index and clock.name.strip("()") == "time" else [clock.name]
+        names = list(map(str, names))
+        orders = {names[0]: str(spelling.get("order"))} if names else {}
+        reading = replace(reading, time=reading.time or tuple(names), date_orders=orders)
+        if reading.date_format is None and isinstance(form := spelling.get("format"), str):
+            reading = replace(reading, date_format=form, must_fit_format=False)
+        return replace(reading, timezone=_known_zone(clock.zone.name) if clock.zone else None)
+
+
+def _known_zone(name: str) -> str:
+    """The model has its own clock changes, so any zone gives it the right instants."""
+    try:
+        find_zone(name)
+    except ValueError:
+        return "UTC"
+    return name
 
 
 def open_model(path: Path, next_row: bool = False) -> tuple[Model, Needs]:
@@ -62,15 +93,29 @@ def open_reader(
     """`named` has the further columns that options ask for. If `labelled`, the target is read."""
     columns = needs.columns
     target = needs.target
-    reading = reading.with_codes(columns.na_values).with_codes(columns.na_values_by_column)
+    named = {**named, "--time": reading.time}
+    reading = (
+        needs.with_time(reading)
+        .with_codes(columns.na_values)
+        .with_codes(columns.na_values_by_column)
+    )
     further = [name for names in named.values() for name in names]
     source = open_source(data, [*columns.required, target, *further], reading, live)
     if not (source.keyed and live):  # whose later lines may bring more
         columns.require(source.names)
         for option, names in named.items():
             require_columns(names, source.names, option)
+        if columns.needs_time and reading.time and reading.time[0] not in source.names:
+            raise ValueError(
+                "The model follows the calendar, but the data has no column "
+                f"{reading.time[0]!r}{suggestion(reading.time[0], source.names)}. "
+                "Name the column of times with --time."
+            )
+    time = None
+    if columns.clock is not None and (columns.uses_time or live):  # a stream goes by the time
+        time = WantedTime(columns.clock.name, columns.needs_time)
     numeric = [*columns.inputs, *[target] * labelled]
-    return Reader(source, reading, numeric, columns.categories, needs.exact, live and target)
+    return Reader(source, reading, numeric, columns.categories, needs.exact, live and target, time)
 
 
 def rows_before(data: str, needs: Needs, reading: ReadOptions) -> pd.DataFrame | None:

@@ -19,6 +19,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 COVERAGE = click.FloatRange(0, 1, min_open=True, max_open=True)
 FORGETTING = click.FloatRange(0, 1, min_open=True)
 TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"])
+_DURATION = r"(?:\d+\.?\d* ?[A-Za-z]+)+"  # such as 90s or 1h30min
 
 model_argument = click.argument(
     "model", type=click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -110,6 +111,13 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: detected]"
     )
     @click.option(
+        "--time",
+        multiple=True,
+        metavar="COLUMN",
+        callback=_at_most_two,
+        help="The rows' dates. Repeat it for a separate time of day. [default: detected]",
+    )
+    @click.option(
         "--date-format",
         metavar="FORMAT",
         help="How dates are written, such as '%d.%m.%Y %H%M'. [default: detected]",
@@ -128,6 +136,35 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
         function(reading=ReadOptions(**given, command_line=True), **arguments)
 
     return run
+
+
+def _at_most_two(_: Any, __: Any, names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(names) > 2:
+        raise click.BadParameter("give one column, or the date's and then the time of day's")
+    return names
+
+
+def parse_calendar(_: Any, __: Any, text: str) -> Any:
+    if text in ("auto", "none"):
+        return None if text == "none" else text
+    parts = [part.strip() for part in text.split(",")]
+    if not set(parts) <= {"hour", "weekday", "season"}:
+        raise click.BadParameter(f"{text!r} is not auto, none, or some of hour,weekday,season")
+    return parts
+
+
+def parse_holidays(_: Any, __: Any, text: str | None) -> Any:
+    """A place, dates, or a file of dates."""
+    if text is None or (not Path(text).is_file() and re.fullmatch(r"[A-Za-z]{2,3}(-.+)?", text)):
+        return text
+    listed = Path(text).read_text("utf-8-sig", "replace") if Path(text).is_file() else text
+    dates = listed.replace(",", " ").split()
+    if odd := [each for each in dates if not re.fullmatch(r"\d{4}-\d\d-\d\d", each)]:
+        raise click.BadParameter(
+            f"{odd[0]!r} is no place such as DE or GB-ENG, no date such as 2024-12-25, and no file "
+            "of such dates"
+        )
+    return dates
 
 
 def parse_bounds(_: Any, __: Any, text: str | None) -> Any:
@@ -156,11 +193,19 @@ def parse_lags(_: Any, __: Any, texts: tuple[str, ...]) -> Any:
     lags: dict[str, Any] = {}
     for text in texts:
         name, _, value = text.rpartition("=")
-        found = re.fullmatch(r"(\d+)(?:,(\d+\.?\d*))?", value)
+        found = re.fullmatch(rf"(\d+|{_DURATION})(?:,(\d+\.?\d*|{_DURATION}))?", value)
         if name and value == "auto" and name not in lags:
             lags[name] = "auto"
         elif name and found and lags.get(name) != "auto":
-            lags.setdefault(name, []).append((int(found[1]), float(found[2] or 0)))
+            delay, time_constant = found[1], found[2] or "0"
+            lags.setdefault(name, []).append(
+                (
+                    int(delay) if delay.isdecimal() else delay,
+                    time_constant
+                    if re.fullmatch(_DURATION, time_constant)
+                    else float(time_constant),
+                )
+            )
         else:
             forms = "auto alone, or COLUMN=auto, COLUMN=DELAY or COLUMN=DELAY,TIME_CONSTANT"
             raise click.BadParameter(f"{text!r} does not fit. Give {forms}")

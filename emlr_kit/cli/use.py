@@ -84,6 +84,9 @@ def report(model: Path, data: str, output: Path, next_row: bool, reading: ReadOp
         y = None
         notes.append(f"{no_labels(fitted.target, reader.source.names)}, so no errors are shown.")
         say(notes[0])
+    clock = fitted.columns.clock
+    if clock is not None and clock.name in values:  # the scene then finds it there
+        time = None
     time = None if time is None else time.cummax()  # level, where the clocks went back
     memory = memory_before(data, needs, reading)
     scene = Scene(fitted, values, y, time=time, notes=notes, memory=memory)

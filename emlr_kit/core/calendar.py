@@ -55,7 +55,7 @@ class Calendar:
     def hour(self, seconds: Floats) -> Floats:
         """From 0 up to 24."""
         wall, tick = self.wall(seconds), 60 * self.minutes
-        return np.floor((wall - np.floor(wall / DAY) * DAY) / tick) * tick / HOUR
+        return np.asarray(np.floor((wall - np.floor(wall / DAY) * DAY) / tick) * tick / HOUR)
 
     def kind_of_day(self, seconds: Floats) -> Floats:
         """0 for Monday to 6 for Sunday, or HOLIDAY."""

@@ -18,7 +18,7 @@ import pandas as pd
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.tables import Dates, Table, is_missing
 from emlr_kit.core.terms.protocol import SavedFields
-from emlr_kit.core.zones import FIRST_YEAR, LAST_YEAR, Zone, start_of
+from emlr_kit.core.zones import FIRST_YEAR, LAST_YEAR, Zone, find_zone, start_of, years_around
 
 EARLIEST, LATEST = start_of(FIRST_YEAR), start_of(LAST_YEAR + 1)
 SHORTEST_STEP = 1e-6  # seconds; float64 holds today's time no more finely
@@ -62,8 +62,8 @@ class Clock:
         else:
             return self._seconds_of_other(cell, previous)
         if self.zone is None:
-            return seconds + cell.utcoffset().total_seconds() if is_zoned else seconds  # type: ignore[no-any-return, union-attr]
-        return seconds if is_zoned else self.zone.to_utc(seconds, previous, self.step)  # type: ignore[no-any-return]
+            return seconds + cell.utcoffset().total_seconds() if is_zoned else seconds  # type: ignore[no-any-return]
+        return seconds if is_zoned else self.zone.to_utc(seconds, previous, self.step)
 
     def _seconds_of_other(self, cell: Any, previous: float) -> float:
         if (moment := as_datetime(cell)) is not None:
@@ -144,6 +144,22 @@ def as_dates(seconds: Floats) -> pd.DatetimeIndex:
     known = ~np.isnan(seconds)
     ticks = np.rint(np.where(known, seconds, 0) * 1e6).astype(np.int64).view("M8[us]")
     return pd.DatetimeIndex(np.where(known, ticks, np.datetime64("NaT", "us")))
+
+
+def usual_step(steps: Floats) -> float:
+    """The median size of the steps between rows that differ in time, or one second if none do."""
+    steps = np.abs(steps[np.abs(steps) >= SHORTEST_STEP])
+    return round(float(np.quantile(steps, 0.5, method="lower")), 6) if len(steps) else 1.0
+
+
+def in_zone(dates: pd.DatetimeIndex, name: Any) -> pd.DatetimeIndex:
+    """Consecutive rows' wall-clock dates, with the zone that they are in."""
+    zone = find_zone(name)
+    if not len(dates.dropna()):
+        return dates.tz_localize(zone)
+    wall = _since_1970(dates)
+    utc = Zone.of(zone, years_around(wall)).all_to_utc(wall, usual_step(np.diff(wall)))
+    return as_dates(utc).tz_localize("UTC").tz_convert(zone)
 
 
 def _since_1970(dates: pd.DatetimeIndex) -> Floats:

@@ -258,7 +258,7 @@ class Columns:
         if hasattr(row, "columns"):
             if len(row) != 1:
                 raise ValueError(f"Expected one row, but got {len(row)}.")
-            dates = self.clock and self.clock.find(Table(row), self.names)
+            dates = self.clock.find(Table(row), self.names) if self.clock else None
             row = {name: next(iter(row[name])) for name in row.columns}
             if self.clock is not None and dates is not None:
                 row.setdefault(self.clock.name, dates[0])

@@ -22,12 +22,12 @@ class Holidays(NamedTuple):
 def find_holidays(given: Any, wall: Floats) -> Holidays:
     """The parameter `holidays`, for a history with these times on the plant's clock."""
     if isinstance(given, str):
-        known = _of_place(given)
+        known = holidays_of(given)
         first, last = years_around(wall)
         years = max(first, known.start_year), min(last, known.end_year)
         if years[0] > years[1]:
             raise ValueError(f"The holidays of {given} are not known for the years of these rows.")
-        dates = list(_of_place(given, range(years[0], years[1] + 1)))
+        dates = list(holidays_of(given, range(years[0], years[1] + 1)))
     else:
         dates = listed_dates(given)
         spanned = [year_of(np.nanmin(wall)), year_of(np.nanmax(wall)), *(d.year for d in dates)]
@@ -36,13 +36,11 @@ def find_holidays(given: Any, wall: Floats) -> Holidays:
     return Holidays(given if isinstance(given, str) else "", days, years)
 
 
-def check_holidays(given: Any) -> Any:
+def plain_holidays(given: Any) -> str | list[str] | None:
     """The parameter as a file has it: None, a place, or ISO dates."""
-    if isinstance(given, str):
-        _of_place(given)
-    elif given is not None:
-        return [date.isoformat() for date in listed_dates(given)]
-    return given
+    if given is None or isinstance(given, str):
+        return given
+    return [date.isoformat() for date in listed_dates(given)]
 
 
 def listed_dates(given: Any) -> list[datetime.date]:
@@ -60,7 +58,8 @@ def listed_dates(given: Any) -> list[datetime.date]:
     return sorted(set(dates))
 
 
-def _of_place(place: str, years: Iterable[int] = ()) -> Any:
+def holidays_of(place: str, years: Iterable[int] = ()) -> Any:
+    """The `holidays` package's calendar for a country or a region."""
     import holidays  # slow to import, and few models need it
 
     country, _, region = place.partition("-")

@@ -5,7 +5,7 @@ import numbers
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import narwhals as nw
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from emlr_kit.core.arrays import Floats, Ints
 
 Stored = Literal["number", "category", "text", "time"]
-Dates = pd.DatetimeIndex | NDArray[Any]  # or cells that should each hold one
+Dates: TypeAlias = pd.DatetimeIndex | NDArray[Any]  # or cells that should each hold one
 CLOCK_CHANGE = np.timedelta64(1, "h")
 _STEPS_AGAINST = 0.1  # the share of steps that may go the other way, as each new unit's does
 _TIMES = (

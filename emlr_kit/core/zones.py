@@ -40,6 +40,7 @@ def years_around(seconds: Floats) -> tuple[int, int]:
 
 def find_zone(name: Any) -> datetime.tzinfo:
     """The zone that the parameter `timezone` names."""
+    found: datetime.tzinfo | None
     try:
         found = pd.Timestamp(0, tz=name).tzinfo if isinstance(name, str | datetime.tzinfo) else None
     except (LookupError, ValueError, OSError):
@@ -76,7 +77,8 @@ class Zone:
         return cls(str(zone), years, tuple(changes), tuple(offsets))
 
     def to_wall(self, utc: Floats) -> Floats:
-        return utc + np.array(self.offsets)[np.searchsorted(self.changes, utc, side="right")]
+        passed = np.searchsorted(self.changes, utc, side="right")
+        return np.asarray(utc + np.array(self.offsets)[passed])
 
     def to_utc(self, wall: float, previous: float, step: float) -> float:
         """When the clocks go back, an hour comes twice.
@@ -93,7 +95,7 @@ class Zone:
     def all_to_utc(self, wall: Floats, step: float) -> Floats:
         """`to_utc` for consecutive rows."""
         k = np.searchsorted(self.wall_changes, wall, side="right")
-        utc = wall - np.array(self.offsets)[k]
+        utc: Floats = wall - np.array(self.offsets)[k]
         repeats_from = np.append(np.add(self.changes, self.offsets[1:]), np.inf)
         for row in np.flatnonzero(wall >= repeats_from[k]):
             utc[row] = self.to_utc(wall[row], utc[row - 1] if row else math.nan, step)

@@ -6,6 +6,7 @@ import numpy as np
 
 from emlr_kit.storage.document import Document, Section
 from emlr_kit.storage.version_1_stream import migrate_stream
+from emlr_kit.storage.version_2_model import is_classic
 
 _QUANTILES = 104  # coverages in a version 1 table
 
@@ -25,8 +26,7 @@ def migrate(old: Section) -> Document:
 
 def _parameters(batch: Section) -> Document:
     parameters = batch.get("params", dict)
-    published = {"criterion": "squared_error", "shrinkage": 0, "prune": False, "guard": False}
-    if published.items() <= parameters.items():  # so that a refit is still the published method
+    if is_classic(parameters):  # so that a refit is still the published method
         parameters |= {"robust": False, "target_bounds": None}
     return parameters | {"na_values": _na_values(batch) or None}
 

@@ -4,13 +4,14 @@ from emlr_kit.storage.document import Document, Section
 from emlr_kit.storage.model import read_model
 from emlr_kit.storage.version_2_learner import migrate_learner
 from emlr_kit.storage.version_2_ledger import migrate_ledger
-from emlr_kit.storage.version_2_model import migrate_model
+from emlr_kit.storage.version_2_model import migrate_model, migrate_parameters
 
 _MOST_WAITING = 2**14
 
 
 def migrate(old: Section) -> Document:
     document = old.fields | {"model": migrate_model(old.section("model"))}
+    document["parameters"] = migrate_parameters(old.get("parameters", dict))
     if "stream" in old:
         document["stream"] = _stream(old.section("stream"), document["model"])
     return document

@@ -37,6 +37,8 @@ class Source:
     keyed: bool = False  # JSON Lines, where a block may lack columns or have more
     period: Ints | None = None  # the lines that are wanted, if not all
     times: dict[str, pd.Series] = field(default_factory=dict)  # by line, if read for the period
+    # By column, the order of day, month and year, such as "dmY", once the cells have settled it
+    date_orders: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 

@@ -23,6 +23,10 @@ class ReadOptions:
     delimiter: str | None = None
     decimal: str | None = None
     date_format: str | None = None
+    must_fit_format: bool = True  # False for a format that a model remembers from its fit
+    date_orders: Mapping[str, str] = field(default_factory=dict)  # as in `Source`, if known
+    time: tuple[str, ...] = ()  # the column that dates the rows, and any other for the time of day
+    timezone: str | None = None  # to which times with an offset are converted
     since: datetime | None = None  # keep only the rows from this time on
     before: datetime | None = None
     na_by_column: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.kinds import WORD, means_missing
 from emlr_kit.tables.blocks import Block, Problem, Source, block_of, joined
 from emlr_kit.tables.cells import Numbers, code_value, labels, trimmed
+from emlr_kit.tables.dating import find_times
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.skipped import SkippedRows
 
@@ -28,12 +29,17 @@ class Rows(NamedTuple):
         return Rows(self.values.iloc[rows].reset_index(drop=True), self.block.take(rows))
 
 
+class WantedTime(NamedTuple):
+    name: str
+    is_needed: bool
+
+
 class Reader:
     """Reads the columns `numeric` and `categories`; those in `exact` keep their spelling.
 
     A category's known labels are None if the file is to show them. If `label` names a numeric
     column, a bad cell elsewhere costs its row, and one there only the label. With None, any bad
-    cell or line is a ValueError.
+    cell or line is a ValueError. With `time`, the rows' times are one more column, of that name.
     """
 
     def __init__(
@@ -44,6 +50,7 @@ class Reader:
         categories: Mapping[str, Collection[str] | None],
         exact: Collection[str] = (),
         label: str | None = None,
+        time: WantedTime | None = None,
     ) -> None:
         self.source = source
         self.words: dict[str, Counter[str]] = defaultdict(Counter)  # among numbers, by column
@@ -52,6 +59,7 @@ class Reader:
         self._categories = categories
         self._exact = exact
         self._label = label
+        self._time = time
         self._codes = {
             name: set(map(code_value, options.codes_of(name))) for name in [*numeric, *categories]
         }
@@ -102,8 +110,25 @@ class Reader:
             for rare, usual in respelt.items() if known is None else ():
                 self.source.notes.append(f"In column {name!r}, {rare!r} is read as {usual!r}.")
         block = block if keep.all() else block.take(np.flatnonzero(keep))
+        if self._time is not None:
+            columns[self._time.name] = self._times(block, self._time.is_needed)
         values = pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
         return Rows(values, replace(block, problems=sorted(dict(problems[::-1]).items())))
+
+    def _times(self, block: Block, is_needed: bool) -> pd.Series:
+        named = self.options.time
+        found = None
+        if len(block.lines) and (not named or named[0] in block.cells.column_names):
+            found = find_times(self.source, self.options, block, self.source.notes, varying=False)
+        if found and found.has_dates and found.times.count():
+            self.options = replace(self.options, time=named or found.columns)  # for later blocks
+            return found.times
+        if is_needed and len(block.lines) > 1 and self._label is None:
+            raise ValueError(
+                f"The model follows the calendar, but the rows from line {block.lines[0]} have no "
+                "dates. Name their column with --time, or their spelling with --date-format."
+            )
+        return pd.Series(pd.NaT, index=range(len(block.lines)), dtype="M8[us]")
 
     def _unread(self, name: str, block: Block, values: Floats, keep: Flags) -> list[Problem]:
         """Count a column's words, and object to its other cells that gave no number."""

@@ -14,14 +14,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from emlr_kit.core.tables import label_of
+from emlr_kit.core.zones import find_zone
 from emlr_kit.tables import layout
 from emlr_kit.tables.blocks import Block, Source, block_of, column_of, joined
 from emlr_kit.tables.cells import trimmed
+from emlr_kit.tables.dating import choose_times, time_columns
 from emlr_kit.tables.kinds import below_units, dated_columns
 from emlr_kit.tables.later_headers import by_latest_header
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.text import decoded, text_source
-from emlr_kit.tables.times import has_format, read_times, row_times
+from emlr_kit.tables.times import has_format
 
 BLOCK_BYTES = 1 << 22  # enough that the work for each column of a block is negligible
 Live = Callable[[Iterator[bytes]], Iterator[bytes]]
@@ -41,10 +43,13 @@ def open_source(
 
     With `live`, each line is a row, and a pipe's chunks pass through it as soon as they arrive.
     """
+    if options.timezone is not None:
+        find_zone(options.timezone)
     source = _open(data, wanted, options, live)
+    source.date_orders |= options.date_orders
     if not source.keyed:
         source.blocks = by_latest_header(source.blocks, source.notes)
-    if options.date_format is not None and not (live and is_pipe(data)):
+    if options.date_format is not None and options.must_fit_format and not (live and is_pipe(data)):
         first = next(source.blocks)
         source.blocks = chain([first], source.blocks)
         _require_format(first.cells, options)
@@ -68,15 +73,16 @@ def _choose_period(source: Source, options: ReadOptions) -> None:
     blocks = list(source.blocks)
     source.blocks = iter(blocks)
     block = joined(blocks)
-    for name in dated_columns(block.cells, options):
-        times = read_times(name, block.cells[name], options, source.notes)
-        source.times[name] = times.set_axis(block.lines)
-    if (found := row_times(source.times, varying=False)) is None:
+    columns = time_columns(
+        source, options, block, dated_columns(block.cells, options), source.notes
+    )
+    source.times = {name: times.set_axis(block.lines) for name, times in columns.items()}
+    if (found := choose_times(columns, options.time, block, varying=False)) is None:
         raise ValueError(
             "The data has no column of dates that --since and --before can use. "
             "If it has one, say how it is written with --date-format."
         )
-    time = found[1].dt.tz_localize(None).ffill().bfill()
+    time = found.times.dt.tz_localize(None).ffill().bfill()
     wanted = time >= (options.since or time.min())
     if options.before:
         wanted &= time < options.before

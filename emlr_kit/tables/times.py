@@ -1,6 +1,9 @@
-"""Reading cells as dates and times, and choosing the column that dates the rows."""
+"""Reading cells as dates and times."""
 
+import datetime
 import re
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +23,7 @@ _PARTS = (
     r"(?:(?P<offset>z|utc|(?:utc|gmt)?[-+]\d\d?(?::?\d\d)?)(?: ?[\[(].*| [a-z]+)?|(?P<rest>.*)))?$"
 )
 _UNSEPARATED = r"^(\d{4})(\d\d)(\d\d)T?(\d\d)(\d\d)", r"\1-\2-\3 \4:\5:"  # and how to space it
+_ISO_OFFSET = r"(Z|[-+]\d\d(:?\d\d)?)$"
 _FORMATS = "Ymd", "dmY", "mdY", "dmy", "mdy", "ymd", "dbY", "dby", "bdY", "Ym"
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}  # by their digits
 _MOSTLY = 0.9  # of Unix times, far fewer happen to spell a date
@@ -28,23 +32,59 @@ _OFFSET_HOURS = -12, 14  # of all the world's zones
 _SAMPLE = 1_000  # cells
 
 
-def read_times(name: str, cells: Any, options: ReadOptions, notes: list[str]) -> pd.Series:
-    """Timestamps, in UTC if they have offsets; or durations. NaT where a cell is neither."""
+def read_times(
+    name: str,
+    cells: Any,
+    options: ReadOptions,
+    notes: list[str],
+    date_orders: dict[str, str] | None = None,
+) -> pd.Series:
+    """Timestamps or durations, with NaT where a cell is neither. See `_on_the_plants_clock`.
+
+    `date_orders` is as in `Source`, and learns what these cells settle.
+    """
+    if pa.types.is_timestamp(cells.type) and cells.type.tz and options.timezone:
+        return cells.to_pandas().dt.tz_convert(options.timezone)
     if pa.types.is_timestamp(cells.type) or pa.types.is_duration(cells.type):
         return cells.to_pandas()
     cells = trimmed(cells)
     sample = cells.drop_null()[:_SAMPLE]
     if has_format(sample, options):
-        return _formatted(cells, options)
+        times = _formatted(cells, options)
+        if times.dt.tz is None or "%z" not in (form := options.date_format or ""):
+            return times
+        offsets = [_offset_in(cell, form.removesuffix("%Z")) for cell in cells.to_pylist()]
+        wall = times.dt.tz_localize(None) + pd.to_timedelta(offsets)
+        return _on_the_plants_clock(times, wall, options)
     # Arrow is much the faster, but would take the end of 13:00-14:00 for an offset.
-    for zone in [None] if fits(sample, r".* \d\d:\d\d-.*").any() else [None, "UTC"]:
-        try:
-            return cells.cast(pa.timestamp("us", zone)).to_pandas()
-        except pa.ArrowInvalid:
-            continue
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.timestamp("us")).to_pandas()
+    with suppress(pa.ArrowInvalid):
+        if not fits(sample, r".* \d\d:\d\d-.*").any():
+            utc = cells.cast(pa.timestamp("us", "UTC")).to_pandas()
+            wall = pc.replace_substring_regex(cells, _ISO_OFFSET, "").cast(pa.timestamp("us"))
+            return _on_the_plants_clock(utc, wall.to_pandas(), options)
     if fits(sample, r"\d+([.,]\d+)?(e\+\d+)?").sum() > len(sample) / 2:
-        return _serial(pd.to_numeric(cells.to_pandas().str.replace(",", "."), errors="coerce"))
-    return _spelt_out(name, cells, notes)
+        values = pd.to_numeric(cells.to_pandas().str.replace(",", "."), errors="coerce")
+        return _serial(values, options)
+    return _spelt_out(name, cells, options, notes, {} if date_orders is None else date_orders)
+
+
+def _on_the_plants_clock(utc: pd.Series, wall: pd.Series, options: ReadOptions) -> pd.Series:
+    """Times that were written with offsets, which show the plant's clock but name no zone.
+
+    They are in the zone that was asked for; or in UTC if every offset is zero; or else as written.
+    """
+    if options.timezone:
+        return utc.dt.tz_convert(options.timezone)
+    return utc if (utc.dt.tz_localize(None) == wall)[utc.notna()].all() else wall
+
+
+def _offset_in(cell: str | None, form: str) -> datetime.timedelta | None:
+    try:
+        return datetime.datetime.strptime(cell or "", form).utcoffset()
+    except ValueError:
+        return None
 
 
 def has_format(cells: Any, options: ReadOptions) -> bool:
@@ -68,7 +108,9 @@ def _formatted(cells: Any, options: ReadOptions) -> pd.Series:
     return times.where(times.dt.year.between(*_YEARS))
 
 
-def _spelt_out(name: str, cells: Any, notes: list[str]) -> pd.Series:
+def _spelt_out(
+    name: str, cells: Any, options: ReadOptions, notes: list[str], orders: dict[str, str]
+) -> pd.Series:
     cells = pc.replace_substring_regex(cells, r"[\s\p{Zs}]+", " ")
     cells = pc.replace_substring_regex(cells, *_UNSEPARATED)
     if fits(cells, r"\d\d?\.(00|1[3-9]|[2-5]\d)\.\d\d").any():  # 18.00.00 can be no date
@@ -87,11 +129,12 @@ def _spelt_out(name: str, cells: Any, notes: list[str]) -> pd.Series:
         notes.append(f"In column {name!r}, endings such as {str(endings[0])!r} are ignored.")
     if not fits(parts["date"], ".+").any():
         return clock
-    times = _dates(name, parts["date"], notes) + clock
+    times = _dates(name, parts["date"], notes, orders) + clock
     offsets = _offset_hours(parts["offset"])
     if not offsets.between(*_OFFSET_HOURS).all():  # none, or the ends of spans such as 13:00-14:00
         return times
-    return (times - pd.to_timedelta(offsets, unit="h")).dt.as_unit("us").dt.tz_localize("UTC")
+    utc = (times - pd.to_timedelta(offsets, unit="h")).dt.as_unit("us").dt.tz_localize("UTC")
+    return _on_the_plants_clock(utc, times, options)
 
 
 def _offset_hours(cells: Any) -> pd.Series:
@@ -107,7 +150,7 @@ def _offset_hours(cells: Any) -> pd.Series:
     return pd.Series(np.array([*offsets, np.nan])[codes]).ffill().bfill()
 
 
-def _serial(values: pd.Series) -> pd.Series:
+def _serial(values: pd.Series, options: ReadOptions) -> pd.Series:
     """Days as spreadsheets count them, digits such as 20240131, or Unix time."""
     size = values.median()
     if size < 1e6:
@@ -119,24 +162,34 @@ def _serial(values: pd.Series) -> pd.Series:
         if compact.count() >= _MOSTLY * values.count():
             return compact
     unit = ("s", "ms", "us", "ns")[np.searchsorted([1e11, 1e14, 1e17], size)]
-    return pd.to_datetime(values, unit=unit, errors="coerce")
+    times = pd.to_datetime(values, unit=unit, errors="coerce")
+    return (
+        times.dt.tz_localize("UTC").dt.tz_convert(options.timezone) if options.timezone else times
+    )
 
 
-def _dates(name: str, cells: Any, notes: list[str]) -> pd.Series:
-    """Of the formats that fit, take the one in which the dates jump least."""
+def _dates(name: str, cells: Any, notes: list[str], orders: dict[str, str]) -> pd.Series:
+    """Of the formats that fit, take the one that is known, or in which the dates jump least."""
     codes, distinct = pd.factorize(cells.to_pandas())
     texts = [re.sub(r"(?i)([a-z]{3})[a-z]*\W*|\W+", r"\1 ", text) for text in distinct]
 
-    def misfit(dates: Any) -> tuple[int, float]:
-        return dates.isna().sum(), np.abs(np.diff(dates.dropna().as_unit("s").asi8)).max(initial=0)
+    @cache
+    def read(order: str) -> Any:
+        return pd.to_datetime(texts, format="%" + " %".join(order), errors="coerce")
 
-    formats = ["%" + " %".join(letters) for letters in _FORMATS]
-    best, other, *_ = sorted(
-        (pd.to_datetime(texts, format=each, errors="coerce") for each in formats), key=misfit
-    )
-    if misfit(best) == misfit(other) and not best.equals(other):
-        notes.append(f"In column {name!r}, {distinct[0]} is taken for {best[0].date()}.")
-    return pd.Series(best.take(codes, fill_value=pd.NaT))
+    def misfit(order: str) -> tuple[int, float]:
+        jumps = np.abs(np.diff(read(order).dropna().as_unit("s").asi8))
+        return read(order).isna().sum(), jumps.max(initial=0)
+
+    best, other, *_ = sorted(_FORMATS, key=misfit)
+    is_settled = misfit(best) < misfit(other) or read(best).equals(read(other))
+    if (known := orders.get(name, "")) in _FORMATS and misfit(known)[0] == misfit(best)[0]:
+        best, is_settled = known, misfit(known) == misfit(best)
+    elif misfit(best) < misfit(other):
+        orders[name] = best
+    if not is_settled:
+        notes.append(f"In column {name!r}, {distinct[0]} is taken for {read(best)[0].date()}.")
+    return pd.Series(read(best).take(codes, fill_value=pd.NaT))
 
 
 def row_direction(times: pd.Series) -> int:
@@ -148,17 +201,3 @@ def row_direction(times: pd.Series) -> int:
     # Pieces that overlap in time are of several units, and stay as they are.
     pieces = times.groupby(restarts.cumsum()).agg(["min", "max"]).sort_values("min")
     return way if (pieces["min"] < pieces["max"].shift()).any() else 0
-
-
-def row_times(columns: dict[str, pd.Series], varying: bool = True) -> tuple[str, pd.Series] | None:
-    """The column that dates the rows, and its dates with any separate time of day added."""
-    days = pd.Timedelta(days=1)
-    clocks = {n: c for n, c in columns.items() if c.dtype.kind == "m" and c.max() <= days}
-    dates = {n: c for n, c in columns.items() if c.dtype.kind == "M" and c.count() > len(c) / 2}
-    for name, stamps in dates.items():
-        if clocks and stamps.equals(stamps.dt.normalize()):
-            dates[name] = stamps + max(clocks.values(), key=lambda clock: abs(direction(clock)))
-    usable = {name: stamps for name, stamps in dates.items() if stamps.nunique() > 1}
-    usable = usable or ({} if varying else dates)
-    usable = usable or {n: pd.Timestamp(0) + c for n, c in clocks.items() if row_direction(c)}
-    return max(usable.items(), key=lambda each: abs(row_direction(each[1])), default=None)

@@ -10,17 +10,19 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import Ints
+from emlr_kit.core.clock import in_zone
 from emlr_kit.core.columns import suggestion
-from emlr_kit.core.kinds import fits, means_missing
+from emlr_kit.core.kinds import fits
 from emlr_kit.core.quality.codes import Code, FoundCodes
 from emlr_kit.core.quality.recognition import find_codes
 from emlr_kit.tables.blocks import Block, Source, joined
 from emlr_kit.tables.cells import Numbers, code_value, trimmed
-from emlr_kit.tables.kinds import below_units, dated_columns, kind_of
+from emlr_kit.tables.dating import RowTimes, choose_times, find_times, note_unread, time_columns
+from emlr_kit.tables.kinds import below_units, kind_of
 from emlr_kit.tables.options import Codes, ReadOptions
 from emlr_kit.tables.reader import Reader, Rows
 from emlr_kit.tables.sources import open_source
-from emlr_kit.tables.times import read_times, row_direction, row_times
+from emlr_kit.tables.times import read_times, row_direction
 
 
 @dataclass
@@ -29,7 +31,7 @@ class Contents:
     block: Block
     kinds: dict[str, str]
     na_values: list[Code] | FoundCodes  # those given and those found; see `_all_codes`
-    time: pd.Series | None
+    dated: RowTimes | None
 
 
 def read_table(
@@ -44,6 +46,7 @@ def read_table(
     delimiter: str | None = None,
     decimal: str | None = None,
     date_format: str | None = None,
+    timezone: str | None = None,
 ) -> pd.DataFrame:
     """Read a logger's, historian's or spreadsheet's file as the `emlr` command does.
 
@@ -62,6 +65,9 @@ def read_table(
         For when the file does not show them. Sheets count from 1.
     date_format
         How the dates are written, in `strptime`'s codes, such as "%d.%m.%Y %H%M".
+    timezone
+        The plant's clock, such as "Europe/Berlin". Times with an offset are converted to it, and
+        the others are taken to be on it. By default, times are as the file writes them.
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', but is {decimal!r}.")
@@ -72,6 +78,7 @@ def read_table(
         delimiter=delimiter,
         decimal=decimal,
         date_format=date_format,
+        timezone=timezone,
     )
     options = options.with_codes(na_values)
     named = [*categories, *numbers, *ignore, *options.na_by_column]
@@ -82,9 +89,11 @@ def read_table(
         cells = trimmed(contents.block.cells[name])
         counted = fits(cells.drop_null(), r"0|[1-9]\d{0,17}").all()
         table[name] = (cells.cast("int64") if counted else cells).to_pandas()
-    if contents.time is not None and row_direction(contents.time) < 0:
-        table = table.iloc[time_order(contents.time, source.notes)]
+    if contents.dated is not None and row_direction(contents.dated.times) < 0:
+        table = table.iloc[time_order(contents.dated.times, source.notes)]
     table = table[list(contents.kinds)].reset_index(drop=True)
+    for name in table.select_dtypes("datetime") if timezone else ():
+        table[name] = in_zone(pd.DatetimeIndex(table[name]), timezone)
     table.attrs = {"notes": source.notes, "kinds": contents.kinds, "na_values": contents.na_values}
     return table
 
@@ -101,10 +110,15 @@ def read_all(
     names = block.cells.column_names
     targets = [target] if target else []
     roles = {"target": targets, "ignore": ignore, "categories": categories, "numbers": numbers}
-    for keyword, named in (roles | {"na_values": options.na_by_column}).items():
+    for keyword, named in (
+        roles | {"na_values": options.na_by_column, "time": options.time}
+    ).items():
         require_columns(named, names, options.setting(keyword), options.setting("delimiter"))
     declared = dict.fromkeys(categories, "categories")
     declared |= dict.fromkeys([*numbers, *targets], "numbers")
+    if both := [name for name in options.time if name in declared]:
+        raise ValueError(f"The column {both[0]!r} cannot be both the time and {declared[both[0]]}.")
+    declared |= dict.fromkeys(options.time, "dates or times")
     body = below_units(block.cells)
     kinds = {name: declared.get(name) or kind_of(name, body[name], options) for name in names}
     dated = [name for name, kind in kinds.items() if kind == "dates or times"]
@@ -117,12 +131,13 @@ def read_all(
     remedy = f" If it is a real value, name its column with {options.setting('numbers')}."
     codes = mask_codes(values, [*numbers, *categories], source.notes, remedy)
     kinds |= {n: "numbers" if n in declared or values[n].count() else "empty" for n in numeric}
-    times = _time_columns(reader, block, dated, source.notes)
-    if found := row_times(times):
-        times |= [found] if times[found[0]].dtype.kind == "M" else []
+    times = time_columns(source, options, block, dated, source.notes)
+    note_unread(times, options, block, source.notes)
+    if (found := choose_times(times, options.time, block)) and found.has_dates:
+        times[found.columns[0]] = found.times
     values = pd.DataFrame(dict(values) | times, copy=False)
     na_values = _all_codes(options, codes, [*numeric, *labelled])
-    return Contents(values, block, kinds, na_values, found and found[1])
+    return Contents(values, block, kinds, na_values, found)
 
 
 def _all_codes(
@@ -153,8 +168,8 @@ def oldest_first(reader: Reader, sort: bool) -> Iterator[Rows]:
     source = reader.source
     first = next(source.blocks)
     source.blocks = chain([first], source.blocks)
-    time = _row_times(reader, first, [])
-    if time is None or row_direction(time) >= int(sort):
+    found = find_times(source, reader.options, first, [])
+    if found is None or row_direction(found.times) >= int(sort):
         return iter(reader)
     return iter([read_dated(reader)[0]])
 
@@ -163,40 +178,12 @@ def read_dated(reader: Reader) -> tuple[Rows, pd.Series | None]:
     """All the rows, oldest first, and their times if the file has any."""
     rows = reader.read(joined(list(reader.source.blocks)), last=True)
     notes = reader.source.notes
-    if (time := _row_times(reader, rows.block, notes)) is None or row_direction(time) > 0:
+    if (found := find_times(reader.source, reader.options, rows.block, notes)) is None:
+        return rows, None
+    if row_direction(time := found.times) > 0:
         return rows, time
     order = time_order(time, notes)
     return rows.take(order), time.iloc[order].reset_index(drop=True)
-
-
-def _row_times(reader: Reader, block: Block, notes: list[str]) -> pd.Series | None:
-    """Each row's time, if the cells have one."""
-    dated = dated_columns(block.cells, reader.options)
-    found = row_times(_time_columns(reader, block, dated, notes))
-    return found and found[1]
-
-
-def _time_columns(
-    reader: Reader, block: Block, names: list[str], notes: list[str]
-) -> dict[str, pd.Series]:
-    """These columns of a block as times, with a note on any cells that could not be read."""
-    columns = {}
-    for name in names:
-        if name in reader.source.times:
-            columns[name] = reader.source.times[name].loc[block.lines].reset_index(drop=True)
-        else:
-            columns[name] = read_times(name, block.cells[name], reader.options, notes)
-    for name, times in columns.items():
-        if times.hasnans:
-            cells = trimmed(block.cells[name].filter(times.isna().to_numpy())).drop_null()
-            na = reader.options.codes_of(name)
-            if unread := [cell for cell in cells.to_pylist() if not means_missing(cell, na)]:
-                notes.append(
-                    f"Text such as {unread[0]!r} among times counts as missing: "
-                    f"{_cells({name: len(unread)})}. "
-                    f"If it is a time, set {reader.options.setting('date_format')}."
-                )
-    return columns
 
 
 def read_column(block: Block, name: str, options: ReadOptions) -> pd.Series:

@@ -137,7 +137,7 @@ def test_fit_says_what_it_used(emlr, plant):
         "Read 400 rows; 7 had no target",
         "Numbers: temp, pressure\n",
         "Categories: fuel, line\n",
-        "Left out (dates or times): time\n",
+        "Time: time\n",
         "Left out (an identifier): tag\n",
         "Left out (empty): spare\n",
         "linear regression  RMSE",

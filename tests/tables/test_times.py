@@ -66,15 +66,42 @@ def test_spellings(read, form, precision):
     ids=lambda stamps: stamps[0],
 )
 def test_offsets_give_the_same_instants_even_beside_a_bad_cell(read, stamps, parquet):
-    clean = read(csv(ISO))["at"]
+    clean = read(csv(ISO), timezone="Europe/Berlin")["at"]
     assert clean.tolist() == ZONED.tolist()
     for bad in [], [7]:
         saved = log(stamps)
         saved.loc[bad, "at"] = "Bad"
-        table = read(saved.to_parquet() if parquet else saved.to_csv(index=False))
+        table = read(
+            saved.to_parquet() if parquet else saved.to_csv(index=False), timezone="Europe/Berlin"
+        )
         pd.testing.assert_series_equal(table["at"], clean.mask(clean.index.isin(bad)))
         assert len(table.attrs["notes"]) == len(bad)
     assert "'Bad' among times counts as missing: 1 cell in at" in table.attrs["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("form", "is_given"),
+    [("%Y-%m-%dT%H:%M%z", False), ("%d/%m/%Y %H:%M %z", False), ("%z %Y/%j %H%M", True)],
+)
+def test_offsets_show_the_wall_clock_unless_a_zone_is_named(read, form, is_given):
+    times = pd.date_range("2023-10-28 20:00", periods=40, freq="20min", tz="Europe/Berlin")
+    options = {"date_format": form} if is_given else {}
+    saved = csv(times.strftime(form))
+    assert read(saved, **options)["at"].tolist() == times.tz_localize(None).tolist()
+    assert read(saved, timezone="UTC", **options)["at"].tolist() == times.tolist()
+    in_utc = read(csv(times.tz_convert("UTC").strftime(form)), **options)["at"]
+    assert in_utc.tolist() == times.tolist()
+
+
+def test_a_named_zone_is_that_of_plain_times_and_unix_time_is_converted_to_it(read):
+    times = pd.date_range("2023-10-28 20:00", periods=40, freq="20min", tz="Europe/Berlin")
+    plain = csv(times.strftime("%d.%m.%Y %H:%M"))
+    unix = log(times.as_unit("s").asi8).rename(columns={"at": "timestamp"}).to_csv(index=False)
+    for saved, name in (plain, "at"), (unix, "timestamp"):
+        found = read(saved, timezone="Europe/Berlin")[name]
+        assert (found.tolist(), str(found.dt.tz)) == (times.tolist(), "Europe/Berlin")
+    with pytest.raises(ValueError, match="timezone must name a zone"):
+        read(plain, timezone="Berlin")
 
 
 @pytest.mark.parametrize("form", ["%d.%m.%Y %H:%M", "%Y-%m-%d %H:%M"])

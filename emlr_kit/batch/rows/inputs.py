@@ -61,7 +61,10 @@ class TrainingSet:
         return f"{time:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
 
 
-def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, Any]) -> TrainingSet:
+def read_training_set(
+    table: Table, y: Any, weight: Any, params: Mapping[str, Any], positions: Ints | None = None
+) -> TrainingSet:
+    """If the rows are a sample, `positions` are theirs in the user's table."""
     if table.n_rows == 0:
         raise ValueError("X has no rows: found 0 samples, while at least 1 is required.")
     y_name = getattr(y, "name", None)
@@ -85,7 +88,8 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
     check_calendar(params)
     categorical, time = chosen("categorical_features", ()), time_column(table, params["time"])
     columns = Columns.infer(table, categorical, params["na_values"], target, time)
-    dated = read_times(table, columns.left_out, params)
+    positions = np.arange(table.n_rows) if positions is None else positions
+    dated = read_times(table, columns.left_out, params, positions)
     seconds = None if dated is None else dated.seconds
     columns = replace(columns, clock=None if dated is None else dated.clock)
     linear, splitting = (
@@ -116,7 +120,7 @@ def read_training_set(table: Table, y: Any, weight: Any, params: Mapping[str, An
         slope_signs=read_signs(params["slope_signs"], columns),
         times=as_dates(dated.seconds) if dated is not None and dated.direction else None,
         outliers=coded,
-        positions=np.arange(table.n_rows),
+        positions=positions,
         proposed=proposed,
         seconds=seconds,
     )

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from emlr_kit.core.arrays import Floats
-from emlr_kit.core.clock import SHORTEST_STEP, Clock, as_dates, as_datetime
+from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.clock import Clock, as_dates, as_datetime, usual_step
 from emlr_kit.core.columns import column_named, suggestion
+from emlr_kit.core.holidays import holidays_of
 from emlr_kit.core.tables import Dates, Table, direction, is_missing, unused_name
 from emlr_kit.core.zones import Zone, find_zone, years_around
 
@@ -29,34 +30,47 @@ def time_column(table: Table, time: Any) -> str | None:
 
 
 def read_times(
-    table: Table, left_out: Mapping[str, str], params: Mapping[str, Any]
+    table: Table, left_out: Mapping[str, str], params: Mapping[str, Any], positions: Ints
 ) -> RowTimes | None:
-    """The rows' times by the estimator's parameters. `left_out` is as in `Columns`."""
+    """The rows' times by the estimator's parameters. The rest are as in `TrainingSet`."""
     time, timezone = params["time"], params["timezone"]
+    zone = None if timezone is None else find_zone(timezone)
+    if isinstance(params["holidays"], str):
+        holidays_of(params["holidays"])  # to refuse an unknown place, whether or not it is used
     if time is None:
         found = None
     elif time == "auto":
-        found = _choose(table, left_out, timezone, in_order=params["lags"] is not None)
+        found = _choose(table, left_out, zone, in_order=params["lags"] is not None)
     else:
-        found = _named(table, time, timezone)
+        found = _named(table, time, zone)
     wanted = [name for name in ("timezone", "holidays") if params[name] is not None]
     if params["calendar"] is not None and not isinstance(params["calendar"], str):
         wanted += ["calendar"] * bool(len(params["calendar"]))
     if found is None and wanted:
         cause = "time is None" if time is None else "X has no index or column of dates"
         raise ValueError(f"{wanted[0]} needs the rows' time, but {cause}.")
-    return found
+    return found and found._replace(clock=_with_spacing(found, positions))
 
 
-def usual_step(seconds: Floats) -> float:
-    """The median time between consecutive rows that differ in time, or one second if none do."""
-    steps = np.abs(np.diff(seconds))
-    steps = steps[steps >= SHORTEST_STEP]
-    return round(float(np.quantile(steps, 0.5, method="lower")), 6) if len(steps) else 1.0
+def _with_spacing(found: RowTimes, positions: Ints) -> Clock:
+    """The clock, with the usual step and the repeats of the table that the rows were drawn from."""
+    seconds = found.seconds
+    ordered = np.sort(seconds)
+    share = len(positions) / (positions[-1] + 1)
+    repeats = np.count_nonzero(np.diff(ordered) == 0)
+    clock = replace(found.clock, has_repeats=bool(repeats > _STRAY_REPEATS * share * len(seconds)))
+    if share == 1:
+        return clock
+    steps = np.diff(seconds if found.direction else ordered)
+    # A sample has some rows that were neighbours, and its shortest steps are theirs.
+    were_neighbours = np.diff(positions) == 1
+    if found.direction and (np.abs(steps[were_neighbours]) > 0).any():
+        return replace(clock, step=usual_step(steps[were_neighbours]))
+    return replace(clock, step=float(steps[steps > 0].min(initial=clock.step)))
 
 
 def _choose(
-    table: Table, left_out: Mapping[str, str], timezone: Any, in_order: bool
+    table: Table, left_out: Mapping[str, str], timezone: datetime.tzinfo | None, in_order: bool
 ) -> RowTimes | None:
     """The first dates that run one way, or failing those the first that vary."""
     shuffled = None
@@ -82,7 +96,7 @@ def _candidates(table: Table, left_out: Mapping[str, str]) -> Iterator[tuple[str
             yield name, False, table.dates(position)
 
 
-def _named(table: Table, time: Any, timezone: Any) -> RowTimes:
+def _named(table: Table, time: Any, timezone: datetime.tzinfo | None) -> RowTimes:
     dates: Dates | None
     if (name := time_column(table, time)) is not None:
         position = table.names.index(name)
@@ -101,19 +115,19 @@ def _named(table: Table, time: Any, timezone: Any) -> RowTimes:
     return found
 
 
-def _read(name: str, in_index: bool, dates: Dates, timezone: Any) -> RowTimes | None:
+def _read(
+    name: str, in_index: bool, dates: Dates, timezone: datetime.tzinfo | None
+) -> RowTimes | None:
     clock = Clock(name, in_index, zone=None, step=1.0)
     seconds = clock.seconds(dates)
     if np.isnan(seconds).all():
         return None
     way = direction(as_dates(seconds))
-    clock = replace(clock, step=usual_step(seconds if way else np.sort(seconds)))
-    zone = _own_zone(dates) if timezone is None else find_zone(timezone)
+    clock = replace(clock, step=usual_step(np.diff(seconds if way else np.sort(seconds))))
+    zone = _own_zone(dates) if timezone is None else timezone
     if zone is not None:
         clock = replace(clock, zone=Zone.of(zone, years_around(seconds)))
         seconds = clock.seconds(dates)
-    repeats = np.count_nonzero(np.diff(np.sort(seconds)) == 0)
-    clock = replace(clock, has_repeats=bool(repeats > _STRAY_REPEATS * len(seconds)))
     return RowTimes(clock, seconds, way)
 
 
@@ -125,4 +139,4 @@ def _own_zone(dates: Dates) -> datetime.tzinfo | None:
     first = next(zones)
     if first is None or (isinstance(first, datetime.timezone) and first != datetime.UTC):
         return None
-    return first if all(zone == first for zone in zones) else None  # type: ignore[no-any-return]
+    return first if all(zone == first for zone in zones) else None
