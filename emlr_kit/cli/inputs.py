@@ -105,7 +105,10 @@ def open_reader(
         columns.require(source.names)
         for option, names in named.items():
             require_columns(names, source.names, option)
-        if columns.needs_time and reading.time and reading.time[0] not in source.names:
+        is_absent = reading.time and reading.time[0] not in source.names
+        if is_absent and columns.clock is not None and columns.clock.in_index:
+            reading = replace(reading, time=())  # an index may be saved under any name
+        elif is_absent and columns.needs_time:
             raise ValueError(
                 "The model follows the calendar, but the data has no column "
                 f"{reading.time[0]!r}{suggestion(reading.time[0], source.names)}. "

@@ -68,8 +68,13 @@ class Calendar:
 
     def season_weights(self, seconds: Floats) -> Floats:
         """What each of a season's 12 values counts for in each row, shape (n, 12)."""
-        apart = (self.month(seconds)[:, None] - 0.5 - np.arange(MONTHS)) % MONTHS
-        return np.asarray(np.maximum(1 - np.minimum(apart, MONTHS - apart), 0))
+        place = self.month(seconds) - 0.5
+        before = np.floor(np.nan_to_num(place)).astype(np.int64)
+        rows = np.arange(len(place))
+        weights = np.zeros((len(place), MONTHS))
+        weights[rows, before] = 1 - (place - before)  # December's is at -1
+        weights[rows, (before + 1) % MONTHS] = place - before
+        return weights
 
     def fields(self) -> dict[str, Any]:
         holidays = self.holidays and {

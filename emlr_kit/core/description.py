@@ -94,7 +94,9 @@ def leaf_provisos(model: Model, leaf: int, digits: int | None = None) -> list[st
         for name, bound in bounds_of(model, leaf).items()
         if isinstance(bound, Range) and bound.missing and not model.had_missing[names.index(name)]
     ]:
-        lines.append(f"a missing {' or '.join(unmentioned)} also passes this rule")
+        timed = {term.name for term in model.columns.terms if term.needs_time}
+        causes = dict.fromkeys("time" if name in timed else name for name in unmentioned)
+        lines.append(f"a missing {' or '.join(causes)} also passes this rule")
     return lines
 
 

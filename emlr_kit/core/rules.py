@@ -85,13 +85,16 @@ def condition_of(model: Model, name: str, branches: list[tuple[int, bool]]) -> C
 def condition_texts(model: Model, bounds: dict[str, Condition]) -> list[str]:
     """Missing values are mentioned for the columns where training had some.
 
-    Conditions in a term's own words come first, as one: "Monday to Friday, 07:00 to 19:00".
+    Conditions in a term's own words come first. Those of terms that are only for rules are
+    phrases, which are run together: "Monday to Friday, 07:00 to 19:00".
     """
     had_missing = dict(zip(model.columns.features, model.had_missing.tolist(), strict=True))
     texts = {name: condition.text(name, had_missing[name]) for name, condition in bounds.items()}
     worded = [
-        texts.pop(term.name)
+        term
         for term in model.columns.terms
         if isinstance(bound := bounds.get(term.name), Range) and bound.words
     ]
-    return [", ".join(worded), *texts.values()] if worded else list(texts.values())
+    phrases = ", ".join(texts.pop(term.name) for term in worded if not term.in_equations)
+    first = [texts.pop(term.name) for term in worded if term.in_equations]
+    return list(filter(None, [phrases, *first, *texts.values()]))

@@ -120,8 +120,8 @@ class Table:
             return "number"
         elif self._array.dtype.kind in "mM":
             return "time"
-        present = [cell for cell in self._cells(position) if not is_missing(cell)]
-        types = set(map(type, present))
+        cells = self._cells(position)
+        types = set(map(type, cells[~pd.isna(cells)]))
         if types and all(issubclass(each, _TIMES) for each in types):
             return "time"
         if any(issubclass(each, str | bytes) for each in types):

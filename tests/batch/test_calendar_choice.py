@@ -30,7 +30,7 @@ def kinds(model):
 
 
 @seeds(2)
-@pytest.mark.parametrize("heated_when_empty", [True])
+@pytest.mark.parametrize("heated_when_empty", [True, False])
 def test_an_office_across_both_clock_changes(heated_when_empty, seed):
     X, y = office(seed, heated_when_empty=heated_when_empty)
     past = X.time < "2024-09-01"

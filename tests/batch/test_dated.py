@@ -31,7 +31,7 @@ def test_a_rule_is_in_words(model):
     noon = {"at": "2024-07-01T12:00", "temp": 10.0}
     explanation = model.explain(noon)
     assert model.leaves()[explanation.leaf].rule == "Monday to Friday, 07:00 to 19:00"
-    assert sorted(explanation.path) == ["07:00 to 19:00", "Monday to Friday"]
+    assert ", ".join(sorted(explanation.path, reverse=True)) == "Monday to Friday, 07:00 to 19:00"
     assert "Left out" not in (summary := model.summary())
     assert "the clock of Europe/Berlin" in summary
     assert "cover 2023 to 2030" in summary

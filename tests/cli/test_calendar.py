@@ -30,7 +30,7 @@ SPELLINGS = {
     "whole hours": ({"d": TIMES.date, "h": TIMES.hour}, ("--time", "d", "--time", "h")),
     "a format": ({"at": TIMES.strftime("%Y/%j %Hh")}, ("--date-format", "%Y/%j %Hh")),
     "the second dates": (
-        {"sent": TIMES.date[-1] - pd.to_timedelta(range(len(TIMES))[::-1], "min")} | ISO,
+        {"sent": pd.date_range("2024-06-01", periods=len(TIMES), freq="min")} | ISO,
         ("--time", "time"),
     ),
 }

@@ -115,6 +115,32 @@ def test_a_range_is_put_in_words(term, low, high, words):
     assert term.words(low, high) == words
 
 
+def week(*blocks):
+    table = np.zeros((8, 24))
+    for days, start, end in blocks:
+        table[days, start:end] = 1
+    return calendar_terms(CALENDAR, profile=table)[0]
+
+
+@pytest.mark.parametrize(
+    ("profile", "high", "low"),
+    [
+        (week((range(5), 7, 19)), "Monday to Friday, 07:00 to 19:00", None),
+        (week((range(8), 6, 22)), "06:00 to 22:00", None),
+        (week((range(5), 0, 24)), "Monday to Friday", "Saturday, Sunday or a holiday"),
+        (
+            week((range(5), 7, 19), ([5], 8, 13)),
+            "(Monday to Friday, 07:00 to 19:00; or Saturday, 08:00 to 13:00)",
+            None,
+        ),
+        (week(*[([day], day + 1, 20) for day in range(5)]), "", ""),
+    ],
+)
+def test_a_range_of_the_profile_is_put_in_words_if_that_is_brief(profile, high, low):
+    assert profile.words(0.5, np.inf) == high
+    assert profile.words(-np.inf, 0.5) == (f"outside {high}" if low is None else low)
+
+
 def test_tables_are_shown_exactly_with_equal_days_together():
     table = np.outer([1, 1, 1, 1, 1, 0, 0, 0], np.arange(24) / 7)
     profile, season, _ = calendar_terms(CALENDAR, profile=table, season=SEASON / 7)

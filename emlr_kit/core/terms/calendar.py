@@ -27,6 +27,7 @@ from emlr_kit.core.terms.calendar_text import (
     profile_lines,
     table_lines,
     time_of_day,
+    week_text,
 )
 from emlr_kit.core.terms.expressions import (
     MISSING,
@@ -257,7 +258,6 @@ class Hour(CalendarTerm):
 class TableTerm(CalendarTerm):
     """A shape that the fit found, and that each leaf scales."""
 
-    in_rules = False
     sizes: ClassVar[Sequence[int]]
 
     values: tuple[float, ...]
@@ -285,6 +285,12 @@ class Profile(TableTerm):
         return len(self.values) // KINDS_OF_DAY
 
     @property
+    def table(self) -> Floats:
+        """Shape (kinds of day, slots), for the kinds that the calendar has."""
+        table = np.reshape(self.values, (KINDS_OF_DAY, -1))
+        return table if self.calendar.holiday_days else table[:HOLIDAY]
+
+    @property
     def own_parameters(self) -> Sequence[float]:
         return self.slots, *self.values
 
@@ -292,11 +298,13 @@ class Profile(TableTerm):
         place = local.kind_of_day * self.slots + floor(local.second_of_day / (DAY / self.slots))
         return look_up("profile_table", self.values, place.called("profile_place"))
 
+    def words(self, low: float, high: float) -> str:
+        return week_text((low < self.table) & (self.table <= high))
+
     @classmethod
     def definition(cls, terms: Sequence[Self]) -> list[str]:
         (term,) = terms
-        table = np.reshape(term.values, (KINDS_OF_DAY, -1)).tolist()
-        lines = profile_lines(table if term.calendar.holiday_days else table[:HOLIDAY])
+        lines = profile_lines(term.table.tolist())
         when = "on each day" if term.slots == 1 else "from each of these times until the next"
         return [f"{term.name} is, {when}:", *lines]
 
@@ -308,6 +316,7 @@ class Season(TableTerm):
     kind = "season"
     code = _SEASON
     sizes = (MONTHS,)
+    in_rules = False
 
     @property
     def own_parameters(self) -> Sequence[float]:
