@@ -1,5 +1,7 @@
 """The migration from format version 2 to version 3."""
 
+import numpy as np
+
 from emlr_kit.storage.document import Document, Section
 from emlr_kit.storage.model import read_model
 from emlr_kit.storage.version_2_learner import migrate_learner
@@ -28,8 +30,9 @@ def _stream(old: Section, lasting: Document) -> Document:
 
 
 def _answers(ledger: Section) -> Document:
-    """An answer ended with its staleness. Its freshness is the fixed learner's whole record."""
+    """An answer ended with its staleness. The fixed learner's record keeps only that."""
     if "answers" not in ledger:
         return ledger.fields
     answers = ledger.array("answers", (ledger.length("answers", _MOST_WAITING), 4))
-    return ledger.fields | {"answers": answers[:, :3], "records": 1 - answers[:, 3:]}
+    records = np.pad(1 - answers[:, 3:], [(0, 0), (2, 0)])
+    return ledger.fields | {"answers": answers[:, :3], "records": records}

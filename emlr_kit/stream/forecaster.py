@@ -1,7 +1,7 @@
 """The part of a stream that forecasts: its learner, the pace of its labels, and its intervals.
 
-A forecast fills a *record*, which the stream keeps until the row's label comes. The record ends
-with the forecast's freshness, so nothing is learned from a record of zeros.
+A forecast fills a *record*, which the stream keeps until the row's label comes. It includes the
+forecast's freshness, so nothing is learned from a record of zeros.
 """
 
 from dataclasses import replace
@@ -14,7 +14,7 @@ from emlr_kit.core.intervals import normal_quantile
 from emlr_kit.core.model import Model
 from emlr_kit.storage import Document, Section
 from emlr_kit.storage.state import read_state, state_document
-from emlr_kit.stream import intervals, learners, pace
+from emlr_kit.stream import horizons, intervals, learners, pace
 from emlr_kit.stream.intervals import ANSWER_SIZE as ANSWER_SIZE
 from emlr_kit.stream.intervals import FRESH, LASTING
 from emlr_kit.stream.intervals import LOWER as LOWER
@@ -24,13 +24,14 @@ from emlr_kit.stream.learners import arx
 from emlr_kit.stream.learners.adaptive import Adaptive
 from emlr_kit.stream.learners.contract import Context, Label, Learned, Past, is_sound
 
-_FRESHNESS = -1  # its place in a record
+_HORIZON, _WIDTH, _FRESHNESS = range(-3, 0)  # a record ends with these
 
 
 class Forecaster(NamedTuple):
     learner: learners.Learner
     pace: pace.Pace
     intervals: intervals.Intervals
+    horizons: horizons.Horizons
     normal: float  # how many standard deviations hold the coverage of a normal distribution
 
 
@@ -39,12 +40,13 @@ def start(model: Model, forgetting: float | str, robust: bool, coverage: float) 
         learner=learners.start(model, forgetting, robust),
         pace=pace.start(model.n_leaves),
         intervals=intervals.start(model, coverage),
+        horizons=horizons.start(),
         normal=normal_quantile(coverage),
     )
 
 
 def record_size(own: Forecaster) -> int:
-    return 1 + int(learners.module_of(own.learner).record_size(own.learner))
+    return int(learners.module_of(own.learner).record_size(own.learner)) + abs(_HORIZON)
 
 
 def describe(own: Forecaster, batch: Model, row: int, long_term: bool) -> Model:
@@ -54,6 +56,8 @@ def describe(own: Forecaster, batch: Model, row: int, long_term: bool) -> Model:
     learned = learners.module_of(own.learner).equations(own.learner, batch, row, staleness)
     bias = pace.sampling_bias(own.pace)
     noise, quantiles = intervals.describe(own.intervals, batch, staleness, bias)
+    if not long_term:
+        noise *= horizons.factor(own.horizons, float(row - own.pace.scalars[0]["newest_row"]))
     return replace(
         batch,
         level=learned.equations[:, 0].copy(),
@@ -65,7 +69,7 @@ def describe(own: Forecaster, batch: Model, row: int, long_term: bool) -> Model:
 
 
 def document(own: Forecaster, batch: Model, row: int) -> Document:
-    """ "equations", "pace" and "intervals" say what has been learned, in any learner's terms."""
+    """All but "learner" and "arx" says what has been learned, in any learner's terms."""
     kind = learners.module_of(own.learner)
     lasting = kind.equations(own.learner, batch, row, 1.0)
     present = kind.equations(own.learner, batch, row, 0.0)
@@ -78,6 +82,7 @@ def document(own: Forecaster, batch: Model, row: int) -> Document:
         },
         "pace": state_document(own.pace, pace.SCHEMA),
         "intervals": state_document(own.intervals, intervals.SCHEMA),
+        "horizons": state_document(own.horizons, horizons.SCHEMA),
         "learner": {"name": kind.NAME, "version": kind.VERSION}
         | state_document(own.learner, kind.SCHEMA),
     }
@@ -94,6 +99,8 @@ def restore(own: Forecaster, saved: Section, batch: Model) -> bool:
     """
     read_state(saved.section("pace"), own.pace, pace.SCHEMA)
     read_state(saved.section("intervals"), own.intervals, intervals.SCHEMA)
+    if "horizons" in saved:
+        read_state(saved.section("horizons"), own.horizons, horizons.SCHEMA)
     equations, shape = saved.section("equations"), batch.information.shape
     given = "information" in equations
     information = equations.array("information", shape) if given else batch.information
@@ -134,8 +141,12 @@ def forecast(
     staleness = pace.staleness(own.pace, row, errors[LASTING] / errors[FRESH])
     record[_FRESHNESS] = 1 - staleness
     prediction = learners.forecast(own.learner, regressors, leaf, row, staleness, record)
-    below, above = intervals.reaches(own.intervals, leaf, staleness, pace.sampling_bias(own.pace))
-    return prediction, below, above
+    bias = pace.sampling_bias(own.pace)
+    below, above = intervals.reaches(own.intervals, leaf, staleness, bias)
+    record[_WIDTH] = below + above
+    record[_HORIZON] = row - own.pace.scalars[0].newest_row
+    factor = horizons.factor(own.horizons, record[_HORIZON])
+    return prediction, factor * below, factor * above
 
 
 @inline
@@ -144,6 +155,9 @@ def score(own: Forecaster, leaf: int, y: float, answer: Floats, made: Floats) ->
     waiting = own.pace.scalars[0].delay / own.pace.scalars[0].gap
     bias = pace.sampling_bias(own.pace)
     intervals.score(own.intervals, leaf, answer, y, made[_FRESHNESS], waiting, bias)
+    if made[_FRESHNESS] and made[_WIDTH] > 0:
+        error = abs(y - answer[PREDICTION]) / made[_WIDTH]
+        horizons.score(own.horizons, made[_HORIZON], error)
 
 
 @lean_kernel

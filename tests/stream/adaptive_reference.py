@@ -117,6 +117,27 @@ class Intervals:
         self.lately.follow(abs(error), 0.02)
 
 
+class Horizons:
+    def __init__(self):
+        self.bands, self.errors, self.weights = np.zeros((3, 0))
+
+    def band(self, horizon):
+        return min(np.floor(8 * np.log2(max(horizon, 1))), 95)
+
+    def factor(self, horizon):
+        if not len(self.errors):
+            return 1.0
+        weights = self.weights * (self.bands == self.band(horizon))
+        relative = self.errors / np.average(self.errors, weights=self.weights)
+        return (weights @ relative + 5) / (weights.sum() + 5)
+
+    def score(self, horizon, error):
+        self.bands = np.append(self.bands, self.band(horizon))
+        self.errors = np.append(self.errors, min(error, 2))
+        self.weights = np.append(self.weights, 1)
+        self.weights /= 2 if self.weights.sum() >= 2000 else 1
+
+
 class Pace:
     def __init__(self):
         self.labels = 0
@@ -198,6 +219,7 @@ class Reference:
         self.next_row = Hedge([0.4, 0.4, 0.4, 1])
         self.lasting = Hedge([1, 1, 0.2])
         self.pace = Pace()
+        self.horizons = Horizons()
         self.intervals = Intervals(model, coverage, noise)
 
     def _rivals(self, leaf):
@@ -237,14 +259,19 @@ class Reference:
         u = np.append(1, x - self.model.centre[leaf])
         staleness = self.staleness(row)
         prediction = self.equation(leaf, row, staleness) @ u
+        horizon = row - self.pace.newest
         reaches = self.intervals.reaches(leaf, staleness, self.pace.bias)
+        width = reaches.sum()
+        reaches *= self.horizons.factor(horizon)
         rivals, inputs = self._all_rivals(leaf, row) @ u, self._arx_inputs(leaf, row) @ u
-        self.made[row] = prediction, reaches, 1 - staleness, rivals, inputs
+        self.made[row] = prediction, reaches, 1 - staleness, rivals, inputs, horizon, width
         self.pace.count(leaf, row)
         return prediction, prediction - reaches[0], prediction + reaches[1]
 
     def learn(self, row, clock, leaf, x, y, weight=1.0, repeats=0):
-        prediction, reaches, freshness, rivals, inputs = self.made.pop(row)
+        prediction, reaches, freshness, rivals, inputs, horizon, width = self.made.pop(row)
+        if freshness:
+            self.horizons.score(horizon, abs(y - prediction) / width)
         u = np.append(1, x - self.model.centre[leaf])
         intervals, pace = self.intervals, self.pace
         newest = pace.newest

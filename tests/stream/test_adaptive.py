@@ -70,7 +70,8 @@ def test_the_kernels_follow_the_reference(n, delay, every, robust):
             reference.intervals.reaches(leaf, staleness, reference.pace.bias) for leaf in each
         ]
         np.testing.assert_allclose(np.c_[snapshot.level, snapshot.slopes], equations, atol=1e-5)
-        np.testing.assert_allclose(snapshot.reaches(0.9), reaches, atol=1e-5)
+        factor = 1 if long_term else reference.horizons.factor(len(y) - reference.pace.newest)
+        np.testing.assert_allclose(snapshot.reaches(0.9), factor * np.array(reaches), atol=1e-5)
 
 
 def test_the_gates_verdicts_reach_the_filters(regime_model):
@@ -206,6 +207,27 @@ def test_skewed_noise_is_missed_equally_on_each_side(regime_model, seed):
     _, below, above = errors_of(OnlineEMLR(regime_model), X, y)
     assert 0.04 < below[2000:].mean() < 0.06
     assert 0.04 < above[2000:].mean() < 0.06
+
+
+@seeds(2)
+@pytest.mark.parametrize("forgetting", ["auto", 0.8])
+@pytest.mark.parametrize("issued", [12, 0])
+def test_a_day_ahead_interval_holds_at_each_distance(seed, issued, forgetting):
+    """Each day's 24 hours are forecast together, `issued` hours before the day begins."""
+    X, y = regimes(24 * 600, seed, noise=0.05)
+    y += 3 * lfilter([0.03], [1, -0.97], wander(len(y), 0.97, seed))
+    X["row"] = X.index
+    model = EMLRRegressor(max_leaf_nodes=3).fit(*regimes(1000, seed + 10, noise=0.05))
+    online, learned, misses = OnlineEMLR(model, forgetting, key="row"), 0, []
+    rows, labels = X.to_dict("records"), y.tolist()
+    for now, row in enumerate(rows):
+        while learned < now // 24 * 24 - issued:
+            online.learn_one(rows[learned], labels[learned])
+            learned += 1
+        misses.append(labels[now] not in online.predict_one(row, with_interval=True))
+    by_distance = np.reshape(misses[2400:], (-1, 6, 4)).mean(axis=(0, 2))
+    assert by_distance.min() > 0.06
+    assert by_distance.max() < 0.14
 
 
 @seeds(3)
