@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from emlr_kit.core.terms.calendar import Profile
 from emlr_kit.widgets import assets
 from emlr_kit.widgets.packing import Package
 from emlr_kit.widgets.scene import Scene
@@ -48,6 +49,9 @@ def test_the_row_panel_shows_and_edits_the_time_by_the_plants_clock(show):
     expect(panel.locator("h3")).to_contain_text("2025-03-29 23:00")
     expect(panel.get_by_role("row", name="weekday")).to_contain_text("Saturday")
     expect(panel.get_by_role("row", name="outside_years")).to_have_count(0)
+
+    table = page.locator(".emlr-aligned").first.text_content().splitlines()
+    assert table == Profile.definition(model.columns.terms[2:3])
 
     time.fill("2025-12-25T09:30")
     X.loc[0, NAME] = pd.Timestamp("2025-12-25 08:30", tz="UTC")

@@ -123,7 +123,10 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
         zone = "" if clock.zone is None else f" ({clock.zone.name})"
         notes.append(f"{clock.name} is a date and time by the plant's clock{zone}, and not text.")
     notes += years_notes(columns)
-    about.add("About this model", notes + input_provisos(model, _SHOWN_DIGITS), 110)
+    # A calendar's tables are set out with spaces, which takes letters of one width.
+    aligned = {"font_name": "Consolas", "font_size": 9, "text_wrap": True, "valign": "top"}
+    style = book.add_format(aligned) if clock else None
+    about.add("About this model", notes + input_provisos(model, _SHOWN_DIGITS), 110, style)
     _write_leaves(leaves, model)
     for table in parts_of(results.values(), "table"):
         by_column = table.values.reshape(model.n_leaves, -1).T.tolist()

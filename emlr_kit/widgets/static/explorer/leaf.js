@@ -60,6 +60,18 @@ export function leafView(scene, selection) {
   return { element: panel("detail", title, [copy], body) };
 }
 
+/** Indented lines run on after their heading, unless they are a table, which is indented further. */
+function paragraphs(lines) {
+  return lines
+    .join("\n")
+    .split(/\n(?! {2})/)
+    .map((text) =>
+      text.includes("\n   ")
+        ? html("div", { class: "emlr-aligned" }, text)
+        : html("div", {}, text.replace(/:\n {2}/g, ": ").replace(/\n {2}/g, "; ")),
+    );
+}
+
 function leafDetails(scene, leaf) {
   const {
     conditions,
@@ -74,14 +86,7 @@ function leafDetails(scene, leaf) {
       "code",
       {},
       html("div", { class: "emlr-equation" }, terms(equation)),
-      html(
-        "div",
-        {},
-        [...provisos, ...scene.provisos.rounded]
-          .join("\n")
-          .replace(/:\n {2}/g, ": ")
-          .replace(/\n {2}/g, "; "),
-      ),
+      paragraphs([...provisos, ...scene.provisos.rounded]),
     ),
     hint(`${rows}; ${errorText(scene, leaf)}.`),
     ...residualChart(scene, leaf),

@@ -159,7 +159,7 @@ function editor(scene, selection, row) {
   const table = html(
     "table",
     {},
-    html("tbody", {}, time, elements([level, ...lines])),
+    html("tbody", {}, level.element, time, elements(lines)),
     html("tfoot", {}, elements([guard, total])),
   );
   const lagged =
