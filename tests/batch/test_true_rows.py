@@ -98,6 +98,15 @@ def test_a_dead_meter_is_set_aside_and_named(counter, first_day, seed):
 
 
 @seeds(3)
+def test_a_dead_meter_beside_a_load_that_jumps_about(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(0, 30, (2160, 1))
+    y = 35 + 2 * X[:, 0] + rng.normal(size=2160)
+    y[960:1200] = 0.02 * rng.normal(size=240)
+    assert EMLRRegressor().fit(X, y).outliers_.tolist() == list(range(960, 1200))
+
+
+@seeds(3)
 def test_a_year_that_ends_in_a_lull_adds_up(seed):
     rng, time = np.random.default_rng(seed), hours(8784)
     temp = 10 - 9 * np.cos(2 * np.pi * time.day_of_year / 366) + 3 * wandering(rng, len(time), 0.98)

@@ -30,7 +30,7 @@ from emlr_kit.batch.workers import Workers
 # A history seldom supports more than a few dozen leaves, so a large tree is grown only once a
 # small one has kept over this share of its own.
 _SMALL_TREE, _LARGE_TREE, _OUTGROWN = 96, 1_024, 2 / 3
-_HEADROOM = 5  # times the leaves that a first fold keeps, since they are not all of one size
+_HEADROOM = 5  # times the leaves that the folds keep, since they are not all of one size
 _PROBED_ROWS = 2_000  # one fold of fewer is too noisy a guide, and they are quick anyway
 # Regimes are beyond doubt if they leave nearly independent errors: ones that forget within so many
 # rows, and of which earlier errors predict under this share.
@@ -48,37 +48,41 @@ class Selection(NamedTuple):
 
 def select(sample: Sample, given: UsersSplits, settings: Settings, workers: Workers) -> Selection:
     """With a `cv` of "auto", the rows follow their neighbours, but may be no history."""
-    n = len(sample.y)
     if settings.cv == "custom":
         return _cross_validate(sample, given_splits(sample, given), settings, workers)
     if settings.cv == "shuffled":
         return _select_for_independent_rows(sample, settings, workers)
     history = replace(settings, cv="ordered")
-    if not settings.prune or n == 1:
+    if not settings.prune or len(sample.y) == 1:
         return _cross_validate(sample, stretch_splits(sample), history, workers)
-
     history = replace(history, usual_leaves=_SMALL_TREE)
     workers.expect(1 + FOLDS)
     whole = _grow_on_all(sample, history, workers)
     regimes = find_regimes(sample, whole)
-    explain_order = _leave_independent_errors(regimes)
-    if explain_order and settings.cv == "auto":  # as in an experiment, in the order it was run
+    if settings.cv == "auto" and _leave_independent_errors(regimes):  # as an experiment's do
         return _select_for_independent_rows(sample, replace(settings, cv="shuffled"), workers)
+    return _select_for_history(sample, whole, regimes, history, workers)
+
+
+def _select_for_history(
+    sample: Sample, whole: Fold, regimes: Regimes, settings: Settings, workers: Workers
+) -> Selection:
     # A fifth of the history could hold the whole of a regime, and no tree would then foresee it.
     longest = math.inf
-    if explain_order or regimes.unexplained < _DECISIVE:
+    if _leave_independent_errors(regimes) or regimes.unexplained < _DECISIVE:
         longest = _SHORT_STRETCH * max(regimes.correlation_time, _SHORT_MEMORY)
+    splits = stretch_splits(sample, longest)
     # Slow noise alone gains each of a split's two levels about a correlation time. Shrinkage keeps
     # the rest of it out; if the user has fixed that, held-out rows must choose the penalty.
-    penalty = split_penalty(sample) + 2 * regimes.correlation_time
-    given_penalty = penalty if settings.shrinkage is None else None
-    splits = stretch_splits(sample, longest)
-    folds = [grow_fold(sample, split, history, workers, thin=True) for split in splits]
-    recipe = tune(folds, history, workers, penalty=given_penalty)
+    penalty = None
+    if settings.shrinkage is None:
+        penalty = split_penalty(sample) + 2 * regimes.correlation_time
+    folds = [grow_fold(sample, split, settings, workers, thin=True) for split in splits]
+    recipe = tune(folds, settings, workers, penalty=penalty)
     if recipe.apply(whole)[0].n_leaves <= _OUTGROWN * _SMALL_TREE:
-        return Selection(folds, whole, recipe, history)
-    large = replace(history, usual_leaves=_LARGE_TREE)
-    return _cross_validate(sample, splits, large, workers, given_penalty)
+        return Selection(folds, whole, recipe, settings)
+    large = replace(settings, usual_leaves=_LARGE_TREE)
+    return _cross_validate(sample, splits, large, workers, penalty)
 
 
 def _leave_independent_errors(regimes: Regimes) -> bool:
@@ -91,16 +95,23 @@ def _select_for_independent_rows(sample: Sample, settings: Settings, workers: Wo
     if not settings.prune or n < _PROBED_ROWS:
         return _cross_validate(sample, splits, settings, workers)
     workers.expect(len(splits) + (n < LARGE))
-    folds, guess = [grow_fold(sample, splits[0], settings, workers)], None
+    folds = [grow_fold(sample, splits[0], settings, workers)]
+    guess = None
     if len(splits) > 1:  # the first fold shows how large the other trees need be
         guess = first_guess(folds[0], settings, workers)
-        leaves = int(np.clip(_HEADROOM * guess.n_leaves, _SMALL_TREE, settings.usual_leaves))
-        settings = replace(settings, usual_leaves=leaves)
-        folds = [folds[0].limited_to(leaves)]
+        settings = _with_room_for(guess, settings)
+        folds = [folds[0].limited_to(settings.usual_leaves)]
         folds += [grow_fold(sample, split, settings, workers) for split in splits[1:]]
     recipe = tune(folds, settings, workers, near=guess)
-    whole = folds[0] if n >= LARGE else _grow_on_all(sample, settings, workers)
+    if n >= LARGE:
+        return Selection(folds, folds[0], recipe, settings)
+    whole = _grow_on_all(sample, _with_room_for(recipe, settings), workers)
     return Selection(folds, whole, recipe, settings)
+
+
+def _with_room_for(recipe: Recipe, settings: Settings) -> Settings:
+    leaves = np.clip(_HEADROOM * recipe.n_leaves, _SMALL_TREE, settings.usual_leaves)
+    return replace(settings, usual_leaves=int(leaves))
 
 
 def _cross_validate(

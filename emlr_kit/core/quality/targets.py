@@ -117,7 +117,8 @@ def _dead_stretches(inputs: Inputs, y: Floats, sound: Flags, level: float) -> li
     if not runs or level == 0:
         return []
     usual_step = np.median(np.abs(np.diff(y[sound & ~near_zero])))
-    if not (runs := [run for run in runs if _least_jump(y, run) > _SUDDEN * usual_step]):
+    sudden = min(_SUDDEN * float(usual_step), level / 2)
+    if not (runs := [run for run in runs if _least_jump(y, run) > sudden]):
         return []
     unexplained = near_zero.copy()
     unexplained[near_zero] = ~marked(inputs, near_zero, _MARKS_A_STATE)
