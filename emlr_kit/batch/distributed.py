@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import dask
 import numpy as np
@@ -11,13 +11,14 @@ import pandas as pd
 
 from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.lags.choices import read_lags
-from emlr_kit.batch.lags.fitting import choices_of, fit_with_lags
+from emlr_kit.batch.lags.fitting import Fitter, choices_of, fit_with_lags, without_calendar
 from emlr_kit.batch.lags.partitions import Edge, edges, memory_before
+from emlr_kit.batch.lags.settling import settling_limit, unsettled_ages
 from emlr_kit.batch.lags.terms import make_lags
 from emlr_kit.batch.refitting import Measured, measure_rows, refit
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import ROUNDING_MARGIN
-from emlr_kit.batch.terms import MOST_SETTLING, add_terms, settling_rows
+from emlr_kit.batch.terms import add_terms
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import Model
@@ -38,14 +39,6 @@ def as_parts(X: Any, y: Any, weight: Any) -> list[Any]:
         )
     # As one table, since Dask may merge the partitions of a narrow one, and rows would not pair up.
     return [_delayed(_take_apart, part, y.name) for part in X.assign(**extras).to_delayed()]
-
-
-class Fitter(NamedTuple):
-    """The two halves of a fit in memory, and the `lags` parameter."""
-
-    read: Callable[..., TrainingSet]  # of X, y, the weights and, for a sample, its positions
-    fit: Callable[[TrainingSet], Fit]
-    lags: Any
 
 
 def read_sample(parts: list[Any], sizes: Ints, fitter: Fitter, seed: int) -> TrainingSet:
@@ -73,23 +66,30 @@ def _fit_with_memory(
 ) -> Model:
     """Find any lags on the latest rows, then fit as usual, with the terms made over every row."""
     if sizes.sum() <= SAMPLE_ROWS:
-        return fit_with_lags(data, fitter.lags, fitter.fit).model
-    named, searched = read_lags({} if fitter.lags is None else fitter.lags, data.columns)
+        return fit_with_lags(data, fitter).model
+    choice = read_lags({} if fitter.lags is None else fitter.lags, data)
     idle: list[int] = []
-    if searched:
-        latest = fitter.read(*_latest(parts, sizes))
-        found = fit_with_lags(latest, fitter.lags, fitter.fit).model
-        named, idle = choices_of(found, data.columns)
-    lags = make_lags(data, named)
-    terms = (*data.proposed, *lags)
-    columns = _shared(replace(data.columns, terms=terms))
-    chain = edges([part[0] for part in parts], columns, _delayed)
-    settling = min(settling_rows(terms), MOST_SETTLING * sizes.sum())
-    parts = [_delayed(_settled, *each, settling) for each in zip(parts, chain, strict=False)]
-    lagged = [_delayed(_terms, *each, columns) for each in zip(parts, chain, strict=False)]
-    values, _, weight = _draw(lagged, _choose(sizes, seed))
-    data = replace(data, weight=np.where(weight > 0, data.weight, 0.0))
-    fit = fitter.fit(add_terms(data, lags, idle, values.to_numpy())[0])
+    if choice.searched:
+        found = fit_with_lags(fitter.read(*_latest(parts, sizes)), fitter).model
+        choice, idle = choices_of(found, data.columns)
+    lags, chosen = make_lags(data, choice), _choose(sizes, seed)
+
+    def with_terms(data: TrainingSet) -> tuple[TrainingSet, list[Any], list[Any]]:
+        """The sample with its terms, the edges, and the parts without their unsettled labels."""
+        columns = _shared(replace(data.columns, terms=(*data.proposed, *lags)))
+        chain = edges([part[0] for part in parts], columns, _delayed)
+        placed = list(zip(parts, chain, strict=False))
+        values, ages, _ = _draw([_delayed(_terms, *each, columns) for each in placed], chosen)
+        limit = settling_limit(ages.to_numpy()[data.weight > 0])
+        data = replace(data, weight=np.where(ages < limit, 0.0, data.weight))
+        settled = [_delayed(_settled, *each, columns, limit) for each in placed]
+        return add_terms(data, lags, idle, values.to_numpy())[0], chain, settled
+
+    if lags and data.columns.clock is not None:  # the calendar is chosen beside the lags
+        calendar = fitter.with_calendar(with_terms(without_calendar(data))[0])
+        data = replace(data, proposed=calendar.proposed)
+    data, chain, parts = with_terms(data)
+    fit = fitter.fit(data)
     shared = _shared(fit)
     placed = zip(parts, _firsts(sizes), chain, strict=False)
     measured = [_delayed(_measure, shared, *each) for each in placed]
@@ -184,15 +184,21 @@ def _has_label(part: Any) -> bool:
     return bool((part[1].notna() & (part[2] > 0)).any())
 
 
-def _settled(part: Any, edge: Edge, settling: float) -> tuple[Any, Any, Any]:
+def _ages(X: pd.DataFrame, edge: Edge, columns: Columns) -> Floats:
+    return unsettled_ages(columns, len(X), columns.seconds(X), edge.memory, edge.n_rows)
+
+
+def _settled(part: Any, edge: Edge, columns: Columns, limit: float) -> tuple[Any, Any, Any]:
     X, y, weight = part
-    return X, y, np.where(edge.n_rows + np.arange(len(X)) < settling, 0, weight)
+    return X, y, np.where(_ages(X, edge, columns) < limit, 0, weight)
 
 
 def _terms(part: Any, edge: Edge, columns: Columns) -> tuple[Any, Any, Any]:
-    X, y, weight = part
+    """A part with the terms in place of X, and their `unsettled_ages` in place of y."""
+    X, _, weight = part
     rows = columns.encode(X, memory=edge.memory.copy())
-    return pd.DataFrame(rows[:, len(columns.inputs) : len(columns.numeric)]), y, weight
+    terms = pd.DataFrame(rows[:, len(columns.inputs) : len(columns.numeric)])
+    return terms, pd.Series(_ages(X, edge, columns)), weight
 
 
 def _measure(fit: Fit, part: Any, first: int, edge: Edge | None = None) -> Any:

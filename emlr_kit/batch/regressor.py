@@ -20,8 +20,8 @@ from sklearn.utils.validation import check_is_fitted
 from emlr_kit import storage
 from emlr_kit.batch.calendar.choosing import with_calendar
 from emlr_kit.batch.fitting import Fit, fit
-from emlr_kit.batch.lags.choices import with_tuples
-from emlr_kit.batch.lags.fitting import fit_with_lags
+from emlr_kit.batch.lags.choices import with_texts, with_tuples
+from emlr_kit.batch.lags.fitting import Fitter, fit_with_lags
 from emlr_kit.batch.rows.inputs import TrainingSet, read_labels, read_training_set
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import start_workers
@@ -90,8 +90,9 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         Public holidays, as an eighth kind of day: "DE" for a country, or "GB-ENG" for a region.
     lags : None, "auto" or dict
         "auto" finds the dead times and first-order lags that help. A dict gives a column "auto",
-        a delay, (delay, time_constant) or a list of such pairs, all in rows. Every method then
-        takes its rows as consecutive, oldest first, and a training row may lack its target.
+        a delay, (delay, time_constant) or a list of such pairs. Each length is a duration such as
+        "7min", or a number of rows of the usual step. Every method then takes its rows oldest
+        first, and a training row may lack its target.
     categorical_features : list or None
         Columns of numbers to treat as categories: names, positions or a boolean mask.
     split_features, linear_features : list or None
@@ -204,16 +205,17 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             raise ValueError(
                 "groups needs a splitter in cv, such as GroupKFold(), and X in memory."
             )
+        calendar = partial(with_calendar, params=self.get_params())
+        fitter = Fitter(self._read, calendar, self._fit_read, self.lags)
         if not _is_dask(X):
             data = replace(self._read(X, y, sample_weight), groups=groups)
-            return self._adopt(fit_with_lags(data, self.lags, self._fit_read).model)
+            return self._adopt(fit_with_lags(data, fitter).model)
         from emlr_kit.batch import distributed
 
         if not (isinstance(self.cv, str | Integral) or hasattr(self.cv, "split")):
             raise ValueError("With Dask, cv must be a name or a splitter: the tree sees a sample.")
         parts = distributed.as_parts(X, y, sample_weight)
         seed = Settings.from_params(self.get_params(), 1).seed
-        fitter = distributed.Fitter(self._read, self._fit_read, self.lags)
         return self._adopt(distributed.fit_parts(parts, fitter, seed))
 
     def predict(self, X: Any) -> Floats:
@@ -313,6 +315,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             known = (*model.columns.names, model.target)
             params["na_values"] = {name: found[name] for name in found if name in known}
         params["holidays"] = plain_holidays(params["holidays"])
+        params["lags"] = with_texts(params["lags"])
         for name in ("slope_signs", "lags"):
             if isinstance(params[name], Mapping):
                 params[name] = {str(key): value for key, value in params[name].items()}

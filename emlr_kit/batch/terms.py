@@ -1,6 +1,5 @@
 """Adding terms, of any kind, to a training set."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -9,8 +8,6 @@ import numpy as np
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import Flags, Floats
 from emlr_kit.core.terms import Term
-
-MOST_SETTLING = 0.2  # the largest share of the labels that is given up while terms settle
 
 
 def add_terms(
@@ -32,13 +29,8 @@ def add_terms(
     rows = np.empty((len(data.rows), len(columns.features)))
     rows[:, : derived.start] = data.rows[:, : derived.start]
     rows[:, derived.stop :] = data.rows[:, derived.start :]
-    weight = data.weight.copy()
     if values is None:
         columns.derive(rows, memory, data.seconds)
-        labelled = np.flatnonzero(weight)
-        weight[
-            : min(settling_rows(columns.terms), labelled[int(MOST_SETTLING * len(labelled))])
-        ] = 0
     else:
         rows[:, derived] = values
 
@@ -57,13 +49,7 @@ def add_terms(
         data,
         columns=columns,
         rows=rows,
-        weight=weight,
         in_equations=in_equations,
         in_rules=in_rules,
         had_missing=np.insert(data.had_missing, derived.start, has_missing),
     ), memory
-
-
-def settling_rows(terms: Sequence[Term]) -> int:
-    """How many of the first labels follow from inputs that were not recorded."""
-    return math.ceil(max((term.settling_rows for term in terms), default=0))

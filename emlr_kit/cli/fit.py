@@ -15,7 +15,6 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from emlr_kit.batch.lags.advice import helpful_lags
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, say
 from emlr_kit.cli.inputs import EXACT_CATEGORIES, TIME_SPELLING
@@ -101,8 +100,6 @@ def fit(
         say(finding)
     if y.count() - len(fitted.outliers) >= _FEWEST_TO_SCORE:
         _score(model, X, y, ordered)
-    if ordered and not (classic or "lags" in params):
-        _suggest_lags(model, X, y)
 
     left_out = fitted.columns.left_out | {name: kinds[name] for name in kinds if name not in X}
     model.set_params(n_jobs=None, verbose=False)
@@ -155,12 +152,6 @@ def _fit(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series) -> EMLRRegressor:
 def _weights(y: pd.Series) -> Floats | None:
     """Rows without a label stay, with no weight, since lags must see every row."""
     return np.array(y.notna(), float) if y.hasnans else None
-
-
-def _suggest_lags(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series) -> None:
-    if lags := helpful_lags(model, X, y, _weights(y)):
-        names = ", ".join(dict.fromkeys(lag.column for lag in lags))
-        say(f"{y.name} also follows earlier values of {names}. Try --lags auto.")
 
 
 def _refuse_infinities(contents: Contents) -> None:

@@ -31,7 +31,7 @@ def spread(X, y):
 
 def sample_of(X, y):
     parts, estimator = distributed.as_parts(X, y, None), EMLRRegressor()
-    fitter = distributed.Fitter(estimator._read, estimator._fit_read, None)
+    fitter = distributed.Fitter(estimator._read, None, estimator._fit_read, None)
     return distributed.read_sample(parts, distributed._sizes(parts), fitter, 0)
 
 

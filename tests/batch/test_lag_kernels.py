@@ -1,13 +1,18 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
+from emlr_kit import EMLRRegressor
 from emlr_kit.batch.lags.history import History, Term
 from emlr_kit.batch.lags.noise import Noise
 from emlr_kit.batch.lags.screening import _scores
+from emlr_kit.batch.rows.inputs import read_training_set
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.quality.ranges import good_range
-from emlr_kit.core.terms.lags import Lag
+from emlr_kit.core.tables import Table
+from emlr_kit.core.terms.lags import DatedLag, Lag
 from tests.plants import lagged
 from tests.seeds import seeds
 
@@ -20,7 +25,7 @@ def X(seed):
 @pytest.fixture
 def history(X, seed):
     at = np.sort(np.random.default_rng(seed).choice(300, 80, replace=False))
-    return History(X.to_numpy()[None].copy(), 0, at, np.zeros(80), np.ones(80))
+    return History(X.to_numpy()[None].copy(), np.array([0]), at, at, np.zeros(80), np.ones(80), 45)
 
 
 @pytest.mark.parametrize("lag", [(0, 3.0), (5, 0.0), (7, 12.0)])
@@ -40,6 +45,21 @@ def test_the_search_sees_the_same_term(lag, X, history):
     term = Term(0, lag[0], 1 / np.expm1(1 / lag[1]) if lag[1] else 0.0)
     assert term.time_constant == pytest.approx(lag[1])
     np.testing.assert_allclose(history.response(term)[0], lagged(X, *lag)[history.at])
+
+
+@seeds(2)
+def test_the_search_sees_the_same_term_across_gaps_and_repeats(X, seed):
+    steps = np.random.default_rng(seed).choice([1, 1, 1, 1, 1, 2, 7], 300)
+    steps[[100, 200]] = 10**4, -(10**5)
+    table = X.to_frame("x").set_index(pd.to_datetime(60 * steps.cumsum(), unit="s"))
+    table = table.iloc[np.sort(np.r_[:300, 20:290:9])]
+    data = read_training_set(Table(table), table.x, None, EMLRRegressor(lags="auto").get_params())
+    history = History.of(data, 60.0)
+    assert len(history.starts) == 3
+    terms = (DatedLag("x", 4, 6.0, -9, 9, 60.0),)
+    expected = replace(data.columns, terms=terms).encode(table)[history.rows, 1]
+    found = history.response(Term(0, 4, 1 / np.expm1(1 / 6)))[0]
+    np.testing.assert_allclose(X.mean() + X.std(ddof=0) * found, expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("term", [Term(0, 2.0, 0.0), Term(0, 3.4, 0.7), Term(0, 0.0, 20.0)])

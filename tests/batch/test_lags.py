@@ -6,7 +6,6 @@ from sklearn.base import clone
 
 import emlr_kit
 from emlr_kit import EMLRRegressor
-from emlr_kit.batch.lags.advice import helpful_lags
 from emlr_kit.batch.lags.comparison import improvement
 from emlr_kit.batch.lags.history import Term
 from emlr_kit.batch.lags.search import Findings
@@ -245,14 +244,30 @@ def test_any_table_fits(name):
     assert np.isfinite(fit(X, y).predict(X)).all()
 
 
-def test_advice_comes_only_where_lags_would_clearly_help():
-    def advice(X, y):
-        return [(lag.column, lag.delay) for lag in helpful_lags(EMLRRegressor().fit(X, y), X, y)]
+def advice(X, y, **params):
+    return [
+        line for line in EMLRRegressor(**params).fit(X, y).summary().split("\n") if "lags" in line
+    ]
 
-    X, y = lagging()
-    assert advice(X, y) == [("flow", 7)]
-    assert advice(*lagging(delay=0, time_constant=0)) == advice(*regimes()) == []
-    assert advice(*lagging(noise=20)) == []
+
+@pytest.mark.parametrize(
+    ("delay", "time_constant", "memory"), [(7, 12, 0.9), (40, 0, 0.5), (0, 60, 0.98), (1, 0, 0)]
+)
+@seeds(3)
+def test_the_summary_says_when_lags_would_clearly_help(delay, time_constant, memory, seed):
+    X, y = lagging(seed=seed, delay=delay, time_constant=time_constant, memory=memory)
+    (line,) = advice(X.set_index(pd.date_range("2024", periods=len(X), freq="s")), y)
+    assert line.startswith("y also follows earlier values of flow, so") and 'lags="auto"' in line
+
+
+@seeds(3)
+def test_there_is_no_advice_where_lags_would_not_clearly_help(seed):
+    X, y = lagging(seed=seed, delay=0, time_constant=0, memory=0.98)
+    drift = np.random.default_rng(seed).normal(0, 0.05, len(y)).cumsum()
+    curved = y + np.sin(2 * X.flow) + (X.temp - 20) * X.idle
+    for table in [(X, y), (X, y + drift), (X, curved), lagging(seed=seed, noise=20)]:
+        assert advice(*table, cv="ordered") == []
+    assert advice(*lagging(seed=seed), cv="shuffled") == []
 
 
 def white_inputs(seed):

@@ -6,8 +6,11 @@ from typing import Self
 import numpy as np
 
 from emlr_kit.batch.lags.history import History
+from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.model import Model
+from emlr_kit.core.terms.calendar import Hour
+from emlr_kit.core.zones import DAY
 
 _LABELS_FOR_AN_INPUT = 4  # with fewer, only the inputs that matter most to the plain model are kept
 _LABELS_FOR_A_COLUMN = 30  # of the extra ones
@@ -15,6 +18,7 @@ _MOST_EXTRA = 60  # columns, beyond one for each input; every trial of a lag cos
 _MOST_KNOTS = 7
 _START_UP = (0.05, 0.2, 0.6)  # time constants, in shares of the longest that is searched
 _DIED_AWAY = 50  # time constants; further on, the decay would only make slow denormals
+_HARMONICS = 3  # of a day; a lag smooths the higher ones away
 _SHARED = -1
 
 
@@ -27,19 +31,22 @@ class Baseline:
     freedom: int  # m - p, before any input was left out
 
     @classmethod
-    def of(cls, history: History, plain: Model, rows: Floats) -> Self:
-        """`plain` was fitted to the encoded `rows`, with no lags but those that the user named."""
+    def of(cls, history: History, plain: Model, data: TrainingSet) -> Self:
+        """`plain` was fitted to `data`, with the calendar and any named lags."""
         m = len(history.at)
         inputs = history.inputs[:, history.at]
         ranked = np.argsort(-plain.importances[: len(inputs)], kind="stable")
         kept = sorted(ranked[: m // _LABELS_FOR_AN_INPUT].tolist())
         parts = [(_SHARED, np.ones(m)), *((source, inputs[source]) for source in kept)]
-        rows = rows[history.first + history.at]
-        terms = rows[:, len(inputs) : len(plain.columns.numeric)]
-        parts += [(_SHARED, _standardised(values)) for values in terms.T]
+        rows = data.rows[history.rows]
+        derived = slice(len(inputs), len(plain.columns.numeric))
+        terms = rows[:, derived][:, plain.in_equations[derived]]
+        parts += [(_SHARED, values) for values in standardised(terms).T]
         if plain.n_leaves > 1:
             parts.append((_SHARED, _curve(plain, rows, np.array([each for _, each in parts]))))
         spare = min(m // _LABELS_FOR_A_COLUMN, _MOST_EXTRA)
+        if spare > 2 * _HARMONICS:
+            parts += [(_SHARED, wave) for wave in _daily_waves(data, history.rows)]
         if spare > len(_START_UP):  # for a plant that was not at rest on the first row
             ages = (history.at - history.at[0]) / history.longest
             parts += [(_SHARED, np.exp(-np.minimum(ages / each, _DIED_AWAY))) for each in _START_UP]
@@ -67,7 +74,24 @@ def _curve(plain: Model, rows: Floats, linear: Floats) -> Floats:
     return np.asarray(curve - np.linalg.lstsq(linear @ linear.T, linear @ curve)[0] @ linear)
 
 
-def _standardised(values: Floats) -> Floats:
-    """A missing value counts as the mean."""
-    present = np.ma.masked_invalid(values)
-    return np.asarray(np.ma.filled((present - present.mean()) / present.std(), 0.0))
+def _daily_waves(data: TrainingSet, rows: Ints) -> Floats:
+    """Sines and cosines of the time of day, if the calendar has it.
+
+    The profile was fitted without lags, so it holds their daily swing, which these can take back.
+    """
+    clock, seconds = data.columns.clock, data.seconds
+    if clock is None or seconds is None or not any(isinstance(t, Hour) for t in data.proposed):
+        return np.empty((0, len(rows)))
+    angles = np.outer(
+        np.arange(1, _HARMONICS + 1), 2 * np.pi * (clock.wall(seconds[rows]) / DAY % 1)
+    )
+    return np.asarray(np.nan_to_num([*np.sin(angles), *np.cos(angles)]))
+
+
+def standardised(table: Floats) -> Floats:
+    """Each column with a mean of zero and a spread of one. A missing value counts as the mean."""
+    is_known = ~np.isnan(table)
+    counts = np.maximum(is_known.sum(axis=0), 1)
+    centred = np.where(is_known, table - np.nansum(table, axis=0) / counts, 0.0)
+    spreads = np.sqrt((centred**2).sum(axis=0) / counts)
+    return np.asarray(centred / np.where(spreads > 0, spreads, np.inf))

@@ -6,6 +6,7 @@ import numpy as np
 
 from emlr_kit.batch.selection.calibration import HeldOutErrors
 
+CLEAR_GAIN = 0.2  # of the squared error, which is a tenth of its root
 _STRETCHES = 10  # of time; neighbouring errors are alike, so each stretch counts as one test
 
 

@@ -2,39 +2,53 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from emlr_kit.batch.fitting import Fit
+from emlr_kit.batch.lags.advice import advise_lags
 from emlr_kit.batch.lags.baseline import Baseline
-from emlr_kit.batch.lags.choices import Named, read_lags
-from emlr_kit.batch.lags.comparison import improvement
+from emlr_kit.batch.lags.choices import Choice, Named, read_lags
+from emlr_kit.batch.lags.comparison import CLEAR_GAIN, improvement
 from emlr_kit.batch.lags.history import History, Term
 from emlr_kit.batch.lags.search import Findings, search
+from emlr_kit.batch.lags.settling import without_unsettled
 from emlr_kit.batch.lags.terms import make_lags
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.terms import add_terms
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns
+from emlr_kit.core.durations import round_duration
 from emlr_kit.core.model import Model
-from emlr_kit.core.quality.ranges import good_range
-from emlr_kit.core.terms.lags import Lag
+from emlr_kit.core.terms.calendar import CalendarTerm
+from emlr_kit.core.terms.lags import DatedLag, Lag
 
-CLEAR_GAIN = 0.2  # of the squared error, which is a tenth of its root
 _FEWEST_LABELS = 20  # two for each stretch that is held out
 _DIGITS = 3  # of a time constant that was found
 
 
-def fit_with_lags(data: TrainingSet, choice: Any, fit: Callable[[TrainingSet], Fit]) -> Fit:
-    """`choice` is the `lags` parameter, and `fit` fits the features that it is given."""
-    if choice is None:
-        return _fit_lagged(data, [], [], fit)
-    named, searched = read_lags(choice, data.columns)
-    without = _fit_lagged(data, named, [], fit)
-    findings = find_lags(data, without.model, named, searched)
+class Fitter(NamedTuple):
+    """The stages of a fit in memory, and the `lags` parameter."""
+
+    read: Callable[..., TrainingSet]  # of X, y, the weights and, for a sample, its positions
+    with_calendar: Callable[[TrainingSet], TrainingSet]
+    fit: Callable[[TrainingSet], Fit]  # of the features that it is given
+    lags: Any
+
+
+def fit_with_lags(data: TrainingSet, fitter: Fitter) -> Fit:
+    choice = read_lags({} if fitter.lags is None else fitter.lags, data)
+    with_named, memory = _with_lags(data, choice, fitter)
+    without = _amended(fitter.fit(with_named), term_memory=memory)
+    if fitter.lags is None:
+        return _amended(without, findings=without.model.findings + advise_lags(data, without))
+    findings = find_lags(with_named, without.model, choice)
     if not findings.terms:
         return without
-    lagged = _fit_lagged(data, named + as_named(findings.terms), findings.idle, fit)
+    found = choice._replace(named=choice.named + as_named(findings.terms, choice.row_seconds))
+    with_found, memory = _with_lags(data, found, fitter, findings.idle)
+    lagged = _amended(fitter.fit(with_found), term_memory=memory)
     # The one-standard-error rule: a tie goes to the simpler model. But drift can hide even a large
     # gain from held-out errors, so lags that are plain to see once it is taken out win a tie.
     needed = -1 if findings.whitened_gain >= CLEAR_GAIN else 1
@@ -42,39 +56,67 @@ def fit_with_lags(data: TrainingSet, choice: Any, fit: Callable[[TrainingSet], F
     return lagged if helps and _used(lagged.model) - _used(without.model) else without
 
 
-def find_lags(data: TrainingSet, plain: Model, named: list[Named], searched: list[int]) -> Findings:
-    """Search some inputs for further lags, given a model that has only the named ones."""
-    with_named = add_terms(data, make_lags(data, named))[0]
-    weight = with_named.weight.copy()
+def find_lags(data: TrainingSet, plain: Model, choice: Choice) -> Findings:
+    """Search for further lags, given a model of `data`, which has only the named ones."""
+    weight = data.weight.copy()
     weight[plain.outliers] = 0
-    searched = [source for source in searched if data.in_equations[source] or data.in_rules[source]]
+    searched = [each for each in choice.searched if data.in_equations[each] or data.in_rules[each]]
     if not searched or np.count_nonzero(weight) < _FEWEST_LABELS:
         return Findings()
-    ranges = [good_range(data.rows[:, source]) for source in range(len(data.columns.inputs))]
-    history = History.of(replace(data, weight=weight), ranges)
-    return search(history, Baseline.of(history, plain, with_named.rows), searched)
+    history = History.of(replace(data, weight=weight), choice.row_seconds)
+    if 2 * len(history.at) < _FEWEST_LABELS:  # the rest shared their times
+        return Findings()
+    return search(history, Baseline.of(history, plain, data), searched)
 
 
-def as_named(terms: Sequence[Term]) -> list[Named]:
-    short = [float(f"{term.time_constant:.{_DIGITS}g}") for term in terms]
-    return [Named(t.source, int(t.delay), each) for t, each in zip(terms, short, strict=True)]
+def as_named(terms: Sequence[Term], row_seconds: float | None) -> list[Named]:
+    def short(rows: float) -> float:
+        if row_seconds is None:
+            return float(f"{rows:.{_DIGITS}g}")
+        return round_duration(rows * row_seconds) / row_seconds
+
+    return [Named(term.source, int(term.delay), short(term.time_constant)) for term in terms]
 
 
-def choices_of(model: Model, columns: Columns) -> tuple[list[Named], list[int]]:
+def choices_of(model: Model, columns: Columns) -> tuple[Choice, list[int]]:
     """A model's lags, and the inputs that act through them alone, among those of `columns`."""
     source = {name: at for at, name in enumerate(columns.inputs)}
     in_equations = dict(zip(model.columns.numeric, model.in_equations, strict=True))
     lags = [lag for lag in model.columns.lags if lag.column in source]
     idle = [source[lag.column] for lag in lags if in_equations[lag.name] > in_equations[lag.column]]
-    return [Named(source[lag.column], lag.delay, lag.time_constant) for lag in lags], idle
+    named = [Named(source[lag.column], lag.delay, lag.time_constant) for lag in lags]
+    step = next((lag.row_seconds for lag in lags if isinstance(lag, DatedLag)), None)
+    return Choice(named, [], step), idle
 
 
-def _fit_lagged(
-    data: TrainingSet, named: list[Named], idle: Sequence[int], fit: Callable[[TrainingSet], Fit]
-) -> Fit:
-    lagged, memory = add_terms(data, make_lags(data, named), idle)
-    result = fit(lagged)
-    return replace(result, model=replace(result.model, term_memory=memory))
+def without_calendar(data: TrainingSet) -> TrainingSet:
+    others = tuple(term for term in data.proposed if not isinstance(term, CalendarTerm))
+    return replace(data, proposed=others)
+
+
+def _with_lags(
+    data: TrainingSet, choice: Choice, fitter: Fitter, idle: Sequence[int] = ()
+) -> tuple[TrainingSet, Floats]:
+    """The training set with all its terms, and their memory after it."""
+
+    def settled(data: TrainingSet) -> tuple[TrainingSet, Floats]:
+        lagged, memory = add_terms(data, lags, idle)
+        return without_unsettled(lagged), memory
+
+    lags = make_lags(data, choice)
+    if not lags or data.columns.clock is None:
+        return settled(data)
+    # The calendar is chosen again, since it had the credit for the daily swing of a lagged input.
+    lagged, memory = settled(without_calendar(data))
+    proposed = fitter.with_calendar(lagged).proposed
+    if proposed == lagged.proposed:
+        return lagged, memory
+    with_both = add_terms(replace(data, proposed=proposed), lags, idle)[0]
+    return replace(with_both, weight=lagged.weight), memory
+
+
+def _amended(result: Fit, **fields: Any) -> Fit:
+    return replace(result, model=replace(result.model, **fields))
 
 
 def _used(model: Model) -> set[Lag]:

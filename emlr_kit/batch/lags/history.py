@@ -6,16 +6,18 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from emlr_kit.batch.lags.grid import Grid
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.compiler import kernel, lean_kernel
+from emlr_kit.core.quality.ranges import good_range
 
 _MOST_LABELS = 5_000  # enough to see a lag that explains a hundredth of the error
-_MOST_ROWS = 200_000  # older rows are left out
+_MOST_STEPS = 200_000  # older rows are left out
 _LABELS_KEPT = 2_000  # even if they go back further than that
 _LONGEST = 500  # rows, for a delay or a time constant
-_LONGEST_SHARE = 0.15  # of the history: a slower response cannot be told from drift
-_SETTLING_SHARE = 0.05  # of the history, whose labels follow from inputs that were not recorded
+_LONGEST_SHARE = 0.3  # of the history: a slower response cannot be told from drift
+_SETTLING_SHARE = 0.05  # of each run, whose labels follow from inputs that were not recorded
 
 
 class Term(NamedTuple):
@@ -37,41 +39,52 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """n consecutive rows, of which m have labels that are used."""
+    """The inputs at n even steps, of which m have labels that are used."""
 
     inputs: Floats  # (inputs, n): standardised, with the last good value for a bad one
-    first: int  # the training row that is the first here
-    at: Ints  # (m,): the labelled rows, in order
+    starts: Ints  # the steps at which lags start from rest; the first is zero
+    at: Ints  # (m,): the labelled steps, in order
+    rows: Ints  # (m,): their rows in the training set
     y: Floats  # (m,): standardised
     weight: Floats  # (m,)
+    longest: int  # steps, for a delay or a time constant
 
     @classmethod
-    def of(cls, data: TrainingSet, ranges: list[tuple[float, float]]) -> Self:
-        labelled = np.flatnonzero(data.weight > 0)
-        end = labelled[-1] + 1
-        first = max(min(end - _MOST_ROWS, labelled[-_LABELS_KEPT:][0] - _LONGEST), 0)
-        settled = first + int(min(_SETTLING_SHARE * (end - first), _LONGEST))
-        labelled = labelled[labelled >= settled]
+    def of(cls, data: TrainingSet, row_seconds: float | None) -> Self:
+        """Lags are to count rows if `row_seconds` is None."""
+        grid = Grid.of(data, row_seconds, _longest(len(data.y)))
+        labelled = np.flatnonzero(data.weight[grid.rows] > 0)
+        end = grid.steps[labelled[-1]] + 1
+        first = min(end - _MOST_STEPS, grid.steps[labelled[-_LABELS_KEPT:][0]] - _LONGEST)
+        grid = grid.between(first, end)
+        age, length = grid.place_in_run()
+        is_settled = age >= np.minimum(_SETTLING_SHARE * length, _LONGEST).astype(np.int64)
+        is_settled[-1] = True  # so that there is a label
+        labelled = np.flatnonzero(is_settled & (data.weight[grid.rows] > 0))
         if len(labelled) > _MOST_LABELS:  # unevenly, or they could all fall at one time of day
             edges = np.linspace(0, len(labelled), _MOST_LABELS + 1).astype(np.int64)
             labelled = labelled[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
-        inputs = np.array(data.rows[first:end, : len(data.columns.inputs)].T, order="C")
-        for values, limits in zip(inputs, ranges, strict=True):
-            _hold(values, *limits)
+        inputs = np.empty((len(data.columns.inputs), grid.steps[-1] + 1))
+        for source, column in enumerate(data.rows.T[: len(inputs)]):
+            values = column[grid.rows]
+            _hold(values, *good_range(values))
             values -= values.mean()
-            values /= values.std() or np.inf
-        weight = data.weight[labelled]
-        y = data.y[labelled] - data.y[labelled].mean()
+            inputs[source] = grid.fill(values / (values.std() or np.inf))
+        rows = grid.rows[labelled]
+        y = data.y[rows] - data.y[rows].mean()
         y /= y.std() or 1.0
-        return cls(inputs, first, labelled - first, y, weight / weight.mean())
-
-    @property
-    def longest(self) -> int:
-        return int(min(_LONGEST_SHARE * self.inputs.shape[1], _LONGEST))
+        weight = data.weight[rows] / data.weight[rows].mean()
+        longest = _longest(min(len(data.y), inputs.shape[1]))
+        return cls(inputs, grid.starts, grid.steps[labelled], rows, y, weight, longest)
 
     def response(self, term: Term) -> Floats:
-        """On the labelled rows: the term, and its derivatives by delay and by inertia. (3, m)."""
-        return _respond(self.inputs[term.source], float(term.delay), float(term.inertia), self.at)
+        """At the labelled steps: the term, and its derivatives by delay and by inertia. (3, m)."""
+        values = self.inputs[term.source]
+        return _respond(values, float(term.delay), float(term.inertia), self.at, self.starts)
+
+
+def _longest(n_rows: int) -> int:
+    return int(min(_LONGEST_SHARE * n_rows, _LONGEST))
 
 
 @lean_kernel
@@ -87,14 +100,18 @@ def _hold(values: Floats, low: float, high: float) -> None:
 
 
 @kernel
-def _respond(values: Floats, delay: float, inertia: float, at: Ints) -> Floats:
+def _respond(values: Floats, delay: float, inertia: float, at: Ints, starts: Ints) -> Floats:
     result = np.empty((3, len(at)))
     whole, rate = int(delay), 1 / (1 + inertia)
     part, keep = delay - whole, 1 - rate
     # The column through the lag once and twice, at the latest row taken in and the one before.
     once = twice = earlier = twice_earlier = values[0]
-    row = 0
+    row = run = 0
     for label in range(len(at)):
+        while run + 1 < len(starts) and starts[run + 1] <= at[label]:
+            run += 1
+            row = starts[run]
+            once = twice = earlier = twice_earlier = values[row]
         while row < at[label] - whole:
             row += 1
             earlier, twice_earlier = once, twice

@@ -242,7 +242,7 @@ class DatedLag(Lag):
         clock = np.full(_STARTS, np.nan) if memory is None else memory[:_STARTS].copy()
         times = np.require(seconds, np.float64, ["C", "W"])
         _count_ages(np.array([0, *self.parameters], float), clock, times, ages := times.copy())
-        return ages / self.row_seconds
+        return np.asarray(ages / self.row_seconds)
 
     @property
     def parameters(self) -> Sequence[float]:
@@ -388,8 +388,8 @@ def _time_passed(numbers: Floats, memory: Floats, time: float) -> float:
     elapsed = elapsed if elapsed == elapsed else step
     memory[_STAMP] = time if time == time else memory[_STAMP] + step
     if elapsed >= 0:
-        return elapsed if elapsed <= longest_gap else np.nan  # type: ignore[no-any-return]
-    return step if -elapsed < longest_back and -elapsed < memory[_AGE] else np.nan  # type: ignore[no-any-return]
+        return elapsed if elapsed <= longest_gap else np.nan
+    return step if -elapsed < longest_back and -elapsed < memory[_AGE] else np.nan
 
 
 @lean_kernel
