@@ -16,7 +16,7 @@ from emlr_kit.batch import distributed
 TIMES = pd.date_range("2023-09-01", periods=12_000, freq="30min", tz="Europe/Berlin")
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"at": TIMES, "temp": RNG.normal(10, 5, len(TIMES))})
-IS_OPEN = (TIMES.weekday < 5) & (TIMES.hour >= 7) & (TIMES.hour < 19)
+IS_OPEN = (TIMES.day_of_week < 5) & (TIMES.hour >= 7) & (TIMES.hour < 19)
 # The slope changes too, which only a rule can follow.
 TRUTH = 20 + IS_OPEN * (30 + 3 * X.temp)
 Y = (TRUTH + RNG.normal(size=len(X))).rename("kw")

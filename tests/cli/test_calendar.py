@@ -40,7 +40,7 @@ def office(closed=()):
     """Occupied from 7 to 19 on working days, and heated below 14 degrees, with a noise of 1."""
     rng = np.random.default_rng(0)
     temp = np.round(rng.normal(11, 6, len(TIMES)), 2)
-    works = (TIMES.weekday < 5) & np.array([day not in closed for day in TIMES.date])
+    works = (TIMES.day_of_week < 5) & np.array([day not in closed for day in TIMES.date])
     is_open = works & (TIMES.hour >= 7) & (TIMES.hour < 19)
     kw = 20 + 30 * is_open + 2 * np.maximum(14 - temp, 0) + rng.normal(size=len(TIMES))
     return pd.DataFrame({"temp": temp, "kw": kw.round(3)})
