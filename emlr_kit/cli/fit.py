@@ -19,6 +19,10 @@ from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, say
 from emlr_kit.cli.inputs import EXACT_CATEGORIES, TIME_SPELLING
 from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.columns import Columns
+from emlr_kit.core.terms.calendar import CalendarTerm
+from emlr_kit.core.terms.calendar_text import calendar_text
+from emlr_kit.tables.layout import PARQUET_INDEXES, UNNAMED_TIME
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.sources import open_source
 from emlr_kit.tables.whole import Contents, read_all, require_columns, time_order
@@ -60,7 +64,8 @@ def fit(
     )
     if (dated := contents.dated) is not None:
         order = time_order(dated.times, source.notes)
-        values = values.set_axis(pd.Index(dated.times, name=dated.columns[0])).iloc[order]
+        name = None if _is_unnamed(dated.columns[0]) else dated.columns[0]
+        values = values.set_axis(pd.Index(dated.times).rename(name)).iloc[order]
         lines = lines[order]
         params["cv"] = "shuffled" if params.get("cv") == "shuffled" else "ordered"
     if reading.time and not (dated and dated.times.count() and reading.time[0] in dated.columns):
@@ -95,6 +100,7 @@ def fit(
     model = EMLRRegressor.classic(classic, **params) if classic else EMLRRegressor(**params)
     fitted = _fit(model, X, y).model_
     ordered = fitted.validation == "ordered" or params.get("cv") == "ordered"
+    _say_calendar(fitted.columns, is_zone_named=reading.timezone is not None)
     _say_set_aside(np.sort(lines[fitted.outliers]))
     for finding in fitted.findings:
         say(finding)
@@ -104,7 +110,7 @@ def fit(
     left_out = fitted.columns.left_out | {name: kinds[name] for name in kinds if name not in X}
     model.set_params(n_jobs=None, verbose=False)
     columns = replace(fitted.columns, left_out=left_out)
-    if columns.clock is not None:  # which was an index only for the fit
+    if columns.clock is not None and X.index.name is not None:  # it was a column in the file
         columns = replace(columns, clock=replace(columns.clock, in_index=False))
     if columns.uses_time:
         left_out = {name: why for name, why in left_out.items() if name not in time_columns}
@@ -171,6 +177,21 @@ def _describe(kinds: dict[str, str]) -> None:
         groups[kind.capitalize() if kind in (*_USED, "time") else f"Left out ({kind})"].append(name)
     for label in sorted(groups, key=lambda label: (label.startswith("Left"), label != "Numbers")):
         say(f"{label}: {', '.join(groups[label])}")
+
+
+def _is_unnamed(column: str) -> bool:
+    """Whether a column is an index that pandas saved, under a name that no user gave it."""
+    return column.startswith((UNNAMED_TIME, *PARQUET_INDEXES))
+
+
+def _say_calendar(columns: Columns, is_zone_named: bool) -> None:
+    if not (terms := [term for term in columns.terms if isinstance(term, CalendarTerm)]):
+        return
+    calendar = terms[0].calendar
+    names = ", ".join(term.kind for term in terms if term.in_rules or term.in_equations)
+    say(f"Calendar: {names}, by {calendar_text(calendar)}. Every row will need its time.")
+    if calendar.zone is not None and calendar.zone.name == "UTC" and not is_zone_named:
+        say("If the plant keeps another clock, name it with --timezone.")
 
 
 def _say_set_aside(lines: Ints) -> None:

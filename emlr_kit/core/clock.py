@@ -53,7 +53,11 @@ class Clock:
         The `previous` row's seconds tell apart the two passes of an hour that the clocks repeat.
         """
         if type(cell) is pd.Timestamp:
-            seconds, is_zoned = cell.value / _NANOSECONDS, cell.tzinfo is not None
+            try:
+                seconds = cell.value / _NANOSECONDS
+            except OverflowError:  # before 1678 or after 2261
+                return self._seconds_of_other(cell, previous)
+            is_zoned = cell.tzinfo is not None
             if is_zoned == (self.zone is not None):
                 return seconds  # type: ignore[no-any-return]
         elif type(cell) is datetime.datetime:

@@ -3,9 +3,10 @@
 import datetime
 import math
 from bisect import bisect_left, bisect_right
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -40,11 +41,10 @@ def years_around(seconds: Floats) -> tuple[int, int]:
 
 def find_zone(name: Any) -> datetime.tzinfo:
     """The zone that the parameter `timezone` names."""
-    found: datetime.tzinfo | None
-    try:
-        found = pd.Timestamp(0, tz=name).tzinfo if isinstance(name, str | datetime.tzinfo) else None
-    except (LookupError, ValueError, OSError):
-        found = None
+    found: datetime.tzinfo | None = None
+    if isinstance(name, str | datetime.tzinfo):
+        with suppress(LookupError, ValueError, OSError):
+            found = cast(datetime.tzinfo, pd.Timestamp(0, tz=name).tzinfo)
     if found is None:
         raise ValueError(f'timezone must name a zone, such as "Europe/Berlin", but is {name!r}.')
     return found

@@ -10,6 +10,7 @@ from emlr_kit.core.kinds import TIME
 
 HEAD_ROWS = 100  # in which the header must be
 HEADER_ROWS = 5  # of names, units and the like
+PARQUET_INDEXES = "__index_level_", "__null_dask_index__"  # how pandas and Dask name an unnamed one
 UNNAMED_TIME = "(time)"  # a name for the first column, where pandas has saved a time index
 _DELIMITERS = "\t;|, "  # in order of preference: a comma may be a decimal mark, a space anything
 VALUE = re.compile(rf"[-+]?[\d.,]*\d([eE][-+]?\d+)?$|{TIME}")

@@ -118,11 +118,10 @@ def _parquet(raw: Any) -> Iterator[Block]:
         file = pyarrow.parquet.ParquetFile(raw if raw.seekable() else io.BytesIO(raw.read()))
         schema = file.schema_arrow
         line = 1
-        indexes = "__index_level_", "__null_dask_index__"
         names = [
             f.name
             for f in schema
-            if pa.types.is_timestamp(f.type) or not f.name.startswith(indexes)
+            if pa.types.is_timestamp(f.type) or not f.name.startswith(layout.PARQUET_INDEXES)
         ]
         batches = file.iter_batches(
             BLOCK_BYTES // 8 // len(schema), columns=names, use_threads=False

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from emlr_kit import EMLRRegressor, load
 from emlr_kit.batch import distributed
+from emlr_kit.storage.version_2_model import migrate_parameters
 
 TIMES = pd.date_range("2023-09-01", periods=12_000, freq="30min", tz="Europe/Berlin")
 RNG = np.random.default_rng(0)
@@ -95,6 +96,13 @@ def test_classic_ignores_dates():
     undated = EMLRRegressor.classic(2_000).fit(X[["temp"]], Y)
     assert dated.model_.columns.clock is None
     assert dated.model_.fingerprint == undated.model_.fingerprint
+
+
+def test_a_classic_model_from_an_older_file_still_ignores_dates():
+    added = ("time", "timezone", "calendar", "holidays")
+    for new in EMLRRegressor.classic(50), EMLRRegressor():
+        old = {name: value for name, value in new.get_params().items() if name not in added}
+        assert EMLRRegressor(**migrate_parameters(old)).get_params() == new.get_params()
 
 
 def test_a_pipeline_passes_an_index_of_dates_on():

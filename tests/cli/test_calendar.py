@@ -95,6 +95,26 @@ def test_a_model_from_python_finds_the_time_in_a_file(emlr, csv_of, index_name):
         assert found.tolist() == pytest.approx(model.predict(table))
 
 
+def test_an_unnamed_index_is_called_time_and_a_clock_in_utc_is_pointed_out(emlr, csv_of):
+    office().set_axis(TIMES.tz_convert("UTC")).to_parquet("log.parquet")
+    said = emlr("fit", "log.parquet", "--target", "kw", "-o", "model").stderr
+    assert "Calendar: weekday, hour, profile, by the clock of UTC" in said
+    assert "--timezone" in said
+    assert "profile(time)" in emlr("show", "model").stdout
+    write(ISO, office())
+    assert csv_of("predict", "model", "log.csv").equals(csv_of("predict", "model", "log.parquet"))
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%S%z", "%d/%m/%Y %H:%M %z"])
+@pytest.mark.parametrize("zone", [(), ("--timezone", "Australia/Melbourne")])
+def test_since_means_midnight_on_the_plants_clock(emlr, form, zone):
+    times = pd.date_range("2013-12-25", periods=400, freq="h", tz="Australia/Melbourne")
+    write({"time": times.strftime(form)}, office())
+    emlr("fit", "log.csv", "--target", "kw", "-o", "model", *zone)
+    rows = emlr("predict", "model", "log.csv", "--since", "2014-01-01", "--keep", "time").stdout
+    assert times[7 * 24].strftime(form) in rows.splitlines()[1]
+
+
 def test_a_file_without_the_time_is_refused_and_a_row_without_it_is_flagged(emlr, csv_of):
     write(AMERICAN, office())
     assert "Time: Date, Time" in emlr(*FIT).stderr

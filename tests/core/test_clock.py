@@ -91,6 +91,18 @@ def test_a_cell_that_is_no_date_is_refused(cell):
         read(ZONED["column"]).columns.seconds_of({"at": cell})
 
 
+def test_a_timestamp_may_be_beyond_the_reach_of_nanoseconds():
+    far = pd.Timestamp("2500-01-01")
+    assert read(UNZONED["column"]).columns.seconds_of({"at": far}) == far.timestamp()
+
+
+def test_dates_that_cannot_be_read_are_pointed_out():
+    table = X.assign(at=TIMES.strftime("%d.%m.%Y %H:%M"))
+    assert "'at' is text that could not be read" in read(table).findings[0]
+    assert not read(table, calendar=None).findings
+    assert not read(UNZONED["text"]).findings
+
+
 def test_the_time_may_move_between_the_index_and_a_column():
     by_index, by_column = read(ZONED["index"]).columns, read(ZONED["column"]).columns
     assert np.array_equal(by_column.seconds(ZONED["index"]), UTC)

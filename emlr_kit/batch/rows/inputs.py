@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import column_or_1d
 
-from emlr_kit.batch.rows.times import read_times, time_column
+from emlr_kit.batch.rows.times import read_times, time_column, unread_dates
 from emlr_kit.batch.settings import check_calendar, select_columns
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
 from emlr_kit.core.clock import as_dates
@@ -121,6 +121,7 @@ def read_training_set(
         times=as_dates(dated.seconds) if dated is not None and dated.direction else None,
         outliers=coded,
         positions=positions,
+        findings=unread_dates(table, columns.left_out, params) if dated is None else (),
         proposed=proposed,
         seconds=seconds,
     )

@@ -52,6 +52,21 @@ def read_times(
     return found and found._replace(clock=_with_spacing(found, positions))
 
 
+def unread_dates(
+    table: Table, left_out: Mapping[str, str], params: Mapping[str, Any]
+) -> tuple[str, ...]:
+    """A finding, for a fit that found no time, if a column of text may well have had it."""
+    if params["time"] is None or params["calendar"] is None:
+        return ()
+    for position, name in enumerate(table.names):
+        if left_out.get(name) == "dates or times" and table.kind(position) == "text":
+            return (
+                f"The calendar was not considered, since {name!r} is text that could not be read "
+                "as ISO dates. Convert it with pandas.to_datetime, or use emlr_kit.read_table.",
+            )
+    return ()
+
+
 def _with_spacing(found: RowTimes, positions: Ints) -> Clock:
     """The clock, with the usual step and the repeats of the table that the rows were drawn from."""
     seconds = found.seconds

@@ -63,7 +63,7 @@ def _blocks(chosen: Flags) -> list[str]:
 def calendar_text(calendar: Calendar) -> str:
     """Which clock and which holidays a calendar follows."""
     clock = (
-        f"the clock of {calendar.zone.name}" if calendar.zone else "the times as they are written"
+        f"the clock of {calendar.zone.name}" if calendar.zone else "the clock that the times show"
     )
     if calendar.holidays is None:
         return clock
