@@ -58,7 +58,7 @@ def announce_compiling() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.announced:
                 self.announced = True
-                say("Compiling for this machine. It can take two minutes; later runs skip it.")
+                say("Compiling for this machine. It can take a minute; later runs skip it.")
 
         def on_end(self, _: Any) -> None:
             pass

@@ -22,7 +22,7 @@ def migrate(old: Section) -> Document:
 def _stream(old: Section, lasting: Document) -> Document:
     batch = migrate_model(old.section("batch"))
     ledger = Section(_answers(old.section("ledger")), "stream/ledger/")
-    stream = old.fields | {"batch": batch} | migrate_ledger(ledger)
+    stream = old.fields | {"batch": batch} | migrate_ledger(ledger, old.section("backlog"))
     if "equations" not in old:  # a stream from version 1 may have them already
         models = read_model(Section(batch, "stream/batch/")), read_model(Section(lasting, "model/"))
         stream |= migrate_learner(old, *models)

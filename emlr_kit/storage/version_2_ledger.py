@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from emlr_kit.core.arrays import Ints
+from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.storage.document import Document, Section
 
 _MOST_ENTRIES = 2**14
+_MOST_BACKLOG = 2**20
+_MOST_MEMORY = 2**24
 _NO_KEY = -(2**63)
 _FOR_PREDICTION = 1
 _UNKNOWN, _SINGLY, _IN_TABLES = range(3)
@@ -17,13 +19,15 @@ _RENAMED = {
     "strays": "unplaced_in_a_row",
     "asked": "repeated",
     "coincidence": "chance",
-    "lag_memory_before_trial": "memory_before_provisional",
     "on_trial": "first_provisional",
 }
 
 
-def migrate_ledger(old: Section) -> Document:
-    """The names in `stream` that take the place of its `ledger`."""
+def migrate_ledger(old: Section, backlog: Section) -> Document:
+    """The names in `stream` that take the place of its `ledger` and `backlog`.
+
+    Version 2 did not know the time, so each row's tick is its number.
+    """
     ledger = {name: old.fields[name] for name in _KEPT if name in old}
     ledger |= {new: old.fields[name] for name, new in _RENAMED.items() if name in old}
     first = old.integer("on_trial", -1) if "on_trial" in old else -1
@@ -31,13 +35,26 @@ def migrate_ledger(old: Section) -> Document:
     singly = "one_by_one" in old and old.get("one_by_one", bool)
     certain_rows = old.integer("rows") if first < 0 else first
     ledger |= {
+        "ticks": old.fields["numbers"],
+        "memory_before_provisional": _memory(old, "lag_memory_before_trial", certain_rows),
         "asked": _FOR_PREDICTION,
         "suspect": _NO_KEY,
         "rows_at_label": min(max(old.integer("rows_at_label", -1), 0), certain_rows),
         "delay": max(delay, 0),
         "style": _SINGLY if singly else _IN_TABLES if delay >= 0 > first else _UNKNOWN,
     }
-    return {"ledger": ledger, "term_memory": old.fields["lag_memory"], "digests": _keys(old)}
+    known = np.full(backlog.length("labels", _MOST_BACKLOG), np.nan)
+    return {
+        "ledger": ledger,
+        "backlog": backlog.fields | {"ticks": backlog.fields["numbers"], "known": known},
+        "memory": _memory(old, "lag_memory", old.integer("rows")),
+        "digests": _keys(old),
+    }
+
+
+def _memory(old: Section, name: str, next_row: int) -> Floats:
+    lags = old.array(name, (old.length(name, _MOST_MEMORY),), allowed="any")
+    return np.append([np.nan, next_row], lags)
 
 
 def _keys(old: Section) -> Ints:

@@ -29,6 +29,8 @@ class Frozen(NamedTuple):
     codes: Floats  # the `code_table` of the numeric columns, and in its last row the target
     n_inputs: int  # the numeric features that are columns; derived terms follow them
     guarded: bool
+    step: float  # the usual seconds from one row to the next; NaN for an undated model
+    time_is_key: bool  # unless the user names another
 
 
 class Noise(NamedTuple):
@@ -40,6 +42,7 @@ class Noise(NamedTuple):
 
 
 def freeze(model: Model) -> Frozen:
+    clock = model.columns.clock
     return Frozen(
         nodes=model.tree.nodes,
         category_left=model.tree.category_left.astype(bool),
@@ -53,6 +56,8 @@ def freeze(model: Model) -> Frozen:
         ),
         n_inputs=len(model.columns.inputs),
         guarded=bool(model.guarded),
+        step=np.nan if clock is None else float(clock.step),
+        time_is_key=clock is not None and not clock.has_repeats,
     )
 
 

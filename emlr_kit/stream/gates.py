@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.arrays import LARGEST, Floats, Records
+from emlr_kit.core.arrays import LARGEST, Flags, Floats, Records
 from emlr_kit.core.compiler import inline
 from emlr_kit.core.evaluation import clamp
 from emlr_kit.core.model import Model
@@ -87,6 +87,7 @@ class Gates(NamedTuple):
     output_limits: Floats  # (2, L): the batch model's, which the slack opens
     equations: Floats  # (L, d + 1): likewise
     centre: Floats  # (L, d)
+    may_widen: Flags  # (d,): false for a term whose limits mark the years that the model covers
     idle_inputs: Floats  # (d,): an input no further from zero is idle; negative if it never is
     resting_label: float  # likewise, the most that the target's meter reads at rest
     lowest: float  # over all the leaves
@@ -116,6 +117,7 @@ def start(model: Model, robust: bool, inferred_bounds: bool, adaptive: bool) -> 
         output_limits=np.array(model.output_limits, order="C"),
         equations=equations_of(model),
         centre=np.array(model.centre, order="C"),
+        may_widen=_may_widen(model),
         idle_inputs=live.idle_readings(mean_of(model), model.spread),
         resting_label=live.REST_SHARE * abs(float(np.average(model.level, weights=model.n_rows))),
         lowest=float(model.output_limits[0].min()),
@@ -125,6 +127,11 @@ def start(model: Model, robust: bool, inferred_bounds: bool, adaptive: bool) -> 
         inferred_bounds=inferred_bounds,
         new_normal_rows=NEW_NORMAL_IF_ADAPTIVE if adaptive else NEW_NORMAL_IF_FIXED,
     )
+
+
+def _may_widen(model: Model) -> Flags:
+    columns = model.columns
+    return np.array([True] * len(columns.inputs) + [t.years is None for t in columns.terms], bool)
 
 
 def opened_limits(gates: Gates) -> Floats:
@@ -156,7 +163,8 @@ def admit_inputs(gates: Gates, in_equations: Floats, row: Floats, leaf: int, y: 
     own = gates.scalars[0]
     verdict = IN_RANGE
     for j in range(len(in_equations)):
-        if row[j] < gates.input_limits[0, j] or row[j] > gates.input_limits[1, j]:
+        beyond = row[j] < gates.input_limits[0, j] or row[j] > gates.input_limits[1, j]
+        if beyond and gates.may_widen[j]:
             gates.excursions[j] = min(gates.excursions[j] + 1, 2 * PERSISTENT)
             verdict = max(verdict, _excursion(gates, j, row[j], in_equations[j]))
         else:

@@ -3,7 +3,6 @@
 import copy
 import threading
 from collections.abc import Mapping
-from numbers import Integral
 from typing import Any, Literal, Self, overload
 
 import numpy as np
@@ -26,11 +25,13 @@ from emlr_kit.stream.health.view import stream_html
 from emlr_kit.stream.ledger.by_values import FOR_INTERVAL, FOR_PREDICTION
 from emlr_kit.stream.ledger.entries import MOST_ENTRIES, NO_KEY
 from emlr_kit.stream.parameters import Tunable, check_parameters
-from emlr_kit.stream.rows import RowReader, label_number
+from emlr_kit.stream.rows import Encoded, RowReader, label_number
 from emlr_kit.stream.steps import blocks
 from emlr_kit.stream.steps.kernels import Kernels
 from emlr_kit.stream.steps.learning import NO_LABEL, OUTCOMES
 from emlr_kit.stream.steps.predicting import WHAT_IF
+from emlr_kit.stream.steps.schedule import read_delay
+from emlr_kit.stream.times import known_seconds
 from emlr_kit.stream.warm_up import WarmUp
 
 _PARAMETERS = ("forgetting", "robust", "coverage", "warm_up", "key")
@@ -57,8 +58,8 @@ class OnlineEMLR(base.Regressor):
     warm_up
         How many labelled rows to grow the tree from, if there is no `model`.
     key
-        The field that identifies a row, such as its time. It is never a feature. With None, a
-        label finds its row by the row's values.
+        The field that identifies a row. It is never a feature. With None, a label finds its row
+        by the row's time, or by its values if it has no time of its own.
 
     Attributes
     ----------
@@ -145,7 +146,7 @@ class OnlineEMLR(base.Regressor):
             raise ValueError(f"The weight w must be finite and not negative, but is {w!r}.")
         label = y if type(y) is float else label_number(y)
         with self._lock:
-            key = self._reader.read(x)
+            key = self._reader.read(x, True, True)
             if self._key is not None and key == NO_KEY:
                 self._reader.warn_of_no_key(x.keys())
             if self._warming is None:
@@ -175,7 +176,7 @@ class OnlineEMLR(base.Regressor):
         if not isinstance(X, Mapping | pd.Series):
             return self._predict_table(X, WHAT_IF, with_interval)
         with self._lock:
-            self._reader.read(dict(X), counted=False)
+            self._reader.read(self._reader.cells(X), counted=False)
             prediction = self._kernels.predict_row(NO_KEY, WHAT_IF)
             return self._interval() if with_interval else prediction
 
@@ -184,47 +185,53 @@ class OnlineEMLR(base.Regressor):
         table = Table(X)
         labels, weights = blocks.labels_and_weights(y, w, table.n_rows)
         with self._lock:
-            keys = self._reader.read_keys(X, table.n_rows)
-            if (keys == NO_KEY).any():
-                self._reader.warn_of_no_key(table.names)
             if self._warming is not None:
-                self._warm_many(table, keys.tolist(), labels.tolist(), weights.tolist())
-            else:
-                rows = self._reader.read_table(table, counted=True)
-                blocks.learn(self._kernels, rows, keys, labels, weights)
+                self._warm_many(X, table, labels.tolist(), weights.tolist())
+                return
+            encoded = self._reader.read_table(X, table, are_labels=True)
+            if (encoded.keys == NO_KEY).any():
+                self._reader.warn_of_no_key(table.names)
+            self._reader.count_traffic(table, encoded.rows)
+            blocks.learn(self._kernels, encoded, labels, weights)
 
-    def replay(self, X: Any, y: Any, delay: int = 1) -> blocks.Replayed:
-        """Predict each row of a table in turn, and learn its label `delay` rows later.
+    def replay(self, X: Any, y: Any, delay: Any = 1, known: Any = None) -> blocks.Replayed:
+        """Predict each row of a table in turn, and learn its label when that becomes known.
 
-        Labels that are not yet due wait for the next call, or for `learn_waiting`.
+        `delay` is a number of rows, or a duration such as "2h". Or else `known` gives the time at
+        which each label becomes known, or names a column of X that does. Labels that are not yet
+        due wait for the next call, or for `learn_waiting`.
         """
-        if not (isinstance(delay, Integral) and 1 <= delay <= blocks.MAX_DELAY):
-            raise ValueError(
-                f"delay must be from 1 to {blocks.MAX_DELAY:,} rows, but is {delay!r}."
-            )
+        lateness = read_delay(delay)
+        by_rows = isinstance(lateness, int)
+        if known is not None and not (by_rows and lateness == 1):
+            raise ValueError("Give either delay or known, and not both.")
         table = Table(X)
         labels = blocks.labels_and_weights(y, 1.0, table.n_rows)[0]
         with self._lock:
             if self._warming is not None:
                 raise ValueError("replay needs a tree, and this OnlineEMLR is still warming up.")
-            keys = self._reader.read_keys(X, table.n_rows)
-            rows = self._reader.read_table(table, counted=True)
-            replayed, self._backlog = blocks.replay(
-                self._kernels, self._backlog, rows, keys, labels, int(delay)
+            encoded = self._reader.read_table(X, table)
+            due: Any = lateness
+            if known is not None or not by_rows:
+                due = self._known(table, encoded, lateness, known)
+                labels[np.isnan(due)] = np.nan  # it never becomes known
+            result, self._backlog = blocks.replay(
+                self._kernels, self._backlog, encoded, labels, due
             )
-        return replayed
+            self._reader.count_traffic(table, encoded.rows)
+        return result
 
     def learn_waiting(self) -> None:
         """Learn the labels that `replay` is holding back."""
         with self._lock:
-            rows, labels, keys = blocks.Backlog.empty(len(self._state.scratch.row))
-            self._backlog = blocks.replay(self._kernels, self._backlog, rows, keys, labels, 1)[1]
+            self._backlog = blocks.learn_waiting(self._kernels, self._backlog)
 
     def debug_one(self, x: Mapping[Any, Any]) -> str:
         """The row's path, and terms that add up to its prediction."""
         with self._lock:
             stopped = self._kernels.peek_row(self._reader.read(x, counted=False))[1]
-            model = self.present_model(long_term=False)
+            tick = int(self._state.scratch.tick[0])
+            model = snapshot.snapshot(self._batch.model_, self._state, long_term=False, tick=tick)
             model = snapshot.at_rest(model, self._state) if stopped else model
             return str(explain(model, self._reader.cells(x), self._state.scratch.row))
 
@@ -281,7 +288,7 @@ class OnlineEMLR(base.Regressor):
                 "new_categories": self._reader.new_categories.to_document(),
                 **states.document(self._state, self._batch.model_),
             }
-            keys = document["stream"]["ledger"].get("keys", np.zeros(0, dtype=np.int64))
+            keys = document["stream"]["ledger"]["keys"]
             document["stream"]["digests"] = keys[np.isin(keys, list(self._reader.digests))]
             return document | {"model": storage.model_document(self.present_model())}
 
@@ -332,9 +339,23 @@ class OnlineEMLR(base.Regressor):
     def _predict_table(self, X: Any, asked: int, with_interval: bool) -> Any:
         table = Table(X)
         with self._lock:
-            keys = self._reader.read_keys(X, table.n_rows)
-            rows = self._reader.read_table(table, counted=False)
-            return blocks.like(X, blocks.predict(self._kernels, rows, keys, asked), with_interval)
+            answers = blocks.predict(self._kernels, self._reader.read_table(X, table), asked)
+        return blocks.like(X, answers, with_interval)
+
+    def _known(self, table: Table, encoded: Encoded, delay: float, known: Any) -> Floats:
+        """When each label of a replay becomes known: as given, or else `delay` seconds late."""
+        clock = self._batch.model_.columns.clock
+        if clock is None:
+            raise ValueError(
+                "Labels can be late by a time only if the model was fitted on dated rows. Fit it "
+                "with the rows' times, or give delay as a number of rows."
+            )
+        if len(encoded.times) != table.n_rows:
+            raise ValueError(
+                "Labels can be late by a time only if the rows have theirs. Pass them under the "
+                f"name {clock.name!r}, or as a DataFrame's index of dates."
+            )
+        return encoded.times + delay if known is None else known_seconds(clock, known, table)
 
     def _retune(self, **changes: Any) -> None:
         """Change `forgetting`, `robust` or `coverage`, as assigning to them does."""
@@ -361,7 +382,7 @@ class OnlineEMLR(base.Regressor):
         self._state = state
         self._kernels = Kernels(state)
         columns = self._batch.model_.columns
-        self._reader = RowReader(columns, state.scratch.row, self._key, quiet=not self.is_frozen)
+        self._reader = RowReader(columns, state, self._key, quiet=not self.is_frozen)
 
     def _resume(self, saved: storage.Section) -> None:
         """Take up a saved state, just after beginning with its batch model."""
@@ -380,8 +401,7 @@ class OnlineEMLR(base.Regressor):
     ) -> None:
         refitted = None
         if abs(label) <= LARGEST and weight > 0:
-            features = {name: cell for name, cell in x.items() if str(name) != self._key}
-            refitted = warming.add(features, label, weight, self.warm_up, self.robust)
+            refitted = warming.add(x, self._key, label, weight, self.warm_up, self.robust)
         self._outcome = self._kernels.learn_row(key, label, weight)
         if refitted is not None:
             self._warming = warming if len(warming.examples) < self.warm_up else None
@@ -390,15 +410,21 @@ class OnlineEMLR(base.Regressor):
             self._state.monitor.scalars["skipped"] = skipped
             self._state.monitor.scalars["warm_up_rows"] = len(warming.examples)
 
-    def _warm_many(
-        self, table: Table, keys: list[int], labels: list[float], weights: list[float]
-    ) -> None:
+    def _warm_many(self, X: Any, table: Table, labels: list[float], weights: list[float]) -> None:
         batch = self._batch
         saved = self.to_document()["stream"]
+        keys = self._reader.read_keys(X, table.n_rows).tolist()
+        dates: dict[str, Any] = {
+            name: table.dates(at) for at, name in enumerate(table.names) if table.kind(at) == "time"
+        }
+        if not dates and (index := table.index_dates()) is not None:
+            dates = {index.name or "time": index}
         try:
             for i, x in enumerate(table.records()):
+                # A row's cells lack the table's index, and the zones of its dates.
                 keyed = {self._key: None if keys[i] == NO_KEY else keys[i]} if keys else {}
-                self.learn_one(x | keyed, labels[i], weights[i])
+                dated = {name: column[i] for name, column in dates.items()}
+                self.learn_one(keyed | x | dated, labels[i], weights[i])
         except BaseException:
             self._begin(batch)
             self._resume(storage.Section(saved))

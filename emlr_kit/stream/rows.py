@@ -1,25 +1,29 @@
-"""Turning River's dictionaries and users' tables into encoded rows and keys, quickly."""
+"""Turning River's dictionaries and users' tables into encoded rows, keys and times, quickly."""
 
 import math
 import struct
 import warnings
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.columns import Columns, suggestion
+from emlr_kit.core.columns import Columns, require_oldest_first, suggestion
 from emlr_kit.core.tables import Table, label_of
 from emlr_kit.stream.health.categories import NewCategories
 from emlr_kit.stream.health.monitor import TRAFFIC_ROWS
 from emlr_kit.stream.keys import key_number, key_numbers
 from emlr_kit.stream.ledger.entries import NO_KEY
+from emlr_kit.stream.state import State, newest_time
+from emlr_kit.stream.times import TimeReader
 
+_FEW_ROWS = 10  # fewer may run backwards by chance, as when some only bring late labels
 _ABSENT_ROWS = 50  # a key may well be absent for a while, so only a longer run is warned of
 
 
@@ -31,23 +35,37 @@ def label_number(y: Any) -> float:
         return math.nan
 
 
-class RowReader:
-    """Writes each row into `row`, which is reused. Its derived terms are left to the kernels."""
+class Encoded(NamedTuple):
+    """A table's rows, whose derived terms are left to the kernels."""
 
-    def __init__(self, columns: Columns, row: Floats, key: str | None, quiet: bool) -> None:
+    rows: Floats
+    keys: Ints  # empty unless the stream has a key
+    times: Floats  # in seconds; empty if the rows are undated
+
+
+class RowReader:
+    """Writes each row and its time into the stream's scratch."""
+
+    def __init__(self, columns: Columns, state: State, key: str | None, quiet: bool) -> None:
         self.quiet = quiet  # about absent keys
         self.new_categories = NewCategories()
         self.digests: frozenset[int] = frozenset()  # as in `key_number`
-        self._row = row
+        self._row = row = state.scratch.row
+        self._time: Any = state.scratch.time.data
         self._columns = columns
+        self._readings = replace(columns, terms=()) if columns.terms else columns
         self._key = key
+        self._identifiers = {key, columns.clock and columns.clock.name}
+        self._times = None
+        if columns.clock is not None:
+            self._times = TimeReader(columns, columns.clock, partial(newest_time, state))
         self._pack = partial(struct.Struct(f"{len(columns.inputs)}d").pack_into, row.data, 0)
         self._categorical = list(enumerate(columns.categories, len(columns.numeric)))
         self._numbers = _getter(columns.inputs)
         self._absences: dict[str, int] = {}
         self._warned: set[str] = set()
 
-    def read(self, x: Mapping[Any, Any], counted: bool = True) -> int:
+    def read(self, x: Mapping[Any, Any], counted: bool = True, is_label: bool = False) -> int:
         """Returns the row's key. A row that is `counted` is traffic, and no mere question."""
         try:
             self._pack(*self._numbers(x))
@@ -58,21 +76,46 @@ class RowReader:
         else:
             if self._absences:
                 self._absences.clear()
+        key = NO_KEY if self._key is None else key_number(x.get(self._key), self.digests)
+        if self._times is not None:
+            self._time[0] = self._times.of_row(x, is_label, is_label and key != NO_KEY)
         if self._categorical and counted:
             self._count_categories(x)
-        return NO_KEY if self._key is None else key_number(x.get(self._key), self.digests)
+        return key
 
-    def read_table(self, table: Table, counted: bool) -> Floats:
+    def read_table(self, X: Any, table: Table, are_labels: bool = False) -> Encoded:
         columns = self._columns
+        keys = self.read_keys(X, table.n_rows)
+        times = np.zeros(0)
+        if self._times is not None:
+            times = self._times.of_table(table, may_lack=are_labels and (keys != NO_KEY).any())
         if self.quiet:  # the columns of a warm-up may all be absent
-            cells = [columns.encode_cells(x) for x in table.records()]
-            return np.array(cells).reshape(table.n_rows, len(columns.features))
-        rows = columns.encode(table, absent_is_missing=True)
-        if table.named and columns.named:
-            self._note_absent(table.names, table.n_rows)
-        if self._categorical and counted:
-            self._count_categories_of(table, rows)
-        return rows
+            cells = [self._readings.encode_cells(x) for x in table.records()]
+            readings = np.array(cells).reshape(table.n_rows, len(self._readings.features))
+        elif are_labels and table.named and self._identifiers.issuperset(table.names):
+            readings = np.full((table.n_rows, len(self._readings.features)), np.nan)
+        else:
+            readings = self._readings.encode(table, absent_is_missing=True)
+            if columns.has_memory and table.n_rows >= _FEW_ROWS:
+                require_oldest_first(table)
+            if table.named and columns.named:
+                self._note_absent(table.names, table.n_rows)
+        return Encoded(self._with_room_for_terms(readings), keys, times)
+
+    def count_traffic(self, table: Table, rows: Floats) -> None:
+        """Note the new categories in a table whose rows are real."""
+        if not self._categorical:
+            return
+        self.new_categories.rows += len(rows)
+        names = table.names if table.named else self._columns.names
+        for feature, name in self._categorical:
+            if name in names and np.isnan(rows[:, feature]).any():
+                codes, labels = table.labels(names.index(name))
+                faded = np.exp(np.arange(1 - len(rows), 1) / TRAFFIC_ROWS)
+                counts = np.bincount(codes + 1, faded, len(labels) + 1)[1:].tolist()
+                for label, count in zip(labels, counts, strict=True):
+                    if count >= 1 / math.e and self._columns.is_unseen(name, label):
+                        self.new_categories.note(name, label, count)
 
     def read_keys(self, X: Any, n_rows: int) -> Ints:
         """From a column of X, or from its index."""
@@ -105,9 +148,9 @@ class RowReader:
 
     def _read_slowly(self, x: Mapping[Any, Any]) -> dict[str, Any]:
         cells = self.cells(x)
-        self._row[:] = self._columns.encode_cells(cells)
-        # A label may come with its key alone.
-        if not (self.quiet or cells.keys() == {self._key}):
+        self._row[:] = self._with_room_for_terms(np.array(self._readings.encode_cells(cells)))
+        # A label may come with its key or its time alone.
+        if not (self.quiet or (cells and self._identifiers.issuperset(cells))):
             self._note_absent(cells, 1, depth=5)
         return cells
 
@@ -131,17 +174,9 @@ class RowReader:
             if math.isnan(self._row[feature]) and self._columns.is_unseen(name, x.get(name)):
                 self.new_categories.note(name, label_of(x[name]))
 
-    def _count_categories_of(self, table: Table, rows: Floats) -> None:
-        self.new_categories.rows += len(rows)
-        names = table.names if table.named else self._columns.names
-        for feature, name in self._categorical:
-            if name in names and np.isnan(rows[:, feature]).any():
-                codes, labels = table.labels(names.index(name))
-                faded = np.exp(np.arange(1 - len(rows), 1) / TRAFFIC_ROWS)
-                counts = np.bincount(codes + 1, faded, len(labels) + 1)[1:].tolist()
-                for label, count in zip(labels, counts, strict=True):
-                    if count >= 1 / math.e and self._columns.is_unseen(name, label):
-                        self.new_categories.note(name, label, count)
+    def _with_room_for_terms(self, readings: Floats) -> Floats:
+        places = [len(self._columns.inputs)] * len(self._columns.terms)
+        return np.insert(readings, places, np.nan, axis=-1) if places else readings
 
 
 def _getter(keys: tuple[str, ...]) -> Any:

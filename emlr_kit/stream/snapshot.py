@@ -6,22 +6,24 @@ import numpy as np
 
 from emlr_kit.core.model import Model
 from emlr_kit.stream import forecaster, gates
+from emlr_kit.stream.memory import NEXT_TICK, TERMS
 from emlr_kit.stream.state import State, present
 
 
-def snapshot(batch: Model, state: State, long_term: bool) -> Model:
-    """The lasting equations, or else the next row's. It shares no memory with the state."""
-    row, memory = present(state)
+def snapshot(batch: Model, state: State, long_term: bool, tick: int | None = None) -> Model:
+    """The lasting equations, or else those for the next row or for `tick`. It is a copy."""
+    memory = present(state)[1]
+    tick = int(memory[NEXT_TICK]) if tick is None else tick
     low, high = state.gates.bounds.tolist()
     return replace(
-        forecaster.describe(state.forecaster, batch, row, long_term),
+        forecaster.describe(state.forecaster, batch, tick, long_term),
         input_limits=state.gates.input_limits.copy(),
         output_limits=gates.opened_limits(state.gates),
         target_bounds=(low, high),
         n_rows=batch.n_rows + state.monitor.leaves["weight"],
         spread=state.gates.spread.copy(),
         validation="stream" if state.monitor.scalars[0]["judged"] else batch.validation,
-        term_memory=memory,
+        term_memory=memory[TERMS:].copy(),
     )
 
 

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.arrays import Floats, Records
+from emlr_kit.core.arrays import Floats, Ints, Records
 from emlr_kit.core.model import Model, no_limits
 from emlr_kit.core.terms import PackedTerms
 from emlr_kit.storage import Document, Section
@@ -13,6 +13,7 @@ from emlr_kit.stream import forecaster, gates, standstill
 from emlr_kit.stream.frozen import Frozen, freeze
 from emlr_kit.stream.health import monitor
 from emlr_kit.stream.ledger import by_values, entries, provisional, saving, sketch
+from emlr_kit.stream.memory import NEXT_TICK, TIME, first_memory, read_memory
 
 
 class Options(NamedTuple):
@@ -25,7 +26,7 @@ class Options(NamedTuple):
 
 _LATEST = np.dtype(
     [
-        ("number", "i8"),  # of its row; NONE if a label for that row would need another forecast
+        ("tick", "i8"),  # of its row; NONE if a label for that row would need another forecast
         ("leaf", "i8"),
         ("unguarded", "f8"),  # its prediction, before the guard and the bounds
     ]
@@ -36,20 +37,22 @@ class Scratch(NamedTuple):
     """The row in hand, and the latest forecast. None of it is saved."""
 
     row: Floats  # (features,)
+    time: Floats  # (1,): its seconds, or NaN
+    tick: Ints  # (1,): and its tick, once it has been placed
     learned_row: Floats  # a copy of the latest row that `learn_one` took
     forecast_row: Floats  # and of the latest that was forecast
     latest: Records  # (1,)
     regressors: Floats  # (d + 1,): [1, x - the centre of its leaf]
     answer: Floats  # the prediction and its interval
     record: Floats  # the forecaster's
-    memory: Floats  # a copy of the terms' memory, for what-ifs to move on
+    memory: Floats  # a copy of the stream's, for what-ifs to move on
     no_limits: Floats  # (2, d)
 
 
 class State(NamedTuple):
     frozen: Frozen
     terms: PackedTerms
-    memory: Floats  # the derived terms', after the newest row
+    memory: Floats  # as in `stream.memory`, after the newest row
     forecaster: forecaster.Forecaster
     gates: gates.Gates
     standstill: standstill.Standstill
@@ -70,13 +73,13 @@ def start(model: Model, options: Options) -> State:
     return State(
         frozen=freeze(model),
         terms=model.columns.packed_terms,
-        memory=model.term_memory.copy(),
+        memory=first_memory(model),
         forecaster=own_forecaster,
         gates=gates.start(model, options.robust, options.inferred_bounds, adaptive),
         standstill=standstill.start(model, bool(options.robust) and adaptive),
         ledger=ledger,
         habits=by_values.start(ledger),
-        provisional=provisional.start(model.term_memory),
+        provisional=provisional.start(first_memory(model)),
         sketcher=sketch.start(model),
         monitor=monitor.start(model),
         scratch=_start_scratch(model, record_size),
@@ -87,27 +90,34 @@ def _start_scratch(model: Model, record_size: int) -> Scratch:
     n_features = len(model.columns.features)
     return Scratch(
         row=np.zeros(n_features),
+        time=np.full(1, np.nan),
+        tick=np.zeros(1, dtype=np.int64),
         learned_row=np.full(n_features, np.nan),
         forecast_row=np.zeros(n_features),
         latest=np.array([(entries.NONE, 0, 0.0)], _LATEST),
         regressors=np.ones(len(model.spread) + 1),
         answer=np.zeros(forecaster.ANSWER_SIZE),
         record=np.zeros(record_size),
-        memory=model.term_memory.copy(),
+        memory=first_memory(model),
         no_limits=no_limits(len(model.spread)),
     )
 
 
 def present(state: State) -> tuple[int, Floats]:
-    """The number of the next real row, and a copy of the terms' memory before it."""
+    """The number of the next real row, and a copy of the memory before it."""
     return provisional.present(state.provisional, state.ledger, state.memory)
+
+
+def newest_time(state: State) -> float:
+    """That of the newest real row, or NaN."""
+    return float(present(state)[1][TIME])
 
 
 def document(state: State, model: Model) -> Document:
     """A copy of all that is not fixed by the batch model and the options."""
     return {
-        **forecaster.document(state.forecaster, model, present(state)[0]),
-        "term_memory": state.memory.copy(),
+        **forecaster.document(state.forecaster, model, int(present(state)[1][NEXT_TICK])),
+        "memory": state.memory.copy(),
         "gates": state_document(state.gates, gates.SCHEMA),
         "standstill": state_document(state.standstill, standstill.SCHEMA),
         "ledger": saving.document(state.ledger, state.habits, state.provisional),
@@ -118,7 +128,7 @@ def document(state: State, model: Model) -> Document:
 def restore(state: State, saved: Section, model: Model) -> None:
     """Overwrite a fresh state with a saved one of the same model."""
     has_records = forecaster.restore(state.forecaster, saved, model)
-    state.memory[:] = saved.array("term_memory", state.memory.shape, allowed="any")
+    read_memory(saved, "memory", state.memory)
     read_state(saved.section("gates"), state.gates, gates.SCHEMA)
     for low, high in (state.gates.input_limits, state.gates.bounds):
         if np.any((low > high) | (low == np.inf) | (high == -np.inf)):

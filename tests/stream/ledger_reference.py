@@ -12,6 +12,8 @@ class Row:
     readings: tuple
     term: float
     waiting: bool
+    tick: int
+    time: int | None
 
 
 class KeyedLedger:
@@ -32,11 +34,17 @@ class KeyedLedger:
 
     def add(self, key, readings, waiting):
         term = self.next_term(self.rows[-1].term if self.rows else self.first_term, readings)
-        self.rows.append(Row(key, readings, term, waiting))
+        self.rows.append(
+            Row(key, readings, term, waiting, self.next_tick(key), key if is_dated(key) else None)
+        )
         for row in self.rows[: -self.capacity]:
             row.waiting = False
+            row.key = ()
         self.unplaced = 0
         return len(self.rows) - 1
+
+    def next_tick(self, key):
+        return len(self.rows)
 
     def settle(self, number, certain=True):
         if certain:
@@ -83,8 +91,9 @@ class KeyedLedger:
         """A row's number, which for a new one is the next; or None."""
         if key is None or self.find(key) is not None:
             return self.find(key)
-        keys = [row.key for row in self.rows[-8:]]
-        if len(keys) == 8 and all(first < second for first, second in pairwise(keys)):
+        keys = [row.key for row in self.rows[-8:] if not isinstance(row.key, tuple)]
+        rising = len(keys) == 8 and all(first < second for first, second in pairwise(keys))
+        if rising and self.unplaced < 50:
             return len(self.rows) if key > keys[-1] else None
         return len(self.rows) if self.only_learning(len(self.rows)) else None
 
@@ -169,13 +178,20 @@ class UnkeyedLedger(KeyedLedger):
                 self.note_question(keys[0], first)
             self.note_asked(asked, first)
         new = rows if first is None else rows[len(self.rows) - first :]
+        if new and self.begin_table(len(new)):
+            self.add_table(new)
+
+    def begin_table(self, n_rows):
         room = self.capacity // 4
-        if not new or (self.style == "singly" and len(new) > room):
-            return
+        if self.style == "singly" and n_rows > room:
+            return False
         if len(self.rows) - self.end() > room:
             self.style = "unknown"
         if self.style != "in tables":
             self.first_provisional = self.end()
+        return True
+
+    def add_table(self, new):
         for key, readings in new:
             self.add(key, readings, waiting=True)
 
@@ -250,3 +266,49 @@ class UnkeyedLedger(KeyedLedger):
         alike = scores[best] <= 0.25 and apart <= max(0.25, 10 * jump * (self.in_step >= 5))
         self.in_step = self.in_step + 1 if alike else 0
         return best if alike or apart <= 1e-4 else None
+
+
+class DatedLedger(UnkeyedLedger):
+    """A dated row's key is its time, here in whole steps. An undated row's is its readings."""
+
+    def next_tick(self, key):
+        if not self.rows:
+            return 0
+        last = self.rows[-1]
+        return last.tick + (
+            max(key - last.time, 1) if is_dated(key) and last.time is not None else 1
+        )
+
+    def predict_one(self, key, readings, asked):
+        if not is_dated(key):
+            return super().predict_one(key, readings, asked)
+        goes_back = self.rows and is_dated(self.rows[-1].key) and key <= self.rows[-1].key
+        if self.style == "singly" or goes_back or self.first_provisional in self.equal(key):
+            self.withdraw()
+        self.first_provisional = None
+        self.style = "singly"
+        return self.add_table([(key, readings)])
+
+    def predict_many(self, rows, asked):
+        if not is_dated(rows[0][0]):
+            super().predict_many(rows, asked)
+        elif self.begin_table(len(rows)):
+            self.add_table(rows)
+
+    def add_table(self, new):
+        for key, readings in new:
+            if not is_dated(key) or self.find(key) is None:
+                self.add(key, readings, waiting=True)
+
+    def place(self, key, readings, usable):
+        if is_dated(key) and self.find(key) is not None:
+            return self.find(key)
+        undated_row_waits = self.rows and self.rows[-1].waiting and not is_dated(self.rows[-1].key)
+        if not is_dated(key) or undated_row_waits:
+            return super().place(key, readings, usable)
+        self.withdraw()
+        return KeyedLedger.place(self, key, readings, usable)
+
+
+def is_dated(key):
+    return not isinstance(key, tuple)

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from emlr_kit import EMLRRegressor
+from emlr_kit.core.clock import Clock
 from tests.plants import regimes
 
 NOISE = 0.4  # the mean absolute error of a perfect model of `regimes`
@@ -35,6 +36,12 @@ def slow_plant(n, seed):
 def altered(estimator, **changes):
     """The estimator with these fields of its model replaced."""
     return estimator.with_model(replace(estimator.model_, **changes))
+
+
+def dated(estimator, step, **more):
+    """The estimator as if its rows had had times, `step` seconds apart, in a column "time"."""
+    clock = replace(Clock("time", in_index=False, zone=None, step=step), **more)
+    return altered(estimator, columns=replace(estimator.model_.columns, clock=clock))
 
 
 def with_lag(X, y, lag, term):

@@ -99,7 +99,13 @@ def test_a_counter_can_be_added_or_dropped(messy_model, tmp_path):
 @pytest.mark.parametrize("forgetting", ["auto", 0.99])
 def test_every_value_is_checked(messy_model, forgetting):
     document = busy_stream(messy_model, forgetting).to_document()
-    may_be_missing = ("ledger/values", "backlog/rows", "backlog/labels", "arx/season_")
+    may_be_missing = (
+        "ledger/values",
+        "backlog/rows",
+        "backlog/labels",
+        "backlog/known",
+        "arx/season_",
+    )
     for holder, key, path in list(places(document["stream"])):
         if path.startswith("batch/"):
             continue

@@ -18,8 +18,8 @@ from emlr_kit.stream.keys import key_number
 from emlr_kit.stream.ledger import entries
 from tests.seeds import seeds
 from tests.stream import write_version_2_ledgers as version_2
-from tests.stream.ledger_reference import KeyedLedger, UnkeyedLedger
-from tests.stream.plants import running, smooth, with_lag
+from tests.stream.ledger_reference import DatedLedger, KeyedLedger, UnkeyedLedger
+from tests.stream.plants import dated, running, smooth, with_lag
 from tests.toy_terms import Product
 
 LAG = Lag("flow", delay=0, time_constant=8.0, low=-100.0, high=100.0)
@@ -54,12 +54,14 @@ def random_calls(rng, n_episodes):
         readings = smooth(40, rng, 0.8, (2,))
         readings = np.sign(readings) if rng.random() < 0.3 else readings
         for part in np.array_split(readings, 40 // (size or 1)):
-            new = [(len(rows) + i, tuple(each)) for i, each in enumerate(part)]
+            first = rows[-1][0] + rng.choice([1, 1, 1, 4]) if rows else 0
+            new = [(int(first + i), tuple(each)) for i, each in enumerate(part)]
+            numbers = range(len(rows), len(rows) + len(new))
             rows += new
             question = ("predict_many", new) if size else ("predict_one", new[0])
             calls = [question] * int(predicts) * (1 + (rng.random() < trouble))
-            for due in [n - delay for n, _ in new if n >= delay and n % every == 0]:
-                measured = due, tuple(rows[due][1] + noise * rng.normal(size=2))
+            for due in [n - delay for n in numbers if n >= delay and n % every == 0]:
+                measured = rows[due][0], tuple(rows[due][1] + noise * rng.normal(size=2))
                 calls += [("predict_one", measured)] * asks_again + [("learn_one", measured)]
             if rng.random() < trouble:
                 strangers = [(None, tuple(each)) for each in rng.normal(size=(20, 2))]
@@ -76,15 +78,17 @@ def random_calls(rng, n_episodes):
             yield from calls
 
 
-def reference_for(model, key):
+def reference_for(model, by):
     def next_term(term, readings):
         return term + LAG.rate * (readings[0] - term)
 
     arguments = next_term, model.model_.term_memory[0], CAPACITY, MOST_OVERTAKEN
-    if key:
+    if by == "key":
         return KeyedLedger(*arguments)
     uneven = 1 + np.array([0, (5**0.5 - 1) / 2]) / 8  # as docs/stream-file.md says of a sketch
-    return UnkeyedLedger(*arguments, scale=uneven / model.model_.spread[:2])
+    return (DatedLedger if by == "time" else UnkeyedLedger)(
+        *arguments, scale=uneven / model.model_.spread[:2]
+    )
 
 
 def as_cells(row):
@@ -92,16 +96,19 @@ def as_cells(row):
 
 
 @seeds(4)
-@either_way
+@pytest.mark.parametrize("by", ["key", "time", "values"])
 @pytest.mark.filterwarnings("ignore:A label has no")
-def test_the_ledger_follows_its_reference(model, key, seed, monkeypatch):
+def test_the_ledger_follows_its_reference(model, by, seed, monkeypatch):
     monkeypatch.setattr(entries, "MOST_ENTRIES", CAPACITY)
     monkeypatch.setattr(entries, "FIRST_MOST_OVERTAKEN", MOST_OVERTAKEN)
     rng = np.random.default_rng(seed)
-    online, reference = OnlineEMLR(model, key=key), reference_for(model, key)
+    model = dated(model, step=1.0) if by == "time" else model  # a number counts as seconds
+    online = OnlineEMLR(model, key="time" if by == "key" else None)
+    reference = reference_for(model, by)
 
     def known(row):
-        return row if key else (row[1], row[1])
+        is_identified = by == "key" or (by == "time" and row[0] is not None)
+        return row if is_identified else (row[1], row[1])
 
     for method, given in random_calls(rng, n_episodes=16):
         with_interval = bool(rng.random() < 0.3)
@@ -121,6 +128,8 @@ def test_the_ledger_follows_its_reference(model, key, seed, monkeypatch):
         saved = online.to_document()["stream"]["ledger"]
         assert saved["rows"] == len(reference.rows)
         assert saved["numbers"][saved["waiting"]].tolist() == reference.waiting()
+        ticks = [reference.rows[n].tick for n in reference.waiting()]
+        assert saved["ticks"][saved["waiting"]].tolist() == ticks
         terms = [reference.rows[n].term for n in reference.waiting()]
         np.testing.assert_allclose(saved["values"][saved["waiting"], -1], terms, atol=1e-12)
         if rng.random() < 0.02:

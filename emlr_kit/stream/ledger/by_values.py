@@ -1,4 +1,4 @@
-"""Which row a question or a label is about, in a stream that has no key.
+"""Which row a question or a label is about, if it has neither a key nor a time of its own.
 
 It is judged from the row's values, and from the delay with which labels have been coming. A row's
 `key` is here the hash of its sketch. Rows from `end` on are provisional, and are passed over.

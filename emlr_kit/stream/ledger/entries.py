@@ -12,6 +12,7 @@ from emlr_kit.stream.ledger import sketch
 NONE = -1  # in place of a row's number
 NEW_ROW = -2  # likewise, for a row that has not come before
 NO_KEY = -(2**63)
+_TIME_KEYS = -(2**62)  # is added to a time's microseconds, since a hash is never negative
 
 MOST_ENTRIES = 2**14  # over a week of rows that come every minute
 _FEWEST_ENTRIES = 2**11
@@ -25,7 +26,8 @@ RISING_KEYS = 8  # if so many rows' keys have risen, the keys are taken to be ti
 
 _ENTRY = np.dtype(
     [
-        ("key", "i8"),  # the user's, or else a hash of the row's sketch
+        ("key", "i8"),  # the user's; or else the row's time; or else a hash of its sketch
+        ("tick", "i8"),  # as in `stream.memory`
         ("previous", "i8"),  # the row before it in the same slot of `heads`
         ("waiting", "i8"),  # whether it has a forecast and no label
     ]
@@ -49,7 +51,9 @@ class Ledger(NamedTuple):
     entries: Records  # (capacity,)
     heads: Ints  # (capacity,): the newest row whose key falls in each slot
     sketches: Floats  # (capacity, sketch.SIZE)
-    values: Floats  # (capacity, kept): the row's derived terms; with keys, all its features
+    values: (
+        Floats  # (capacity, kept): the row's derived terms; with keys or times, all its features
+    )
     answers: Floats  # (capacity, ...): the prediction and its interval
     records: Floats  # (capacity, ...): what the forecaster wanted kept
     first_kept: int  # the feature with which `values` begins
@@ -59,7 +63,7 @@ class Ledger(NamedTuple):
 def start(model: Model, keyed: bool, answer_size: int, record_size: int) -> Ledger:
     columns = model.columns
     terms = range(len(columns.inputs), len(columns.numeric))
-    kept = range(len(columns.features)) if keyed else terms
+    kept = range(len(columns.features)) if keyed or columns.clock is not None else terms
     entry_size = sketch.SIZE + len(kept) + answer_size + record_size
     capacity = MOST_ENTRIES
     while capacity * entry_size > _MOST_NUMBERS and capacity > _FEWEST_ENTRIES:
@@ -81,6 +85,17 @@ def start(model: Model, keyed: bool, answer_size: int, record_size: int) -> Ledg
 
 
 @inline
+def time_key(seconds: float) -> int:
+    return np.int64(np.rint(seconds * 1e6)) + _TIME_KEYS  # type: ignore[return-value]
+
+
+@inline
+def is_exact(ledger: Ledger, key: int) -> bool:
+    """Whether a key identifies one row, as the user's and a time do, and a hash does not."""
+    return ledger.keyed or key < 0
+
+
+@inline
 def position(ledger: Ledger, number: int) -> int:
     """Where a row's entry is in the ring."""
     return number & (len(ledger.entries) - 1)
@@ -89,6 +104,11 @@ def position(ledger: Ledger, number: int) -> int:
 @inline
 def key_of(ledger: Ledger, number: int) -> int:
     return ledger.entries[position(ledger, number)].key  # type: ignore[no-any-return]
+
+
+@inline
+def tick_of(ledger: Ledger, number: int) -> int:
+    return ledger.entries[position(ledger, number)].tick  # type: ignore[no-any-return]
 
 
 @inline
@@ -104,12 +124,12 @@ def waits_with_key(ledger: Ledger, number: int, key: int) -> bool:
 
 @lean_kernel
 def find(ledger: Ledger, key: int, before: int) -> int:
-    """The newest row with a key that waits, or that is recent if the key is the user's; or NONE.
+    """The newest row with a key that waits, or that is recent if the key is exact; or NONE.
 
     `before` is NONE, or a row with the same key, below which to go on looking.
     """
     own = ledger.scalars[0]
-    recent = max(own.count - RECENT_ROWS, 0) if ledger.keyed else own.count
+    recent = max(own.count - RECENT_ROWS, 0) if is_exact(ledger, key) else own.count
     after = own.count
     number = ledger.heads[_slot(ledger, key)]
     if before != NONE:
@@ -124,18 +144,15 @@ def find(ledger: Ledger, key: int, before: int) -> int:
 
 
 @inline
-def find_keyed_label(ledger: Ledger, key: int) -> int:
-    """The row of a label that has the user's key, or NEW_ROW, or NONE if it cannot be placed."""
-    number = NONE if key == NO_KEY else find(ledger, key, NONE)
-    if number != NONE or key == NO_KEY:
-        return number
-    count = ledger.scalars[0].count
-    rising = count >= RISING_KEYS
-    for row in range(count - RISING_KEYS + 1, count):
+def judge_unknown_key(ledger: Ledger, key: int) -> int:
+    """NEW_ROW if a label whose exact key is not in the ledger is for a new row; otherwise NONE."""
+    own = ledger.scalars[0]
+    rising = own.count >= RISING_KEYS and is_exact(ledger, key_of(ledger, own.count - 1))
+    for row in range(own.count - RISING_KEYS + 1, own.count):
         rising &= key_of(ledger, row) > key_of(ledger, row - 1)
-    if rising:
-        return NEW_ROW if key > key_of(ledger, count - 1) else NONE
-    return NEW_ROW if is_only_learning(ledger, count) else NONE
+    if rising and own.unplaced < MOST_UNPLACED:
+        return NEW_ROW if key > key_of(ledger, own.count - 1) else NONE
+    return NEW_ROW if is_only_learning(ledger, own.count) else NONE
 
 
 @inline
@@ -146,7 +163,7 @@ def is_only_learning(ledger: Ledger, end: int) -> bool:
 
 
 @lean_kernel
-def add_row(ledger: Ledger, key: int, row: Floats, row_sketch: Floats) -> int:
+def add_row(ledger: Ledger, key: int, tick: int, row: Floats, row_sketch: Floats) -> int:
     """Number a new row, whose derived terms are already in it."""
     own = ledger.scalars[0]
     number = own.count
@@ -157,10 +174,11 @@ def add_row(ledger: Ledger, key: int, row: Floats, row_sketch: Floats) -> int:
     for k in range(ledger.values.shape[1]):
         ledger.values[at, k] = row[ledger.first_kept + k]
     ledger.entries[at].key = key
+    ledger.entries[at].tick = tick
     ledger.entries[at].waiting = 0
     own.count += 1
     own.oldest += own.oldest == number
-    if ledger.keyed:
+    if is_exact(ledger, key):
         link(ledger, number)
     return number  # type: ignore[no-any-return]
 
@@ -176,7 +194,7 @@ def keep_forecast(ledger: Ledger, answer: Floats, record: Floats) -> None:
     ledger.entries[at].waiting = 1
     own.oldest = min(own.oldest, number)
     own.unplaced = 0
-    if not ledger.keyed:
+    if not is_exact(ledger, key_of(ledger, number)):
         link(ledger, number)
 
 
@@ -224,7 +242,8 @@ def release(ledger: Ledger, number: int) -> None:
     if is_waiting(ledger, number):
         ledger.entries[position(ledger, number)].waiting = 0
         own.overtaken -= number < own.newest_labelled
-        if not ledger.keyed:  # or a stuck logger's rows would make one long chain
+        # Otherwise a stuck logger's rows would make one long chain.
+        if not is_exact(ledger, key_of(ledger, number)):
             _unlink(ledger, number)
     while own.oldest < own.count and not is_waiting(ledger, own.oldest):
         own.oldest += 1
@@ -234,8 +253,9 @@ def release(ledger: Ledger, number: int) -> None:
 def forget_from(ledger: Ledger, first: int) -> None:
     """Take back the newest rows, none of which has had a label."""
     own = ledger.scalars[0]
-    for number in range(own.count - 1, max(first, own.oldest) - 1, -1):
+    for number in range(own.count - 1, max(first, own.count - len(ledger.entries)) - 1, -1):
         _unlink(ledger, number)
+        ledger.entries[position(ledger, number)].key = 0  # its place may stand for an older row
     own.count = first
     own.oldest = min(own.oldest, first)
 

@@ -1,7 +1,7 @@
-"""Tables that a stream with no key has predicted, and that have had no label yet.
+"""Tables that a stream with no named key has predicted, and that have had no label yet.
 
 Programs call `predict_many` to score a stream, as well as to move it on. So its rows can be taken
-back, with the derived terms' memory, until a label shows that they were real.
+back, with the stream's memory, until a label shows that they were real.
 """
 
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from emlr_kit.core.arrays import Floats, Records
 from emlr_kit.core.compiler import inline, lean_kernel
 from emlr_kit.stream.ledger import entries
 from emlr_kit.stream.ledger.by_values import ALIKE, SAME
-from emlr_kit.stream.ledger.entries import NONE, Ledger
+from emlr_kit.stream.ledger.entries import NO_KEY, NONE, Ledger
 from emlr_kit.stream.ledger.sketch import Sketcher, distance
 
 UNKNOWN, SINGLY, IN_TABLES = range(3)  # how the stream's real rows are predicted
@@ -72,10 +72,12 @@ def begin_table(provisional: Provisional, ledger: Ledger, memory: Floats, n_rows
 def note_single_row(provisional: Provisional, ledger: Ledger, memory: Floats, key: int) -> None:
     """Take back the tables that came between single rows, or that this row begins again."""
     own = provisional.scalars[0]
-    if own.first != NONE and (
-        own.style == SINGLY or entries.waits_with_key(ledger, own.first, key)
-    ):
-        _withdraw(provisional, ledger, memory)
+    if own.first != NONE:
+        goes_back = (
+            NO_KEY < key <= entries.key_of(ledger, ledger.scalars[0].count - 1) < 0
+        )  # in time
+        if own.style == SINGLY or goes_back or entries.waits_with_key(ledger, own.first, key):
+            withdraw(provisional, ledger, memory)
     own.first = NONE
     own.style = SINGLY
 
@@ -100,7 +102,7 @@ def claim_or_withdraw(
         if number == own.first and apart <= ALIKE:
             claimed = number
     if claimed == NONE and (own.style == UNKNOWN or entries.is_only_learning(ledger, own.first)):
-        _withdraw(provisional, ledger, memory)
+        withdraw(provisional, ledger, memory)
     return claimed
 
 
@@ -113,8 +115,9 @@ def note_label(provisional: Provisional, number: int) -> None:
 
 
 @lean_kernel
-def _withdraw(provisional: Provisional, ledger: Ledger, memory: Floats) -> None:
+def withdraw(provisional: Provisional, ledger: Ledger, memory: Floats) -> None:
     own = provisional.scalars[0]
-    entries.forget_from(ledger, own.first)
-    entries.copy(provisional.memory, memory)
-    own.first = NONE
+    if own.first != NONE:
+        entries.forget_from(ledger, own.first)
+        entries.copy(provisional.memory, memory)
+        own.first = NONE

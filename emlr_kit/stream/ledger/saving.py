@@ -10,6 +10,7 @@ from emlr_kit.stream.ledger import sketch
 from emlr_kit.stream.ledger.by_values import Habits
 from emlr_kit.stream.ledger.entries import NO_KEY, NONE, RECENT_ROWS, Ledger, link, position
 from emlr_kit.stream.ledger.provisional import IN_TABLES, Provisional
+from emlr_kit.stream.memory import read_memory
 
 _LEDGER = {
     "rows": Field("scalars.count", "not negative"),
@@ -30,7 +31,6 @@ _HABITS = {
 _PROVISIONAL = {
     "first_provisional": Field("scalars.first"),
     "style": Field("scalars.style", "not negative"),
-    "memory_before_provisional": Field("memory", "any"),
 }
 
 
@@ -40,22 +40,26 @@ def document(ledger: Ledger, habits: Habits, provisional: Provisional) -> Docume
     capacity = len(ledger.entries)
     numbers = np.arange(max(own["count"] - capacity, 0), own["count"])
     waiting = (ledger.entries["waiting"][numbers % capacity] > 0) & (numbers >= own["oldest"])
-    chosen = waiting | (numbers >= own["count"] - RECENT_ROWS)
+    first = provisional.scalars[0]["first"]
+    chosen = waiting | (numbers >= (own["count"] if first == NONE else first) - RECENT_ROWS)
     at = numbers[chosen] % capacity
     at_waiting = numbers[waiting] % capacity
     saved = state_document(ledger, _LEDGER) | {
         "numbers": numbers[chosen],
         "waiting": waiting[chosen],
+        "keys": ledger.entries["key"][at],
+        "ticks": ledger.entries["tick"][at],
         "values": ledger.values[at],
         "answers": ledger.answers[at_waiting],
         "records": ledger.records[at_waiting],
     }
     if ledger.keyed:
-        return saved | {"keys": ledger.entries["key"][at]}
+        return saved
     return saved | {
         "sketches": ledger.sketches[at],
         "suspect": int(habits.scalars[0]["suspect"]),
         "mismatch": habits.mismatch[np.isfinite(habits.mismatch)],
+        "memory_before_provisional": provisional.memory.copy(),
         **state_document(habits, _HABITS),
         **state_document(provisional, _PROVISIONAL),
     }
@@ -82,6 +86,7 @@ def _restore_habits(
 ) -> None:
     read_state(saved, habits, _HABITS)
     read_state(saved, provisional, _PROVISIONAL)
+    read_memory(saved, "memory_before_provisional", provisional.memory)
     own = habits.scalars[0]
     own["suspect"] = saved.integer("suspect", NO_KEY, -NO_KEY - 1)
     delays = saved.length("mismatch", len(habits.mismatch))
@@ -108,19 +113,21 @@ def _restore_entries(ledger: Ledger, saved: Section, numbers: Ints, has_records:
     ledger.answers[at_waiting] = saved.array("answers", ledger.answers[at_waiting].shape)
     if has_records:
         ledger.records[at_waiting] = saved.array("records", ledger.records[at_waiting].shape)
-    if ledger.keyed:
+    ledger.entries["tick"][at] = saved.array("ticks", at.shape, np.int64, "not negative")
+    has_keys = ledger.keyed or "keys" in saved
+    if has_keys:
         ledger.entries["key"][at] = saved.array("keys", at.shape, np.int64)
-    else:
+    if not ledger.keyed:
         ledger.sketches[at] = saved.array("sketches", ledger.sketches[at].shape)
     own["oldest"] = numbers[waiting].min(initial=own["count"])
     own["overtaken"] = np.sum(numbers[waiting] < own["newest_labelled"])
-    _index_again(ledger, numbers)
+    _index_again(ledger, numbers, has_keys)
 
 
 @lean_kernel
-def _index_again(ledger: Ledger, numbers: Ints) -> None:
+def _index_again(ledger: Ledger, numbers: Ints, has_keys: bool) -> None:
     for number in numbers:
         at = position(ledger, number)
-        if not ledger.keyed:
-            ledger.entries[at].key = sketch.digest(ledger.sketches[at])
+        if not has_keys:
+            ledger.entries[at].key = sketch.digest(ledger.sketches[at], np.nan)
         link(ledger, number)

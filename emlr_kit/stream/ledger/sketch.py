@@ -59,9 +59,9 @@ def distance(sketcher: Sketcher, other: Floats) -> float:
 
 
 @inline
-def digest(sketch: Floats) -> int:
-    """A hash, which is never negative."""
-    bits = np.uint64(0)
+def digest(sketch: Floats, time: float) -> int:
+    """A hash of a row and any time that it has. It is never negative."""
+    bits = np.float64(time if time == time else 0.0).view(np.uint64) >> np.uint64(1)
     for k in range(SIZE):
         bits = (bits ^ np.float64(sketch[k]).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         bits ^= bits >> np.uint64(29)

@@ -11,12 +11,12 @@ from emlr_kit.core.evaluation import flatten
 from emlr_kit.storage import Document, Section
 from emlr_kit.stream.forecaster import LOWER, PREDICTION, UPPER
 from emlr_kit.stream.ledger.entries import NO_KEY
-from emlr_kit.stream.rows import label_number
+from emlr_kit.stream.rows import Encoded, label_number
 from emlr_kit.stream.state import State
-from emlr_kit.stream.steps import tables
+from emlr_kit.stream.steps import schedule, tables
 from emlr_kit.stream.steps.kernels import Kernels
+from emlr_kit.stream.steps.schedule import MAX_DELAY
 
-MAX_DELAY = 2**20  # rows; they wait in memory and in the file
 _ANSWERS = {"prediction": PREDICTION, "lower": LOWER, "upper": UPPER}
 
 
@@ -35,11 +35,14 @@ class Backlog(NamedTuple):
 
     rows: Floats
     labels: Floats
+    known: Floats  # the time at which each falls due; NaN if it is due after so many rows
     numbers: Ints
+    ticks: Ints
 
     @classmethod
     def empty(cls, n_features: int) -> Self:
-        return cls(np.zeros((0, n_features)), np.zeros(0), np.zeros(0, dtype=np.int64))
+        numbers = np.zeros(0, dtype=np.int64)
+        return cls(np.zeros((0, n_features)), np.zeros(0), np.zeros(0), numbers, numbers.copy())
 
     @classmethod
     def from_document(cls, saved: Section, state: State) -> Self:
@@ -47,45 +50,70 @@ class Backlog(NamedTuple):
         numbers = saved.array("numbers", (n,), np.int64, "not negative")
         if (numbers >= state.ledger.scalars[0]["count"]).any():
             raise saved.refuse("numbers", "should be those of rows that have come")
-        rows = saved.array("rows", (n, len(state.scratch.row)), allowed="any")
-        return cls(rows, saved.array("labels", (n,), allowed="any"), numbers)
+        return cls(
+            rows=saved.array("rows", (n, len(state.scratch.row)), allowed="any"),
+            labels=saved.array("labels", (n,), allowed="any"),
+            known=saved.array("known", (n,), allowed="any"),
+            numbers=numbers,
+            ticks=saved.array("ticks", (n,), np.int64, "not negative"),
+        )
 
     def to_document(self) -> Document:
-        return {"rows": self.rows, "labels": self.labels, "numbers": self.numbers}
+        return self._asdict()
 
 
-def predict(kernels: Kernels, rows: Floats, keys: Ints, asked: int) -> Floats:
+def predict(kernels: Kernels, table: Encoded, asked: int) -> Floats:
     """Each row's prediction and interval, shape (n, 3)."""
-    block = _block(kernels.state, rows, keys, n_answers=len(rows))._replace(asked=asked)
+    block = _block(kernels.state, table, n_answers=len(table.rows))._replace(asked=asked)
     kernels.run_rows(block, tables.PREDICT)
     return block.answers
 
 
-def learn(kernels: Kernels, rows: Floats, keys: Ints, labels: Floats, weights: Floats) -> None:
-    block = _block(kernels.state, rows, keys, n_answers=0)
+def learn(kernels: Kernels, table: Encoded, labels: Floats, weights: Floats) -> None:
+    block = _block(kernels.state, table, n_answers=0)
     kernels.run_rows(block._replace(labels=labels, weights=weights), tables.LEARN)
 
 
 def replay(
-    kernels: Kernels, waiting: Backlog, rows: Floats, keys: Ints, labels: Floats, delay: int
+    kernels: Kernels, waiting: Backlog, table: Encoded, labels: Floats, due: int | Floats
 ) -> tuple[Replayed, Backlog]:
+    """`due` is the labels' delay in rows, or the time at which each becomes known."""
     state = kernels.state
     first = len(waiting.labels)
-    terms = slice(state.frozen.n_inputs, len(state.frozen.mean))
-    rows = np.concatenate([waiting.rows, rows])
+    rows = np.concatenate([waiting.rows, table.rows])
     labels = np.append(waiting.labels, labels)
-    keys = np.append(np.full(first * state.ledger.keyed, NO_KEY), keys)
-    block = _block(state, rows, keys, n_answers=len(rows))
+    if isinstance(due, int):
+        known = np.append(waiting.known, np.full(len(table.rows), np.nan))
+        order = schedule.by_rows(len(rows), first, due)
+    else:
+        known = np.append(waiting.known, due)
+        order = schedule.by_time(known, table.times)
+    left = np.ones(len(rows), dtype=bool)
+    left[order.rows] = False
+    if left.sum() > MAX_DELAY:
+        raise ValueError(f"At most {MAX_DELAY:,} labels can wait to become known.")
+
+    keys = np.append(np.full(first * state.ledger.keyed, NO_KEY), table.keys)
+    times = np.append(np.full(first * bool(len(table.times)), np.nan), table.times)
+    block = _block(state, Encoded(rows, keys, times), n_answers=len(rows))
+    terms = slice(state.frozen.n_inputs, len(state.frozen.mean))
     block.numbers[:first] = waiting.numbers
+    block.ticks[:first] = waiting.ticks
     block.terms[:first] = waiting.rows[:, terms]
-    kernels.run_rows(block._replace(labels=labels, n_predicted=first, delay=delay), tables.REPLAY)
+    kernels.run_rows(
+        block._replace(labels=labels, n_predicted=first, schedule=order), tables.REPLAY
+    )
     rows[:, terms] = block.terms
     prediction, lower, upper = block.answers[first:, list(_ANSWERS.values())].T
-    left = slice(max(len(rows) + 1 - delay, 0), None)
     return (
         Replayed(prediction, block.leaves[first:], lower, upper, rows[first:]),
-        Backlog(rows[left].copy(), labels[left].copy(), block.numbers[left].copy()),
+        Backlog(rows[left], labels[left], known[left], block.numbers[left], block.ticks[left]),
     )
+
+
+def learn_waiting(kernels: Kernels, waiting: Backlog) -> Backlog:
+    no_rows = Encoded(waiting.rows[:0], waiting.numbers[:0], np.zeros(0))
+    return replay(kernels, waiting, no_rows, np.zeros(0), due=1)[1]
 
 
 def like(X: Any, answers: Floats, with_interval: bool) -> Any:
@@ -115,18 +143,20 @@ def labels_and_weights(y: Any, w: Any, n_rows: int) -> tuple[Floats, Floats]:
     return labels.astype(np.float64), np.full(n_rows, weights)
 
 
-def _block(state: State, rows: Floats, keys: Ints, n_answers: int) -> tables.Block:
+def _block(state: State, table: Encoded, n_answers: int) -> tables.Block:
     return tables.Block(
-        n_rows=len(rows),
-        cells=flatten(rows),
-        keys=keys,
+        n_rows=len(table.rows),
+        cells=flatten(table.rows),
+        keys=table.keys,
+        times=table.times,
         labels=np.zeros(0),
         weights=np.zeros(0),
         numbers=np.empty(n_answers, dtype=np.int64),
+        ticks=np.empty(n_answers, dtype=np.int64),
         terms=np.empty((n_answers, len(state.terms.layout))),
         leaves=np.empty(n_answers, dtype=np.int64),
         answers=np.empty((n_answers, len(_ANSWERS))),
         asked=0,
         n_predicted=0,
-        delay=1,
+        schedule=schedule.by_rows(0, 0, 1),
     )

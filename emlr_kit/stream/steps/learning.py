@@ -13,8 +13,9 @@ from emlr_kit.stream.frozen import has_huge, widening, without_code
 from emlr_kit.stream.health import monitor
 from emlr_kit.stream.learners.contract import STUCK_ROWS, UNPLACED, Label
 from emlr_kit.stream.learners.rls import dot
-from emlr_kit.stream.ledger import entries, sketch
+from emlr_kit.stream.ledger import entries
 from emlr_kit.stream.ledger.entries import NEW_ROW, NONE
+from emlr_kit.stream.memory import TERMS
 from emlr_kit.stream.state import State
 from emlr_kit.stream.steps import placing, predicting
 
@@ -44,10 +45,10 @@ def learn_row(state: State, key: int, y: float, weight: float) -> int:
 
 @lean_kernel
 def learn(state: State, key: int, replayed: int, y: float, weight: float) -> int:
-    """Place a label and learn it. In a replay its row's number is known; otherwise that is NONE."""
+    """Place a label and learn it. In a replay its row's number and tick are known."""
     usable = abs(without_code(state.frozen, y)) <= LARGEST and weight > 0
     number, forecasted, new = _place(state, key, replayed, usable)
-    is_current = predicting.is_forecast_in_scratch(state, number)
+    is_current = predicting.is_forecast_in_scratch(state)
     leaf = state.scratch.latest[0].leaf if is_current else predicting.leaf_of(state)
     if new:
         monitor.count_row(state.monitor, leaf)
@@ -58,40 +59,43 @@ def learn(state: State, key: int, replayed: int, y: float, weight: float) -> int
     counts.seen += 1
     if number == NONE:
         counts.unplaced += 1
-        if len(state.memory):  # nothing says what its derived terms were
+        if _has_memory(state):  # nothing says what its derived terms were
             return NO_LABEL
     outcome = _judge(state, Example(y, weight, number, leaf, forecasted, new), is_current)
-    state.scratch.latest[0].number = NONE  # the equations may have moved on
+    state.scratch.latest[0].tick = NONE  # the equations may have moved on
     return outcome
 
 
 @inline
 def _place(state: State, key: int, replayed: int, usable: bool) -> tuple[int, bool, bool]:
     """Settle a label with the ledger. Returns its `number`, `forecasted` and `new`."""
+    ledger = state.ledger
     number = replayed if replayed != NONE else placing.find_label(state, key, usable)
     new = number == NEW_ROW
-    forecasted = entries.is_waiting(state.ledger, number)
+    forecasted = entries.is_waiting(ledger, number)
     if new:
         number = placing.add_row(state, key)
     elif forecasted or number != replayed:
-        _recall(state, number)
-    # A row whose label is blank goes on waiting, unless no label could find it later.
+        placing.recall_row(state, number)
+
+    # A row whose label is blank goes on waiting, unless no later label could find it.
+    is_past = replayed != NONE and forecasted
+    is_past = is_past and not entries.is_exact(ledger, entries.key_of(ledger, number))
     if number == NONE:
-        entries.note_unplaced(state.ledger, usable)
-        if not len(state.memory):  # then its terms depend on this row alone
+        entries.note_unplaced(ledger, usable)
+        if not _has_memory(state):  # then its terms depend on this row alone
             placing.derive_what_if(state)
-    elif usable or new or (replayed != NONE and not state.ledger.keyed):
-        certain = new or replayed != NONE or entries.waits_with_key(state.ledger, number, key)
-        entries.settle(state.ledger, number, certain)
+        state.scratch.tick[0] = UNPLACED
+    elif usable or new or is_past:
+        certain = new or replayed != NONE or entries.waits_with_key(ledger, number, key)
+        entries.settle(ledger, number, certain)
     placing.note_label(state, key, number, usable)
     return number, forecasted, new
 
 
 @inline
-def _recall(state: State, number: int) -> None:
-    entries.recall(state.ledger, number, state.scratch.row)
-    if state.ledger.keyed:  # then its readings may have been filled in too
-        sketch.draw(state.sketcher, state.scratch.row)
+def _has_memory(state: State) -> bool:
+    return len(state.memory) > TERMS
 
 
 @inline
@@ -106,7 +110,7 @@ def _judge(state: State, example: Example, is_current: bool) -> int:
         inputs = gates.admit_inputs(state.gates, state.frozen.in_equations, row, example.leaf, y)
     if not is_current:
         held = state.frozen.guarded or state.gates.robust or has_huge(state.frozen, row)
-        predicting.forecast(state, example.leaf, _row_number(example), held, False)
+        predicting.forecast(state, example.leaf, held, False)
     prediction = state.scratch.answer[PREDICTION]
     residual = min(abs(y - state.scratch.latest[0].unguarded), abs(y - prediction))
     if reads_zero and _is_stop(state, example, residual):
@@ -178,8 +182,8 @@ def _update(
         y=example.y,
         weight=example.weight,
         leaf=leaf,
-        row=_row_number(example),
-        clock=placing.clock(state),
+        row=scratch.tick[0],
+        clock=placing.next_tick(state),
         tested=example.forecasted or example.new,
         in_range=in_range,
         repeats=repeats,
@@ -190,8 +194,3 @@ def _update(
     forecaster.learn(
         state.forecaster, scratch.regressors, state.gates.spread, label, scratch.record, made
     )
-
-
-@inline
-def _row_number(example: Example) -> int:
-    return UNPLACED if example.number == NONE else example.number

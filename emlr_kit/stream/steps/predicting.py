@@ -30,13 +30,13 @@ def predict_row(state: State, key: int, asked: int) -> float:
 
 @row_kernel
 def peek_row(state: State, key: int) -> tuple[int, bool]:
-    """The row's leaf, and whether it is in a stop. Fills in its derived terms."""
+    """The row's leaf, and whether it is in a stop. Fills in its derived terms and its tick."""
     key = placing.take_row(state, key)
     repeated = NONE
     if key != NO_KEY:
         repeated = placing.find_question(state, key, FOR_PREDICTION | FOR_INTERVAL)
     if repeated != NONE:
-        entries.recall(state.ledger, repeated, state.scratch.row)
+        placing.recall_row(state, repeated)
     else:
         placing.begin_what_ifs(state)
         placing.derive_what_if(state)
@@ -55,14 +55,14 @@ def leaf_of(state: State) -> int:
 def predict(state: State, key: int, repeated: int) -> tuple[int, int]:
     """Answer for a new row, or for the one that is `repeated`. Returns its number and leaf."""
     if repeated != NONE:
-        entries.recall(state.ledger, repeated, state.scratch.row)
+        placing.recall_row(state, repeated)
         return repeated, _answer(state, repeated)
     number = placing.add_row(state, key)
     leaf = _answer(state, number)
     entries.keep_forecast(state.ledger, state.scratch.answer, state.scratch.record)
     if number < placing.clock(state):
         monitor.count_row(state.monitor, leaf)
-        forecaster.count_row(state.forecaster, leaf, number)
+        forecaster.count_row(state.forecaster, leaf, state.scratch.tick[0])
     return number, leaf
 
 
@@ -77,21 +77,22 @@ def predict_what_if(state: State, number: int) -> int:
 def _answer(state: State, number: int) -> int:
     leaf = leaf_of(state)
     stopped = standstill.in_stop(state.standstill, state.sketcher, number)
-    forecast(state, leaf, number, state.frozen.guarded, stopped)
+    forecast(state, leaf, state.frozen.guarded, stopped)
     return leaf
 
 
 @lean_kernel
-def forecast(state: State, leaf: int, number: int, held: bool, stopped: bool) -> None:
+def forecast(state: State, leaf: int, held: bool, stopped: bool) -> None:
     """Fill scratch with the row's regressors, its forecast and its interval.
 
     `held` says whether to hold its inputs within their limits.
     """
     scratch = state.scratch
+    tick = scratch.tick[0]
     limits = state.gates.input_limits if held else scratch.no_limits
     sound = measure(state.frozen, limits, scratch.row, leaf, scratch.regressors)
     unguarded, below, above = forecaster.forecast(
-        state.forecaster, scratch.regressors, leaf, number, scratch.record
+        state.forecaster, scratch.regressors, leaf, tick, scratch.record
     )
     variance = stretch = 0.0
     if stopped:
@@ -110,7 +111,7 @@ def forecast(state: State, leaf: int, number: int, held: bool, stopped: bool) ->
     latest = scratch.latest[0]
     latest.unguarded = unguarded
     latest.leaf = leaf
-    latest.number = number if held and sound and not stopped else NONE
+    latest.tick = tick if held and sound and not stopped else NONE
     entries.copy(scratch.row, scratch.forecast_row)
 
 
@@ -122,11 +123,11 @@ def limit(state: State, leaf: int, value: float) -> float:
 
 
 @inline
-def is_forecast_in_scratch(state: State, number: int) -> bool:
+def is_forecast_in_scratch(state: State) -> bool:
     """Whether the row's forecast is still in scratch, as it is if its label comes at once."""
     row = state.scratch.row
     before = state.scratch.forecast_row
-    same = number != NONE and number == state.scratch.latest[0].number
+    same = NONE < state.scratch.tick[0] == state.scratch.latest[0].tick
     for j in range(len(row)):
         same &= row[j] == before[j]
-    return same
+    return same  # type: ignore[no-any-return]

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.compiler import inline, lean_kernel
 from emlr_kit.core.evaluation import Cells, cell
@@ -10,6 +12,7 @@ from emlr_kit.stream.ledger.entries import NO_KEY, NONE
 from emlr_kit.stream.state import State
 from emlr_kit.stream.steps import learning, placing, predicting
 from emlr_kit.stream.steps.predicting import WHAT_IF
+from emlr_kit.stream.steps.schedule import Schedule
 
 PREDICT, LEARN, REPLAY = range(3)
 
@@ -20,15 +23,17 @@ class Block(NamedTuple):
     n_rows: int
     cells: Cells
     keys: Ints  # empty unless the stream has a key
+    times: Floats  # likewise, unless the rows are dated
     labels: Floats
     weights: Floats
     numbers: Ints  # each row's number, once it is predicted
+    ticks: Ints  # its tick
     terms: Floats  # (n, terms): and its derived terms
     leaves: Ints
     answers: Floats  # (n, 3): the prediction and its interval
     asked: int  # to predict: what is asked for, or WHAT_IF
     n_predicted: int  # to replay: the rows before this were predicted by an earlier call
-    delay: int  # to replay
+    schedule: Schedule  # to replay
 
 
 @lean_kernel
@@ -41,7 +46,7 @@ def run_rows(state: State, block: Block, job: int) -> None:
         _replay(state, block)
     elif block.asked != WHAT_IF and state.ledger.keyed:
         _predict_by_key(state, block)
-    elif block.asked == WHAT_IF or not _predict_by_values(state, block):
+    elif block.asked == WHAT_IF or not _predict_provisionally(state, block):
         first = placing.begin_what_ifs(state)
         for i in range(block.n_rows):
             _fetch(state, block, i)
@@ -50,23 +55,31 @@ def run_rows(state: State, block: Block, job: int) -> None:
 
 @inline
 def _replay(state: State, block: Block) -> None:
-    """Predict each row, and then learn the labels that are due."""
-    keyed = state.ledger.keyed
-    if not keyed:
-        provisional.note_single_row(state.provisional, state.ledger, state.memory, NO_KEY)
+    """Before each row is predicted, and after the last, learn the labels that are due."""
+    ledger = state.ledger
+    schedule = block.schedule
+    if not ledger.keyed:
+        key = (
+            _fetch(state, block, block.n_predicted) if block.n_predicted < block.n_rows else NO_KEY
+        )
+        provisional.note_single_row(state.provisional, ledger, state.memory, key)
     learned = 0
-    for i in range(min(block.n_predicted, max(block.n_rows - 1, 0)), block.n_rows):
-        if i >= block.n_predicted:
-            key = _fetch(state, block, i)
-            is_known = keyed and key != NO_KEY
-            _predict(
-                state, block, i, key, entries.find(state.ledger, key, NONE) if is_known else NONE
-            )
-        while learned <= i + 1 - block.delay:
-            key = _fetch(state, block, learned)
-            entries.copy(block.terms[learned], state.scratch.row[state.frozen.n_inputs :])
-            learning.learn(state, key, block.numbers[learned], block.labels[learned], 1.0)
+    for i in range(block.n_predicted, block.n_rows + 1):
+        while learned < len(schedule.rows) and schedule.before[learned] <= i:
+            _learn_replayed(state, block, schedule.rows[learned])
             learned += 1
+        if i < block.n_rows:
+            key = _fetch(state, block, i)
+            is_exact = key != NO_KEY and entries.is_exact(ledger, key)
+            _predict(state, block, i, key, entries.find(ledger, key, NONE) if is_exact else NONE)
+
+
+@inline
+def _learn_replayed(state: State, block: Block, i: int) -> None:
+    key = _fetch(state, block, i)
+    entries.copy(block.terms[i], state.scratch.row[state.frozen.n_inputs :])
+    state.scratch.tick[0] = block.ticks[i]
+    learning.learn(state, key, block.numbers[i], block.labels[i], 1.0)
 
 
 @inline
@@ -84,24 +97,38 @@ def _predict_by_key(state: State, block: Block) -> None:
 
 
 @inline
-def _predict_by_values(state: State, block: Block) -> bool:
+def _predict_provisionally(state: State, block: Block) -> bool:
     """Returns False, having done nothing, if the rows can only be what-ifs."""
     ledger = state.ledger
     if block.n_rows == 0:
         return False
-    first = _find_table(state, block)
+    first = (
+        NONE if entries.is_exact(ledger, _fetch(state, block, 0)) else _place_table(state, block)
+    )
     n_repeated = 0 if first == NONE else ledger.scalars[0].count - first
-    presumed_real = state.provisional.scalars[0].style != provisional.SINGLY
-    if presumed_real and block.n_rows == 1:
-        by_values.note_question(state.habits, ledger, _fetch(state, block, 0), block.asked, first)
-    elif presumed_real:
-        by_values.note_asked(state.habits, block.asked, first)
     n_new = block.n_rows - n_repeated
     if n_new > 0 and not provisional.begin_table(state.provisional, ledger, state.memory, n_new):
         return False
     for i in range(block.n_rows):
-        _predict(state, block, i, _fetch(state, block, i), first + i if i < n_repeated else NONE)
+        key = _fetch(state, block, i)
+        repeated = first + i if i < n_repeated else NONE
+        if entries.is_exact(ledger, key):
+            repeated = entries.find(ledger, key, NONE)
+        _predict(state, block, i, key, repeated)
     return True
+
+
+@inline
+def _place_table(state: State, block: Block) -> int:
+    """`_find_table`, for undated rows that are about to be predicted."""
+    first = _find_table(state, block)
+    presumed_real = state.provisional.scalars[0].style != provisional.SINGLY
+    if presumed_real and block.n_rows == 1:
+        key = _fetch(state, block, 0)
+        by_values.note_question(state.habits, state.ledger, key, block.asked, first)
+    elif presumed_real:
+        by_values.note_asked(state.habits, block.asked, first)
+    return first
 
 
 @inline
@@ -138,12 +165,14 @@ def _fetch(state: State, block: Block, i: int) -> int:
     row = state.scratch.row
     for j in range(len(row)):
         row[j] = cell(block.cells, i, j)
+    state.scratch.time[0] = block.times[i] if len(block.times) else np.nan
     return placing.take_row(state, block.keys[i] if len(block.keys) else NO_KEY)
 
 
 @lean_kernel
 def _predict(state: State, block: Block, i: int, key: int, repeated: int) -> None:
     block.numbers[i], block.leaves[i] = predicting.predict(state, key, repeated)
+    block.ticks[i] = state.scratch.tick[0]
     entries.copy(state.scratch.answer, block.answers[i])
     entries.copy(state.scratch.row[state.frozen.n_inputs : len(state.frozen.mean)], block.terms[i])
 

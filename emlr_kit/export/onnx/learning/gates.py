@@ -100,7 +100,7 @@ class GateRules:
         low = own["lowest_input"]
         high = own["highest_input"]
         robust = self._gates.robust
-        beyond = present(x) & ((x < low) | (x > high))
+        beyond = present(x) & ((x < low) | (x > high)) & (constant([self._gates.may_widen]) > 0)
         counted = smaller(own["excursions"] + 1, 2 * rules.PERSISTENT)
         width = high - low
         distance = larger(x - high, low - x)
