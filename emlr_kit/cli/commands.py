@@ -215,15 +215,25 @@ def score(**arguments: Any) -> None:
     score(**arguments)
 
 
+def _rows_or_duration(context: Any, option: Any, text: str) -> int | str:
+    if text.removeprefix("-").isdecimal():
+        return int(click.IntRange(0, 8_000).convert(int(text), option, context))
+    return text
+
+
 @main.command()
 @model_argument
 @data_argument
 @click.option(
     "--delay",
-    type=click.IntRange(0, 8_000),
-    default=1,
+    default="1",
+    metavar="ROWS|DURATION",
+    callback=_rows_or_duration,
     show_default=True,
-    help="Learn each label this many rows later.",
+    help="Learn each label this much later: 24, or 8h.",
+)
+@click.option(
+    "--known", metavar="COLUMN", help="Or learn each label at the time that this column gives."
 )
 @click.option("--checkpoint", type=FILE, help="Save here as it goes, and resume from here.")
 @click.option("--onnx", type=FILE, help="Export here at each checkpoint.")
@@ -243,9 +253,7 @@ def score(**arguments: Any) -> None:
     help="A fixed factor, such as 0.99. [default: adapts]",
 )
 @target_option
-@click.option(
-    "--key", metavar="COLUMN", help="Identifies a row, so that a later line can bring its label."
-)
+@click.option("--key", metavar="COLUMN", help="Identifies a row, if its time does not.")
 @keep_option
 @interval_option
 @equations_option

@@ -25,13 +25,13 @@ from emlr_kit.stream.health.view import stream_html
 from emlr_kit.stream.ledger.by_values import FOR_INTERVAL, FOR_PREDICTION
 from emlr_kit.stream.ledger.entries import MOST_ENTRIES, NO_KEY
 from emlr_kit.stream.parameters import Tunable, check_parameters
-from emlr_kit.stream.rows import Encoded, RowReader, label_number
+from emlr_kit.stream.reading.rows import Encoded, RowReader, label_number
+from emlr_kit.stream.reading.times import known_seconds
 from emlr_kit.stream.steps import blocks
 from emlr_kit.stream.steps.kernels import Kernels
 from emlr_kit.stream.steps.learning import NO_LABEL, OUTCOMES
 from emlr_kit.stream.steps.predicting import WHAT_IF
 from emlr_kit.stream.steps.schedule import read_delay
-from emlr_kit.stream.times import known_seconds
 from emlr_kit.stream.warm_up import WarmUp
 
 _PARAMETERS = ("forgetting", "robust", "coverage", "warm_up", "key")

@@ -14,8 +14,8 @@ from scipy.signal import lfilter
 
 from emlr_kit import EMLRRegressor, OnlineEMLR, load
 from emlr_kit.core.terms.lags import Lag
-from emlr_kit.stream.keys import key_number
 from emlr_kit.stream.ledger import entries
+from emlr_kit.stream.reading.keys import key_number
 from tests.seeds import seeds
 from tests.stream import write_version_2_ledgers as version_2
 from tests.stream.ledger_reference import DatedLedger, KeyedLedger, UnkeyedLedger

@@ -211,7 +211,7 @@ def office(n, seed, start):
     rng = np.random.default_rng(seed)
     times = pd.date_range(start, periods=n, freq="h", tz="Europe/Oslo")
     X = pd.DataFrame({"time": times, "air": rng.normal(size=n)})
-    occupied = (times.weekday < 5) & (times.hour >= 7) & (times.hour < 19)
+    occupied = (times.day_of_week < 5) & (times.hour >= 7) & (times.hour < 19)
     return X, 50 + 30 * occupied + 3 * X.air + rng.normal(size=n)
 
 

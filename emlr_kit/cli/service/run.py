@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from emlr_kit.cli.console import count, progress, say
 from emlr_kit.cli.inputs import Needs, no_labels, open_reader, say_notes
@@ -20,10 +21,13 @@ from emlr_kit.cli.service.feed import arrivals, stop_requests
 from emlr_kit.cli.service.position import Position
 from emlr_kit.core.columns import suggestion
 from emlr_kit.stream.regressor import OnlineEMLR
+from emlr_kit.stream.steps.schedule import read_delay
 from emlr_kit.tables.cells import trimmed
+from emlr_kit.tables.dating import note_unread
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader, Rows
 from emlr_kit.tables.sources import is_pipe
+from emlr_kit.tables.times import read_times
 from emlr_kit.tables.whole import oldest_first
 
 _PLACE = "emlr stream"  # the key of the position among the stream's notes
@@ -34,7 +38,8 @@ _ABSENT_ROWS = 50  # a JSON key may well be absent for a while
 def stream(
     model: Path,
     data: str,
-    delay: int,
+    delay: int | str,
+    known: str | None,
     checkpoint: Path | None,
     onnx: Path | None,
     every: int | None,
@@ -49,6 +54,10 @@ def stream(
 ) -> None:
     if is_pipe(data) and (reading.since or reading.before):
         raise ValueError("--since and --before need a file: one row may not tell day from month.")
+    delay = delay or 1
+    read_delay(delay)  # so that a bad one is refused before anything is written
+    if known is not None and delay != 1:
+        raise ValueError("Give either --delay or --known, and not both.")
     with ExitStack() as stack:
         for path in filter(None, (checkpoint, onnx)):
             stack.enter_context(claimed(path))
@@ -56,6 +65,12 @@ def stream(
         needs = Needs.of(online.batch.model_, online.batch.notes_)
         needs = needs.labelled_by(target) if target else needs
         named = {"--keep": keep, "--target": [target] if target else []}
+        if needs.columns.clock is None and (known is not None or isinstance(delay, str)):
+            raise ValueError(
+                f"Labels can be late by a time only if {model} was fitted on dated rows. "
+                "Give --delay as a number of rows."
+            )
+        named["--known"] = [] if known is None else [known]
         named["--key"] = [] if online.key is None else [online.key]
         opened = partial(open_reader, data, needs, reading, named, labelled=True, live=arrivals)
         reader = opened()
@@ -79,7 +94,7 @@ def stream(
             publish()  # now, so that a model that cannot be exported is refused at the start
             schedules.append(Schedule(publish, seconds))
         output = CsvOutput(sys.stdout.buffer, result_names(keep, interval, status=False))
-        service = Service(online, reader, needs, position, output, max(delay, 1), keep, interval)
+        service = Service(online, reader, needs, position, output, delay, known, keep, interval)
         with stop_requests() as stops:
             try:
                 service.run(log, schedules, every, stops)
@@ -119,7 +134,8 @@ class Service:
     needs: Needs
     position: Position | None
     output: CsvOutput
-    delay: int
+    delay: int | str
+    known: str | None  # the column of the times at which labels become known
     keep: tuple[str, ...]
     interval: float | None
     predicted: int = 0
@@ -170,14 +186,15 @@ class Service:
         key = self.online.key
         if self.reader.source.keyed and key is None:
             rows = self._with_inputs(rows)
-        X = rows.values[list(self.needs.columns.required)]
+        clock = self.needs.columns.clock
+        X = rows.values[[*self.needs.columns.required, *([clock.name] if clock else [])]]
         y = rows.values[self.needs.target].to_numpy()
-        if key is not None:
+        if key is not None and key not in X:
             X = X.assign(**{key: trimmed(*kept(rows.block, [key])).to_pandas()})
         if not rows.block.whole:
             say(f"Line {taken.block.lines[0]} has no line end yet, so it is not learned.")
             online = copy.deepcopy(online)
-        result = online.replay(X, y, self.delay)
+        result = online.replay(X, y, self.delay, self._known_times(rows))
         if self.position is not None and rows.block.whole:
             self.position.advance(taken)
         errors = np.abs(result.prediction - y)[np.isfinite(y)]
@@ -186,6 +203,31 @@ class Service:
         self.total_error += errors.sum()
         bounds = [] if self.interval is None else [result.lower, result.upper]
         self.output.write([result.prediction, result.leaf, *bounds, *kept(rows.block, self.keep)])
+
+    def _known_times(self, rows: Rows) -> pd.Series | None:
+        """The column of --known. It also checks that there are times for labels to be late by."""
+        clock = self.needs.columns.clock
+        if clock is None or (self.known is None and isinstance(self.delay, int)):
+            return None
+        if not self.predicted and len(rows.values) and not rows.values[clock.name].count():
+            raise ValueError(
+                "Labels can be late by a time only if the rows have theirs. Name their column "
+                "with --time, or their spelling with --date-format."
+            )
+        if self.known is None:
+            return None
+        (cells,) = kept(rows.block, [self.known])
+        if not len(trimmed(cells).drop_null()):
+            return pd.Series(pd.NaT, index=rows.values.index)
+        options = self.reader.options
+        source = self.reader.source
+        # The day and the month are in the same order as in the rows' own times.
+        orders = dict.fromkeys([self.known], next(iter(source.date_orders.values()), ""))
+        times = read_times(self.known, cells, options, source.notes, orders)
+        if times.dtype.kind != "M" or not (self.predicted or times.count()):
+            raise ValueError(f"The column {self.known!r} of --known must hold dates and times.")
+        note_unread({self.known: times}, options, rows.block, source.notes)
+        return times
 
     def _complain(self, rows: Rows) -> None:
         say_notes(self.reader, words=False)
@@ -209,6 +251,10 @@ class Service:
                 say(f"Warning: Rows have no key {name!r}{hint}, so that feature counts as missing.")
                 self._absences[name] = -np.inf  # once is enough
         filled = np.any([np.asarray(c.is_valid()) for c in kept(rows.block, columns.required)], 0)
+        if columns.clock is not None and not columns.clock.has_repeats:  # a late label will do
+            filled |= (
+                rows.values[[columns.clock.name, self.needs.target]].notna().all(axis=1).to_numpy()
+            )
         for line in rows.block.lines[~filled]:
             self._skip(line, "it has none of the model's columns")
         return rows.take(np.flatnonzero(filled))

@@ -11,7 +11,7 @@ from emlr_kit.core.evaluation import flatten
 from emlr_kit.storage import Document, Section
 from emlr_kit.stream.forecaster import LOWER, PREDICTION, UPPER
 from emlr_kit.stream.ledger.entries import NO_KEY
-from emlr_kit.stream.rows import Encoded, label_number
+from emlr_kit.stream.reading.rows import Encoded, label_number
 from emlr_kit.stream.state import State
 from emlr_kit.stream.steps import schedule, tables
 from emlr_kit.stream.steps.kernels import Kernels

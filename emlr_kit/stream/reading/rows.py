@@ -18,10 +18,10 @@ from emlr_kit.core.columns import Columns, require_oldest_first, suggestion
 from emlr_kit.core.tables import Table, label_of
 from emlr_kit.stream.health.categories import NewCategories
 from emlr_kit.stream.health.monitor import TRAFFIC_ROWS
-from emlr_kit.stream.keys import key_number, key_numbers
 from emlr_kit.stream.ledger.entries import NO_KEY
+from emlr_kit.stream.reading.keys import key_number, key_numbers
+from emlr_kit.stream.reading.times import TimeReader
 from emlr_kit.stream.state import State, newest_time
-from emlr_kit.stream.times import TimeReader
 
 _FEW_ROWS = 10  # fewer may run backwards by chance, as when some only bring late labels
 _ABSENT_ROWS = 50  # a key may well be absent for a while, so only a longer run is warned of
