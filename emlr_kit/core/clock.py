@@ -24,6 +24,7 @@ EARLIEST, LATEST = start_of(FIRST_YEAR), start_of(LAST_YEAR + 1)
 SHORTEST_STEP = 1e-6  # seconds; float64 holds today's time no more finely
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NANOSECONDS = 10**9
+_LEAST_SECONDS = 10**8  # in 1973, and more than a date such as 20240131
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class Clock:
             return self.seconds_of(moment, previous)
         if is_missing(cell) or (isinstance(cell, str) and not cell.strip()):
             return math.nan
-        if isinstance(cell, numbers.Real) and EARLIEST <= float(cell) < LATEST:
+        is_number = isinstance(cell, numbers.Real) and not isinstance(cell, np.timedelta64)
+        if is_number and EARLIEST <= float(cell) < LATEST:
             return float(cell)
         raise ValueError(
             f"The time, {self.name!r}, must be a date, or text such as '2024-01-31 07:00', but is "
@@ -96,6 +98,15 @@ class Clock:
         new = [at for at, name in enumerate(names) if name not in trained]
         dated = [at for at in new if table.kind(at) == "time"]
         return table.dates(dated[0]) if len(dated) == 1 else None
+
+    def refuse_counts(self, cells: Any) -> None:
+        """Small whole numbers are hours, row numbers or the digits of a date, but no seconds."""
+        values = np.asarray(cells)
+        if values.dtype.kind in "iu" and (small := values[np.abs(values) < _LEAST_SECONDS]).size:
+            raise ValueError(
+                f"The time, {self.name!r}, must be a date, but is the number {small[0]}. "
+                "Convert it with pandas.to_datetime."
+            )
 
     def refusal(self) -> ValueError:
         return ValueError(

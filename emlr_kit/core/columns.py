@@ -103,6 +103,8 @@ class Columns:
         dates = self.clock.find(X if isinstance(X, Table) else Table(X), self.names)
         if dates is None and self.needs_time:
             raise self.clock.refusal()
+        if self.needs_time and isinstance(dates, np.ndarray):
+            self.clock.refuse_counts(dates)
         return None if dates is None else self.clock.seconds(dates)
 
     def seconds_of(self, cells: Mapping[str, Any]) -> float:
@@ -111,7 +113,10 @@ class Columns:
             return np.nan
         if self.needs_time and self.clock.name not in cells:
             raise self.clock.refusal()
-        return self.clock.seconds_of(cells.get(self.clock.name))
+        cell = cells.get(self.clock.name)
+        if self.needs_time and isinstance(cell, int | np.integer):
+            self.clock.refuse_counts([cell])
+        return self.clock.seconds_of(cell)
 
     def empty_memory(self) -> Floats:
         """What the terms remember before any row."""

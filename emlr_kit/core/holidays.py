@@ -1,6 +1,7 @@
 """Public holidays as a list of days, which no later release of `holidays` can alter."""
 
 import datetime
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -22,18 +23,28 @@ class Holidays(NamedTuple):
 def find_holidays(given: Any, wall: Floats) -> Holidays:
     """The parameter `holidays`, for a history with these times on the plant's clock."""
     if isinstance(given, str):
-        known = holidays_of(given)
         first, last = years_around(wall)
-        years = max(first, known.start_year), min(last, known.end_year)
-        if years[0] > years[1]:
+        known = {year: days for year in range(first, last + 1) if (days := _in_year(given, year))}
+        if not known:
             raise ValueError(f"The holidays of {given} are not known for the years of these rows.")
-        dates = list(holidays_of(given, range(years[0], years[1] + 1)))
+        years = min(known), max(known)
+        dates = [date for days in known.values() for date in days]
     else:
         dates = listed_dates(given)
         spanned = [year_of(np.nanmin(wall)), year_of(np.nanmax(wall)), *(d.year for d in dates)]
         years = min(spanned), max(spanned)
     days = tuple(sorted({float((date - _EPOCH).days) for date in dates}))
     return Holidays(given if isinstance(given, str) else "", days, years)
+
+
+def _in_year(place: str, year: int) -> list[datetime.date]:
+    """Empty if they are not all known. The package warns where its lunar tables end."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        try:
+            return list(holidays_of(place, [year]))
+        except UserWarning:
+            return []
 
 
 def plain_holidays(given: Any) -> str | list[str] | None:
@@ -63,10 +74,11 @@ def holidays_of(place: str, years: Iterable[int] = ()) -> Any:
     import holidays  # slow to import, and few models need it
 
     country, _, region = place.partition("-")
+    country = country.upper()
     try:
-        return holidays.country_holidays(country.upper(), subdiv=region or None, years=years)
+        return holidays.country_holidays(country, subdiv=region or None, years=years)
     except NotImplementedError:
-        regions = holidays.list_supported_countries().get(country.upper())
+        regions = holidays.list_supported_countries().get(country)
         hint = f" The regions of {country} are {', '.join(regions)}." if regions else ""
         raise ValueError(
             f'No holidays are known for {place!r}. Give an ISO 3166 code, such as "DE" or '

@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from dataclasses import dataclass
@@ -74,7 +75,8 @@ class Zone:
                 first = bisect_left(week, True, key=lambda moment: offset(moment) != offsets[-1])
                 changes.append(float(week[first]))
                 offsets.append(later)
-        return cls(str(zone), years, tuple(changes), tuple(offsets))
+        name = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"\1", str(zone))  # as dateutil has it
+        return cls(name, years, tuple(changes), tuple(offsets))
 
     def to_wall(self, utc: Floats) -> Floats:
         passed = np.searchsorted(self.changes, utc, side="right")

@@ -61,6 +61,14 @@ def test_undated_rows_are_refused(model):
         model.explain({"temp": 1.0})
 
 
+def test_a_number_counts_seconds_unless_it_is_plainly_something_else(model):
+    assert np.array_equal(model.predict(X.assign(at=TIMES.as_unit("s").asi8)), model.predict(X))
+    with pytest.raises(ValueError, match="must be a date, but is the number 20240131"):
+        model.predict(X.assign(at=20240131))
+    with pytest.raises(ValueError, match="must be a date, but is the number 7"):
+        model.explain({"at": 7, "temp": 1.0})
+
+
 def test_a_missing_time_and_an_uncovered_year_are_flagged(model):
     times = pd.to_datetime(["2030-12-31 23:59", "2031-01-01 00:00", None])
     rows = pd.DataFrame({"at": times, "temp": 10.0})

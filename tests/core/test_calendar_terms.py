@@ -1,6 +1,7 @@
 """The calendar's kinds of term, against pandas and the `holidays` package."""
 
 import datetime
+import warnings
 from dataclasses import replace
 from zoneinfo import ZoneInfo
 
@@ -71,6 +72,16 @@ def test_the_years_end_at_local_midnight():
         .definition(all_terms()[-1:])[0]
         .startswith("The clock changes and holidays cover 2018 to 2048.")
     )
+
+
+def test_a_places_years_end_where_its_holidays_are_no_longer_known():
+    late = np.array([pd.Timestamp("2090-06-01").timestamp()])
+    last = holidays.country_holidays("DE").end_year
+    calendar = Calendar.of(replace(CLOCK, zone=None), late, "DE")
+    assert calendar.years == (2085, min(last, 2115))
+    with warnings.catch_warnings(action="error"):  # the package warns of years that it lacks
+        first, last = Calendar.of(CLOCK, TRAINED, "IN").years
+        assert holidays.country_holidays("IN", years=range(first, last + 1))
 
 
 def test_listed_holidays_cover_their_own_years_and_a_plain_clock_covers_all():

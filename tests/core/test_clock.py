@@ -85,7 +85,9 @@ def test_a_missing_time_is_nan(cell):
     assert np.isnan(read(ZONED["column"]).columns.seconds_of({"at": cell}))
 
 
-@pytest.mark.parametrize("cell", ["01/02/2023", 1.7e18, np.inf, datetime.time(7)])
+@pytest.mark.parametrize(
+    "cell", ["01/02/2023", 1.7e18, np.inf, datetime.time(7), np.timedelta64(1, "h")]
+)
 def test_a_cell_that_is_no_date_is_refused(cell):
     with pytest.raises(ValueError, match="'at', must be a date"):
         read(ZONED["column"]).columns.seconds_of({"at": cell})
@@ -101,6 +103,13 @@ def test_dates_that_cannot_be_read_are_pointed_out():
     assert "'at' is text that could not be read" in read(table).findings[0]
     assert not read(table, calendar=None).findings
     assert not read(UNZONED["text"]).findings
+    apart = X.assign(day=TIMES.date, at=TIMES.time)
+    assert "If 'at' is the time of day" in read(apart).findings[0]
+
+
+def test_a_zone_from_dateutil_has_its_usual_name():
+    table = X.assign(at=TIMES.tz_convert(f"dateutil/{BERLIN}"))
+    assert read(table).columns.clock == read(ZONED["column"]).columns.clock
 
 
 def test_the_time_may_move_between_the_index_and_a_column():

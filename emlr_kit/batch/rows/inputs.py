@@ -121,7 +121,7 @@ def read_training_set(
         times=as_dates(dated.seconds) if dated is not None and dated.direction else None,
         outliers=coded,
         positions=positions,
-        findings=unread_dates(table, columns.left_out, params) if dated is None else (),
+        findings=unread_dates(table, columns, params),
         proposed=proposed,
         seconds=seconds,
     )

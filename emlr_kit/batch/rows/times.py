@@ -10,10 +10,10 @@ import pandas as pd
 
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.clock import Clock, as_dates, as_datetime, usual_step
-from emlr_kit.core.columns import column_named, suggestion
+from emlr_kit.core.columns import Columns, column_named, suggestion
 from emlr_kit.core.holidays import holidays_of
 from emlr_kit.core.tables import Dates, Table, direction, is_missing, unused_name
-from emlr_kit.core.zones import Zone, find_zone, years_around
+from emlr_kit.core.zones import DAY, Zone, find_zone, years_around
 
 _STRAY_REPEATS = 0.01  # of the rows may repeat a time by accident, as when the clocks go back
 
@@ -52,14 +52,20 @@ def read_times(
     return found and found._replace(clock=_with_spacing(found, positions))
 
 
-def unread_dates(
-    table: Table, left_out: Mapping[str, str], params: Mapping[str, Any]
-) -> tuple[str, ...]:
-    """A finding, for a fit that found no time, if a column of text may well have had it."""
+def unread_dates(table: Table, columns: Columns, params: Mapping[str, Any]) -> tuple[str, ...]:
+    """A finding, if a column that was left out may well have had the time or the time of day."""
     if params["time"] is None or params["calendar"] is None:
         return ()
+    clock = columns.clock
     for position, name in enumerate(table.names):
-        if left_out.get(name) == "dates or times" and table.kind(position) == "text":
+        if columns.left_out.get(name) != "dates or times":
+            continue
+        if clock and name != clock.name and clock.has_repeats and clock.step >= DAY:
+            return (
+                f"The hour was not considered, since {clock.name!r} has only dates. If {name!r} is "
+                "the time of day, join the two into one column, as emlr_kit.read_table does.",
+            )
+        if clock is None and table.kind(position) == "text":
             return (
                 f"The calendar was not considered, since {name!r} is text that could not be read "
                 "as ISO dates. Convert it with pandas.to_datetime, or use emlr_kit.read_table.",
