@@ -135,6 +135,8 @@ def _arx(learner: Section, model: Model) -> Document:
     # A feature's move is now measured in batch errors for each standard deviation.
     units = np.append(np.ones(len(_KEPT_INPUTS)), model.spread / _batch_error(model))
     shared = np.vstack([weights[kept], covariance[np.ix_(kept, kept)] * units[:, None]]) * units
+    weekly = len(_KEPT_INPUTS)  # the place of a new input, which an undated model does not use
+    shared = np.insert(np.insert(shared, weekly, 0.0, axis=1), 1 + weekly, 0.0, axis=0)
     in_each_leaf = np.hstack([local[_MOTIONS:, None], local_covariances[_MOTIONS:, 1:]])
     memory = learner.array("memory", (_LOCAL_INPUTS,)).tolist()
     rings = ("season_labels", "season_residuals", "season_changes", "season_correlations")
@@ -142,6 +144,7 @@ def _arx(learner: Section, model: Model) -> Document:
         "version": 1,
         "shared": shared,
         "leaves": in_each_leaf[:, :, 1:],
+        "week": np.zeros(0),
         "updates": learner.integer("labels"),
         "error": learner.array("blend_error", (1,)).item(),
         "last_features": learner.array("last_terms", (d,)),

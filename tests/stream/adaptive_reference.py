@@ -183,7 +183,7 @@ class Pace:
 
 
 class Reference:
-    """For a model with no guard, and rows whose inputs all vary and are all present."""
+    """For a dated model with no guard, and rows whose inputs all vary and are all present."""
 
     def __init__(self, model, robust=True, coverage=0.9):
         self.model = model
@@ -197,22 +197,24 @@ class Reference:
         self.lifts[:, 1:, 0] = model.centre - share @ model.centre
 
         precisions = model.information.transpose(0, 2, 1) @ model.information
-        ridged = np.linalg.inv(precisions + 0.1 * np.diag([1, *model.spread**2]))
+        ridged = np.linalg.inv(precisions + np.diag([1, *model.spread**2]))
         first = (ridged @ precisions @ np.insert(model.slopes, 0, 0, axis=1)[:, :, None])[:, :, 0]
         first[:, 0] += model.level
         prior = np.diag([1, *0.1 / model.spread**2])
-        leaves = list(zip(first, 20 * ridged, strict=True))
+        leaves = list(zip(first, 50 * ridged, strict=True))
         self.slow = [Kalman(equation, prior, extra) for equation, extra in leaves]
         self.fast = [Kalman(equation, 3 * prior, extra) for equation, extra in leaves]
         self.common = Kalman(np.zeros(len(prior)), prior)
         self.slow_error, self.fast_error, self.arx_error = Mean(noise), Mean(noise), Mean(noise)
         self.copies = [self._rivals(leaf) for leaf in range(model.n_leaves)]
 
-        inputs = 7 + len(model.spread)
+        inputs = 8 + len(model.spread)
         self.arx = Kalman(np.zeros(inputs), 0.1 * np.eye(inputs))
         self.leaf_arx = [Kalman(np.zeros(5), 0.01 * np.eye(5)) for _ in leaves]
         self.arx_updates = 0
         self.season = Season()
+        self.week = defaultdict(float)
+        self.week_rows = round(7 * 86400 / model.columns.clock.step)
         self.label = self.residual = self.change = self.earlier_change = 0.0
         self.x = None
 
@@ -232,10 +234,10 @@ class Reference:
         _, slow, fast = self._rivals(leaf)
         one, moves = np.eye(len(slow))[0], np.eye(len(slow))[1:]
         if self.x is None:
-            return np.vstack([fast - slow, np.zeros((6 + len(moves), len(one)))])
+            return np.vstack([fast - slow, np.zeros((7 + len(moves), len(one)))])
         moves[:, 0] = self.model.centre[leaf] - self.x
         moves *= (self.noise / self.model.spread)[:, None]
-        seasonal = self.season.inputs(self.pace.newest, row)
+        seasonal = *self.season.inputs(self.pace.newest, row), self.week[row % self.week_rows]
         constants = np.outer([self.residual, self.change, self.earlier_change, *seasonal], one)
         return np.vstack([fast - slow, self.label * one - slow, constants, moves])
 
@@ -306,6 +308,7 @@ class Reference:
             self.change = 0.0 if self.x is None else y - self.label
             self.label, self.residual, self.x = y, fast_error, x
             self.season.update(newest, row, y, slow_error, pace.delay)
+            self.week[row % self.week_rows] += 0.3 * (slow_error - self.week[row % self.week_rows])
 
     def _huber(self, mean, error):
         usual = mean.follow(abs(error), 0.005, most=np.inf)

@@ -28,6 +28,10 @@ def errors_of(online, X, y, delay=1, every=1):
     return np.abs(answers.prediction - y), y < answers.lower, y > answers.upper
 
 
+def hourly(X, start="2024-01-01"):
+    return X.assign(time=pd.date_range(start, periods=len(X), freq="h"))
+
+
 def missed(bounds, y):
     return np.mean((y < bounds[:, 0]) | (y > bounds[:, 1]))
 
@@ -38,7 +42,8 @@ def missed(bounds, y):
 )
 def test_the_kernels_follow_the_reference(n, delay, every, robust):
     """With a cycle, a shift, weights, a stuck logger, and labels out of order, paused or unfair."""
-    model = EMLRRegressor(guard=False, target_bounds=None).fit(*regimes(600))
+    X, y = regimes(600)
+    model = EMLRRegressor(guard=False, target_bounds=None, calendar=None).fit(hourly(X), y)
     X, y = regimes(n, seed=1)
     rng, leaves = np.random.default_rng(0), model.apply(X)
     y += np.resize(rng.normal(size=30), len(y)) + wander(len(y), 0.9, 0)
@@ -198,6 +203,17 @@ def test_a_cycle_that_the_inputs_do_not_show_is_found(regime_model, seed):
     y += np.resize(2 * wander(96, 0.5, seed), len(y))
     errors, _, _ = errors_of(OnlineEMLR(regime_model), X, y, delay=12)
     assert errors[2000:].mean() < 0.25 * (y - regime_model.predict(X)).abs().mean()
+
+
+@seeds(3)
+def test_a_new_weekly_pattern_is_learned_beside_a_daily_one(seed):
+    X, y = regimes(1000, seed, noise=0.1)
+    model = EMLRRegressor(calendar=None).fit(hourly(X, "2023-01-01"), y)
+    X, y = regimes(168 * 30, seed + 10, noise=0.1)
+    weekend = np.arange(len(y)) // 24 % 7 >= 5
+    y += np.resize(2 * wander(24, 0.5, seed), len(y)) + 3 * weekend
+    errors, _, _ = errors_of(OnlineEMLR(model), hourly(X), y, delay=20)
+    assert errors[168 * 15 :].mean() < 0.3  # undated, it is over 0.5
 
 
 @seeds(3)

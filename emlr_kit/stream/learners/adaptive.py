@@ -42,8 +42,8 @@ SLOW_DRIFT = Drift(1.0, 50_000.0)
 FAST_DRIFT = Drift(3.0, 300.0)
 COMMON_DRIFT = Drift(1.0, 50.0)  # of what the fast filter adds to every leaf
 SLOPE_SHARE = 0.1  # of the level's variance, for a slope of one per standard deviation
-BATCH_INFLATION = 20.0  # of the batch fit's covariance, since its rows were seldom independent
-RIDGE = 0.1  # rows. It bounds the first slopes and covariance where a leaf's rows hardly varied
+BATCH_INFLATION = 50.0  # of the batch fit's covariance, since its rows were seldom independent
+RIDGE = 1.0  # rows. It bounds the first slopes and covariance where a leaf's rows hardly varied
 
 # Hedge's prior weights. The ARX model draws on the others, and the fast filter seldom lasts.
 NEXT_ROW_PRIORS = (0.4, 0.4, 0.4, 1.0)

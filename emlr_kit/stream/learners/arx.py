@@ -29,7 +29,8 @@ LAST_CHANGE = 3  # of the label
 EARLIER_CHANGE = 4
 SEASONAL_CHANGE = 5
 SEASONAL_RESIDUAL = 6
-MOVES = 7  # from here on, how far each feature has moved since the last label
+WEEKLY_RESIDUAL = 7
+MOVES = 8  # from here on, how far each feature has moved since the last label
 LEAF_INPUTS = 5  # how many of them have coefficients in each leaf
 
 PRIOR_VARIANCE = 0.1  # of a coefficient: each is a share, well under one
@@ -58,6 +59,7 @@ SCHEMA = {
     "shared": Field("shared", saved_part=kalman.unpadded),
     "leaves": Field("leaves", saved_part=kalman.unpadded),
     "last_features": Field("last_features"),
+    "week": Field("week"),
     "updates": Field("scalars.updates", "not negative"),
     "error": Field("scalars.error", "positive"),
     "newest_row": Field("scalars.newest_row"),
@@ -80,6 +82,7 @@ class Arx(NamedTuple):
     shared: Floats  # a Kalman filter for all n
     leaves: Floats  # one in each leaf, for the first LEAF_INPUTS
     last_features: Floats  # (d,): at the newest label
+    week: Floats  # the weekly profile of the slow filter's errors
     scalars: Records  # (1,)
     move_scales: Floats  # (d,): they make a move of one standard deviation one batch error
     prior: Floats  # (n,): ones
@@ -100,6 +103,7 @@ def start(model: Model, robust: bool) -> Arx:
         shared=kalman.start(np.zeros(n), PRIOR_VARIANCE * np.eye(n)),
         leaves=kalman.start(in_leaves, LEAF_VARIANCE * np.eye(LEAF_INPUTS)),
         last_features=np.zeros(len(model.spread)),
+        week=season.start_week(model),
         scalars=scalars,
         move_scales=move_scales(model),
         prior=np.ones(n),
@@ -127,6 +131,7 @@ def write_inputs(
     inputs[EARLIER_CHANGE] = own.earlier_change
     seasonal = season.one_period_ago(own.season, own.newest_row, row)
     inputs[SEASONAL_CHANGE], inputs[SEASONAL_RESIDUAL] = seasonal
+    inputs[WEEKLY_RESIDUAL] = arx.week[row % len(arx.week)] if len(arx.week) else 0.0
     for j in range(len(arx.last_features)):
         inputs[MOVES + j] = known * arx.move_scales[j] * (features[j + 1] - arx.last_features[j])
 
@@ -184,4 +189,5 @@ def remember(
     for j in range(len(arx.last_features)):
         arx.last_features[j] = features[j + 1]
     season.update(own.season, own.newest_row, label.row, label.y, slow_error, delay)
+    season.update_week(arx.week, label.row, slow_error)
     own.newest_row = label.row

@@ -1,7 +1,8 @@
-"""The cycle that a stream repeats, such as a day or a week, as two seasonal inputs for `arx`.
+"""Seasonal inputs for `arx`: profiles that are smoothed as in Holt and Winters' method.
 
-Its period is the lag at which the changes of the residuals have the highest autocorrelation. The
-labels and the residuals each have a seasonal profile, smoothed as in Holt and Winters' method.
+Any stream has a season, whose period is the lag at which the changes of its residuals have the
+highest autocorrelation. The labels and the residuals each have a profile over it. A dated stream
+also has a profile of its residuals over the week.
 """
 
 import math
@@ -11,12 +12,15 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline
+from emlr_kit.core.model import Model
 
 ROWS = 384  # that are kept: more than a day of five minutes, or a week of half hours
 SHORTEST = 6  # the other inputs of the ARX model already cover the last few labels
 RATE = 2.5e-4  # the autocorrelations look back some 4,000 labels
 SMOOTHING = 0.3  # a profile is a mean over some three periods
 CHOICE_ROWS = 64  # the period is chosen again after this many
+WEEK_SECONDS = 7 * 24 * 3600
+MOST_WEEK_ROWS = 7 * 24 * 60  # rows that are under a minute apart get no weekly profile
 
 # The rings run backward in time: row n is at -n modulo `ROWS`.
 SEASON = np.dtype(
@@ -34,6 +38,19 @@ SEASON = np.dtype(
 
 def clear(season: Any) -> None:
     season["labels"] = season["residuals"] = np.nan
+
+
+def start_week(model: Model) -> Floats:
+    """A profile with a place for each row of a week. It is empty if the model has no clock."""
+    clock = model.columns.clock
+    rows = round(WEEK_SECONDS / clock.step) if clock else 0
+    return np.zeros(rows if SHORTEST <= rows <= MOST_WEEK_ROWS else 0)
+
+
+@inline
+def update_week(week: Floats, row: int, residual: float) -> None:
+    if len(week):
+        week[row % len(week)] += SMOOTHING * (residual - week[row % len(week)])
 
 
 @inline
