@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
+from tests.plants import lagging
 from tests.seeds import seeds
 from tests.stream.plants import slow_plant
 
@@ -277,3 +278,20 @@ def test_rows_beyond_the_calendars_years_stay_flagged(office_model):
     online = OnlineEMLR(office_model)
     online.replay(X, y)
     assert set(online.snapshot().status(X)) == set(office_model.status(X)) != {"ok"}
+
+
+@seeds(2)
+def test_a_lag_sees_the_gaps_as_the_batch_model_does(seed):
+    rng = np.random.default_rng(seed)
+    X, y = lagging(3000, seed)
+    X["time"] = pd.date_range("2024-01-01", periods=len(X), freq="min")
+    model = EMLRRegressor(lags={"flow": ("7min", "12min")}, calendar=None).fit(X[:2000], y[:2000])
+    later = X[2000:][rng.random(1000) < 0.3]
+    expected = model.predict(pd.concat([X[:2000], later]))[2000:]
+    np.testing.assert_allclose(OnlineEMLR(model).what_if(later), expected, atol=1e-9)
+    online, found = OnlineEMLR(model), []
+    for row in later.to_dict("records"):
+        online.what_if(row | {"flow": 0.0})
+        found.append(online.predict_one(row))
+    np.testing.assert_allclose(found, expected, atol=1e-9)
+    assert np.abs(OnlineEMLR(model).what_if(later.drop(columns="time")) - expected).max() > 0.1

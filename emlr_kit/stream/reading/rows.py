@@ -61,12 +61,14 @@ class RowReader:
             self._times = TimeReader(columns, columns.clock, partial(newest_time, state))
         self._pack = partial(struct.Struct(f"{len(columns.inputs)}d").pack_into, row.data, 0)
         self._categorical = list(enumerate(columns.categories, len(columns.numeric)))
-        self._numbers = _getter(columns.inputs)
+        self._numbers: Any = None
         self._absences: dict[str, int] = {}
         self._warned: set[str] = set()
 
     def read(self, x: Mapping[Any, Any], counted: bool = True, is_label: bool = False) -> int:
         """Returns the row's key. A row that is `counted` is traffic, and no mere question."""
+        if self._numbers is None:
+            self._numbers = _getter(self._columns.inputs, x)
         try:
             self._pack(*self._numbers(x))
             for feature, name in self._categorical:
@@ -179,5 +181,8 @@ class RowReader:
         return np.insert(readings, places, np.nan, axis=-1) if places else readings
 
 
-def _getter(keys: tuple[str, ...]) -> Any:
+def _getter(names: tuple[str, ...], row: Any) -> Any:
+    """Rows mostly share their keys' strings, and a dictionary finds its own string fastest."""
+    own = {key: key for key in row} if isinstance(row, dict) else {}
+    keys = [own.get(name, name) for name in names]
     return itemgetter(*keys) if len(keys) > 1 else lambda x: [x[key] for key in keys]
