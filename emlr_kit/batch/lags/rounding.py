@@ -8,6 +8,7 @@ from emlr_kit.batch.lags.refinement import refine
 from emlr_kit.batch.lags.regression import Regression
 
 _LEAST_RATIO = 1.4  # between the inertias of terms with one delay
+_LEAST_INERTIA = 0.1  # rows; a quicker lag holds under a hundredth of any row but the last two
 
 
 def in_whole_rows(regression: Regression, terms: list[Term]) -> list[Term]:
@@ -18,13 +19,22 @@ def in_whole_rows(regression: Regression, terms: list[Term]) -> list[Term]:
         later = terms[at + 1 :]
         best = regression.best(whole + form + later for form in _forms(term))
         whole = best[: len(best) - len(later)]
-    return _spread_apart(regression.best(_retuned(regression, each) for each in (nearest, whole)))
+    options = (_retuned(regression, each) for each in (nearest, whole))
+    return _spread_apart([_plainer(regression, term) for term in regression.best(options)])
 
 
 def _retuned(regression: Regression, terms: list[Term]) -> list[Term]:
     """With time constants that suit the delays. A pure delay stays one."""
     pure = [term for term in terms if not term.inertia]
     return refine(regression, [term for term in terms if term.inertia], pure, delays=False)
+
+
+def _plainer(regression: Regression, term: Term) -> Term:
+    """Beside its column, a very quick lag only brings in the row before, with gains that cancel."""
+    is_quick = term.delay == 0 and 0 < term.inertia < _LEAST_INERTIA
+    if is_quick and regression.baseline.has(term.source):
+        return term._replace(delay=1, inertia=0.0)
+    return term
 
 
 def _forms(term: Term) -> list[list[Term]]:

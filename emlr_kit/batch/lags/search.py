@@ -79,8 +79,9 @@ def _add(regression: Regression, screen: Screen, terms: list[Term]) -> list[Term
 
 def _drop(regression: Regression, terms: list[Term]) -> list[Term]:
     """The backward step, after each column's first term is made curved or straight."""
-    # One that has run past the limit is following drift.
-    terms = [term for term in terms if term.inertia < regression.history.longest]
+    # One that has run up to the limit is following drift.
+    limit = regression.history.longest
+    terms = [term for term in terms if term.inertia < limit and term.delay < limit - 0.5]
     for first in {term.source: term for term in reversed(terms)}.values():
         other = first._replace(curved=not first.curved)
         terms = regression.best([terms, [other if term == first else term for term in terms]])
