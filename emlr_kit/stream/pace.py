@@ -1,7 +1,8 @@
 """How often labels come, how late and in which leaves, and so what the latest one is worth.
 
-Rows are the only clock. This part also says when a learner should renew the old copy of its
-equations, whose errors show what they are worth with no updates.
+Rows are counted as in `learners.contract`, so a gap in a dated log counts as the rows that it lacks.
+This part also says when a learner should renew the old copy of its equations, whose errors show
+what they are worth with no updates.
 """
 
 from typing import NamedTuple

@@ -163,6 +163,22 @@ def test_when_labels_stop_it_eases_back_and_widens(regime_model, seed, delay):
 
 
 @seeds(3)
+def test_a_label_ages_by_the_clock_while_no_rows_come(seed):
+    """The log keeps to one shift a day, and the disturbance moves on in between."""
+    X, y = regimes(24 * 400, seed, noise=0.05)
+    X = hourly(X)
+    y += 2 * lfilter([0.2], [1, -0.8], wander(len(y), 0.8, seed))
+    logged = X.time.dt.hour < 12
+    X, y = X[logged].reset_index(drop=True), y[logged].reset_index(drop=True)
+    model = EMLRRegressor(calendar=None, max_leaf_nodes=3).fit(X[:1200], y[:1200])
+    errors, below, above = errors_of(OnlineEMLR(model), X[1200:], y[1200:])
+    first = (X.time[1200:].dt.hour == 0).to_numpy()
+    frozen = np.abs(model.predict(X[1200:]) - y[1200:])
+    assert errors[first].mean() < 1.1 * frozen[first].mean()
+    assert (below | above)[first].mean() < 0.16
+
+
+@seeds(3)
 def test_a_smooth_plant_left_alone_gets_the_snapshots_intervals_and_no_wider(seed):
     X, y = regimes(9000, seed, noise=0.001)
     y += lfilter([0.02], [1, -0.98], 3 * wander(len(y), 0.99, seed))

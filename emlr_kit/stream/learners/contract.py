@@ -14,9 +14,9 @@ and these kernels:
     update(learner, regressors, spread, label, context, now, made) -> forecast by the old copy
 
 `regressors` is [1, x - the leaf's centre], and `spread` holds the features' standard deviations.
-Rows are numbered from 0 as they come, with or without a label. `staleness` is as in `pace`: at one,
-a learner gives its lasting equations. It also keeps an old copy of those, whose errors size the
-intervals for use with no updates.
+A `row` is a row's *tick*, which counts the rows so far, with or without a label, and those that are
+missing from a dated log. `staleness` is as in `pace`: at one, a learner gives its lasting equations.
+It also keeps an old copy of those, whose errors size the intervals for use with no updates.
 
 `forecast` fills the start of `record` and learns nothing. `update` gets the record of a forecast by
 the present equations, as `now`, and the one from when the label's row was predicted, as `made`.
@@ -32,7 +32,7 @@ from emlr_kit.core.model import Model
 from emlr_kit.stream.frozen import equations_of
 
 STUCK_ROWS = 20  # after more `repeats` than this, a logger or an analyser is taken to be stuck
-UNPLACED = -1  # in place of the number of a label's row
+UNPLACED = -1  # in place of the tick of a label's row
 
 
 class Label(NamedTuple):
@@ -41,8 +41,8 @@ class Label(NamedTuple):
     y: float
     weight: float
     leaf: int
-    row: int  # the number of its row, or UNPLACED
-    clock: int  # the number of the next new row
+    row: int  # the tick of its row, or UNPLACED
+    clock: int  # one more than the newest row's tick
     tested: bool  # `made` is a fair forecast of it. If not, `made` is only `now`
     in_range: bool  # no input is being held at a limit
     repeats: int  # how many labels before it, in a row, had the very same inputs, or the same value
