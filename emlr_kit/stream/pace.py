@@ -1,6 +1,6 @@
 """How often labels come, how late and in which leaves, and so what the latest one is worth.
 
-Rows are counted as in `learners.contract`, so a gap in a dated log counts as the rows that it lacks.
+Rows are counted as in `learners.contract`, so a gap in a dated log counts as its missing rows.
 This part also says when a learner should renew the old copy of its equations, whose errors show
 what they are worth with no updates.
 """

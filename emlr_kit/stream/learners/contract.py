@@ -15,8 +15,9 @@ and these kernels:
 
 `regressors` is [1, x - the leaf's centre], and `spread` holds the features' standard deviations.
 A `row` is a row's *tick*, which counts the rows so far, with or without a label, and those that are
-missing from a dated log. `staleness` is as in `pace`: at one, a learner gives its lasting equations.
-It also keeps an old copy of those, whose errors size the intervals for use with no updates.
+missing from a dated log. `staleness` is as in `pace`: at one, a learner gives its lasting
+equations. It also keeps an old copy of those, whose errors size the intervals for use with no
+updates.
 
 `forecast` fills the start of `record` and learns nothing. `update` gets the record of a forecast by
 the present equations, as `now`, and the one from when the label's row was predicted, as `made`.
