@@ -25,7 +25,9 @@ def X(seed):
 @pytest.fixture
 def history(X, seed):
     at = np.sort(np.random.default_rng(seed).choice(300, 80, replace=False))
-    return History(X.to_numpy()[None].copy(), np.array([0]), at, at, np.zeros(80), np.ones(80), 45)
+    return History(
+        X.to_numpy()[None].copy(), np.array([0]), at, at, np.zeros(80), np.ones(80), 90, 45, False
+    )
 
 
 @pytest.mark.parametrize("lag", [(0, 3.0), (5, 0.0), (7, 12.0)])

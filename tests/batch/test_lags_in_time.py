@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 import emlr_kit
 from emlr_kit import EMLRRegressor
+from tests.batch.test_calendar_choice import office as office_log
 from tests.plants import lagged, lagging, rmse
 from tests.seeds import seeds
 
@@ -133,8 +134,7 @@ def test_a_log_whose_step_goes_from_one_minute_to_five(quick_rows, seed):
     X, y = (dated(each).iloc[rows] for each in plant(wandering(10_000, rng, 15), rng))
     model = EMLRRegressor(lags="auto").fit(X[:-400], y[:-400])
     # A lag on five-minute rows acts half a step sooner, which a longer delay makes up for.
-    lags = lags_of(model)
-    assert lags == near(10, 30) if quick_rows > 1000 else {lag[1] for lag in lags} <= {10, 15}
+    assert lags_of(model) == near(10 if quick_rows > 1000 else 12, 30, late=0.6)
     assert rmse(model.predict(X)[-400:], y[-400:]) < 0.24
 
 
@@ -224,6 +224,7 @@ def test_no_lag_stands_in_for_the_clock(seed):
     model = EMLRRegressor(lags="auto").fit(X, X.flow + 5 * is_open + noise)
     assert lags_of(model) == [] and model.model_.columns.needs_time
     assert not EMLRRegressor().fit(X, X.flow + 5 * is_open + noise).model_.findings
+    assert not EMLRRegressor().fit(*office_log(seed)).model_.findings
 
 
 @pytest.mark.parametrize("office", [0, 5])

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from emlr_kit import to_onnx
+from emlr_kit import OnlineEMLR, to_onnx
 from emlr_kit.core.clock import Clock
 from emlr_kit.core.terms.lags import DatedLag
 from emlr_kit.export import ExportedGraph
 from emlr_kit.export.checking import check_export
 from tests.export import test_c
 from tests.export.models import assert_agrees, full_model, hard_table
+from tests.export.test_learning import assert_follows
 from tests.seeds import seeds
 
 LAGS = {"delayed": [(0, 3.0), (4, 0.0), (2.5, 6.0)], "at once": [(0, 3.0), (0, 0.4), (0, 50.0)]}
@@ -30,16 +31,29 @@ def model(request):
     return replace(plain, columns=columns, term_memory=columns.empty_memory())
 
 
-@seeds(3)
-def test_onnx(model, seed):
-    proto = to_onnx(model, status=True)
-    check_export(model, proto)
+def uneven_table(model, seed):
     table, rng = hard_table(model, seed), np.random.default_rng(seed)
     chances = np.where(np.array(STEPS) < 0, 0.05, 1.0)
     times = 1.7e9 + rng.choice(STEPS, len(table), p=chances / chances.sum()).cumsum()
     table["time"] = np.where(rng.random(len(table)) < 0.05, np.nan, times)
+    return table
+
+
+@seeds(3)
+def test_onnx(model, seed):
+    proto, table = to_onnx(model, status=True), uneven_table(model, seed)
+    check_export(model, proto)
     for rows in (table, table.drop(columns="time")):
         assert_agrees(model, rows, ExportedGraph(proto).run(rows))
+
+
+@seeds(2)
+def test_the_learning_graph(model, regime_model, seed):
+    table = uneven_table(model, seed).drop_duplicates("time")
+    y = np.random.default_rng(seed).normal(size=len(table))
+    online = OnlineEMLR(regime_model.with_model(model), 0.97)
+    online.replay(table[:30], y[:30])
+    assert_follows(online, table[30:], y[30:])
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="Install a C compiler.")

@@ -132,4 +132,4 @@ def _in_rows(name: str, pair: Sequence[Any], step: float | None) -> tuple[float,
             f"The time constant of {name!r} must be from 0 to "
             f"{limit(_LONGEST_TIME_CONSTANT, pair[1])}, but is {pair[1]!r}."
         )
-    return int(delay) if delay.is_integer() else delay, time_constant
+    return delay, time_constant

@@ -66,7 +66,12 @@ def find_lags(data: TrainingSet, plain: Model, choice: Choice) -> Findings:
     history = History.of(replace(data, weight=weight), choice.row_seconds)
     if 2 * len(history.at) < _FEWEST_LABELS:  # the rest shared their times
         return Findings()
-    return search(history, Baseline.of(history, plain, data), searched)
+    findings = search(history, Baseline.of(history, plain, data), searched)
+    limit = history.longest_beside_drift
+    if findings.drifts and any(max(term.delay, term.inertia) > limit for term in findings.terms):
+        history = replace(history, longest=limit)
+        return search(history, Baseline.of(history, plain, data), searched)
+    return findings
 
 
 def as_named(terms: Sequence[Term], row_seconds: float | None) -> list[Named]:
@@ -75,7 +80,14 @@ def as_named(terms: Sequence[Term], row_seconds: float | None) -> list[Named]:
             return float(f"{rows:.{_DIGITS}g}")
         return round_duration(rows * row_seconds) / row_seconds
 
-    return [Named(term.source, int(term.delay), short(term.time_constant)) for term in terms]
+    return [
+        Named(
+            term.source,
+            short(term.delay) if term.delay % 1 else term.delay,
+            short(term.time_constant),
+        )
+        for term in terms
+    ]
 
 
 def choices_of(model: Model, columns: Columns) -> tuple[Choice, list[int]]:

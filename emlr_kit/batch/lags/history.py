@@ -16,7 +16,8 @@ _MOST_LABELS = 5_000  # enough to see a lag that explains a hundredth of the err
 _MOST_STEPS = 200_000  # older rows are left out
 _LABELS_KEPT = 2_000  # even if they go back further than that
 _LONGEST = 500  # rows, for a delay or a time constant
-_LONGEST_SHARE = 0.3  # of the history: a slower response cannot be told from drift
+# Shares of the history: for a delay or a time constant, and for one that can be told from drift.
+_LONGEST_SHARE, _SHARE_BESIDE_DRIFT = 0.3, 0.15
 _SETTLING_SHARE = 0.05  # of each run, whose labels follow from inputs that were not recorded
 
 
@@ -48,11 +49,13 @@ class History:
     y: Floats  # (m,): standardised
     weight: Floats  # (m,)
     longest: int  # steps, for a delay or a time constant
+    longest_beside_drift: int
+    is_dated: bool  # if so, a model can hold a delay that is not whole
 
     @classmethod
     def of(cls, data: TrainingSet, row_seconds: float | None) -> Self:
         """Lags are to count rows if `row_seconds` is None."""
-        grid = Grid.of(data, row_seconds, _longest(len(data.y)))
+        grid = Grid.of(data, row_seconds, _longest(len(data.y), _LONGEST_SHARE))
         labelled = np.flatnonzero(data.weight[grid.rows] > 0)
         end = grid.steps[labelled[-1]] + 1
         first = min(end - _MOST_STEPS, grid.steps[labelled[-_LABELS_KEPT:][0]] - _LONGEST)
@@ -74,8 +77,10 @@ class History:
         y = data.y[rows] - data.y[rows].mean()
         y /= y.std() or 1.0
         weight = data.weight[rows] / data.weight[rows].mean()
-        longest = _longest(min(len(data.y), inputs.shape[1]))
-        return cls(inputs, grid.starts, grid.steps[labelled], rows, y, weight, longest)
+        length = min(len(data.y), inputs.shape[1])
+        limits = _longest(length, _LONGEST_SHARE), _longest(length, _SHARE_BESIDE_DRIFT)
+        is_dated = row_seconds is not None
+        return cls(inputs, grid.starts, grid.steps[labelled], rows, y, weight, *limits, is_dated)
 
     def response(self, term: Term) -> Floats:
         """At the labelled steps: the term, and its derivatives by delay and by inertia. (3, m)."""
@@ -83,8 +88,8 @@ class History:
         return _respond(values, float(term.delay), float(term.inertia), self.at, self.starts)
 
 
-def _longest(n_rows: int) -> int:
-    return int(min(_LONGEST_SHARE * n_rows, _LONGEST))
+def _longest(n_rows: int, share: float) -> int:
+    return int(min(share * n_rows, _LONGEST))
 
 
 @lean_kernel

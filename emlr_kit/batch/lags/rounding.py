@@ -23,6 +23,19 @@ def in_whole_rows(regression: Regression, terms: list[Term]) -> list[Term]:
     return _spread_apart([_plainer(regression, term) for term in regression.best(options)])
 
 
+def between_rows(regression: Regression, terms: list[Term]) -> list[Term]:
+    """Let one term replace two that share a delay between neighbouring rows, if it does as well."""
+    for early, late in pairwise(terms):
+        if early in terms and (late.source, late.delay) == (early.source, early.delay + 1):
+            others = [term for term in terms if term not in (early, late)]
+            inertia = (early.inertia + late.inertia) / 2
+            middle = early._replace(delay=early.delay + 0.5, inertia=inertia)
+            one = refine(regression, [middle], others)[-1]
+            pure = one._replace(delay=one.delay + one.inertia, inertia=0.0)
+            terms = regression.best([terms, [*others, pure], [*others, one]])
+    return sorted(terms)
+
+
 def _retuned(regression: Regression, terms: list[Term]) -> list[Term]:
     """With time constants that suit the delays. A pure delay stays one."""
     pure = [term for term in terms if not term.inertia]

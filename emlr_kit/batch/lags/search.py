@@ -7,7 +7,7 @@ from emlr_kit.batch.lags.history import History, Term
 from emlr_kit.batch.lags.noise import Noise
 from emlr_kit.batch.lags.refinement import refine
 from emlr_kit.batch.lags.regression import Regression
-from emlr_kit.batch.lags.rounding import in_whole_rows
+from emlr_kit.batch.lags.rounding import between_rows, in_whole_rows
 from emlr_kit.batch.lags.screening import Screen
 
 _ROUNDS = 4  # each can add a term for every column
@@ -15,6 +15,7 @@ _ROUNDS = 4  # each can add a term for every column
 # are rows before its delay, and shares of its inertia.
 _EARLIER = (0, 1, 2, 4, 8)
 _SHARES = (1 / 2, 1 / 6)
+_DRIFTING = 0.5  # residuals drift if whitening takes away more than this share of their squares
 
 
 class Findings(NamedTuple):
@@ -24,6 +25,7 @@ class Findings(NamedTuple):
     idle: tuple[int, ...] = ()  # the inputs that act through their lagged terms alone
     gain: float = 0.0
     whitened_gain: float = 0.0  # of the error that is not a slow disturbance
+    drifts: bool = False  # whether such a disturbance is left
 
 
 def search(history: History, baseline: Baseline, sources: list[int]) -> Findings:
@@ -48,12 +50,17 @@ def search(history: History, baseline: Baseline, sources: list[int]) -> Findings
         regression, terms = _simplify(regression, terms, source)
     terms = _drop(regression, refine(regression, terms, []))
     terms = in_whole_rows(regression, terms)
+    if history.is_dated:
+        terms = between_rows(regression, terms)
     lags = [term for term in terms if term.delay or term.inertia]
     present = [term for term in terms if term not in lags]
     idle = {lag.source for lag in lags if not regression.baseline.has(lag.source)}
     idle -= {term.source for term in present}
-    gains = [1 - each.error(terms) / each.error(present) for each in (unwhitened, whitened)]
-    return Findings(tuple(lags), tuple(sorted(idle)), *gains)
+    gain, whitened_gain = (
+        1 - each.error(terms) / each.error(present) for each in (unwhitened, whitened)
+    )
+    drifts = whitened.error(terms) < (1 - _DRIFTING) * unwhitened.error(terms)
+    return Findings(tuple(lags), tuple(sorted(idle)), gain, whitened_gain, drifts)
 
 
 def _add(regression: Regression, screen: Screen, terms: list[Term]) -> list[Term]:

@@ -32,6 +32,7 @@ _SETTLING = 5
 # Usual steps. Rows this close are joined by a line however quick the lag, since they may simply
 # come from a slower log.
 _LONGEST_JOINED = 30
+_SHORTEST_BENT = 1.5  # usual steps, for a piece of a dated lag's past; see `DatedLag`
 _TERM_LINE, _READINGS_LINE = range(2)
 # A dated lag's lines: six single numbers, and then the four numbers of each piece of its past.
 _SMOOTHED, _READING, _STAMP, _AGE, _KNOT_AGE, _KNOT_VALUE, _STARTS, _LEVELS, _SLOPES, _BENDS = (
@@ -200,7 +201,8 @@ class DatedLag(Lag):
         level + slope * v + bend * (exp(-v / time_constant) - 1)
 
     Each cell holds the piece that ends at its knot, or that passes over it. A piece with further
-    rows between its knots is straight.
+    rows between its knots is straight. So is one of about a usual step, so that a delay between
+    two steps is a weighted mean of the two.
     """
 
     row_seconds: float  # the usual step
@@ -279,7 +281,8 @@ class DatedLag(Lag):
         memory[_SMOOTHED], memory[_READING], memory[_AGE] = smoothed, entering, age
 
         start, level = memory[_KNOT_AGE], memory[_KNOT_VALUE]
-        bend = behind + change * trail / passed if start == age_before and passed > 0 else 0.0
+        is_bent = start == age_before and passed > _SHORTEST_BENT * step
+        bend = behind + change * trail / passed if is_bent else 0.0
         slope = (smoothed - level - bend * (decay - 1)) / (age - start) if age > start else 0.0
         knot_cell = _cell(start, step)
         newest = start, level, slope, bend
@@ -337,7 +340,7 @@ class DatedLag(Lag):
 
         start = running("start", symbols.recall("knot_age", _KNOT_AGE), 0)
         level = running("level", symbols.recall("knot_value", _KNOT_VALUE), entering)
-        is_bent = goes_on & start.equals(last_age) & (passed > 0)
+        is_bent = goes_on & start.equals(last_age) & (passed > _SHORTEST_BENT * step)
         bend = named("bend", where(is_bent, behind + change * trail / passed, 0))
         rise = smoothed - level - bend * (decay - 1)
         slope = named("slope", where(age > start, rise / (age - start), 0))
