@@ -10,6 +10,7 @@ import pandas as pd
 from emlr_kit import storage
 from emlr_kit.cli.console import say
 from emlr_kit.core.arrays import Floats
+from emlr_kit.core.clock import TIME_SPELLING
 from emlr_kit.core.columns import Columns, suggestion
 from emlr_kit.core.model import Model
 from emlr_kit.core.zones import find_zone
@@ -19,8 +20,6 @@ from emlr_kit.tables.sources import Live, is_pipe, open_source
 from emlr_kit.tables.whole import describe_words, read_dated, require_columns
 
 EXACT_CATEGORIES = "exact categories"  # in a model's notes: the columns named with --category
-# Also there: the time's "columns" in the file, their "format", and the "order" of day and month.
-TIME_SPELLING = "time in files"
 
 
 class Needs(NamedTuple):

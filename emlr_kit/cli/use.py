@@ -15,6 +15,7 @@ from emlr_kit.cli.inputs import (
     require_period,
     say_notes,
 )
+from emlr_kit.core.clock import TIME_SPELLING
 from emlr_kit.core.description import summary
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.whole import read_dated
@@ -57,7 +58,8 @@ def export(
     elif forgetting is not None:
         raise ValueError("--forgetting is for a graph that learns. Add --learning.")
     else:
-        exported, _ = open_model(model, next_row)
+        exported, needs = open_model(model, next_row)
+        options["notes"] = {TIME_SPELLING: needs.spelling}
     options["dtype"] = "float32" if float32 else "float64"
     target = ".onnx" if _names_no_format(output) else None
     checked = write_export(exported, output, target=target, coverage=interval, **options)

@@ -22,6 +22,9 @@ from emlr_kit.core.zones import FIRST_YEAR, LAST_YEAR, Zone, find_zone, start_of
 
 EARLIEST, LATEST = start_of(FIRST_YEAR), start_of(LAST_YEAR + 1)
 SHORTEST_STEP = 1e-6  # seconds; float64 holds today's time no more finely
+# In a model's notes: the time's "columns" in a file, their "format", and the "order" of day and
+# month.
+TIME_SPELLING = "time in files"
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NANOSECONDS = 10**9
 _LEAST_SECONDS = 10**8  # in 1973, and more than a date such as 20240131

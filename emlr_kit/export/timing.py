@@ -1,8 +1,10 @@
 """The row's time as an export takes it, and what the export says about it."""
 
 import json
+from collections.abc import Mapping
+from typing import Any
 
-from emlr_kit.core.clock import Clock
+from emlr_kit.core.clock import TIME_SPELLING, Clock
 from emlr_kit.core.columns import Columns
 
 
@@ -31,12 +33,19 @@ def years_notes(columns: Columns) -> list[str]:
     ]
 
 
-def time_metadata(columns: Columns) -> dict[str, str]:
+def notes_of(source: Any) -> Mapping[str, Any]:
+    """An estimator's notes, or those of a stream's. A bare model has none."""
+    return getattr(getattr(source, "batch", source), "notes_", {})
+
+
+def time_metadata(columns: Columns, notes: Mapping[str, Any]) -> dict[str, str]:
     if (clock := clock_of(columns)) is None:
         return {}
     years = covered_years(columns)
+    spelling = notes.get(TIME_SPELLING)
     return {
         "time": "required" if columns.needs_time else "optional",
         "clock": json.dumps(clock.fields(), ensure_ascii=False),
         **({} if years is None else {"years": json.dumps(years)}),
+        **({} if spelling is None else {"time_in_files": json.dumps(spelling, ensure_ascii=False)}),
     }

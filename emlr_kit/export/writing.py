@@ -1,7 +1,7 @@
 """Writing any target to a file, chosen by the file's suffix."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from emlr_kit.export.arithmetic import model_to_export
 from emlr_kit.export.checking import check_export, check_sql
 from emlr_kit.export.onnx.compile import to_onnx
 from emlr_kit.export.source import to_source
-from emlr_kit.export.timing import years_notes
+from emlr_kit.export.timing import notes_of, years_notes
 from emlr_kit.storage.files import PathLike, atomic_write
 
 SUFFIXES = ".onnx", ".c", ".sql", ".xlsx"
@@ -31,6 +31,7 @@ def write_export(
     table: str | Sequence[str] = "inputs",
     keep: Sequence[str] = (),
     prefix: str = "emlr",
+    notes: Mapping[str, Any] | None = None,
 ) -> str:
     """Write a model as .onnx, .c, .sql or .xlsx, and say what was checked.
 
@@ -60,6 +61,7 @@ def write_export(
     checked = ""
     shared: dict[str, Any] = {"coverage": coverage, "status": status}
     if target == ".onnx":
+        shared["notes"] = notes_of(model) if notes is None else notes
         proto = to_onnx(model if learning else fixed, dtype, portable, learning=learning, **shared)
         content = proto.SerializeToString()
         checked = _agrees("onnxruntime", check_export(fixed, proto))
@@ -74,8 +76,8 @@ def write_export(
         content = workbook(fixed, coverage)
     with atomic_write(path) as file:
         file.write(content)
-    notes = "".join(f"{note} " for note in years_notes(fixed.columns))
-    return f"{checked}{notes}The model's fingerprint is {fixed.fingerprint}."
+    years = "".join(f"{note} " for note in years_notes(fixed.columns))
+    return f"{checked}{years}The model's fingerprint is {fixed.fingerprint}."
 
 
 def _agrees(runtime: str, probes: int) -> str:

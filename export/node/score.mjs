@@ -73,8 +73,11 @@ function timesOf(header, rows, metadata, previous) {
     if (metadata.time === "required") throw new Error(`${absent}, and this model needs the time.`);
     console.error(`${absent}, so its rows are taken to be ${clock.step} seconds apart.`);
   }
+  // The file of the fit may have had the time of day in a second column.
+  const [, timeOfDay] = JSON.parse(metadata.time_in_files ?? "{}").columns ?? [];
+  const places = [at, header.indexOf(timeOfDay)];
   return rows.map((row) => {
-    const text = row[at]?.trim() ?? "";
+    const text = places.flatMap((place) => row[place]?.trim() || []).join(" ");
     previous = MISSING.test(text) || text === "NaT" ? NaN : secondsOf(text, clock, previous);
     return previous;
   });

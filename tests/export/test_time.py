@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from emlr_kit import EMLRRegressor, to_onnx, to_source, write_export
+from emlr_kit.core.clock import TIME_SPELLING
 from emlr_kit.core.model import OK, OUT_OF_RANGE
 from emlr_kit.export import SUFFIXES, ExportedGraph
 from emlr_kit.export.checking import check_export, check_sql, run_in_sqlite
@@ -182,6 +183,19 @@ def test_node(model, zoned, tmp_path):
     assert undated.returncode == model.columns.needs_time
     if not model.columns.needs_time:
         assert_agrees(model, table.iloc[:, 1:], as_outputs(undated.stdout))
+
+
+def test_node_joins_a_date_and_a_time_of_day_as_the_fit_did(tmp_path):
+    test_programs.require_packages("node")
+    model = dated_model("calendar")
+    notes = {TIME_SPELLING: {"columns": [NAME, "at"]}}
+    write_export(model, tmp_path / "model.onnx", notes=notes)
+    table = log_around_clock_changes(model, zoned=False)
+    parts = {NAME: table[NAME].str[:10], "at": table[NAME].str[11:]}
+    table.assign(**parts).to_csv(tmp_path / "rows.csv", index=False)
+    command = ["node", test_programs.EXPORT / "node/score.mjs", "model.onnx", "rows.csv"]
+    printed = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert_agrees(model, table, as_outputs(printed))
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 """A whole model as one ONNX file."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from emlr_kit.export.onnx.precision import check_float32
 from emlr_kit.export.onnx.prediction import evaluate, read_numbers
 from emlr_kit.export.onnx.routing import look_up, missing_category, route, split_categories
 from emlr_kit.export.onnx.terms import append_terms, read_time
-from emlr_kit.export.timing import time_metadata
+from emlr_kit.export.timing import notes_of, time_metadata
 
 if TYPE_CHECKING:
     from emlr_kit.export.onnx.learning.loop import Learning
@@ -35,6 +35,7 @@ def to_onnx(
     status: bool = False,
     learning: bool = False,
     long_term: bool = True,
+    notes: Mapping[str, Any] | None = None,
 ) -> onnx.ModelProto:
     """Compile a fitted `EMLRRegressor`, or an `OnlineEMLR`.
 
@@ -65,7 +66,10 @@ def to_onnx(
     long_term : bool
         For a stream that is not to learn: its lasting equations, or with False those for its next
         row.
+    notes : dict or None
+        In place of the estimator's `notes_`. The graph keeps only how `emlr fit` read the time.
     """
+    notes = notes_of(model) if notes is None else notes
     learner = _learner(model) if learning else None
     dtype = np.dtype(dtype).type
     model = learner.model if learner else model_to_export(model, long_term)
@@ -108,7 +112,7 @@ def to_onnx(
     if is_optional:  # its default, which export/node expects to be the last initializer
         graph.constants.append(numpy_helper.from_array(np.zeros(0), "time"))
     proto = _as_model(graph.finish(inputs, outputs), compares_strings=portable and bool(codes))
-    settings = learner.settings if learner else {}
+    settings = time_metadata(columns, notes) | (learner.settings if learner else {})
     helper.set_model_props(proto, _metadata(model, dtype, coverage, status) | settings)
     return proto
 
@@ -188,7 +192,6 @@ def _metadata(model: Model, dtype: Any, coverage: float | None, status: bool) ->
     }
     return {
         **{key: json.dumps(value, ensure_ascii=False) for key, value in lists.items()},
-        **time_metadata(columns),
         "missing_category": missing_category(columns),
         "target": model.target,
         "dtype": dtype.__name__,

@@ -46,6 +46,8 @@ class ExportedGraph:
         What it reads and predicts, and its intervals' coverage, or None.
     fingerprint
         The model's, or None for a file from before there were any.
+    time_spelling
+        How the file of the fit wrote its time, or None.
     learning, has_lags
         Whether it takes labels, and whether it remembers earlier rows' inputs.
     state
@@ -91,6 +93,7 @@ class ExportedGraph:
         self.state = np.zeros(0)
         self.dtype = np.dtype(metadata["dtype"]).type
         self.has_lags = metadata.get("lags", "[]") != "[]"
+        self.time_spelling = json.loads(metadata.get("time_in_files", "null"))
         self._missing = metadata["missing_category"]
 
     def run(self, X: Any, y: Any = None) -> dict[str, Any]:
