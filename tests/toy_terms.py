@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from functools import cache
 
 from emlr_kit.core.compiler import row_kernel
+from emlr_kit.core.dates.zones import HOUR, Zone
 from emlr_kit.core.terms import Term
 from emlr_kit.core.terms.expressions import (
     MISSING,
@@ -21,7 +22,6 @@ from emlr_kit.core.terms.expressions import (
     where,
 )
 from emlr_kit.core.terms.formulas import TIME, Formula, Push
-from emlr_kit.core.zones import HOUR, Zone
 
 
 @dataclass(frozen=True)

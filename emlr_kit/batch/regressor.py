@@ -27,7 +27,7 @@ from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import start_workers
 from emlr_kit.core import description, explanation
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.holidays import plain_holidays
+from emlr_kit.core.dates.holidays import plain_holidays
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.quality.codes import FoundCodes

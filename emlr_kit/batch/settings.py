@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from emlr_kit.core.columns import suggestion
-from emlr_kit.core.holidays import plain_holidays
+from emlr_kit.core.dates.holidays import plain_holidays
 from emlr_kit.core.model import UNBOUNDED
 from emlr_kit.core.quality.codes import read_na_values
 

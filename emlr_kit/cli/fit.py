@@ -19,8 +19,8 @@ from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, say
 from emlr_kit.cli.inputs import EXACT_CATEGORIES
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.clock import TIME_SPELLING
 from emlr_kit.core.columns import Columns
+from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.terms.calendar import CalendarTerm
 from emlr_kit.core.terms.calendar_text import calendar_text
 from emlr_kit.tables.layout import PARQUET_INDEXES, UNNAMED_TIME

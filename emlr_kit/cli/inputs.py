@@ -10,10 +10,10 @@ import pandas as pd
 from emlr_kit import storage
 from emlr_kit.cli.console import say
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.clock import TIME_SPELLING
 from emlr_kit.core.columns import Columns, suggestion
+from emlr_kit.core.dates.clock import TIME_SPELLING
+from emlr_kit.core.dates.zones import find_zone
 from emlr_kit.core.model import Model
-from emlr_kit.core.zones import find_zone
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader, WantedTime
 from emlr_kit.tables.sources import Live, is_pipe, open_source

@@ -15,7 +15,7 @@ from emlr_kit.cli.inputs import (
     require_period,
     say_notes,
 )
-from emlr_kit.core.clock import TIME_SPELLING
+from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.description import summary
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.whole import read_dated

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import Flags, Floats
-from emlr_kit.core.clock import Clock, as_dates
+from emlr_kit.core.dates.clock import Clock, as_dates
 from emlr_kit.core.kinds import check_categories, judge
 from emlr_kit.core.quality.codes import (
     Code,
@@ -97,7 +97,7 @@ class Columns:
         return any(term.uses_time for term in self.terms)
 
     def seconds(self, X: Any) -> Floats | None:
-        """The time of each row of a table as `core.clock` counts it, or None if it is undated."""
+        """Each row's time as `core.dates.clock` counts it, or None if the table is undated."""
         if self.clock is None:
             return None
         dates = self.clock.find(X if isinstance(X, Table) else Table(X), self.names)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.columns import Columns
+from emlr_kit.core.dates.zones import DAY, HOUR, WEEK, start_of
 from emlr_kit.core.model import Model
 from emlr_kit.core.rules import Range, bounds_of
-from emlr_kit.core.zones import DAY, HOUR, WEEK, start_of
 from emlr_kit.export.onnx.precision import round_down
 from emlr_kit.export.timing import clock_of, covered_years
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from emlr_kit.core.clock import TIME_SPELLING, Clock
 from emlr_kit.core.columns import Columns
+from emlr_kit.core.dates.clock import TIME_SPELLING, Clock
 
 
 def clock_of(columns: Columns) -> Clock | None:

@@ -5,8 +5,8 @@ from typing import get_args
 import numpy as np
 
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.clock import Clock
 from emlr_kit.core.columns import MAX_COLUMNS, Columns
+from emlr_kit.core.dates.clock import Clock
 from emlr_kit.core.intervals import COVERAGES
 from emlr_kit.core.model import Model, Validation
 from emlr_kit.core.quality.codes import Code

@@ -10,10 +10,10 @@ import pandas as pd
 
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core.arrays import LARGEST
-from emlr_kit.core.clock import as_dates, as_datetime
+from emlr_kit.core.dates.clock import as_dates, as_datetime
+from emlr_kit.core.dates.zones import find_zone
 from emlr_kit.core.quality.ranges import is_wild
 from emlr_kit.core.tables import is_missing, is_time, label_of, number_of
-from emlr_kit.core.zones import find_zone
 from emlr_kit.storage import Document, Section
 
 Cell = float | str

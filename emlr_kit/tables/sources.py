@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from emlr_kit.core.dates.zones import find_zone
 from emlr_kit.core.tables import label_of
-from emlr_kit.core.zones import find_zone
 from emlr_kit.tables import layout
 from emlr_kit.tables.blocks import Block, Source, block_of, column_of, joined
 from emlr_kit.tables.cells import trimmed

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import Ints
-from emlr_kit.core.clock import in_zone
 from emlr_kit.core.columns import suggestion
+from emlr_kit.core.dates.clock import in_zone
 from emlr_kit.core.kinds import fits
 from emlr_kit.core.quality.codes import Code, FoundCodes
 from emlr_kit.core.quality.recognition import find_codes

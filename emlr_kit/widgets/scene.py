@@ -9,7 +9,7 @@ import pandas as pd
 
 from emlr_kit.batch.rows.order import runs_in_time
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.clock import as_dates
+from emlr_kit.core.dates.clock import as_dates
 from emlr_kit.core.model import Model
 from emlr_kit.core.tables import Table, as_numbers, direction
 

@@ -91,7 +91,7 @@ def test_a_saved_model_needs_neither_tzdata_nor_holidays(tmp_path, monkeypatch):
     wall = X.assign(at=TIMES.tz_localize(None) + pd.Timedelta(days=3_000))
     expected = fitted.predict(wall)
     monkeypatch.delattr("holidays.country_holidays")
-    monkeypatch.delattr("emlr_kit.core.zones.Zone.of")
+    monkeypatch.delattr("emlr_kit.core.dates.zones.Zone.of")
     loaded = load(tmp_path / "model")
     assert np.array_equal(loaded.predict(wall), expected)
     assert loaded.model_.fingerprint == fitted.model_.fingerprint

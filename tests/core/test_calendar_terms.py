@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emlr_kit.core.calendar import Calendar
-from emlr_kit.core.clock import Clock
 from emlr_kit.core.columns import Columns
+from emlr_kit.core.dates.calendar import Calendar
+from emlr_kit.core.dates.clock import Clock
+from emlr_kit.core.dates.zones import Zone
 from emlr_kit.core.terms.calendar import Hour, Profile, Season, Weekday, calendar_terms
-from emlr_kit.core.zones import Zone
 from emlr_kit.storage.document import Section, as_json
 from tests.seeds import seeds
 

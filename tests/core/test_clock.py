@@ -10,8 +10,8 @@ import pytest
 
 from emlr_kit import EMLRRegressor, load
 from emlr_kit.batch.rows.inputs import read_training_set
+from emlr_kit.core.dates.zones import Zone
 from emlr_kit.core.tables import Table
-from emlr_kit.core.zones import Zone
 
 BERLIN = "Europe/Berlin"
 # Through the night on which the clocks go back

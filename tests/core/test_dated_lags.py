@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.durations import duration_text, read_duration, round_duration
+from emlr_kit.core.dates.durations import duration_text, read_duration, round_duration
 from emlr_kit.core.terms.lags import DatedLag
 from tests.plants import lagged
 from tests.seeds import seeds

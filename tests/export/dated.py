@@ -6,11 +6,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from emlr_kit.core.calendar import Calendar
-from emlr_kit.core.clock import Clock
+from emlr_kit.core.dates.calendar import Calendar
+from emlr_kit.core.dates.clock import Clock
+from emlr_kit.core.dates.zones import Zone, start_of
 from emlr_kit.core.terms.calendar import calendar_terms
 from emlr_kit.core.terms.lags import DatedLag
-from emlr_kit.core.zones import Zone, start_of
 from tests.random_models import random_model
 from tests.toy_terms import Echo, Tariff
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from emlr_kit import OnlineEMLR, to_onnx
-from emlr_kit.core.clock import Clock
+from emlr_kit.core.dates.clock import Clock
 from emlr_kit.core.terms.lags import DatedLag
 from emlr_kit.export import ExportedGraph
 from emlr_kit.export.checking import check_export

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from emlr_kit import EMLRRegressor, to_onnx, to_source, write_export
-from emlr_kit.core.clock import TIME_SPELLING
+from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.model import OK, OUT_OF_RANGE
 from emlr_kit.export import SUFFIXES, ExportedGraph
 from emlr_kit.export.checking import check_export, check_sql, run_in_sqlite

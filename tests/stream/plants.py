@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 from emlr_kit import EMLRRegressor
-from emlr_kit.core.clock import Clock
+from emlr_kit.core.dates.clock import Clock
 from tests.plants import regimes
 
 NOISE = 0.4  # the mean absolute error of a perfect model of `regimes`

@@ -12,10 +12,10 @@ from emlr_kit.batch.rows.faults import set_aside_faults
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.settings import Settings
 from emlr_kit.core.arrays import Ints
-from emlr_kit.core.calendar import YEAR, Calendar
+from emlr_kit.core.dates.calendar import YEAR, Calendar
+from emlr_kit.core.dates.zones import DAY, HOUR
 from emlr_kit.core.terms import Term
 from emlr_kit.core.terms.calendar import calendar_terms
-from emlr_kit.core.zones import DAY, HOUR
 
 # For each part of the calendar: the shortest history in which its cycle repeats enough to be
 # tested, and the step between rows that is too long to see it.

@@ -15,7 +15,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_array
 
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.calendar import HOLIDAY, KINDS_OF_DAY, MONTHS
+from emlr_kit.core.dates.calendar import HOLIDAY, KINDS_OF_DAY, MONTHS
 
 _HOURS = 24
 _SATURDAY, _SUNDAY = 5, 6

@@ -8,9 +8,9 @@ import numpy as np
 from emlr_kit.batch.lags.history import History
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.dates.zones import DAY
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.calendar import Hour
-from emlr_kit.core.zones import DAY
 
 _LABELS_FOR_AN_INPUT = 4  # with fewer, only the inputs that matter most to the plain model are kept
 _LABELS_FOR_A_COLUMN = 30  # of the extra ones

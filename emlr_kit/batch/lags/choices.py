@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.core.durations import duration_text, is_duration, read_duration
+from emlr_kit.core.dates.durations import duration_text, is_duration, read_duration
 from emlr_kit.core.signs import numeric_column
 from emlr_kit.core.terms.lags import MAX_DELAY
 

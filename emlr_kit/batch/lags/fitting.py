@@ -19,7 +19,7 @@ from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.terms import add_terms
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.durations import round_duration
+from emlr_kit.core.dates.durations import round_duration
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.calendar import CalendarTerm
 from emlr_kit.core.terms.lags import DatedLag, Lag

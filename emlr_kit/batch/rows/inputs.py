@@ -12,8 +12,8 @@ from sklearn.utils import column_or_1d
 from emlr_kit.batch.rows.times import read_times, time_column, unread_dates
 from emlr_kit.batch.settings import check_calendar, select_columns
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
-from emlr_kit.core.clock import as_dates
 from emlr_kit.core.columns import Columns, declared_codes, require_oldest_first
+from emlr_kit.core.dates.clock import as_dates
 from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.signs import read_signs
 from emlr_kit.core.tables import Table, as_numbers

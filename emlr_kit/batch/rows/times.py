@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.clock import Clock, as_dates, as_datetime, usual_step
 from emlr_kit.core.columns import Columns, column_named, suggestion
-from emlr_kit.core.holidays import holidays_of
+from emlr_kit.core.dates.clock import Clock, as_dates, as_datetime, usual_step
+from emlr_kit.core.dates.holidays import holidays_of
+from emlr_kit.core.dates.zones import DAY, Zone, find_zone, years_around
 from emlr_kit.core.tables import Dates, Table, direction, is_missing, unused_name
-from emlr_kit.core.zones import DAY, Zone, find_zone, years_around
 
 _STRAY_REPEATS = 0.01  # of the rows may repeat a time by accident, as when the clocks go back
 

@@ -10,7 +10,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.calendar import (
+from emlr_kit.core.compiler import inline, row_kernel
+from emlr_kit.core.dates.calendar import (
     FIRST_WEEKDAY,
     HOLIDAY,
     KINDS_OF_DAY,
@@ -19,7 +20,7 @@ from emlr_kit.core.calendar import (
     YEAR,
     Calendar,
 )
-from emlr_kit.core.compiler import inline, row_kernel
+from emlr_kit.core.dates.zones import DAY, HOUR, start_of
 from emlr_kit.core.terms.calendar_text import (
     MONTH_NAMES,
     calendar_text,
@@ -41,7 +42,6 @@ from emlr_kit.core.terms.expressions import (
 )
 from emlr_kit.core.terms.formulas import TIME, Formula, Symbols
 from emlr_kit.core.terms.protocol import SavedFields, Term
-from emlr_kit.core.zones import DAY, HOUR, start_of
 
 SLOTS = (1, 24, 48, 96)  # of a day, in a profile
 _DIGITS = 4  # of a table's largest value; so the summary can show the table exactly, and in brief

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from emlr_kit.core.arrays import Flags, exact
-from emlr_kit.core.calendar import DAY_NAMES, HOLIDAY, Calendar
+from emlr_kit.core.dates.calendar import DAY_NAMES, HOLIDAY, Calendar
 
 MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _DAY_MINUTES = 24 * 60

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emlr_kit.core.arrays import Ints
+from emlr_kit.core.dates.zones import Zone
 from emlr_kit.core.terms.expressions import (
     MISSING,
     Expression,
@@ -28,7 +29,6 @@ from emlr_kit.core.terms.expressions import (
 )
 from emlr_kit.core.terms.protocol import Term
 from emlr_kit.core.terms.stepping import memory_starts
-from emlr_kit.core.zones import Zone
 
 MEMORY = given("memory")
 TIME = given("seconds")  # since 1970, as `Term.step` has them: finite, or missing

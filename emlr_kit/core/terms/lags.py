@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from emlr_kit.core.arrays import Floats, exact
-from emlr_kit.core.clock import SHORTEST_STEP
 from emlr_kit.core.compiler import inline, lean_kernel, row_kernel
-from emlr_kit.core.durations import duration_text
+from emlr_kit.core.dates.clock import SHORTEST_STEP
+from emlr_kit.core.dates.durations import duration_text
+from emlr_kit.core.dates.zones import HOUR
 from emlr_kit.core.terms.expressions import (
     MISSING,
     Expression,
@@ -23,7 +24,6 @@ from emlr_kit.core.terms.expressions import (
 )
 from emlr_kit.core.terms.formulas import TIME, Formula, Push, Symbols
 from emlr_kit.core.terms.protocol import SavedFields, Term
-from emlr_kit.core.zones import HOUR
 
 MAX_DELAY = 10_000  # rows; the memory holds one value for each
 # Time constants, after which the unknown start has faded. A slow lag of a noisy column varies far

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from emlr_kit.core.clock import Clock
 from emlr_kit.core.columns import Columns, require_oldest_first
+from emlr_kit.core.dates.clock import Clock
 from emlr_kit.core.tables import Table
 from emlr_kit.storage.document import Section
 from emlr_kit.storage.files import PathLike

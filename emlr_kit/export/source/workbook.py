@@ -12,13 +12,13 @@ import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
 from emlr_kit.core.arrays import exact
-from emlr_kit.core.clock import Clock
+from emlr_kit.core.dates.clock import Clock
+from emlr_kit.core.dates.zones import DAY
 from emlr_kit.core.description import describe_leaf, input_provisos, leaf_provisos
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.tables import is_missing
 from emlr_kit.core.terms.expressions import Expression, given, parts_of
 from emlr_kit.core.terms.formulas import time_from_wall_clock
-from emlr_kit.core.zones import DAY
 from emlr_kit.export.arithmetic import (
     Arithmetic,
     all_sides,

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.clock import Clock
 from emlr_kit.core.columns import Columns
+from emlr_kit.core.dates.clock import Clock
 from emlr_kit.core.tables import Table
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.durations import is_duration, read_duration
+from emlr_kit.core.dates.durations import is_duration, read_duration
 
 MAX_DELAY = 2**20  # rows; they wait in memory and in the file
 _ROUNDING = 1e-6  # seconds by which a time plus a delay may miss the time of a row

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.clock import as_datetime
-from emlr_kit.core.zones import year_of, years_around
+from emlr_kit.core.dates.clock import as_datetime
+from emlr_kit.core.dates.zones import year_of, years_around
 
 _EPOCH = datetime.date(1970, 1, 1)
 

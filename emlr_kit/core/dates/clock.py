@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import Floats
+from emlr_kit.core.dates.zones import FIRST_YEAR, LAST_YEAR, Zone, find_zone, start_of, years_around
 from emlr_kit.core.tables import Dates, Table, is_missing
 from emlr_kit.core.terms.protocol import SavedFields
-from emlr_kit.core.zones import FIRST_YEAR, LAST_YEAR, Zone, find_zone, start_of, years_around
 
 EARLIEST, LATEST = start_of(FIRST_YEAR), start_of(LAST_YEAR + 1)
 SHORTEST_STEP = 1e-6  # seconds; float64 holds today's time no more finely

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.clock import Clock
-from emlr_kit.core.holidays import Holidays, find_holidays
+from emlr_kit.core.dates.clock import Clock
+from emlr_kit.core.dates.holidays import Holidays, find_holidays
+from emlr_kit.core.dates.zones import DAY, HOUR, Zone, read_years
 from emlr_kit.core.terms.protocol import SavedFields
-from emlr_kit.core.zones import DAY, HOUR, Zone, read_years
 
 DAY_NAMES = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 HOLIDAY = len(DAY_NAMES)  # the eighth kind of day
@@ -23,7 +23,7 @@ _MINUTES = (1, 5, 10, 15, 30, 60)  # the round numbers on which a rule about the
 
 @dataclass(frozen=True)
 class Calendar:
-    """Its methods take seconds as `core.clock` counts them, shape (n,), and keep NaN as it is."""
+    """Its methods take seconds as `core.dates.clock` counts them, shape (n,), and keep NaN."""
 
     time: str  # the clock's name
     zone: Zone | None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from emlr_kit.core.zones import DAY, HOUR
+from emlr_kit.core.dates.zones import DAY, HOUR
 
 _UNITS = {"d": DAY, "h": HOUR, "min": 60, "s": 1, "ms": 1e-3}
 _FEW_DIGITS = 3
