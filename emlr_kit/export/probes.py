@@ -118,7 +118,8 @@ def _times_reaching(model: Model, times: Floats) -> Floats:
             if name in timed and isinstance(bound, Range):
                 values = rows[:, columns.features.index(name)]
                 met[leaf] += (bound.low < values) & (values <= bound.high)
-    return np.take(times, met.argmax(axis=1))
+    best: Floats = times[met.argmax(axis=1)]
+    return best
 
 
 def probe_rows(model: Model, dtype: Any) -> Floats:

@@ -12,7 +12,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from emlr_kit import EMLRRegressor, to_onnx, to_source, write_export
+from emlr_kit import EMLRRegressor, OnlineEMLR, to_onnx, to_source, write_export
 from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.model import OK, OUT_OF_RANGE
 from emlr_kit.export import SUFFIXES, ExportedGraph
@@ -60,6 +60,20 @@ def test_a_graph_needs_the_time_only_for_the_calendar(model):
             ExportedGraph(proto).run(table)
     else:
         assert_agrees(model, table, ExportedGraph(proto).run(table))
+
+
+@pytest.mark.parametrize("name", ["calendar", "lags", "both"])
+def test_the_graph_that_learns(name):
+    model = dated_model(name)
+    online = OnlineEMLR(EMLRRegressor().with_model(model), forgetting=0.99)
+    X = log_around_clock_changes(model, zoned=True)
+    X = X.assign(**{NAME: pd.to_datetime(X[NAME], utc=True)}).dropna()
+    y = model.predict(model.columns.encode(X)) + 0.1
+    online.learn_many(X[:50], y[:50])
+    proto = to_onnx(online, learning=True)
+    check_export(online.present_model(), proto)
+    found = ExportedGraph(proto).run(X[50:], y[50:])["prediction"]
+    np.testing.assert_allclose(found, online.replay(X[50:], y[50:]).prediction, atol=1e-6)
 
 
 def test_skl2onnx_takes_the_time_as_a_column_of_seconds():

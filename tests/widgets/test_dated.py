@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from emlr_kit import EMLRRegressor, OnlineEMLR
 from emlr_kit.core.terms.calendar import Profile
-from emlr_kit.widgets import assets
+from emlr_kit.widgets import assets, explore, watch
 from emlr_kit.widgets.packing import Package
 from emlr_kit.widgets.scene import Scene
+from tests.batch.test_calendar_choice import office
 from tests.export.dated import CASES, NAME, dated_model, log_around_clock_changes
 from tests.widgets.test_row_panel import EDIT, expect, shown_prediction
 
@@ -59,3 +61,21 @@ def test_the_row_panel_shows_and_edits_the_time_by_the_plants_clock(show):
     assert shown_prediction(page) == pytest.approx(model.predict(model.columns.encode(X))[0])
     time.fill("2051-01-01T00:00")
     expect(panel.locator(".emlr-status")).to_contain_text("out of range (outside_years")
+
+
+def test_both_widgets_say_an_offices_hours_in_words():
+    X, y = office(0, heated_when_empty=False)
+    past = X.time < "2024-10-20"  # a week before the clocks go back
+    model = EMLRRegressor().fit(X[past], y[past])
+    hours = "Monday to Friday, 07:00 to 19:00"
+    assert hours in explore(model, X, y)._scene["branches"]
+
+    X, y = X[~past][:300], y[~past][:300]
+    watcher = watch(
+        OnlineEMLR(model), zip(X.to_dict("records"), y, strict=True), rows_per_second=None
+    )
+    watcher.wait()
+    watcher.selected_leaf = model.apply(X)[y.argmax()]
+    assert hours in watcher._view["rule"]
+    frozen = np.abs(y - model.predict(X)).mean()
+    assert watcher._view["overall"][0] == pytest.approx(frozen, rel=1e-4)
