@@ -24,11 +24,11 @@ def find_holidays(given: Any, wall: Floats) -> Holidays:
     """The parameter `holidays`, for a history with these times on the plant's clock."""
     if isinstance(given, str):
         first, last = years_around(wall)
-        known = {year: days for year in range(first, last + 1) if (days := _in_year(given, year))}
+        known = {year: some for year in range(first, last + 1) if (some := _in_year(given, year))}
         if not known:
             raise ValueError(f"The holidays of {given} are not known for the years of these rows.")
         years = min(known), max(known)
-        dates = [date for days in known.values() for date in days]
+        dates = [date for some in known.values() for date in some]
     else:
         dates = listed_dates(given)
         spanned = [year_of(np.nanmin(wall)), year_of(np.nanmax(wall)), *(d.year for d in dates)]

@@ -178,4 +178,4 @@ def _is_flat(numbers: Floats, y: Floats, level: float) -> bool:
 def _runs(flags: Flags) -> list[list[int]]:
     """The start and stop of each run of flagged rows."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
-    return edges.reshape(-1, 2).tolist()  # type: ignore[no-any-return]
+    return edges.reshape(-1, 2).tolist()
