@@ -16,7 +16,7 @@ _LABELS_FOR_AN_INPUT = 4  # with fewer, only the inputs that matter most to the 
 _LABELS_FOR_A_COLUMN = 30  # of the extra ones
 _MOST_EXTRA = 60  # columns, beyond one for each input; every trial of a lag costs a pass over them
 _MOST_KNOTS = 7
-_START_UP = (0.05, 0.2, 0.6)  # time constants, in shares of the longest that is searched
+_START_UP = (0.05, 0.2, 0.6)  # time constants, in shares of the longest that differs from drift
 _DIED_AWAY = 50  # time constants; further on, the decay would only make slow denormals
 _HARMONICS = 3  # of a day; a lag smooths the higher ones away
 _SHARED = -1
@@ -48,7 +48,7 @@ class Baseline:
         if spare > 2 * _HARMONICS:
             parts += [(_SHARED, wave) for wave in _daily_waves(data, history.rows)]
         if spare > len(_START_UP):  # for a plant that was not at rest on the first row
-            ages = (history.at - history.at[0]) / history.longest
+            ages = (history.at - history.at[0]) / history.longest_beside_drift
             parts += [(_SHARED, np.exp(-np.minimum(ages / each, _DIED_AWAY))) for each in _START_UP]
         count = min(spare // len(inputs), _MOST_KNOTS)
         quantiles = np.quantile(inputs, np.linspace(0, 1, count + 2), axis=1).T

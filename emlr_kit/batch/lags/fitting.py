@@ -66,11 +66,11 @@ def find_lags(data: TrainingSet, plain: Model, choice: Choice) -> Findings:
     history = History.of(replace(data, weight=weight), choice.row_seconds)
     if 2 * len(history.at) < _FEWEST_LABELS:  # the rest shared their times
         return Findings()
-    findings = search(history, Baseline.of(history, plain, data), searched)
+    baseline = Baseline.of(history, plain, data)
+    findings = search(history, baseline, searched)
     limit = history.longest_beside_drift
     if findings.drifts and any(max(term.delay, term.inertia) > limit for term in findings.terms):
-        history = replace(history, longest=limit)
-        return search(history, Baseline.of(history, plain, data), searched)
+        return search(replace(history, longest=limit), baseline, searched)
     return findings
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Regression:
         self._white = noise.whiten(baseline.columns)
         self._inverse = np.linalg.inv(_with_ridge(self._white @ self._white.T))
         self._columns: dict[Term, Floats] = {}
+        self._errors: dict[frozenset[Term], float] = {}
         self.y = self.reduce(history.y)
 
     def reduce(self, columns: Floats) -> Floats:
@@ -49,8 +51,10 @@ class Regression:
         return self._by_term(slopes, terms), self.y - slopes @ columns
 
     def error(self, terms: Sequence[Term]) -> float:
-        residuals = self.solve(terms)[1]
-        return float(residuals @ residuals + _EXACT * len(residuals))
+        if (key := frozenset(terms)) not in self._errors:
+            residuals = self.solve(terms)[1]
+            self._errors[key] = float(residuals @ residuals + _EXACT * len(residuals))
+        return self._errors[key]
 
     def criterion(self, terms: Sequence[Term]) -> float:
         """The extended Bayesian information criterion. Lower is better.
@@ -91,23 +95,20 @@ class Regression:
         derivatives = []
         for term, slopes in zip(terms[:moving], self.solve(terms)[0], strict=False):
             response = self.history.response(term)
-            derivatives.append(slopes @ _gains(term, response[0]) * response[1:])
+            gain = slopes[0] + slopes[1] * np.sign(response[0]) if term.n_slopes > 1 else slopes[0]
+            derivatives.append(gain * response[1:])
         reduced = self.reduce(np.concatenate(derivatives))
         columns = self.columns(terms)
         return np.asarray(_slopes(columns, reduced.T).T @ columns - reduced)
 
     def _shapes(self, term: Term) -> Floats:
+        """A curved term's gain may differ on the two sides of its mean."""
         values = self.history.response(term)[0]
-        return np.asarray(_gains(term, values) * values)
+        return np.array([values, np.abs(values)]) if term.n_slopes > 1 else values[None]
 
     def _by_term(self, joined: Floats, terms: Sequence[Term]) -> list[Floats]:
-        ends = np.cumsum([term.n_slopes for term in terms], dtype=np.int64)
-        return np.split(joined, ends)[:-1]
-
-
-def _gains(term: Term, values: Floats) -> Floats:
-    """A curved term's gain may differ on the two sides of its mean."""
-    return np.array([np.ones(len(values)), np.sign(values)][: term.n_slopes])
+        edges = accumulate((term.n_slopes for term in terms), initial=0)
+        return [joined[start:end] for start, end in pairwise(edges)]
 
 
 def _slopes(columns: Floats, targets: Floats) -> Floats:
