@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.batch.fitting import Fit
-from emlr_kit.batch.lags.choices import read_lags
+from emlr_kit.batch.lags.choices import make_lags, read_lags
 from emlr_kit.batch.lags.fitting import Fitter, choices_of, fit_with_lags, without_calendar
 from emlr_kit.batch.lags.partitions import Edge, edges, memory_before
 from emlr_kit.batch.lags.settling import settling_limit, unsettled_ages
-from emlr_kit.batch.lags.terms import make_lags
 from emlr_kit.batch.refitting import Measured, measure_rows, refit
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import ROUNDING_MARGIN

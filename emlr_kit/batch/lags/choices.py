@@ -1,4 +1,4 @@
-"""The `lags` parameter."""
+"""From the `lags` parameter to the model's terms."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -9,8 +9,9 @@ import numpy as np
 
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.dates.durations import duration_text, is_duration, read_duration
+from emlr_kit.core.quality.ranges import good_range
 from emlr_kit.core.signs import numeric_column
-from emlr_kit.core.terms.lags import MAX_DELAY
+from emlr_kit.core.terms.lags import MAX_DELAY, DatedLag, Lag
 
 _LONGEST_TIME_CONSTANT = 1e9  # rows; beyond it a step is lost in rounding
 _FORMS = '"auto", a delay, (delay, time_constant), or a list of such pairs'
@@ -55,6 +56,17 @@ def read_lags(given: Any, data: TrainingSet) -> Choice:
     # With neither a delay nor a time constant, it is the column itself.
     lags = sorted(lag for lag in named if lag.delay or lag.time_constant)
     return Choice(lags, sorted(searched), step)
+
+
+def make_lags(data: TrainingSet, choice: Choice) -> list[Lag]:
+    ranges = {each: good_range(data.rows[:, each]) for each in {lag.source for lag in choice.named}}
+    lags: list[Lag] = []
+    for source, delay, time_constant in sorted(set(choice.named)):
+        length = int(delay) if delay % 1 == 0 else delay
+        fields = data.columns.inputs[source], length, time_constant, *ranges[source]
+        step = choice.row_seconds
+        lags.append(Lag(*fields) if step is None else DatedLag(*fields, step))
+    return lags
 
 
 def row_seconds(data: TrainingSet) -> float | None:

@@ -9,12 +9,11 @@ import numpy as np
 from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.lags.advice import advise_lags
 from emlr_kit.batch.lags.baseline import Baseline
-from emlr_kit.batch.lags.choices import Choice, Named, read_lags
+from emlr_kit.batch.lags.choices import Choice, Named, make_lags, read_lags
 from emlr_kit.batch.lags.comparison import CLEAR_GAIN, improvement
 from emlr_kit.batch.lags.history import History, Term
 from emlr_kit.batch.lags.search import Findings, search
 from emlr_kit.batch.lags.settling import without_unsettled
-from emlr_kit.batch.lags.terms import make_lags
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.terms import add_terms
 from emlr_kit.core.arrays import Floats
