@@ -13,7 +13,7 @@ from emlr_kit.batch.lags.comparison import CLEAR_GAIN
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import Floats, Ints
 
-_ROWS = 4_096  # the latest; a power of two suits the transforms
+_ROWS = 8_000  # the latest
 _MOST_INPUTS = 16  # those that the model uses most
 _MOST_NAMED = 3
 _FEWEST_LABELS = 200
@@ -21,7 +21,7 @@ _MOST_LABELS = 1_024
 _TIME_CONSTANTS = np.array([2, 8, 32])  # rows
 _LONGEST_DELAY = 200  # rows
 _STRETCHES = 8
-_CLEAR = 3.0  # standard errors, since the best of several inputs is tested
+_CLEAR = 2.0  # standard errors
 _WILD = 4.0  # spreads, at which inputs and errors are clipped
 _RIDGE = 1e-3  # for each label; the columns have a spread of about one
 
