@@ -297,7 +297,13 @@ class DatedLedger(UnkeyedLedger):
 
     def add_table(self, new):
         for key, readings in new:
-            if not is_dated(key) or self.find(key) is None:
+            newest = self.rows[-1] if self.rows else None
+            is_over = newest and newest.key == key and not newest.waiting
+            if (
+                not is_dated(key)
+                or self.find(key) is None
+                or (is_over and newest.readings != readings)
+            ):
                 self.add(key, readings, waiting=True)
 
     def place(self, key, readings, usable):

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
-from tests.plants import lagging
+from tests.plants import lagging, replay
 from tests.seeds import seeds
 from tests.stream.plants import slow_plant
 
@@ -295,3 +295,14 @@ def test_a_lag_sees_the_gaps_as_the_batch_model_does(seed):
         found.append(online.predict_one(row))
     np.testing.assert_allclose(found, expected, atol=1e-9)
     assert np.abs(OnlineEMLR(model).what_if(later.drop(columns="time")) - expected).max() > 0.1
+
+
+@seeds(2)
+def test_rows_with_coarse_stamps_are_each_learned_as_a_row(model, seed):
+    X, y = log(1000, seed + 1)
+    exact, coarse = (
+        replay(OnlineEMLR(model), rows, y + 3) for rows in (X, X.assign(time=X.time.dt.floor("D")))
+    )
+    assert coarse.mean() < 1.15 * exact.mean()
+    replayed = OnlineEMLR(model).replay(X.assign(time=X.time.dt.floor("D")), y + 3).prediction
+    np.testing.assert_allclose(np.abs(replayed - y - 3), coarse, atol=1e-9)

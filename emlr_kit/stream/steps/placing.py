@@ -77,8 +77,24 @@ def derive_what_if(state: State) -> None:
 def find_question(state: State, key: int, asked: int) -> int:
     """The row that a question repeats, or NONE."""
     if entries.is_exact(state.ledger, key):
-        return entries.find(state.ledger, key, NONE)
+        return find_exact(state, key)
     return by_values.find_question(state.habits, state.ledger, key, asked)
+
+
+@inline
+def find_exact(state: State, key: int) -> int:
+    """The row that a question with a key or a time repeats, or NONE.
+
+    Once the newest row has its label, other readings at its time are a new row, as another unit's
+    are, or those of a log whose stamps are coarse.
+    """
+    ledger = state.ledger
+    number = entries.find(ledger, key, NONE)
+    if ledger.keyed or number == NONE or number != ledger.scalars[0].count - 1:
+        return number
+    earlier = ledger.sketches[entries.position(ledger, number)]
+    is_same = entries.is_waiting(ledger, number) or sketch.distance(state.sketcher, earlier) == 0
+    return number if is_same else NONE
 
 
 @inline

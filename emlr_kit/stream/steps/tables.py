@@ -71,7 +71,7 @@ def _replay(state: State, block: Block) -> None:
         if i < block.n_rows:
             key = _fetch(state, block, i)
             is_exact = key != NO_KEY and entries.is_exact(ledger, key)
-            _predict(state, block, i, key, entries.find(ledger, key, NONE) if is_exact else NONE)
+            _predict(state, block, i, key, placing.find_exact(state, key) if is_exact else NONE)
 
 
 @inline
@@ -93,7 +93,7 @@ def _predict_by_key(state: State, block: Block) -> None:
             _predict_what_if(state, block, i, what_if)
         else:
             what_if = NONE
-            _predict(state, block, i, key, entries.find(state.ledger, key, NONE))
+            _predict(state, block, i, key, placing.find_exact(state, key))
 
 
 @inline
@@ -113,7 +113,7 @@ def _predict_provisionally(state: State, block: Block) -> bool:
         key = _fetch(state, block, i)
         repeated = first + i if i < n_repeated else NONE
         if entries.is_exact(ledger, key):
-            repeated = entries.find(ledger, key, NONE)
+            repeated = placing.find_exact(state, key)
         _predict(state, block, i, key, repeated)
     return True
 
