@@ -21,7 +21,7 @@ _MOST_LABELS = 1_024
 _TIME_CONSTANTS = np.array([2, 8, 32])  # rows
 _LONGEST_DELAY = 200  # rows
 _STRETCHES = 8
-_CLEAR = 2.0  # standard errors
+_CLEAR = 3.0  # standard errors, since the best of several inputs is tested
 _WILD = 4.0  # spreads, at which inputs and errors are clipped
 _RIDGE = 1e-3  # for each label; the columns have a spread of about one
 
@@ -79,6 +79,8 @@ def _leading_inputs(readings: Floats, errors: Floats) -> list[int]:
         savings = np.sum(left**2 - after**2, axis=2)  # (inputs, stretches)
         doubt = _CLEAR * savings.std(axis=1, ddof=1) / np.sqrt(_STRETCHES)
         clear = np.where(savings.mean(axis=1) > doubt, savings.sum(axis=1), 0)
+        # A term that only happens to follow drift adds to the errors' changes from row to row.
+        clear[np.sum(np.diff(after) ** 2, axis=(1, 2)) > np.sum(np.diff(left) ** 2)] = 0
         clear[leading] = 0
         if clear.max() <= CLEAR_GAIN / _MOST_NAMED * whole:
             break
