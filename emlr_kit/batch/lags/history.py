@@ -77,8 +77,8 @@ class History:
         y = data.y[rows] - data.y[rows].mean()
         y /= y.std() or 1.0
         weight = data.weight[rows] / data.weight[rows].mean()
-        length = min(len(data.y), inputs.shape[1])
-        limits = _longest(length, _LONGEST_SHARE), _longest(length, _SHARE_BESIDE_DRIFT)
+        n_steps = min(len(data.y), inputs.shape[1])
+        limits = _longest(n_steps, _LONGEST_SHARE), _longest(n_steps, _SHARE_BESIDE_DRIFT)
         is_dated = row_seconds is not None
         return cls(inputs, grid.starts, grid.steps[labelled], rows, y, weight, *limits, is_dated)
 
