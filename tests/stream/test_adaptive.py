@@ -280,7 +280,7 @@ def test_labels_from_one_hour_of_the_day_do_no_harm_to_the_others(seed):
 
 
 @seeds(3)
-def test_a_huge_batch_slope_that_the_guard_hides_does_no_harm(seed):
+def test_the_filters_recover_from_a_huge_batch_slope(seed):
     """As if the feed had been constant, but for rounding, while the load was low."""
     X, y = regimes(3000, seed)
     model = EMLRRegressor(max_leaf_nodes=3).fit(X, y)
@@ -288,9 +288,10 @@ def test_a_huge_batch_slope_that_the_guard_hides_does_no_harm(seed):
     slopes, information = model.model_.slopes.copy(), model.model_.information.copy()
     slopes[low, 2] = 1e10
     information[low, :, 3] *= 1e-11
-    model = model.with_model(replace(model.model_, slopes=slopes, information=information))
-    errors, _, _ = errors_of(OnlineEMLR(model), *regimes(3000, seed + 10))
-    assert errors[500:].mean() < 0.5
+    spoilt = model.with_model(replace(model.model_, slopes=slopes, information=information))
+    X, y = regimes(3000, seed + 10)
+    errors, usual = (errors_of(OnlineEMLR(each), X, y)[0][500:].mean() for each in (spoilt, model))
+    assert errors < 1.35 * usual  # the batch equations keep that slope, and a little weight
 
 
 def twin_inputs(n, seed, gain):
