@@ -58,14 +58,22 @@ def stream_errors(X, y, model):
             X, y.where(y.index % every == 0), delay
         )
         errors[name] = (answers.prediction - y).abs().mean()
-        beyond = (y - y.clip(answers.lower, answers.upper)).abs()
-        scores.append((answers.upper - answers.lower + 2 / (1 - COVERAGE) * beyond).mean())
+        scores.append(winkler_score(answers, y))
     paused = np.arange(len(y)) // PAUSE_ROWS % 2 == 1
     predicted = OnlineEMLR(model).replay(X, y.mask(paused)).prediction
-    return errors | {
-        "paused": (predicted - y)[paused].abs().mean(),
-        "intervals": geometric_mean(scores),
-    }
+    errors["paused"] = (predicted - y)[paused].abs().mean()
+    errors["intervals"] = geometric_mean(scores)
+    if "time" in X and X["time"].diff().median() <= pd.Timedelta(hours=1):
+        known = (X["time"] + pd.Timedelta(hours=12)).dt.ceil("D")  # tomorrow is forecast at noon
+        answers = OnlineEMLR(model, coverage=COVERAGE).replay(X, y, known=known)
+        errors["day ahead"] = (answers.prediction - y).abs().mean()
+        errors["its intervals"] = winkler_score(answers, y)
+    return errors
+
+
+def winkler_score(answers, y):
+    beyond = (y - y.clip(answers.lower, answers.upper)).abs()
+    return (answers.upper - answers.lower + 2 / (1 - COVERAGE) * beyond).mean()
 
 
 def future_errors(X, y, parameters):
@@ -105,6 +113,7 @@ STREAM_PARTS = {
     "Its coefficients in each leaf": {f"{ARX}.LEAF_VARIANCE": 0.0},
     "Its features' moves": {f"{ARX}.move_scales": lambda model: np.zeros(len(model.spread))},
     "Its season": {"stream.learners.season.SHORTEST": season.ROWS},
+    "Its weekly profile": {"stream.learners.season.MOST_WEEK_ROWS": 0},
     "Staleness": {"stream.pace.staleness": never_stale},
     "Sampling bias": {"stream.pace.BIASED_SHARE": np.inf},
     "The batch's head start": {f"{ADAPTIVE}.SPARSE_ROWS": 1e9},
@@ -113,6 +122,7 @@ STREAM_PARTS = {
     "Renewing the copies after a change": {"stream.intervals.CHANGED": np.inf},
     "Adaptive widths": {"stream.intervals.WIDTH_STEP": 0.0},
     "Each leaf's running error": {"stream.intervals.SLOW_RATE": 0.0},
+    "Each horizon's error": {"stream.horizons.PRIOR_LABELS": 1e9},
     "Smaller steps for late labels": {"stream.intervals.WAITING_LABELS": np.inf},
 }
 

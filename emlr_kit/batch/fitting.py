@@ -43,10 +43,8 @@ class _Fitted(NamedTuple):
 
 
 def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
-    faults, is_named = Faults(), isinstance(settings.cv, str)
-    if settings.robust:
-        data, faults = set_aside_faults(data, not (is_named and settings.cv == "shuffled"))
-    if is_named and settings.cv == "auto":
+    data, faults = set_aside_faults(data, settings)
+    if isinstance(settings.cv, str) and settings.cv == "auto":
         result, predictions = _fit_in_its_order(data, settings, faults, workers)
     else:
         result, predictions = _fit(data, settings, faults, workers)

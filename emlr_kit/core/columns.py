@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -100,9 +101,13 @@ class Columns:
         """Each row's time as `core.dates.clock` counts it, or None if the table is undated."""
         if self.clock is None:
             return None
-        dates = self.clock.find(X if isinstance(X, Table) else Table(X), self.names)
+        table = X if isinstance(X, Table) else Table(X)
+        dates = self.clock.find(table, self.names)
         if dates is None and self.needs_time:
             raise self.clock.refusal()
+        if dates is None and self.uses_time:
+            new = [at for at, name in enumerate(table.names) if name not in self.names]
+            self.clock.warn_of_others([table.names[at] for at in new if table.kind(at) == "time"])
         if self.needs_time and isinstance(dates, np.ndarray):
             self.clock.refuse_counts(dates)
         return None if dates is None else self.clock.seconds(dates)
@@ -114,7 +119,7 @@ class Columns:
         if self.needs_time and self.clock.name not in cells:
             raise self.clock.refusal()
         cell = cells.get(self.clock.name)
-        if self.needs_time and isinstance(cell, int | np.integer):
+        if self.needs_time and isinstance(cell, Real):
             self.clock.refuse_counts([cell])
         return self.clock.seconds_of(cell)
 

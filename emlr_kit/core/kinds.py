@@ -150,10 +150,13 @@ def judge(table: Table, position: int, na_labels: Collection[str] = ()) -> Kind:
             f"Column {name!r} holds numbers {odd}. Convert it with pandas.to_numeric, "
             "name the odd values in na_values, or name the column in categorical_features."
         )
+    repeats = _kind_of_labels(counts) == "categories"
+    # Several units share their stamps, and those are times however often they repeat.
+    are_stamps = len(labels) > _MOST_CODES and fits(texts, r"\d{4}-\d\d-\d\d.*").mean() > 0.5
+    if kind == "dates or times" and (are_stamps or not repeats):
+        return kind
     check_categories(name, labels)
-    if _kind_of_labels(counts) == "categories":
-        return "categories"
-    return "dates or times" if kind == "dates or times" else "an identifier"
+    return "categories" if repeats else "an identifier"
 
 
 def _kind_of_labels(counts: Ints) -> Kind:

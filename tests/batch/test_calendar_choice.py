@@ -115,3 +115,61 @@ def test_a_term_that_has_died_away_gets_no_huge_gain(seed):
     X = pd.DataFrame({"warmth": lagged(sun, 0, 5), "night": sun == 0})
     y = 0.1 * X.warmth + X.night * 20 * np.exp(-(minutes % 720) / 300) + rng.normal(size=6000)
     assert np.abs(EMLRRegressor(cv="shuffled").fit(X, y).model_.slopes[:, 0]).max() < 100
+
+
+@seeds(2)
+def test_stamps_that_fall_just_short_of_the_hour(seed):
+    X, y = (each[:3000] for each in office(seed))
+    jitter = pd.to_timedelta(np.random.default_rng(seed).uniform(-2, 2, len(X)), unit="s")
+    jittered = X.assign(time=X.time + jitter)
+    assert rmse(EMLRRegressor().fit(jittered, y).predict(jittered), y) < 1.1
+
+
+@seeds(2)
+@pytest.mark.parametrize("event", ["peak", "stop"])
+def test_what_comes_at_one_hour_of_each_week_is_kept(event, seed):
+    X, y = office(seed)
+    hour = (X.time.dt.day_of_week == 2) & (X.time.dt.hour == 4)
+    y = (y + 100).mask(hour, y + 400 if event == "peak" else 0)
+    model = EMLRRegressor().fit(X, y)
+    assert not len(model.outliers_)
+    assert model.predict(X[hour]).mean() == pytest.approx(y[hour].mean(), abs=3)
+
+
+@seeds(2)
+def test_a_stop_on_the_holidays_is_no_dead_meter(seed):
+    X, y = (each[1400:2800] for each in office(seed))
+    closed = X.time.dt.strftime("%Y-%m-%d").isin(CLOSED)
+    model = EMLRRegressor(holidays="DE").fit(X, (y + 60).mask(closed, 0))
+    assert not len(model.outliers_)
+    assert np.abs(model.predict(X[closed])).mean() < 3
+
+
+def test_a_column_of_days_gives_way_to_the_full_stamps():
+    X, y = (each[:2000] for each in office(0))
+    X.insert(0, "date", X.time.dt.normalize())
+    assert rmse(EMLRRegressor().fit(X, y).predict(X), y) < 1.1
+
+
+def test_a_spreadsheets_days_are_not_taken_for_seconds():
+    X, y = (each[:2000] for each in office(0))
+    with pytest.raises(ValueError, match=r"must be a date, but is the number 45292\.5"):
+        EMLRRegressor().fit(X, y).predict(X[:1].assign(time=45292.5))
+
+
+@pytest.mark.parametrize(("step", "units"), [("h", 2), ("15min", 1)])
+def test_iso_text_dates_the_rows_however_long_or_repeated(step, units):
+    X, y = (each[:11_000] for each in office(0, step))
+    rows = X.index.repeat(units)
+    X, y = X.loc[rows].assign(time=X.time.dt.tz_localize(None)), y[rows]
+    model = EMLRRegressor().fit(X.astype({"time": str}), y)
+    assert np.array_equal(model.predict(X), EMLRRegressor().fit(X, y).predict(X))
+
+
+@seeds(4)
+def test_a_drift_beside_a_trending_input_is_no_reason_for_lags(seed):
+    rng = np.random.default_rng(seed)
+    temp = 20 - np.arange(1440) / 200 + rng.normal(0, 4, 1440)
+    X = pd.DataFrame({"time": pd.date_range("2023-08", periods=1440, freq="h"), "temp": temp})
+    y = 50 + 2 * temp + rng.normal(size=1440) + np.cumsum(rng.normal(0, 0.1, 1440))
+    assert "lags" not in EMLRRegressor().fit(X, y).summary()

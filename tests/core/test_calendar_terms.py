@@ -38,12 +38,13 @@ def all_terms(calendar=CALENDAR, profile=PROFILE):
 @pytest.mark.parametrize("slots", [1, 24, 48, 96])
 @seeds(1)
 def test_the_terms_follow_the_local_clock_and_the_holidays(seed, slots):
-    around = np.add.outer(CLOCK.zone.changes, [-3601, -1, 0, 3599, 3600]).ravel()
+    around = np.add.outer(CLOCK.zone.changes, [-3606, -6, -5, 0, 3594, 3595]).ravel()
     seconds = np.append(np.random.default_rng(seed).integers(1.52e9, 2.49e9, 5_000), around)
     times = pd.to_datetime(seconds, unit="s", utc=True).tz_convert(BERLIN)
     closed = holidays.country_holidays("DE", subdiv="BY")
-    kind = np.array([7 if day in closed else day.weekday() for day in times.date])
-    minute = np.asarray(60 * times.hour + times.minute)
+    meant = times + pd.Timedelta("5s")
+    kind = np.array([7 if day in closed else day.weekday() for day in meant.date])
+    minute = np.asarray(60 * meant.hour + meant.minute)
     table = np.arange(8 * slots).reshape(8, slots)
 
     weekday, hour, profile, season, outside = derive(all_terms(profile=table), times).T

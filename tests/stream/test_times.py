@@ -306,3 +306,14 @@ def test_rows_with_coarse_stamps_are_each_learned_as_a_row(model, seed):
     assert coarse.mean() < 1.15 * exact.mean()
     replayed = OnlineEMLR(model).replay(X.assign(time=X.time.dt.floor("D")), y + 3).prediction
     np.testing.assert_allclose(np.abs(replayed - y - 3), coarse, atol=1e-9)
+
+
+def test_a_time_under_another_name_is_pointed_out():
+    X, y = lagging(1000)
+    X = X.set_axis(pd.date_range("2024", periods=1000, freq="min"))
+    model, rows = fitted(X, y, lags={"flow": (7, 12)}), X.assign(stamp=X.index).reset_index()
+    for predict in (model.predict, OnlineEMLR(model).predict_many):
+        with pytest.warns(UserWarning, match="no 'time'.*'index' is their time"):
+            predict(rows)
+    with pytest.warns(UserWarning, match="no 'time'.*'index' is their time"):
+        OnlineEMLR(model).predict_one(rows.to_dict("records")[0])

@@ -43,7 +43,7 @@ def with_calendar(data: TrainingSet, params: Mapping[str, Any]) -> TrainingSet:
     optional = testable if settings.calendar is None and params["linear_features"] is None else []
     if not (required or optional):
         return data
-    sound = set_aside_faults(data, settings.cv != "shuffled")[0] if settings.robust else data
+    sound = set_aside_faults(data, settings)[0]
     rows = np.flatnonzero((sound.weight > 0) & ~np.isnan(seconds))
     if len(rows) < (1 if required else _FEWEST_ROWS):
         return data

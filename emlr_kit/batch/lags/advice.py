@@ -21,6 +21,7 @@ _MOST_LABELS = 1_024
 _TIME_CONSTANTS = np.array([2, 8, 32])  # rows
 _LONGEST_DELAY = 200  # rows
 _STRETCHES = 8
+_DRIFT_TERMS = 4  # cosines over the whole span, of which the first is a constant
 _CLEAR = 3.0  # standard errors, since the best of several inputs is tested
 _WILD = 4.0  # spreads, at which inputs and errors are clipped
 _RIDGE = 1e-3  # for each label; the columns have a spread of about one
@@ -59,8 +60,9 @@ def _leading_inputs(readings: Floats, errors: Floats) -> list[int]:
     table = standardised(np.column_stack([readings, errors])).T.clip(-_WILD, _WILD)
     inputs, errors = table[:-1], table[-1]
     bank = _bank(inputs, errors, at)
-    # What the present inputs explain is no lag's doing.
-    present = np.vstack([inputs[:, at], np.ones(len(at))])
+    # What the present inputs explain is no lag's doing, and nor is a drift.
+    drift = np.cos(np.pi * np.outer(np.arange(_DRIFT_TERMS), at / at[-1]))
+    present = np.vstack([inputs[:, at], drift])
     basis = np.linalg.solve(present @ present.T + 1e-6 * np.eye(len(present)), present)
     bank -= bank @ present.T @ basis
     left = errors[at] - errors[at] @ present.T @ basis

@@ -93,19 +93,28 @@ def _with_spacing(found: RowTimes, positions: Ints) -> Clock:
 def _choose(
     table: Table, left_out: Mapping[str, str], timezone: datetime.tzinfo | None, in_order: bool
 ) -> RowTimes | None:
-    """The first dates that run one way, or failing those the first that vary."""
-    shuffled = None
+    """The first dates that run one way, or failing those the first that vary.
+
+    A column of bare days gives way to one that has those days with their times.
+    """
+    shuffled = days = None
     for name, in_index, dates in _candidates(table, left_out):
         try:
             found = _read(name, in_index, dates, timezone)
         except ValueError:  # durations, times of day, or text that is not ISO 8601
             continue
         if found is not None and found.direction:
-            return found
+            wall = found.clock.wall(found.seconds)
+            if days is None and not np.any(wall % DAY > 0):
+                days = found
+            elif days is None or np.array_equal(
+                wall // DAY * DAY, days.clock.wall(days.seconds), equal_nan=True
+            ):
+                return found
         if found is not None and np.nanmin(found.seconds) < np.nanmax(found.seconds):
             shuffled = shuffled or found
     # Lags take the rows as they come, so dates in no order are not the time of those rows.
-    return None if in_order else shuffled
+    return days or (None if in_order else shuffled)
 
 
 def _candidates(table: Table, left_out: Mapping[str, str]) -> Iterator[tuple[str, bool, Dates]]:

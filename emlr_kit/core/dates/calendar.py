@@ -18,6 +18,7 @@ FIRST_WEEKDAY = 3  # 1 January 1970 was a Thursday
 MONTHS = 12
 YEAR = 31_556_952  # seconds in the mean Gregorian year, which strays from the dates by about a day
 MONTH = YEAR // MONTHS
+EARLY = 5.0  # seconds by which a stamp may fall short of the hour that it means, as loggers' do
 _MINUTES = (1, 5, 10, 15, 30, 60)  # the round numbers on which a rule about the hour may fall
 
 
@@ -50,7 +51,7 @@ class Calendar:
         return self.holidays.days if self.holidays else ()
 
     def wall(self, seconds: Floats) -> Floats:
-        return seconds if self.zone is None else self.zone.to_wall(seconds)
+        return seconds + EARLY if self.zone is None else self.zone.to_wall(seconds + EARLY)
 
     def hour(self, seconds: Floats) -> Floats:
         """From 0 up to 24."""

@@ -8,6 +8,7 @@ that time's own wall clock.
 import datetime
 import math
 import numbers
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -27,7 +28,7 @@ SHORTEST_STEP = 1e-6  # seconds; float64 holds today's time no more finely
 TIME_SPELLING = "time in files"
 _EPOCH = datetime.datetime(1970, 1, 1)
 _NANOSECONDS = 10**9
-_LEAST_SECONDS = 10**8  # in 1973, and more than a date such as 20240131
+LEAST_SECONDS = 10**8  # in 1973, and more than a date such as 20240131
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,21 @@ class Clock:
         return table.dates(dated[0]) if len(dated) == 1 else None
 
     def refuse_counts(self, cells: Any) -> None:
-        """Small whole numbers are hours, row numbers or the digits of a date, but no seconds."""
+        """Small numbers are hours, row numbers, a spreadsheet's days or a date's digits."""
         values = np.asarray(cells)
-        if values.dtype.kind in "iu" and (small := values[np.abs(values) < _LEAST_SECONDS]).size:
+        if values.dtype.kind in "iuf" and (small := values[np.abs(values) < LEAST_SECONDS]).size:
             raise ValueError(
                 f"The time, {self.name!r}, must be a date, but is the number {small[0]}. "
                 "Convert it with pandas.to_datetime."
+            )
+
+    def warn_of_others(self, names: Sequence[Any]) -> None:
+        """Rows that lack the model's time have times under these names, which are not read."""
+        if names:
+            warnings.warn(
+                f"The rows have no {self.name!r}, so the lags take them at the usual step. If "
+                f"{names[0]!r} is their time, rename it.",
+                stacklevel=2,
             )
 
     def refusal(self) -> ValueError:

@@ -15,6 +15,17 @@ _UNUSUAL = 0.1  # of a column's range, beyond that range
 class Inputs(NamedTuple):
     rows: Floats  # encoded
     n_numeric: int  # the other features are categories
+    timetable: Ints | None = None  # each row's hour of the week or holiday, if rows are dated
+
+    def at(self, chosen: Flags) -> "Inputs":
+        timetable = None if self.timetable is None else self.timetable[chosen]
+        return Inputs(self.rows[chosen], self.n_numeric, timetable)
+
+    def with_timetable(self) -> "Inputs":
+        """With the timetable as one more category: what comes every week is no fault."""
+        if self.timetable is None:
+            return self
+        return Inputs(np.column_stack([self.rows, self.timetable]), self.n_numeric)
 
     @property
     def numbers(self) -> Floats:

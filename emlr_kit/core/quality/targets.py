@@ -57,7 +57,7 @@ def find_faults(inputs: Inputs, y: Floats, positions: Ints, in_order: bool) -> F
     for first, last in dead:
         sound[first : last + 1] = False
     if apart:
-        wild[sound] = _isolated_values(inputs._replace(rows=inputs.rows[sound]), y[sound], in_order)
+        wild[sound] = _isolated_values(inputs.at(sound), y[sound], in_order)
 
     readings, faults = y[sound & ~wild], np.unique(y[wild])
     low, high = float(readings.min()), float(readings.max())
@@ -105,7 +105,9 @@ def _codes(inputs: Inputs, y: Floats, apart: list[Flags], in_order: bool) -> Fla
         # A code that the inputs have too marks nothing, unless it is only a flag's value.
         in_inputs = (inputs.numbers[coded] == value).any(axis=1)
         in_inputs_too = value not in (0, 1) and in_inputs.mean() > 0.5
-        if in_inputs_too or marked(inputs, coded, _MARKS_A_STATE).mean() < _MARKS_A_STATE:
+        # A weekly stop is the plant, but an analyser's weekly calibration is still a code.
+        evidence = inputs.with_timetable() if may_rest else inputs
+        if in_inputs_too or marked(evidence, coded, _MARKS_A_STATE).mean() < _MARKS_A_STATE:
             codes |= coded
     return codes
 
@@ -121,7 +123,7 @@ def _dead_stretches(inputs: Inputs, y: Floats, sound: Flags, level: float) -> li
     if not (runs := [run for run in runs if _least_jump(y, run) > sudden]):
         return []
     unexplained = near_zero.copy()
-    unexplained[near_zero] = ~marked(inputs, near_zero, _MARKS_A_STATE)
+    unexplained[near_zero] = ~marked(inputs.with_timetable(), near_zero, _MARKS_A_STATE)
     runs = [run for run in runs if 1 - unexplained[run].mean() < _MARKS_A_STATE]
     dead = [run for run in runs if _is_flat(inputs.numbers[run], y[run], level)]
     # A plant that is often near zero for no reason in the inputs is simply run that way.
@@ -141,7 +143,7 @@ def _isolated_values(inputs: Inputs, y: Floats, in_order: bool) -> Flags:
         if not _is_isolated(group, in_order):
             continue
         explained = has_unusual_input(inputs, group, ordinary)
-        explained |= marked(inputs, group, _MARKS_A_REGIME)
+        explained |= marked(inputs.with_timetable(), group, _MARKS_A_REGIME)
         if explained.mean() < _MARKS_A_REGIME:
             wild |= group
     return wild

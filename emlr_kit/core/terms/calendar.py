@@ -12,6 +12,7 @@ import numpy as np
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline, row_kernel
 from emlr_kit.core.dates.calendar import (
+    EARLY,
     FIRST_WEEKDAY,
     HOLIDAY,
     KINDS_OF_DAY,
@@ -142,6 +143,7 @@ class CalendarTerm(Term):
         if time != time:
             return math.nan
         code, n_changes, n_holidays = numbers[0], int(numbers[1]), int(numbers[2])
+        time += EARLY
         offsets = _HEAD + n_changes
         holidays = offsets + n_changes + 1
         own = holidays + n_holidays
@@ -198,7 +200,7 @@ class LocalTime:
     """The steps that the kinds' formulas share. A missing time counts as zero in them."""
 
     def __init__(self, calendar: Calendar) -> None:
-        self.wall = where(present(TIME), TIME, 0).called("calendar_time")
+        self.wall = where(present(TIME), TIME + EARLY, 0).called("calendar_time")
         if zone := calendar.zone:
             offset = step_function("utc_offset", zone.changes, zone.offsets, self.wall)
             self.wall = (self.wall + offset).called("local_time")

@@ -9,8 +9,8 @@ import pandas as pd
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.dates.clock import Clock
-from emlr_kit.core.tables import Table
+from emlr_kit.core.dates.clock import LEAST_SECONDS, Clock
+from emlr_kit.core.tables import Table, is_time
 
 
 class TimeReader:
@@ -20,6 +20,7 @@ class TimeReader:
         self._columns = columns
         self._clock = clock
         self._newest = newest  # the time of the stream's newest row
+        self._may_warn = columns.uses_time
         self._last_cell: Any = None
         self._last_seconds = math.nan
 
@@ -30,6 +31,10 @@ class TimeReader:
             cells = self._columns.cells(x) if isinstance(x, pd.Series) else x
             if self._clock.name not in cells and self._columns.needs_time and not may_lack:
                 raise self._clock.refusal()
+            if self._clock.name not in cells and self._may_warn and not is_label:
+                self._may_warn = False
+                new = [name for name in cells if name not in self._columns.names]
+                self._clock.warn_of_others([name for name in new if is_time(cells[name])])
             cell = cells.get(self._clock.name)
         if is_label and cell is self._last_cell:  # as it is when a label comes at once
             return self._last_seconds
@@ -43,23 +48,23 @@ class TimeReader:
             if self._columns.uses_time:
                 raise
             seconds = math.nan
+        if seconds < LEAST_SECONDS and self._columns.needs_time:
+            self._clock.refuse_counts([cell])
         self._last_cell = cell
         self._last_seconds = seconds
         return seconds
 
     def of_table(self, table: Table, may_lack: bool) -> Floats:
         """Shape (n,), or empty if the table has no times."""
-        dates = self._clock.find(table, self._columns.names)
-        if dates is None:
-            if self._columns.needs_time and not may_lack:
-                raise self._clock.refusal()
+        if may_lack and self._clock.find(table, self._columns.names) is None:
             return np.zeros(0)
         try:
-            return np.ascontiguousarray(self._clock.seconds(dates))
+            seconds = self._columns.seconds(table)
         except ValueError:
             if self._columns.uses_time:
                 raise
-            return np.zeros(0)
+            seconds = None
+        return np.zeros(0) if seconds is None else np.ascontiguousarray(seconds)
 
 
 def known_seconds(clock: Clock, known: Any, table: Table) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from types import MethodType
 from typing import Any
 
 import numba
@@ -16,7 +15,7 @@ _COMPILED: dict[tuple[Any, object], Any] = {}
 
 
 class Kernels:
-    """Each is bound as a method: River would follow a partial, and count numba as model memory."""
+    """Each is a lambda: River would follow a partial or a method into numba, and count it all."""
 
     def __init__(self, state: State) -> None:
         self.state = state
@@ -25,11 +24,13 @@ class Kernels:
 
     @cached_property
     def predict_row(self) -> Callable[[int, int], float]:
-        return MethodType(self._compiled(predicting.predict_row, 0, 0), self._buffer.address)
+        step, address = self._compiled(predicting.predict_row, 0, 0), self._buffer.address
+        return lambda key, asked: step(address, key, asked)
 
     @cached_property
     def learn_row(self) -> Callable[[int, float, float], int]:
-        return MethodType(self._compiled(learning.learn_row, 0, 0.0, 0.0), self._buffer.address)
+        step, address = self._compiled(learning.learn_row, 0, 0.0, 0.0), self._buffer.address
+        return lambda key, y, weight: step(address, key, y, weight)
 
     def peek_row(self, key: int) -> tuple[int, bool]:
         return self._compiled(predicting.peek_row, 0)(self._buffer.address, key)  # type: ignore[no-any-return]
