@@ -1,8 +1,8 @@
 """python -m benchmarks.ablation FOLDER... [--only WORD]: the rise in error with each part off.
 
 Each CSV file is a history in time order, with its target last, and perhaps a column `time`.
-A part should stay only if it earns 1% in the mean, spread over several data
-sets, or if a test needs it.
+A part should stay only if it earns 1% in the mean, spread over several data sets, or if a test
+needs it.
 
 A part is switched off by patching attributes of the package's modules. Kernels take in constants
 when they are compiled, so each trial has a process and a compiler cache of its own.

@@ -56,11 +56,11 @@ def our_future(X, y, lags, seed):
     return rmse(predictions, y), np.mean(misses), np.mean(numbers)
 
 
-def best_peer(X, y, lagged):
-    return min(
-        rmse([peer(X[:stop], y[:start]) for start, stop in futures(y)], y)
-        for peer in analyst.peers(lagged).values()
-    )
+def peer_errors(X, y, lagged):
+    return {
+        name: rmse([peer(X[:stop], y[:start]) for start, stop in futures(y)], y)
+        for name, peer in analyst.peers(lagged).items()
+    }
 
 
 def future(data):
@@ -70,9 +70,15 @@ def future(data):
             np.mean([our_future(X, y, lags, seed) for seed in SEEDS], axis=0)
             for lags in (None, "auto")
         )
-        best = best_peer(X, y, lagged=False)
-        rows[name] = plain[0] / best, lagged[0] / min(best, best_peer(X, y, True)), *lagged[1:]
-    table = pd.DataFrame(rows, index=["defaults", "lags", "missed", "numbers"]).T
+        best, lagged_peers = min(peer_errors(X, y, False).values()), peer_errors(X, y, True)
+        rows[name] = {
+            "defaults": plain[0] / best,
+            "lags": lagged[0] / min(best, *lagged_peers.values()),
+            "lagged CatBoost": lagged[0] / lagged_peers["CatBoost"],
+            "missed": lagged[1],
+            "numbers": lagged[2],
+        }
+    table = pd.DataFrame(rows).T
     print("Our RMSE over the best peer's:", table.round(3).to_string(), sep="\n")
     yield "defaults / the best peer without lags", geometric_mean(table["defaults"]), 1.05
     yield "with lags / the best peer", geometric_mean(table["lags"]), 1.03

@@ -3,6 +3,7 @@
 The limits are for River 0.28, whose tree is over three times as fast as 0.27's.
 """
 
+import pandas as pd
 from river import preprocessing, tree
 from threadpoolctl import threadpool_limits
 
@@ -13,7 +14,13 @@ if __name__ == "__main__":
     model, (X, y) = EMLRRegressor().fit(*friedman(20_000, 10)), friedman(20_000, 10, seed=1)
     pairs = list(zip(X.to_dict("records"), y.tolist(), strict=True))
 
-    def predict_then_learn(online):
+    log, load = friedman(40_000, 10)
+    log["time"] = pd.date_range("2025", periods=len(log), freq="h")
+    load += 5 * log["time"].dt.hour.between(8, 17)
+    dated_model = EMLRRegressor().fit(log[:20_000], load[:20_000])
+    dated_pairs = list(zip(log[20_000:].to_dict("records"), load[20_000:].tolist(), strict=True))
+
+    def predict_then_learn(online, pairs=pairs):
         for row, label in pairs:
             online.predict_one(row)
             online.learn_one(row, label)
@@ -25,10 +32,12 @@ if __name__ == "__main__":
             )
         )
         one = seconds(lambda: predict_then_learn(OnlineEMLR(model)))
+        dated = seconds(lambda: predict_then_learn(OnlineEMLR(dated_model), dated_pairs))
         many = seconds(lambda: OnlineEMLR(model).learn_many(X, y))
     report(
         [
             ("predict_one and learn_one / Hoeffding tree", one / peer, 0.1),
+            ("the same with dated rows / Hoeffding tree", dated / peer, 0.15),
             ("learn_many / Hoeffding tree", many / peer, 0.028),
         ]
     )
