@@ -40,7 +40,7 @@ def all_terms(calendar=CALENDAR, profile=PROFILE):
 def test_the_terms_follow_the_local_clock_and_the_holidays(seed, slots):
     around = np.add.outer(CLOCK.zone.changes, [-3606, -6, -5, 0, 3594, 3595]).ravel()
     seconds = np.append(np.random.default_rng(seed).integers(1.52e9, 2.49e9, 5_000), around)
-    times = pd.to_datetime(seconds, unit="s", utc=True).tz_convert(BERLIN)
+    times = pd.to_datetime(seconds, unit="s", utc=True).tz_convert(ZoneInfo(BERLIN))
     closed = holidays.country_holidays("DE", subdiv="BY")
     meant = times + pd.Timedelta("5s")
     kind = np.array([7 if day in closed else day.weekday() for day in meant.date])

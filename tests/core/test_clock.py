@@ -107,8 +107,18 @@ def test_dates_that_cannot_be_read_are_pointed_out():
     assert "If 'at' is the time of day" in read(apart).findings[0]
 
 
+def test_the_clocks_still_change_after_2037():
+    clock = read(ZONED["column"]).columns.clock
+    summer = np.array([datetime.datetime(2040, 7, 1, tzinfo=datetime.UTC).timestamp()])
+    assert clock.wall(summer) - summer == 2 * 3600
+
+
 def test_a_zone_from_dateutil_has_its_usual_name():
     table = X.assign(at=TIMES.tz_convert(f"dateutil/{BERLIN}"))
+    try:
+        list(table["at"])
+    except AttributeError:
+        pytest.skip("This pandas cannot read the zones of this dateutil.")
     assert read(table).columns.clock == read(ZONED["column"]).columns.clock
 
 

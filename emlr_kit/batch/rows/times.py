@@ -12,7 +12,7 @@ from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.columns import Columns, column_named, suggestion
 from emlr_kit.core.dates.clock import Clock, as_dates, as_datetime, usual_step
 from emlr_kit.core.dates.holidays import holidays_of
-from emlr_kit.core.dates.zones import DAY, Zone, find_zone, years_around
+from emlr_kit.core.dates.zones import DAY, Zone, find_zone, standard_zone, years_around
 from emlr_kit.core.tables import Dates, Table, direction, is_missing, unused_name
 
 _STRAY_REPEATS = 0.01  # of the rows may repeat a time by accident, as when the clocks go back
@@ -165,7 +165,8 @@ def _own_zone(dates: Dates) -> datetime.tzinfo | None:
     """An offset in a cell, such as +01:00, names no zone: it will be another in summer."""
     if isinstance(dates, pd.DatetimeIndex):
         return dates.tz  # type: ignore[no-any-return]
-    zones = (getattr(as_datetime(cell), "tzinfo", None) for cell in dates if not is_missing(cell))
+    moments = (as_datetime(cell) for cell in dates if not is_missing(cell))
+    zones = (standard_zone(getattr(moment, "tzinfo", None)) for moment in moments)
     first = next(zones)
     if first is None or (isinstance(first, datetime.timezone) and first != datetime.UTC):
         return None

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self, cast
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -51,6 +52,12 @@ def find_zone(name: Any) -> datetime.tzinfo:
     return found
 
 
+def standard_zone(zone: Any) -> Any:
+    """pandas 2 uses pytz, whose zones differ by season and have no clock changes after 2037."""
+    name = getattr(zone, "zone", None)
+    return ZoneInfo(name) if name else zone
+
+
 @dataclass(frozen=True)
 class Zone:
     """Outside its years, the clock stays as it was at the nearer end of them."""
@@ -62,6 +69,8 @@ class Zone:
 
     @classmethod
     def of(cls, zone: datetime.tzinfo, years: tuple[int, int]) -> Self:
+        zone = standard_zone(zone)
+
         def offset(moment: int) -> float:
             ahead = datetime.datetime.fromtimestamp(moment, zone).utcoffset()
             return ahead.total_seconds() if ahead else 0.0
