@@ -53,9 +53,16 @@ def find_zone(name: Any) -> datetime.tzinfo:
 
 
 def standard_zone(zone: Any) -> Any:
-    """pandas 2 uses pytz, whose zones differ by season and have no clock changes after 2037."""
-    name = getattr(zone, "zone", None)
-    return ZoneInfo(name) if name else zone
+    """The standard library's zone in place of one from pytz, which pandas 2 uses, or dateutil.
+
+    Theirs can lack clock changes after 2037, and pytz has another object for each season.
+    """
+    from_file = re.fullmatch(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", str(zone))
+    name = from_file[1] if from_file else getattr(zone, "zone", None)
+    if name:
+        with suppress(LookupError, ValueError):  # a file such as /etc/localtime names no zone
+            return ZoneInfo(name)
+    return zone
 
 
 @dataclass(frozen=True)
@@ -84,8 +91,7 @@ class Zone:
                 first = bisect_left(week, True, key=lambda moment: offset(moment) != offsets[-1])
                 changes.append(float(week[first]))
                 offsets.append(later)
-        name = re.sub(r"tzfile\('(?:.*zoneinfo/)?(.*)'\)", r"\1", str(zone))  # as dateutil has it
-        return cls(name, years, tuple(changes), tuple(offsets))
+        return cls(str(zone), years, tuple(changes), tuple(offsets))
 
     def to_wall(self, utc: Floats) -> Floats:
         passed = np.searchsorted(self.changes, utc, side="right")
