@@ -90,13 +90,14 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
     grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
     plain = recipe.strength == 0
     statistics = gather_statistics(tree, grouped, sample.n_regressors, plain, workers)
-    leaves = fit_leaves(tree, statistics, recipe.solver(sample))
+    solver = recipe.solver(sample)
+    leaves = fit_leaves(tree, statistics, solver)
     assembled = assemble(
         data, sample, tree, statistics.moments, leaves, calibration, settings, balanced=not plain
     )
     result = Fit(
         model=assembled.model,
-        solver=recipe.solver(sample),
+        solver=solver,
         regressors=sample.features[: sample.n_regressors],
         balance=assembled.balance,
         faults=faults,

@@ -13,7 +13,7 @@ from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.settings import Settings
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.dates.calendar import YEAR, Calendar
-from emlr_kit.core.dates.zones import DAY, HOUR
+from emlr_kit.core.dates.zones import DAY, HOUR, WEEK
 from emlr_kit.core.terms import Term
 from emlr_kit.core.terms.calendar import calendar_terms
 
@@ -21,7 +21,7 @@ from emlr_kit.core.terms.calendar import calendar_terms
 # tested, and the step between rows that is too long to see it.
 _CYCLES = {
     "hour": (3 * DAY, 20 * HOUR),
-    "weekday": (13 * DAY, 7 * DAY),
+    "weekday": (13 * DAY, WEEK),
     "season": (1.5 * YEAR, YEAR),
 }
 _FEWEST_ROWS = 20  # four for each stretch that is held out

@@ -9,7 +9,7 @@ from emlr_kit.batch.rows.order import is_sorted
 from emlr_kit.batch.settings import Settings
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.dates.calendar import HOLIDAY, Calendar
-from emlr_kit.core.dates.zones import DAY
+from emlr_kit.core.dates.zones import WEEK
 from emlr_kit.core.quality.marks import Inputs
 from emlr_kit.core.quality.targets import Faults, find_faults
 
@@ -51,6 +51,6 @@ def _timetable(data: TrainingSet, settings: Settings) -> Ints | None:
         return None
     calendar = Calendar.of(clock, seconds, settings.holidays)
     day = np.nan_to_num(calendar.kind_of_day(seconds)).astype(np.int64)
-    if np.nanmax(seconds) - np.nanmin(seconds) < _FEWEST_WEEKS * 7 * DAY:
+    if np.nanmax(seconds) - np.nanmin(seconds) < _FEWEST_WEEKS * WEEK:
         return np.asarray(day == HOLIDAY, dtype=np.int64)
     return 24 * day + np.nan_to_num(calendar.hour(seconds)).astype(np.int64)
