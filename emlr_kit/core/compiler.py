@@ -166,14 +166,19 @@ class _LinkedLibrary(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _MendingCache(FunctionCache):  # type: ignore[misc]
-    """A cache file that a crash or a full disk cut short is compiled again."""
+    """A cache file that is cut short, or that holds code for other types, is compiled again.
+
+    A crash or a full disk can leave the first. The second arises when two processes compile a
+    kernel for different types at once, and both take the same file name.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            loaded = super().load_overload(signature, context)
         except (EOFError, pickle.UnpicklingError):
             self.flush()
             return None
+        return loaded if loaded and loaded.signature.args == tuple(signature) else None
 
 
 def _compile(function: Function, **options: Any) -> Function:
