@@ -93,6 +93,12 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         a delay, (delay, time_constant) or a list of such pairs. Each length is a duration such as
         "7min", or a number of rows of the usual step. Every method then takes its rows oldest
         first, and a training row may lack its target.
+    max_inputs : int or None
+        The most columns that the model may use. With or without it, a column is kept only if it
+        earns its place, and one that is not kept need not be supplied.
+    continuous : list or None
+        Columns in which the prediction may bend but never step. With a sign in `slope_signs`, it
+        is monotone in the column over its whole range.
     categorical_features : list or None
         Columns of numbers to treat as categories: names, positions or a boolean mask.
     split_features, linear_features : list or None
@@ -145,6 +151,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         calendar: Sequence[str] | Literal["auto"] | None = "auto",
         holidays: str | Collection[Any] | None = None,
         lags: Mapping[Any, Any] | Literal["auto"] | None = None,
+        max_inputs: int | None = None,
+        continuous: ColumnList | None = None,
         categorical_features: ColumnList | None = None,
         split_features: ColumnList | None = None,
         linear_features: ColumnList | None = None,
@@ -170,6 +178,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.calendar = calendar
         self.holidays = holidays
         self.lags = lags
+        self.max_inputs = max_inputs
+        self.continuous = continuous
         self.categorical_features = categorical_features
         self.split_features = split_features
         self.linear_features = linear_features

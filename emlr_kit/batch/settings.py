@@ -27,6 +27,7 @@ class Settings:
     min_samples_leaf: float | None = None
     max_depth: int | None = None
     max_leaf_nodes: int | None = None
+    max_inputs: int | None = None
     shrinkage: float | None = None
     prune: bool = True
     guard: bool = True
@@ -80,7 +81,7 @@ class Settings:
         checked("verbose", isinstance(params["verbose"], Integral | np.bool_), "True or False")
         for name in ("slope_signs", "lags"):
             checked(name, not isinstance(params[name], list | Real), "None, or a dict by column")
-        for name in ("categorical_features", "split_features", "linear_features"):
+        for name in ("continuous", "categorical_features", "split_features", "linear_features"):
             listed = params[name] if isinstance(params[name], list) else ()
             is_list = not isinstance(params[name], str | Mapping | Real)
             checked(name, is_list and all(map(np.isscalar, listed)), "a list of columns")
@@ -92,6 +93,7 @@ class Settings:
             min_samples_leaf=rows("min_samples_leaf"),
             max_depth=count("max_depth"),
             max_leaf_nodes=count("max_leaf_nodes"),
+            max_inputs=count("max_inputs"),
             shrinkage=float(shrinkage) if is_number else None,
             prune=flag("prune"),
             guard=flag("guard"),

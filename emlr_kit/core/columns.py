@@ -1,7 +1,7 @@
 """The columns that a model reads, and how their cells become one float64 matrix."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from numbers import Real
@@ -52,6 +52,8 @@ class Columns:
     na_values_by_column: CodesByColumn = field(default_factory=dict)
     terms: tuple[Term, ...] = ()
     clock: Clock | None = None  # if the training rows were dated, whether or not a term uses it
+    # The columns that the fit was offered and did not keep: "numbers" or "categories", by name.
+    unused: dict[str, str] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "packed_terms"}
@@ -69,6 +71,31 @@ class Columns:
     def required(self) -> tuple[str, ...]:
         """The columns that a table must have."""
         return (*self.inputs, *self.categories)
+
+    @cached_property
+    def numeric_columns(self) -> tuple[str, ...]:
+        """The inputs and the unused numeric columns, for an export that takes them by position."""
+        return self._in_order(self.inputs, "numbers")
+
+    @cached_property
+    def category_columns(self) -> tuple[str, ...]:
+        """The same for the categorical columns."""
+        return self._in_order(self.categories, "categories")
+
+    def _in_order(self, used: Collection[str], kind: str) -> tuple[str, ...]:
+        return tuple(name for name in self.names if name in used or self.unused.get(name) == kind)
+
+    def without(self, names: Collection[str]) -> Self:
+        """With these columns unused, and without the terms that read them."""
+        names = set(names)
+        kinds = dict.fromkeys(self.inputs, "numbers") | dict.fromkeys(self.categories, "categories")
+        return replace(
+            self,
+            inputs=tuple(name for name in self.inputs if name not in names),
+            categories={name: each for name, each in self.categories.items() if name not in names},
+            terms=tuple(term for term in self.terms if names.isdisjoint(term.sources)),
+            unused=self.unused | {name: kind for name, kind in kinds.items() if name in names},
+        )
 
     @property
     def lags(self) -> tuple[Lag, ...]:

@@ -12,6 +12,7 @@ import numpy as np
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.evaluation import Equations, flatten, predict, route
+from emlr_kit.core.input_choice import InputChoice
 from emlr_kit.core.intervals import COVERAGES, check_coverage, normal_quantile, widen
 from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.tree import Tree
@@ -67,6 +68,7 @@ class Model:
     outliers: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     # Sentences for the summary, on what the fit noticed in the history or decided for the user.
     findings: tuple[str, ...] = ()
+    input_choice: InputChoice = field(default_factory=InputChoice)
     # What the terms remembered at the end of training.
     term_memory: Floats = field(default_factory=lambda: np.zeros(0))
 

@@ -7,6 +7,7 @@ import numpy as np
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import MAX_COLUMNS, Columns
 from emlr_kit.core.dates.clock import Clock
+from emlr_kit.core.input_choice import ChosenInput, InputChoice
 from emlr_kit.core.intervals import COVERAGES
 from emlr_kit.core.model import Model, Validation
 from emlr_kit.core.quality.codes import Code
@@ -54,6 +55,7 @@ def model_document(model: Model) -> Document:
         "importances": model.importances,
         "outliers": model.outliers.astype(np.int64),
         "findings": list(model.findings),
+        "input_choice": _choice_document(model.input_choice),
         "term_memory": model.term_memory,
     }
 
@@ -98,8 +100,25 @@ def read_model(saved: Section) -> Model:
         validation=saved.choice("validation", get_args(Validation)),
         outliers=saved.array("outliers", (outliers,), np.int64, "not negative"),
         findings=saved.texts("findings"),
+        input_choice=_read_choice(saved.section("input_choice")),
         term_memory=saved.array("term_memory", (columns.memory_size,), allowed="any"),
     )
+
+
+def _choice_document(choice: InputChoice) -> Document:
+    inputs = [
+        {"name": each.name, "error": each.error, "stand_ins": list(each.stand_ins)}
+        for each in choice.inputs
+    ]
+    return {"inputs": inputs, "error_with_none": choice.error_with_none}
+
+
+def _read_choice(saved: Section) -> InputChoice:
+    inputs = tuple(
+        ChosenInput(each.get("name", str), each.number("error", low=0), each.texts("stand_ins"))
+        for each in saved.sections("inputs")
+    )
+    return InputChoice(inputs, saved.number("error_with_none", low=0))
 
 
 def _read_limits(saved: Section, key: str, shape: tuple[int, ...]) -> Floats:
@@ -118,6 +137,7 @@ def _columns_document(columns: Columns) -> Document:
             {"name": name, "labels": list(labels)} for name, labels in columns.categories.items()
         ],
         "left_out": dict(columns.left_out),
+        "unused": dict(columns.unused),
         "na_values": list(columns.na_values),
         "na_values_by_column": [
             {"name": name, "codes": list(codes)}
@@ -130,6 +150,7 @@ def _columns_document(columns: Columns) -> Document:
 
 def _read_columns(saved: Section) -> Columns:
     left_out = saved.section("left_out")
+    unused = saved.section("unused")
     columns = Columns(
         names=saved.texts("names"),
         inputs=saved.texts("numeric"),
@@ -137,6 +158,7 @@ def _read_columns(saved: Section) -> Columns:
             each.get("name", str): each.texts("labels") for each in saved.sections("categories")
         },
         left_out={name: left_out.get(name, str) for name in left_out.fields},
+        unused={name: unused.choice(name, ("numbers", "categories")) for name in unused.fields},
         named=saved.get("named", bool),
         na_values=_read_codes(saved, "na_values"),
         na_values_by_column={
@@ -154,6 +176,7 @@ def _read_columns(saved: Section) -> Columns:
         0 < len(columns.required) <= len(columns.names) <= MAX_COLUMNS
         and len(set(columns.features)) == len(columns.features)
         and set(columns.required) <= set(columns.names)
+        and set(columns.unused) <= set(columns.names) - set(columns.required)
         and {name for term in columns.terms for name in term.sources} <= set(columns.inputs)
     ):
         raise saved.refuse("names", "do not agree with the other lists of columns")

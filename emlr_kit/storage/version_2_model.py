@@ -17,7 +17,8 @@ def migrate_model(old: Section) -> Document:
     columns = old.section("columns")
     terms = [lag.fields | {"kind": "lag"} for lag in columns.sections("lags")]
     return old.fields | {
-        "columns": columns.fields | {"na_values_by_column": [], "terms": terms},
+        "columns": columns.fields | {"na_values_by_column": [], "unused": {}, "terms": terms},
+        "input_choice": {"inputs": [], "error_with_none": 0.0},
         "findings": [],
         "term_memory": old.fields.get("lag_memory"),
     }
