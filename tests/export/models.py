@@ -51,6 +51,14 @@ def full_model(seed, lags=False, **shape):
     )
 
 
+def with_unused(model):
+    """With columns of both kinds that it does not use, before its own and among them."""
+    first, *rest = model.columns.names
+    unused = {"spare": "numbers", "note": "categories", "idle": "numbers", "crew": "categories"}
+    names = "spare", "note", first, "idle", "crew", *rest
+    return replace(model, columns=replace(model.columns, names=names, unused=unused))
+
+
 def awkward_model():
     """Its target, columns and categories have awkward names, and it splits on the categories."""
     model = random_model(1, leaves=25, numeric=6, categorical=4)

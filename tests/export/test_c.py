@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from emlr_kit import EMLRRegressor, to_source
-from tests.export.models import assert_agrees, awkward_model, full_model, hard_table
+from tests.export.models import assert_agrees, awkward_model, full_model, hard_table, with_unused
 from tests.random_models import random_model
 from tests.seeds import seeds
 
@@ -37,8 +37,9 @@ def assert_parity(model, folder, coverage=None, status=False, seed=0, undated=Fa
     table = table.drop(columns=columns.clock.name) if undated else table
     state = (ctypes.c_double * (columns.memory_size + 1))()
     for row in table.to_dict("records"):
-        numbers = [row[name] for name in columns.inputs]
-        texts = [None if row[name] is None else row[name].encode() for name in columns.categories]
+        numbers = [row.get(name, 1e9) for name in columns.numeric_columns]
+        texts = [row.get(name, "ignored") for name in columns.category_columns]
+        texts = [None if text is None else text.encode() for text in texts]
         arguments = [state] if columns.has_memory else []
         arguments += [ctypes.c_double(row[columns.clock.name])] if timed else []
         arguments += [(ctypes.c_double * len(numbers))(*numbers)] if numbers else []
@@ -67,6 +68,24 @@ def test_degenerate_fits(odd_table, everything, tmp_path):
 
 def test_names_and_categories_stay_text(tmp_path):
     assert_parity(awkward_model(), tmp_path, status=True)
+
+
+@pytest.mark.parametrize("shape", [{"categorical": 2}, {"categorical": 0}, {"numeric": 0}])
+def test_unused_columns_keep_their_places(shape, tmp_path):
+    model = with_unused(random_model(3, **{"numeric": 2, "categorical": 1} | shape))
+    assert_parity(model, tmp_path, 0.9, status=True)
+    assert 'numbers[0]  "spare" is ignored' in to_source(model, "c")
+
+
+@pytest.mark.parametrize("second_time", ["", "#undef EMLR_DECLARATIONS_ONLY"])
+def test_the_file_is_included_twice(second_time, regime_model, tmp_path):
+    (tmp_path / "model.c").write_text(to_source(regime_model, "c", status=True))
+    include = '#include "model.c"'
+    lines = ["#define EMLR_DECLARATIONS_ONLY", include, second_time, include, include]
+    (tmp_path / "main.c").write_text("\n".join([*lines, ""]))
+    subprocess.run(["cc", *STRICT, "-c", "main.c"], cwd=tmp_path, check=True)
+    symbols = subprocess.check_output(["nm", "main.o"], cwd=tmp_path, stderr=subprocess.STDOUT)
+    assert (b" T emlr_predict" in symbols) == bool(second_time)
 
 
 def test_two_models_in_one_program_that_needs_no_library(regime_model, tmp_path):

@@ -12,7 +12,7 @@ import pytest
 
 from emlr_kit import EMLRRegressor, to_source
 from emlr_kit.export.checking import run_in_sqlite
-from tests.export.models import assert_agrees, awkward_model, full_model, hard_table
+from tests.export.models import assert_agrees, awkward_model, full_model, hard_table, with_unused
 from tests.random_models import random_model
 from tests.seeds import seeds
 
@@ -99,6 +99,15 @@ def test_another_table_and_kept_columns(regime_model):
     assert list(found) == ["time", "load", "prediction", "leaf"]
     row = pd.DataFrame({"load": [0.2], "air": 0.3, "feed": 0.4})
     assert found.iloc[0, :3].tolist() == ["noon", 0.2, pytest.approx(regime_model.predict(row)[0])]
+
+
+def test_an_unused_column_may_be_absent_or_kept():
+    model = with_unused(full_model(1))
+    table = hard_table(model, 0)
+    assert "spare" not in to_source(model, "sql")
+    found = run_in_sqlite(to_source(model, "sql", keep=["spare"]), table.assign(spare="text"))
+    assert set(found.pop("spare")) == {"text"}
+    assert_agrees(model, table, found)
 
 
 def test_refusals(regime_model):

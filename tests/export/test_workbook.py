@@ -12,7 +12,14 @@ import pytest
 from emlr_kit import EMLRRegressor, write_export
 from emlr_kit.export.probes import probe_table
 from emlr_kit.export.source.workbook import workbook
-from tests.export.models import AWKWARD, assert_agrees, awkward_model, full_model, hard_table
+from tests.export.models import (
+    AWKWARD,
+    assert_agrees,
+    awkward_model,
+    full_model,
+    hard_table,
+    with_unused,
+)
 from tests.plants import messy, odd_tables
 from tests.random_models import random_model
 
@@ -47,6 +54,7 @@ def typable(model, seed):
 def test_models_of_every_kind(tmp_path):
     models = {f"random {seed}": full_model(seed) for seed in range(4)}
     models["awkward"] = awkward_model()
+    models["unused"] = with_unused(full_model(4))
     models["one leaf"] = random_model(0, leaves=1)
     models["only text"] = EMLRRegressor().fit(*odd_tables()["only text"]).model_
     tables = {name: typable(model, seed) for seed, (name, model) in enumerate(models.items())}

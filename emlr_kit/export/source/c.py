@@ -159,25 +159,30 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
     used = [*results.values(), *row_parts]
     parameters = {"state": f"{prefix}_state *"} if columns.has_memory else {}
     parameters |= {"seconds": "double "} if columns.uses_time else {}
-    parameters |= {"reading": "const double *"} if columns.inputs else {}
-    parameters |= {"categories": "const char *const *"} if columns.categories else {}
+    parameters |= {"numbers": "const double *"} if columns.numeric_columns else {}
+    parameters |= {"categories": "const char *const *"} if columns.category_columns else {}
 
     values = ["prediction", "leaf", *list(results)[1:]]
     returned = ", ".join(f"({prefix}_status)(int)status" if v == "status" else v for v in values)
-    body = _open_memory(columns)
+    body = [*_open_memory(columns), *_pick_used(columns)]
     body += ["if (!isfinite(seconds)) seconds = (double)NAN;"] * columns.uses_time
     body += [line for step in parts_of(row_parts, "step") for line in _C99.statements(step)]
     body += [*_move_lines(updates), *_read_row(columns, features), *_route(model)]
     body += [line for step in parts_of(results.values(), "step") for line in _C99.statements(step)]
     body += [f"const {prefix}_result result = {{{returned}}};", "return result;"]
     functions = _functions(columns, prefix, parameters, body)
+    macro = prefix.upper()
     sections = [
         _heading(model, prefix),
+        _once(f"{macro}_DECLARED"),
+        f'#define {macro}_FINGERPRINT "{model.fingerprint}"',
         *_types(model, coverage, status, prefix),
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         "\n".join(f"{signature};" for signature in functions),
         "#ifdef __cplusplus\n}\n#endif",
-        f"#ifndef {prefix.upper()}_DECLARATIONS_ONLY",
+        "#endif",
+        f"#ifndef {macro}_DECLARATIONS_ONLY",
+        _once(f"{macro}_DEFINED"),
         _REQUIREMENTS,
         *_tree(model),
         *_categories(columns),
@@ -192,7 +197,7 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
         *([_PUSH] if updates else []),
         *(code for operation, code in _HELPERS.items() if parts_of(used, operation)),
         *(_function(*each) for each in functions.items()),
-        "#endif\n",
+        "#endif\n#endif\n",
     ]
     return "\n\n".join(sections)
 
@@ -228,6 +233,10 @@ def _string(text: str) -> str:
     return '"' + "".join(c if _PLAIN.match(c) else f"\\{ord(c):03o}" for c in characters) + '"'
 
 
+def _once(guard: str) -> str:
+    return f"#ifndef {guard}\n#define {guard}"
+
+
 def _loop(count: int) -> str:
     return f"for (long j = 0; j < {count}; j++)"
 
@@ -252,12 +261,14 @@ def _heading(model: Model, prefix: str) -> str:
     columns = model.columns
     lines = [f"Predicts {_string(model.target)}.", provenance(model), ""]
     for parameter, names, missing in (
-        ("reading", columns.inputs, "numbers, with NAN"),
-        ("categories", tuple(columns.categories), "UTF-8 strings, with NULL"),
+        ("numbers", columns.numeric_columns, "readings, with NAN"),
+        ("categories", columns.category_columns, "UTF-8 strings, with NULL"),
     ):
         if names:
             lines.append(f"{parameter} holds {missing} for a missing one:")
-            lines += [f"  {parameter}[{j}]  {_string(name)}" for j, name in enumerate(names)]
+            for j, name in enumerate(names):
+                remark = " is ignored, and may hold anything" * (name in columns.unused)
+                lines.append(f"  {parameter}[{j}]  {_string(name)}{remark}")
     if clock := clock_of(columns):
         lines.append(f"seconds is the row's time, {_string(clock.name)}, in {seconds_note(clock)}.")
         if not columns.needs_time:
@@ -269,7 +280,7 @@ def _heading(model: Model, prefix: str) -> str:
         )
     lines += ["", f"To use this file as a header, define {prefix.upper()}_DECLARATIONS_ONLY first."]
     comment = "\n".join(f" * {line}".rstrip() for line in lines)
-    return f'/*\n{comment}\n */\n#define {prefix.upper()}_FINGERPRINT "{model.fingerprint}"'
+    return f"/*\n{comment}\n */"
 
 
 def _types(model: Model, coverage: float | None, status: bool, prefix: str) -> list[str]:
@@ -326,6 +337,21 @@ def _open_memory(columns: Columns) -> list[str]:
     ]
 
 
+def _pick_used(columns: Columns) -> list[str]:
+    """The arrays have a place for every training column, so a refit changes no caller."""
+    places = [f"numbers[{columns.numeric_columns.index(name)}]" for name in columns.inputs]
+    lines = textwrap.wrap(
+        f"const double reading[] = {{{', '.join(places)}}};" if places else "",
+        _LINE_WIDTH - 4,
+        subsequent_indent="    ",
+    )
+    if columns.numeric_columns and not columns.inputs:
+        lines.append("(void)numbers;")
+    if columns.category_columns and not columns.categories:
+        lines.append("(void)categories;")
+    return lines
+
+
 def _move_lines(updates: list[LineUpdate]) -> list[str]:
     lines = []
     for update in updates:
@@ -345,7 +371,8 @@ def _read_row(columns: Columns, features: list[Expression]) -> list[str]:
     if columns.categories:
         lines.append(f"double *const code = x + {len(columns.numeric)};")
     for k, name in enumerate(columns.categories):
-        arguments = f"categories[{k}], spellings_{k}, {missing_code(columns, name)}"
+        place = columns.category_columns.index(name)
+        arguments = f"categories[{place}], spellings_{k}, {missing_code(columns, name)}"
         lines.append(f"code[{k}] = (double)look_up({arguments});")
     return lines
 

@@ -123,6 +123,8 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
         zone = "" if clock.zone is None else f" ({clock.zone.name})"
         notes.append(f"{clock.name} is a date and time by the plant's clock{zone}, and not text.")
     notes += years_notes(columns)
+    if columns.unused:
+        notes.append(f"The model does not use {', '.join(columns.unused)}, so Predict lacks them.")
     # A calendar's tables are set out with spaces, which takes letters of one width.
     aligned = {"font_name": "Consolas", "font_size": 9, "text_wrap": True, "valign": "top"}
     style = book.add_format(aligned) if clock else None
