@@ -178,7 +178,8 @@ class _MendingCache(FunctionCache):  # type: ignore[misc]
         except (EOFError, pickle.UnpicklingError):
             self.flush()
             return None
-        return loaded if loaded and loaded.signature.args == tuple(signature) else None
+        types = tuple(getattr(signature, "args", signature))
+        return loaded if loaded and loaded.signature.args == types else None
 
 
 def _compile(function: Function, **options: Any) -> Function:
