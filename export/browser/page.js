@@ -33,15 +33,18 @@ async function open(file) {
   const metadata = Object.fromEntries(entries.map((entry) => [entry.key, entry.value]));
   const session = await ort.InferenceSession.create(bytes);
 
+  // A column that the model does not use keeps its place in the tensor, but is not on the form.
+  const unused = JSON.parse(metadata.unused_columns ?? "[]");
+  const addIfUsed = (name, control) => (unused.includes(name) ? control : addField(name, control));
   const numbers = JSON.parse(metadata.numeric_columns).map((name) =>
-    addField(name, Object.assign(document.createElement("input"), { type: "number", step: "any" })),
+    addIfUsed(name, Object.assign(document.createElement("input"), { type: "number", step: "any" })),
   );
   const choices = JSON.parse(metadata.category_columns).map((name) => {
     const select = document.createElement("select");
     const labels = JSON.parse(metadata.categories)[name];
     select.append(new Option("(missing)", metadata.missing_category));
     select.append(...labels.map((label) => new Option(label, label)));
-    return addField(name, select);
+    return addIfUsed(name, select);
   });
 
   // One row has no use for the time unless the model follows the calendar.

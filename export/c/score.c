@@ -3,6 +3,7 @@
  * Each line has the numeric columns and then the categorical ones, separated by tabs, in the
  * order that the program prints on standard error. An empty number is missing. For a graph that
  * learns, the label comes last, and is empty if there is none. Any state passes from line to line.
+ * The columns that the model does not use may be left out, all together.
  *
  * A line starts with its time, as ISO text, if the model follows the calendar. A model whose lags
  * go by the time reads it there too with the option --time, and otherwise keeps its usual step.
@@ -51,10 +52,42 @@ static const char *read_metadata(OrtSession *session, OrtAllocator *allocator, c
     return value;
 }
 
-static void print_metadata(OrtSession *session, OrtAllocator *allocator, const char *key) {
-    const char *value = read_metadata(session, allocator, key);
-    if (!value) fail("This is not an emlr_kit model.");
-    fprintf(stderr, "%s: %s\n", key, value);
+/* The next string of a JSON list, with its quotes, or NULL. `length` is that of the one before. */
+static const char *next_name(const char *name, size_t *length) {
+    if (!(name = strchr(name + *length, '"'))) return NULL;
+    for (*length = 1; name[*length] && name[*length] != '"'; ++*length)
+        *length += name[*length] == '\\' && name[*length + 1];
+    *length += name[*length] == '"';
+    return name;
+}
+
+static int is_listed(const char *list, const char *name, size_t length) {
+    for (size_t own = 0; (list = next_name(list, &own));)
+        if (own == length && !strncmp(list, name, length)) return 1;
+    return 0;
+}
+
+/* Prints the columns of a list that the model uses. Returns a flag for each that it does not. */
+static char *read_columns(OrtSession *session, OrtAllocator *allocator, const char *key) {
+    const char *name = read_metadata(session, allocator, key), *separator = "";
+    const char *unused = read_metadata(session, allocator, "unused_columns");
+    if (!name) fail("This is not an emlr_kit model.");
+    char *is_unused = calloc(strlen(name), 1);
+    fprintf(stderr, "%s: [", key);
+    for (size_t j = 0, length = 0; (name = next_name(name, &length)); j++) {
+        is_unused[j] = unused && is_listed(unused, name, length);
+        if (is_unused[j]) continue;
+        fprintf(stderr, "%s%.*s", separator, (int)length, name);
+        separator = ", ";
+    }
+    fprintf(stderr, "]\n");
+    return is_unused;
+}
+
+static int64_t count_cells(const char *line) {
+    int64_t count = 1;
+    while (*line) count += *line++ == '\t';
+    return count;
 }
 
 static char *next_cell(char **rest) {
@@ -105,8 +138,8 @@ int main(int argc, char **argv) {
     if (time_use) clock = read_clock(read_metadata(session, allocator, "clock"));
     if (is_dated) fprintf(stderr, "time: the first cell\n");
     else if (time_use) fprintf(stderr, "time: none, so rows are %g seconds apart\n", clock.step);
-    print_metadata(session, allocator, "numeric_columns");
-    print_metadata(session, allocator, "category_columns");
+    char *unused_number = read_columns(session, allocator, "numeric_columns");
+    char *unused_category = read_columns(session, allocator, "category_columns");
 
     /* X comes first. Each of the others is there only if the model needs it. */
     char *input_names[MOST_INPUTS];
@@ -142,10 +175,15 @@ int main(int argc, char **argv) {
     while (getline(&line, &capacity, stdin) > 0) {
         char *rest = line;
         line[strcspn(line, "\r\n")] = '\0';
+        int has_unused = count_cells(line) == !!seconds + n_numbers + n_categories + !!label;
         if (seconds) *seconds = next_time(&rest, &clock, *seconds);
-        for (int64_t j = 0; j < n_numbers; j++) numbers[j] = next_number(&rest);
+        for (int64_t j = 0; j < n_numbers; j++) {
+            numbers[j] = unused_number[j] ? NAN : next_number(&rest);
+            if (unused_number[j] && has_unused) next_cell(&rest);
+        }
         for (int64_t j = 0; j < n_categories; j++)
-            check(ort->FillStringTensorElement(categories, next_cell(&rest), j));
+            if (has_unused || !unused_category[j])
+                check(ort->FillStringTensorElement(categories, next_cell(&rest), j));
         if (label) *(double *)data_of(label) = next_number(&rest);
         if (rest) fail("A line has too many cells.");
 
@@ -163,6 +201,8 @@ int main(int argc, char **argv) {
         }
     }
     free(line);
+    free(unused_number);
+    free(unused_category);
     for (size_t i = 0; i < n_inputs; i++) {
         ort->ReleaseValue(inputs[i]);
         check(ort->AllocatorFree(allocator, input_names[i]));

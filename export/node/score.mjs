@@ -28,6 +28,7 @@ function readMetadata(bytes) {
 function inputsOf(header, rows, metadata, names) {
   const sharedCodes = JSON.parse(metadata.na_values ?? "[]");
   const ownCodes = new Map(Object.entries(JSON.parse(metadata.na_values_by_column ?? "{}")));
+  const unused = JSON.parse(metadata.unused_columns ?? "[]");
   const isCode = (word, column) =>
     sharedCodes.includes(word) || ownCodes.get(column)?.includes(word);
 
@@ -40,12 +41,14 @@ function inputsOf(header, rows, metadata, names) {
     return value;
   }
 
+  // A column that the model does not use keeps its place in the tensor, as a blank.
   function tensor(type, columns, convert) {
     const positions = columns.map((column) => {
+      if (unused.includes(column)) return -1;
       if (!header.includes(column)) throw new Error(`The file has no column "${column}".`);
       return header.indexOf(column);
     });
-    const cells = rows.flatMap((row) => positions.map((at) => convert(row[at], header[at])));
+    const cells = rows.flatMap((row) => positions.map((at) => convert(row[at] ?? "", header[at])));
     return new ort.Tensor(type, cells, [rows.length, columns.length]);
   }
 

@@ -9,10 +9,11 @@ import onnx
 from onnx import helper, numpy_helper
 
 from emlr_kit import __version__
+from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.quality.codes import Code
 from emlr_kit.export.arithmetic import model_to_export
-from emlr_kit.export.onnx.graph import IR_VERSION, ML, ML_OPSET, OPSET, Graph, tensor
+from emlr_kit.export.onnx.graph import IR_VERSION, ML, ML_OPSET, OPSET, Graph, indices, tensor
 from emlr_kit.export.onnx.memory import read_state, write_state
 from emlr_kit.export.onnx.precision import check_float32
 from emlr_kit.export.onnx.prediction import evaluate, read_numbers
@@ -41,7 +42,8 @@ def to_onnx(
 
     The graph takes `X`, the numeric columns in training order, shape (n, d), and, if the model has
     categories, `categories`, strings of shape (n, k). It returns `prediction` and `leaf`, each of
-    shape (n,). Its metadata names the columns.
+    shape (n,). Its metadata names the columns. One that the model does not use keeps its place,
+    and what is in that place is ignored.
 
     A graph that follows the calendar takes `time`, float64 of shape (n,): seconds since 1970, in
     UTC if the model has a zone, and otherwise by the wall clock. One whose only use of the time is
@@ -81,7 +83,7 @@ def to_onnx(
     columns = model.columns
     explained = status or coverage is not None
     codes = dict(_read_codes(graph, model, portable, every=explained))
-    numbers = read_numbers(graph, model, "X", dtype)
+    numbers = read_numbers(graph, model, _used_readings(graph, columns), dtype)
     inner = dtype
 
     exported = [model.term_memory if learner else columns.empty_memory()] * columns.has_memory
@@ -124,8 +126,8 @@ def _learner(online: Any) -> "Learning":
 
 
 def _inputs(model: Model, dtype: Any, learning: bool) -> list[onnx.ValueInfoProto]:
-    inputs = [tensor("X", dtype, "n", len(model.columns.inputs))]
-    if count := len(model.columns.categories):
+    inputs = [tensor("X", dtype, "n", len(model.columns.numeric_columns))]
+    if count := len(model.columns.category_columns):
         inputs.append(tensor("categories", object, "n", count))
     if model.columns.uses_time:
         inputs.append(tensor("time", np.float64, "n" if model.columns.needs_time else "n_or_0"))
@@ -147,13 +149,21 @@ def _outputs(
     return outputs
 
 
+def _used_readings(graph: Graph, columns: Columns) -> str:
+    if columns.inputs == columns.numeric_columns:
+        return "X"
+    return graph.add(
+        "Gather", "X", indices(*map(columns.numeric_columns.index, columns.inputs)), axis=1
+    )
+
+
 def _read_codes(
     graph: Graph, model: Model, portable: bool, every: bool
 ) -> Iterator[tuple[str, str]]:
-    """The codes of every categorical column, or only of those that the tree splits on."""
-    needed = split_categories(model)
-    for position, name in enumerate(model.columns.categories):
-        if every or name in needed:
+    """The codes of every categorical column in use, or only of those that the tree splits on."""
+    needed = model.columns.categories if every else split_categories(model)
+    for position, name in enumerate(model.columns.category_columns):
+        if name in needed:
             column = graph.add("Gather", "categories", np.int64(position), axis=1)
             yield name, look_up(graph, column, model.columns, name, portable)
 
@@ -179,9 +189,10 @@ def _in_json(codes: tuple[Code, ...]) -> list[Code]:
 def _metadata(model: Model, dtype: Any, coverage: float | None, status: bool) -> dict[str, str]:
     columns = model.columns
     lists = {
-        "numeric_columns": columns.inputs,
-        "category_columns": list(columns.categories),
-        "categories": columns.categories,
+        "numeric_columns": columns.numeric_columns,
+        "category_columns": columns.category_columns,
+        "unused_columns": list(columns.unused),
+        "categories": dict.fromkeys(columns.category_columns, ()) | columns.categories,
         "na_values": _in_json(columns.na_values),
         "na_values_by_column": {
             name: _in_json(codes) for name, codes in columns.na_values_by_column.items()

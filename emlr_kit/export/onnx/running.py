@@ -70,10 +70,13 @@ class ExportedGraph:
             raise ValueError(
                 f"{name} is not an ONNX graph from emlr_kit that onnxruntime can run: {error!r}"
             ) from error
+        unused = json.loads(metadata.get("unused_columns", "[]"))
+        self._numeric_columns: list[str] = inputs
+        self._category_columns = list(categories)
         self.columns: Columns = _GraphColumns(
             names=(*inputs, *categories),
-            inputs=tuple(inputs),
-            categories={name: tuple(labels) for name, labels in categories.items()},
+            inputs=tuple(name for name in inputs if name not in unused),
+            categories={name: tuple(categories[name]) for name in categories if name not in unused},
             left_out={},
             named=True,
             na_values=tuple(json.loads(metadata.get("na_values", "[]"))),
@@ -108,17 +111,19 @@ class ExportedGraph:
         seconds = columns.seconds(table)
         if self.has_lags:
             require_oldest_first(table, seconds)
-        numbers = np.empty((table.n_rows, len(columns.inputs)), self.dtype)
-        texts = np.empty((table.n_rows, len(columns.categories)), object)
+        numbers = np.full((table.n_rows, len(self._numeric_columns)), np.nan, self.dtype)
+        texts = np.full((table.n_rows, len(self._category_columns)), self._missing, object)
         labels = np.full(table.n_rows, np.nan) if y is None else y
         with np.errstate(over="ignore"):
-            for j, name in enumerate(columns.inputs):
+            for name in columns.inputs:
+                j = self._numeric_columns.index(name)
                 words = columns.missing_codes(name).labels
                 numbers[:, j] = table.numbers(table.names.index(name), words)
             labels = np.asarray(labels, self.dtype) if self.learning else None
         if labels is not None and labels.shape != (table.n_rows,):
             raise ValueError(f"X has {table.n_rows} rows, but y has shape {labels.shape}.")
-        for k, name in enumerate(columns.categories):
+        for name in columns.categories:
+            k = self._category_columns.index(name)
             codes, known = table.labels(table.names.index(name))
             texts[:, k] = np.array([*known, self._missing], dtype=object)[codes]
         feeds = {"X": numbers, "categories": texts, "y": labels, "state": self.state}
