@@ -2,18 +2,13 @@
 
 import sys
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.compose import make_column_transformer
-from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, say
@@ -38,13 +33,43 @@ _NAMING_COLUMNS = {
     "split_features": "--split-features",
     "linear_features": "--linear-features",
     "lags": "--lags",
+    "continuous": "--continuous",
 }
 
 
-def fit(
+@dataclass(frozen=True)
+class History:
+    """The rows to fit, oldest first, and all that the options and the files say about them."""
+
+    X: pd.DataFrame
+    y: pd.Series
+    lines: Ints
+    unfitted: EMLRRegressor
+    left_out: dict[str, str]  # the reason, by column
+    time_columns: tuple[str, ...]
+    notes: dict[str, Any]  # for the model to remember
+
+
+class Errors(NamedTuple):
+    rows: int
+    rmse: float
+    mae: float
+
+
+class Fit(NamedTuple):
+    model: EMLRRegressor  # ready to be saved
+    errors: dict[str, Errors]  # of "model tree" and "linear regression", unless rows are too few
+
+
+def fit(output: Path, **arguments: Any) -> None:
+    model = fit_history(read_history(**arguments), verbose=sys.stderr.isatty()).model
+    model.save(output)
+    say(f"Saved {count(model.n_leaves_, 'equation')}. Read them with: emlr show {output}")
+
+
+def read_history(
     data: str,
     target: str,
-    output: Path,
     ignore: tuple[str, ...],
     category: tuple[str, ...],
     number: tuple[str, ...],
@@ -53,7 +78,7 @@ def fit(
     calendar: Any,
     reading: ReadOptions,
     **options: Any,
-) -> None:
+) -> History:
     """`options` are the estimator's parameters; those left empty keep their defaults."""
     source = open_source(data, [target, *ignore, *category, *number, *reading.time], reading)
     exact = (*number, target) if keep_all_rows else number
@@ -95,38 +120,44 @@ def fit(
         "categorical_features": [name for name in X if kinds[name] == "categories"] or None,
         "na_values": contents.na_values or None,
         "robust": not (keep_all_rows or classic),
-        "n_jobs": -1,
-        "verbose": sys.stderr.isatty(),
     }
     model = EMLRRegressor.classic(classic, **params) if classic else EMLRRegressor(**params)
-    fitted = _fit(model, X, y).model_
-    ordered = fitted.validation == "ordered" or params.get("cv") == "ordered"
-    _say_calendar(fitted.columns, is_zone_named=reading.timezone is not None)
-    _say_set_aside(np.sort(lines[fitted.outliers]))
-    for finding in fitted.findings:
-        say(finding)
-    if y.count() - len(fitted.outliers) >= _FEWEST_TO_SCORE:
-        _score(model, X, y, ordered)
-
-    left_out = fitted.columns.left_out | {name: kinds[name] for name in kinds if name not in X}
-    model.set_params(n_jobs=None, verbose=False)
-    columns = replace(fitted.columns, left_out=left_out)
-    if columns.clock is not None and X.index.name is not None:  # it was a column in the file
-        columns = replace(columns, clock=replace(columns.clock, in_index=False))
-    if columns.uses_time:
-        left_out = {name: why for name, why in left_out.items() if name not in time_columns}
-        columns = replace(columns, left_out=left_out)
-    model = model.with_model(replace(fitted, columns=columns))
+    notes: dict[str, Any] = {}
     if time_columns:
-        model.notes_[TIME_SPELLING] = {
+        notes[TIME_SPELLING] = {
             "columns": list(time_columns),
             "format": reading.date_format,
             "order": source.date_orders.get(time_columns[0]),
         }
     if category:
-        model.notes_[EXACT_CATEGORIES] = list(category)
-    model.save(output)
-    say(f"Saved {count(model.n_leaves_, 'equation')}. Read them with: emlr show {output}")
+        notes[EXACT_CATEGORIES] = list(category)
+    left_out = {name: kind for name, kind in kinds.items() if name not in X}
+    return History(X, y, lines, model, left_out, time_columns, notes)
+
+
+def fit_history(history: History, n_jobs: int = -1, verbose: bool = False) -> Fit:
+    """Fit and score a model, and say how it went."""
+    X, y = history.X, history.y
+    model = clone(history.unfitted).set_params(n_jobs=n_jobs, verbose=verbose)
+    fitted = _fit(model, X, y).model_
+    ordered = fitted.validation == "ordered" or model.cv == "ordered"
+    _say_calendar(fitted.columns, model.timezone is not None)
+    _say_set_aside(np.sort(history.lines[fitted.outliers]))
+    for finding in fitted.findings:
+        say(finding)
+    can_score = y.count() - len(fitted.outliers) >= _FEWEST_TO_SCORE
+    errors = _score(model, X, y, ordered) if can_score else {}
+
+    left_out = fitted.columns.left_out | history.left_out
+    if fitted.columns.uses_time:
+        left_out = {name: why for name, why in left_out.items() if name not in history.time_columns}
+    columns = replace(fitted.columns, left_out=left_out)
+    if columns.clock is not None and X.index.name is not None:  # it was a column in the file
+        columns = replace(columns, clock=replace(columns.clock, in_index=False))
+    model.set_params(n_jobs=None, verbose=False)
+    model = model.with_model(replace(fitted, columns=columns))
+    model.notes_ |= history.notes
+    return Fit(model, errors)
 
 
 def _time_parameters(
@@ -204,7 +235,7 @@ def _say_set_aside(lines: Ints) -> None:
         say("If they are true, add --keep-all-rows.")
 
 
-def _score(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, ordered: bool) -> None:
+def _score(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, ordered: bool) -> dict[str, Errors]:
     """Fit again without a fifth of the rows that were kept, and give the errors on those."""
     rows = np.setdiff1d(np.flatnonzero(y.notna()), model.outliers_)
     rows = rows if ordered else np.random.default_rng(0).permutation(rows)
@@ -213,7 +244,7 @@ def _score(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, ordered: bool) -
     end = test[0] if ordered else len(y)
     trial = clone(model).set_params(cv="ordered" if ordered else "shuffled")
     ours = _fit(trial, X.iloc[:end], known.iloc[:end]).predict(X)[test]
-    line = _linear_regression(X).fit(X.iloc[train], y.iloc[train]).predict(X.iloc[test])
+    line = _linear_regression(X, y, train)[test]
     held_out = count(len(test), "row")
     if not ordered:
         say(f"Error on {held_out} held out at random:")
@@ -225,15 +256,26 @@ def _score(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, ordered: bool) -
         )
     else:
         say(f"Error on the last {held_out}, after a fit to those before:")
+    errors = {}
     for label, predicted in (("model tree", ours), ("linear regression", line)):
-        errors = np.abs(predicted - y.iloc[test])
-        say(f"  {label:<18} RMSE {np.sqrt(np.mean(errors**2)):<10.4g} MAE {errors.mean():.4g}")
+        misses = np.abs(predicted - y.iloc[test])
+        rmse, mae = np.sqrt(np.mean(misses**2)), misses.mean()
+        errors[label] = Errors(len(test), rmse, mae)
+        say(f"  {label:<18} RMSE {rmse:<10.4g} MAE {mae:.4g}")
+    return errors
 
 
-def _linear_regression(X: pd.DataFrame) -> Any:
-    numbers = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
-    categories = OneHotEncoder(handle_unknown="ignore", max_categories=_BASELINE_CATEGORIES)
-    columns = make_column_transformer(
-        (numbers, list(X.select_dtypes(float))), remainder=categories, sparse_threshold=0
-    )
-    return make_pipeline(columns, Ridge(_BASELINE_PENALTY))
+def _linear_regression(X: pd.DataFrame, y: pd.Series, train: Ints) -> Floats:
+    """Predictions for all rows. To import scikit-learn's would take longer than a small fit."""
+    numbers = X.select_dtypes(float)
+    known = numbers.iloc[train]
+    columns = [((numbers - known.mean()) / known.std().where(lambda sd: sd > 0)).fillna(0.0)]
+    for _, labels in X.select_dtypes("category").items():
+        codes = labels.cat.codes
+        commonest = codes.iloc[train].value_counts().index[:_BASELINE_CATEGORIES]
+        columns.append(codes.to_numpy()[:, None] == commonest.to_numpy())
+    design = np.hstack(columns)
+    design -= design[train].mean(axis=0)
+    rows, labels = design[train], y.to_numpy()[train]
+    gram = rows.T @ rows + _BASELINE_PENALTY * np.eye(design.shape[1])
+    return np.asarray(labels.mean() + design @ np.linalg.solve(gram, rows.T @ labels))

@@ -138,6 +138,20 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def choice_options(function: Callable[..., None]) -> Callable[..., None]:
+    """For `emlr fit`: how many inputs a model may use, and in which it may not step."""
+    function = click.option(
+        "--continuous",
+        multiple=True,
+        metavar="COLUMN",
+        callback=as_list,
+        help="The prediction may bend in this column, but never step.",
+    )(function)
+    return click.option(
+        "--max-inputs", type=click.IntRange(1), help="Use at most this many columns."
+    )(function)
+
+
 def _at_most_two(_: Any, __: Any, names: tuple[str, ...]) -> tuple[str, ...]:
     if len(names) > 2:
         raise click.BadParameter("give one column, or the date's and then the time of day's")

@@ -1,6 +1,8 @@
 """`emlr predict`."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,38 +17,59 @@ from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.whole import oldest_first
 
 
+class Predicted(NamedTuple):
+    """A block of rows, in the file's order."""
+
+    results: list[Any]  # the columns that `result_names` names
+    lines: Ints
+    statuses: Ints
+
+
 def predict(
+    keep: tuple[str, ...],
+    interval: float | None,
+    status: bool,
+    output: Path | None,
+    **arguments: Any,
+) -> None:
+    counts = np.zeros(len(STATUSES), np.int64)
+    with csv_output(output, result_names(keep, interval, status)) as csv, progress() as advance:
+        for block in predictions(keep=keep, interval=interval, status=status, **arguments):
+            csv.write(block.results)
+            counts += np.bincount(block.statuses, minlength=len(STATUSES))
+            advance(len(block.lines))
+    say(f"Predicted {count(counts.sum(), 'row')}; {flagged(counts)}.")
+
+
+def predictions(
     model: Path,
     data: str,
     keep: tuple[str, ...],
     interval: float | None,
     status: bool,
     next_row: bool,
-    output: Path | None,
     reading: ReadOptions,
-) -> None:
+) -> Iterator[Predicted]:
     fitted, needs = open_model(model, next_row)
     columns = fitted.columns
-    counts = np.zeros(len(STATUSES), np.int64)
     reader = open_reader(data, needs, reading, {"--keep": keep}, labelled=False)
     memory = memory_before(data, needs, reading)
-    with csv_output(output, result_names(keep, interval, status)) as csv, progress() as advance:
-        for values, block in oldest_first(reader, sort=True) if columns.has_memory else reader:
-            rows = columns.encode(table := Table(values), memory=memory)
-            leaves = fitted.route(rows)
-            statuses = fitted.status(rows, columns.unseen(table), leaves)
-            results = [fitted.predict(rows, leaves), leaves]
-            if interval is not None:
-                results.extend(fitted.intervals(rows, interval, leaves).T)
-            results += [pa.array(STATUSES).take(statuses)] if status else []
-            results += kept(block, keep)
-            if columns.has_memory:  # back in the file's order
-                results = [each.take(np.argsort(block.lines)) for each in results]
-            csv.write(results)
-            counts += np.bincount(statuses, minlength=len(STATUSES))
-            advance(len(rows))
+    for values, block in oldest_first(reader, sort=True) if columns.has_memory else reader:
+        rows = columns.encode(table := Table(values), memory=memory)
+        leaves = fitted.route(rows)
+        statuses = fitted.status(rows, columns.unseen(table), leaves)
+        results = [fitted.predict(rows, leaves), leaves]
+        if interval is not None:
+            results.extend(fitted.intervals(rows, interval, leaves).T)
+        results += [pa.array(STATUSES).take(statuses)] if status else []
+        results += kept(block, keep)
+        lines = block.lines
+        if columns.has_memory:  # back in the file's order
+            order = np.argsort(lines)
+            results = [each.take(order) for each in results]
+            lines, statuses = lines[order], statuses[order]
+        yield Predicted(results, lines, statuses)
     say_notes(reader)
-    say(f"Predicted {count(counts.sum(), 'row')}; {flagged(counts)}.")
 
 
 def flagged(counts: Ints) -> str:

@@ -1,7 +1,7 @@
 """`emlr score`: how wrong a model is on labelled rows, and where."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,16 +30,27 @@ _DIGITS = 6
 _SLACK = 0.01  # of the range that a model can predict: a leaf of one value may miss it by rounding
 
 
-def score(
+class Scored(NamedTuple):
+    errors: pd.DataFrame  # of the labelled rows
+    groups: pd.Series | None  # of the same rows
+    summary: str
+
+
+def score(by: str | None, output: Path | None, **arguments: Any) -> None:
+    scored = scored_rows(by=by, **arguments)
+    write_figures(scored.errors, scored.groups, by, output)
+    say(scored.summary)
+
+
+def scored_rows(
     model: Path,
     data: str,
     by: str | None,
     target: str | None,
     interval: float | None,
     next_row: bool,
-    output: Path | None,
     reading: ReadOptions,
-) -> None:
+) -> Scored:
     with model.open("rb") as file:
         scored = (
             _Saved(model, interval, next_row) if file.read(2) == b"PK" else _Graph(model, interval)
@@ -59,16 +70,25 @@ def score(
     if scored.has_memory and (earlier := rows_before(data, needs, reading)) is not None:
         scored.run(earlier, np.full(len(earlier), np.nan))
     results = scored.run(rows.values, y.to_numpy())
-    errors = _errors(y, results)[y.notna()]
-    table = _figures(errors, np.full(len(errors), "all"))
+    groups = None
     if by is not None:
-        groups = results["leaf"] if by == "leaf" else _groups(by, rows, time, reading)
-        table = pd.concat([table, _figures(errors, pd.Series(groups)[y.notna()])])
+        groups = pd.Series(results["leaf"] if by == "leaf" else _groups(by, rows, time, reading))
+        groups = groups[y.notna()]
+    summary = f"Scored {count(y.count(), 'row')}; {y.isna().sum():,} had no label. {scored.remark}"
+    return Scored(_errors(y, results)[y.notna()], groups, summary)
+
+
+def write_figures(
+    errors: pd.DataFrame, groups: pd.Series | None, by: str | None, output: Path | None
+) -> None:
+    """A line for all rows, and one for each group."""
+    table = _figures(errors, np.full(len(errors), "all"))
+    if groups is not None:
+        table = pd.concat([table, _figures(errors, groups)])
     with csv_output(output, [by or "group", *table]) as csv:
         names = ["(missing)" if pd.isna(name) else str(name) for name in table.index]
         figures = table.drop(columns="rows").map(lambda each: float(f"{each:.{_DIGITS}g}"))
         csv.write([pa.array(names), table["rows"].to_numpy(), *figures.to_numpy().T])
-    say(f"Scored {count(len(errors), 'row')}; {y.isna().sum():,} had no label. {scored.remark}")
 
 
 class _Saved:
