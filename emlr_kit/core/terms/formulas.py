@@ -68,18 +68,18 @@ class Symbols:
     """
 
     def __init__(
-        self, prefix: str, terms: Sequence[Term], inputs: Expression, line_starts: Ints
+        self, prefix: str, terms: Sequence[Term], vectors: Sequence[Expression], line_starts: Ints
     ) -> None:
         self._prefix = prefix
         self._terms = terms
         self._names = tuple(term.name for term in terms)
-        self._inputs = inputs
+        self._vectors = vectors  # that hold each of the features that the terms read
         self._line_starts = line_starts
 
     def source(self, name: str, k: int = 0) -> Expression:
-        """The reading of each term's k-th source, which may be missing."""
-        positions = [self._inputs.columns.index(term.sources[k]) for term in self._terms]
-        return select(self._inputs, positions, f"{self._prefix}_{name}", self._names)
+        """The k-th feature that each term reads, which may be missing."""
+        positions = [self._vectors[k].columns.index(term.reads[k]) for term in self._terms]
+        return select(self._vectors[k], positions, f"{self._prefix}_{name}", self._names)
 
     def recall(self, name: str, line: int, back: Any = 0) -> Expression:
         """What a delay line held before this row, `back` places behind its newest value."""
@@ -132,20 +132,25 @@ class Group(NamedTuple):
 def formula_groups(terms: Sequence[Term], inputs: Expression) -> list[Group]:
     """The terms in order, over `inputs`: a named expression for the numeric columns."""
     starts = dict(zip(terms, memory_starts(terms), strict=True))
+    vector_of = dict.fromkeys(inputs.columns, inputs)
     groups = []
     seen = Counter[str]()
-    for (kind, _, _), members in groupby(terms, lambda t: (t.kind, len(t.sources), len(t.lines))):
-        seen[kind] += 1
-        prefix = kind if seen[kind] == 1 else f"{kind}_{seen[kind]}"
-        alike = tuple(members)
-        groups.append(_group(prefix, alike, inputs, np.array([starts[term] for term in alike])))
+    for (kind, _), run in groupby(terms, lambda term: (term.kind, len(term.lines))):
+        for vectors, members in groupby(run, lambda term: [vector_of[n] for n in term.reads]):
+            seen[kind] += 1
+            prefix = kind if seen[kind] == 1 else f"{kind}_{seen[kind]}"
+            alike = tuple(members)
+            groups.append(_group(prefix, alike, vectors, np.array([starts[t] for t in alike])))
+            vector_of.update({term.name: groups[-1].value for term in alike})
     return groups
 
 
-def _group(prefix: str, terms: tuple[Term, ...], inputs: Expression, starts: Ints) -> Group:
+def _group(
+    prefix: str, terms: tuple[Term, ...], vectors: Sequence[Expression], starts: Ints
+) -> Group:
     lengths = np.array([term.lines for term in terms], dtype=np.int64)  # (terms, lines)
     line_starts = starts[:, None] + np.cumsum(lengths, axis=1) - lengths
-    symbols = Symbols(prefix, terms, inputs, line_starts)
+    symbols = Symbols(prefix, terms, vectors, line_starts)
     formula = terms[0].formula(terms, symbols)
     updates = []
     for line, push in zip(range(lengths.shape[1]), formula.pushes, strict=True):

@@ -1,5 +1,6 @@
 """What a kind of term must give, and what it is given."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self, TypeVar
@@ -65,15 +66,30 @@ class Term(ABC):
     @property
     @abstractmethod
     def sources(self) -> tuple[str, ...]:
-        """The numeric columns that it reads. There may be none."""
+        """The numeric columns that it is derived from. There may be none."""
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        """The features that its arithmetic reads: its sources, or earlier terms of them."""
+        return self.sources
 
     @property
     def gain_of(self) -> str | None:
-        """The column that it equals while the plant is at rest, if any.
+        """The column that it follows one for one while the plant is at rest, if any.
 
         Its slope then counts toward that column's gain, which `slope_signs` constrains.
         """
         return None
+
+    @property
+    def gain_span(self) -> tuple[float, float]:
+        """The values of that column over which it does so. Beyond them it is constant."""
+        return -math.inf, math.inf
+
+    @property
+    def gain_factor(self) -> int:
+        """1 if it rises with that column, and -1 if it falls."""
+        return 1
 
     @property
     def needs_time(self) -> bool:
@@ -127,9 +143,9 @@ class Term(ABC):
     def step(numbers: Floats, memory: Floats, row: Floats, time: float) -> float:
         """A `row_kernel` that returns the term's value, and moves its memory on by one row.
 
-        `numbers` has the position in `row` of each source, and then the `parameters`. `time` is
-        in seconds since 1970, or NaN for a row without one. The three arrays come as pointers,
-        which can be indexed but have no length.
+        `numbers` has the position in `row` of each feature that it `reads`, and then the
+        `parameters`. `time` is in seconds since 1970, or NaN for a row without one. The three
+        arrays come as pointers, which can be indexed but have no length.
         """
 
     @classmethod

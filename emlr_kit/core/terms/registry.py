@@ -1,6 +1,6 @@
 """The kinds of term. The fit asks each for its terms, and a saved file names one by its `kind`."""
 
-from emlr_kit.core.terms import calendar, lags
+from emlr_kit.core.terms import calendar, lags, segments
 from emlr_kit.core.terms.protocol import Term
 
 KINDS: list[type[Term]] = [
@@ -10,4 +10,5 @@ KINDS: list[type[Term]] = [
     calendar.Profile,
     calendar.Season,
     calendar.OutsideYears,
+    segments.Segment,
 ]

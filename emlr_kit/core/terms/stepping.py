@@ -45,9 +45,10 @@ def pack_terms(terms: Sequence[Term], inputs: Sequence[str]) -> PackedTerms:
     """In an encoded row the terms follow the numeric columns, `inputs`."""
     layout = np.zeros(len(terms), _LAYOUT)
     parameters: list[float] = []
+    features = [*inputs, *(term.name for term in terms)]
     for k, (term, start) in enumerate(zip(terms, memory_starts(terms), strict=True)):
         layout[k] = _address(term.step), len(parameters), start, len(inputs) + k
-        parameters += [*map(inputs.index, term.sources), *term.parameters]
+        parameters += [*map(features.index, term.reads), *term.parameters]
     return PackedTerms(layout, np.array(parameters, dtype=np.float64))
 
 

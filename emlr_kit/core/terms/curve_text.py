@@ -1,0 +1,38 @@
+"""A model's curves in words, as a change-point model reads: a base, then so much for each unit."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from emlr_kit.core.arrays import Floats, exact
+from emlr_kit.core.terms.segments import Segment, segments_of
+
+if TYPE_CHECKING:
+    from emlr_kit.core.model import Model
+
+_DIGITS = 4  # the equations have the rest
+
+
+def curve_lines(model: "Model") -> list[str]:
+    """Lines for the head of the summary. There are none if the model has no curve."""
+    segments = {j: s for j, s in segments_of(model.columns).items() if model.slopes[:, j].any()}
+    lines = []
+    if segments:
+        at = list(segments)
+        base = model.level - (model.slopes[:, at] * model.centre[:, at]).sum(axis=1)
+        has_others = np.delete(model.slopes, at, axis=1).any()
+        others = ", with the other terms at their means" if has_others else ""
+        lines.append(f"{model.target} has a base of {_by_leaf(base)}{others}. To that it adds:")
+        lines += [f"  {_by_leaf(model.slopes[:, j])} {_words(s)}" for j, s in segments.items()]
+    return lines
+
+
+def _words(segment: Segment) -> str:
+    side, limit = ("above", "up to") if segment.gain_factor > 0 else ("below", "down to")
+    end = f", {limit} {exact(segment.end)}" if np.isfinite(segment.end) else ""
+    return f"for each unit of {segment.feature} {side} {exact(segment.start)}{end}"
+
+
+def _by_leaf(values: Floats) -> str:
+    low, high = (exact(float(f"{each:.{_DIGITS}g}") + 0.0) for each in (min(values), max(values)))
+    return low if low == high else f"{low} to {high} (by leaf)"
