@@ -16,6 +16,7 @@ from emlr_kit.batch.selection.missing import missing_errors
 from emlr_kit.batch.settings import Settings
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.model import UNBOUNDED, Model
+from emlr_kit.core.terms.segments import with_room_for_segments
 from emlr_kit.core.tree import Tree
 
 _CLEARANCE = 0.05  # of its distance from the level, beyond a training row's prediction
@@ -53,7 +54,7 @@ def assemble(
         target=data.target,
         tree=replace(tree, feature=np.where(tree.feature < 0, -1, sample.features[tree.feature])),
         guarded=settings.guard,
-        input_limits=input_limits(*extent),
+        input_limits=with_room_for_segments(data.columns, input_limits(*extent)),
         noise=leaves.noise * calibration.noise_scale,
         error_quantiles=calibration.error_quantiles,
         missing_error=np.zeros(len(data.columns.features)),

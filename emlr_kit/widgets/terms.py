@@ -119,7 +119,8 @@ class PageTerms:
             with np.errstate(all="ignore"):
                 return self._recall(self._work_out(self._list(operands[1], k, *options), {}))
         if operation == "select":
-            return ["cell", int(expression.values[k])]
+            name = operands[0].columns[int(expression.values[k])]
+            return ["cell", self._scene.model.columns.numeric.index(name)]
         listed = [self._list(operand, k, *options) for operand in operands]
         return self._add_step(listed[0]) if operation == "step" else [operation, *listed]
 
