@@ -14,6 +14,7 @@ from emlr_kit.batch.rows.inputs import check_values, read_labels
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.model import Model
+from emlr_kit.core.terms.segments import with_room_for_segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ def refit(fit: Fit, measured: Measured) -> Model:
         low, high = low if low <= lowest else -math.inf, high if highest <= high else math.inf
     model = replace(
         model,
-        input_limits=limits,
+        input_limits=with_room_for_segments(model.columns, limits),
         target_bounds=(low, high),
         had_missing=measured.had_missing,
         outliers=measured.outliers,

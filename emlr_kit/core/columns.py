@@ -54,6 +54,7 @@ class Columns:
     clock: Clock | None = None  # if the training rows were dated, whether or not a term uses it
     # The columns that the fit was offered and did not keep: "numbers" or "categories", by name.
     unused: dict[str, str] = field(default_factory=dict)
+    continuous: tuple[str, ...] = ()  # the inputs in which the prediction must never step
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "packed_terms"}
@@ -94,6 +95,7 @@ class Columns:
             inputs=tuple(name for name in self.inputs if name not in names),
             categories={name: each for name, each in self.categories.items() if name not in names},
             terms=tuple(term for term in self.terms if names.isdisjoint(term.sources)),
+            continuous=tuple(name for name in self.continuous if name not in names),
             unused=self.unused | {name: kind for name, kind in kinds.items() if name in names},
         )
 

@@ -138,6 +138,7 @@ def _columns_document(columns: Columns) -> Document:
         ],
         "left_out": dict(columns.left_out),
         "unused": dict(columns.unused),
+        "continuous": list(columns.continuous),
         "na_values": list(columns.na_values),
         "na_values_by_column": [
             {"name": name, "codes": list(codes)}
@@ -159,6 +160,7 @@ def _read_columns(saved: Section) -> Columns:
         },
         left_out={name: left_out.get(name, str) for name in left_out.fields},
         unused={name: unused.choice(name, ("numbers", "categories")) for name in unused.fields},
+        continuous=saved.texts("continuous"),
         named=saved.get("named", bool),
         na_values=_read_codes(saved, "na_values"),
         na_values_by_column={
@@ -178,8 +180,15 @@ def _read_columns(saved: Section) -> Columns:
         and set(columns.required) <= set(columns.names)
         and set(columns.unused) <= set(columns.names) - set(columns.required)
         and {name for term in columns.terms for name in term.sources} <= set(columns.inputs)
+        and set(columns.continuous) <= set(columns.inputs)
     ):
         raise saved.refuse("names", "do not agree with the other lists of columns")
+    readable = {name: (name,) for name in columns.inputs}  # the sources of each
+    for term in columns.terms:
+        if tuple(name for each in term.reads for name in readable.get(each, ())) != term.sources:
+            raise saved.refuse("terms", f"has {term.name}, which reads no feature of its column")
+        if term.reads == term.sources:
+            readable[term.name] = term.sources
     return columns
 
 

@@ -16,8 +16,9 @@ def migrate_parameters(old: Document) -> Document:
 def migrate_model(old: Section) -> Document:
     columns = old.section("columns")
     terms = [lag.fields | {"kind": "lag"} for lag in columns.sections("lags")]
+    added = {"na_values_by_column": [], "unused": {}, "continuous": [], "terms": terms}
     return old.fields | {
-        "columns": columns.fields | {"na_values_by_column": [], "unused": {}, "terms": terms},
+        "columns": columns.fields | added,
         "input_choice": {"inputs": [], "error_with_none": 0.0},
         "findings": [],
         "term_memory": old.fields.get("lag_memory"),
