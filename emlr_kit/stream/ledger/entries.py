@@ -6,13 +6,14 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats, Ints, Records
 from emlr_kit.core.compiler import inline, lean_kernel
+from emlr_kit.core.dates.zones import DAY
 from emlr_kit.core.model import Model
 from emlr_kit.stream.ledger import sketch
 
 NONE = -1  # in place of a row's number
 NEW_ROW = -2  # likewise, for a row that has not come before
 NO_KEY = -(2**63)
-_TIME_KEYS = -(2**62)  # is added to a time's microseconds, since a hash is never negative
+TIME_KEYS = -(2**62)  # is added to a time's microseconds, since a hash is never negative
 
 MOST_ENTRIES = 2**14  # over a week of rows that come every minute
 _FEWEST_ENTRIES = 2**11
@@ -20,6 +21,7 @@ _MOST_NUMBERS = 2**23  # a wide model keeps fewer entries, to stay near 64 MB
 # Most rows never get a laboratory label. Once a later row has one, a row is *overtaken*, and only
 # so many of those go on waiting. The number grows when labels are seen to come out of order.
 FIRST_MOST_OVERTAKEN = 128
+_OVERTAKEN_SECONDS = 2 * DAY  # or, of dated rows, so many that a result can be held up overnight
 RECENT_ROWS = 32  # the latest rows are known by their keys even after their labels have come
 MOST_UNPLACED = 50  # labels in a row that find no forecast; after these, rows are only learned
 RISING_KEYS = 8  # if so many rows' keys have risen, the keys are taken to be times or counts
@@ -70,7 +72,8 @@ def start(model: Model, keyed: bool, answer_size: int, record_size: int) -> Ledg
         capacity //= 2
     scalars = np.zeros(1, _SCALARS)
     scalars["newest_labelled"] = NONE
-    scalars["most_overtaken"] = FIRST_MOST_OVERTAKEN
+    held_up = 0 if columns.clock is None else min(_OVERTAKEN_SECONDS / columns.clock.step, capacity)
+    scalars["most_overtaken"] = max(FIRST_MOST_OVERTAKEN, held_up)
     return Ledger(
         scalars=scalars,
         entries=np.zeros(capacity, _ENTRY),
@@ -86,7 +89,7 @@ def start(model: Model, keyed: bool, answer_size: int, record_size: int) -> Ledg
 
 @inline
 def time_key(seconds: float) -> int:
-    return np.int64(np.rint(seconds * 1e6)) + _TIME_KEYS  # type: ignore[return-value]
+    return np.int64(np.rint(seconds * 1e6)) + TIME_KEYS  # type: ignore[return-value]
 
 
 @inline

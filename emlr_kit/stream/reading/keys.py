@@ -57,6 +57,13 @@ def key_numbers(values: NDArray[Any], digests: Collection[int] = ()) -> Ints:
     return np.array([key_number(value, digests) for value in values], dtype=np.int64)
 
 
+def is_time_key(value: Any) -> bool:
+    """Whether a key is a date, as an object or as ISO text."""
+    if isinstance(value, str):
+        return bool(_ISO_TIME.fullmatch(value))
+    return isinstance(value, datetime.date | np.datetime64) and not is_missing(value)
+
+
 def _duration(text: str) -> int:
     """Python prints minus an hour as "-1 day, 23:00:00", which pandas would read as 47 hours."""
     days, _, clock = text.rpartition(" ")

@@ -18,8 +18,9 @@ from emlr_kit.core.columns import Columns, require_oldest_first, suggestion
 from emlr_kit.core.tables import Table, label_of
 from emlr_kit.stream.health.categories import NewCategories
 from emlr_kit.stream.health.monitor import TRAFFIC_ROWS
+from emlr_kit.stream.ledger import searching
 from emlr_kit.stream.ledger.entries import NO_KEY
-from emlr_kit.stream.reading.keys import key_number, key_numbers
+from emlr_kit.stream.reading.keys import is_time_key, key_number, key_numbers
 from emlr_kit.stream.reading.times import TimeReader
 from emlr_kit.stream.state import State, newest_time
 
@@ -55,6 +56,8 @@ class RowReader:
         self._columns = columns
         self._readings = replace(columns, terms=()) if columns.terms else columns
         self._key = key
+        self._ledger = state.ledger
+        self._frozen = state.frozen
         self._identifiers = {key, columns.clock and columns.clock.name}
         self._times = None
         if columns.clock is not None:
@@ -75,6 +78,8 @@ class RowReader:
                 self._row[feature] = self._columns.code_of(name, x[name])
         except (LookupError, TypeError, OverflowError, struct.error):
             x = self._read_slowly(x)
+            if is_label and x and self._identifiers.issuperset(x):
+                return self._read_label_alone(x)
         else:
             if self._absences:
                 self._absences.clear()
@@ -96,6 +101,7 @@ class RowReader:
             readings = np.array(cells).reshape(table.n_rows, len(self._readings.features))
         elif are_labels and table.named and self._identifiers.issuperset(table.names):
             readings = np.full((table.n_rows, len(self._readings.features)), np.nan)
+            keys, times = self._to_nearest(keys, times, self._key_cells(X))
         else:
             readings = self._readings.encode(table, absent_is_missing=True)
             if columns.has_memory and table.n_rows >= _FEW_ROWS:
@@ -120,15 +126,7 @@ class RowReader:
                         self.new_categories.note(name, label, count)
 
     def read_keys(self, X: Any, n_rows: int) -> Ints:
-        """From a column of X, or from its index."""
-        values = None
-        if self._key is not None and nw.dependencies.is_into_dataframe(X):
-            if isinstance(X, pd.DataFrame) and self._key in set(X.index.names) - set(X.columns):
-                X = X.index.to_frame(index=False)
-            frame = nw.from_native(X, eager_only=True)
-            if self._key in frame.columns:
-                values = frame.get_column(self._key).to_numpy()
-        if values is None:
+        if (values := self._key_cells(X)) is None:
             return np.full(n_rows if self._key is not None else 0, NO_KEY)
         return key_numbers(values, self.digests)
 
@@ -147,6 +145,34 @@ class RowReader:
         if numbered and not self.quiet and cells.keys().isdisjoint(columns.required):
             return columns.cells(list(cells.values()))
         return cells
+
+    def _key_cells(self, X: Any) -> Any:
+        """From a column of X, or from its index; or None."""
+        if self._key is None or not nw.dependencies.is_into_dataframe(X):
+            return None
+        if isinstance(X, pd.DataFrame) and self._key in set(X.index.names) - set(X.columns):
+            X = X.index.to_frame(index=False)
+        frame = nw.from_native(X, eager_only=True)
+        return frame.get_column(self._key).to_numpy() if self._key in frame.columns else None
+
+    def _read_label_alone(self, x: Mapping[Any, Any]) -> int:
+        cell = x.get(self._key)
+        key = key_number(cell, self.digests)
+        time = math.nan if self._times is None else self._times.of_row(x, True, key != NO_KEY)
+        keys, times = self._to_nearest(np.array([key]), np.array([time]), [cell])
+        self._time[0] = times[0]
+        return int(keys[0])
+
+    def _to_nearest(self, keys: Ints, times: Floats, key_cells: Any) -> tuple[Ints, Floats]:
+        """A label that comes with only a time is for the nearest row: samples keep to no grid."""
+        step = self._frozen.step
+        if self._key is None and self._frozen.time_is_key:
+            own = searching.time_keys(times)
+            own = searching.to_nearest(self._ledger, own, step * searching.MICROSECONDS)
+            return keys, searching.key_seconds(own)
+        if key_cells is not None and any(map(is_time_key, key_cells)) and not self.digests:
+            return searching.to_nearest(self._ledger, keys, step * searching.NANOSECONDS), times
+        return keys, times
 
     def _read_slowly(self, x: Mapping[Any, Any]) -> dict[str, Any]:
         cells = self.cells(x)
