@@ -25,6 +25,7 @@ _REAL_TRAFFIC = 0.1  # a refit is due once strained leaves, or new categories, t
 _NAMED_TRAFFIC = 0.02  # a new category is named from this share
 _ENOUGH_LABELS = 30  # to tell an error 1.5 times the usual from chance
 _FEWEST_LABELS = 5  # to tell a much larger one
+_MOST_ROWS = 6  # a rare label is worth several, since successive rows' errors are alike
 _CHANCE = 5.0  # over the number of labels: how much further off a mean of few errors can be
 _FAULTS = 5  # in a row, and the labels' source is out of order
 _SILENT_ROWS, _SILENT_GAPS = 200, 10  # with no label for longer than both, the evidence is stale
@@ -52,6 +53,7 @@ class Health:
     wild_inputs: int  # and for an input
     unplaced_labels: int  # and those whose forecast could not be found
     rows_since_label: int
+    labels_overdue: bool  # they have stopped, by their own usual pace
     error_ratio: float  # the last 25 or so forecasts' error over the batch fit's; NaN before any
     drift_detected: bool  # the batch equations' error has risen; updating may be coping with it
     drift_rows: list[int]  # when that was noticed, counted in rows seen, within the last 8,192
@@ -86,12 +88,12 @@ class Health:
     def _sentence(self) -> str:
         if self.verdict == "refit due" and _is_real(self.new_categories):
             return f"Refit due: training did not have {self._categories()}."
-        if self.verdict == "too few labels" and self.rows_since_label > _SILENT_ROWS:
+        if self.verdict == "too few labels" and self.labels_overdue:
             return f"Too few labels to tell: none in the last {self.rows_since_label:,} rows."
         strained = [str(leaf.id) for leaf in self.leaves if leaf.strained]
         where = f" in leaves {', '.join(strained[:_NAMED])}" if strained else ""
         return {
-            "too few labels": "Too few labels to tell.",
+            "too few labels": "Too few labels to tell yet.",
             "steady": "Steady: the batch equations still hold.",
             "drifting": "Drifting: the batch equations' error has risen, "
             "and the leaves are following.",
@@ -127,6 +129,10 @@ def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
 
     new = {key: share for key, share in situation.new_categories.items() if share >= _NAMED_TRAFFIC}
     drift_rows, silent = _drift_rows(monitor), max(situation.clock - int(own["rows_at_label"]), 0)
+    # It takes two labels to know their pace.
+    overdue = bool(
+        own["judged"] > 1 and silent > max(_SILENT_ROWS, _SILENT_GAPS * own["usual_gap"])
+    )
     drifted = bool(drift_rows) or _is_high(own["batch_error"], own["judged"])
     refit_due = bool(
         own["high_rows"] >= 2 * PERSISTENT_ROWS - 1
@@ -134,13 +140,14 @@ def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
         or _is_real(new)
     )
     return Health(
-        verdict="refit due" if refit_due else _verdict(own, situation, silent, drifted),
+        verdict="refit due" if refit_due else _verdict(own, situation, overdue, drifted),
         rows_seen=int(own["warm_up_rows"] + own["seen"]),
         rows_skipped=int(own["skipped"]),
         wild_labels=int(own["wild_labels"]),
         wild_inputs=int(own["wild_inputs"]),
         unplaced_labels=int(own["unplaced"]),
         rows_since_label=silent,
+        labels_overdue=overdue,
         error_ratio=float(own["forecast_error"]) if own["judged"] else np.nan,
         drift_detected=drifted,
         drift_rows=drift_rows,
@@ -154,17 +161,18 @@ def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
     )
 
 
-def _verdict(own: Any, situation: Situation, silent: int, drifted: bool) -> Verdict:
+def _verdict(own: Any, situation: Situation, overdue: bool, drifted: bool) -> Verdict:
     if situation.stopped:
         return "stopped"
     stuck = situation.label_repeats > STUCK_ROWS and _is_high(own["batch_error"], own["judged"])
     if stuck or own["faults_in_a_row"] >= _FAULTS:
         return "faulty labels"
-    if silent > max(_SILENT_ROWS, _SILENT_GAPS * own["usual_gap"]):
+    if overdue:
         return "too few labels"
     if _is_high(own["forecast_error"], own["judged"]):
         return "errors high"
-    if own["judged"] < _ENOUGH_LABELS or situation.warming:
+    rows_spoken_for = own["judged"] * min(own["usual_gap"], _MOST_ROWS)
+    if own["judged"] < _FEWEST_LABELS or rows_spoken_for < _ENOUGH_LABELS or situation.warming:
         return "too few labels"
     return "drifting" if drifted else "steady"
 
