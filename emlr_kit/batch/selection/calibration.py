@@ -1,15 +1,17 @@
 """Sizing prediction intervals on rows that the leaves were not fitted to."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtrit
 
 from emlr_kit.batch.leaves.solving import Statistics, fit_leaves, gather_statistics, group_by_leaf
+from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.order import drift_share
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.selection.folds import Fold
+from emlr_kit.batch.selection.splitting import Splits
 from emlr_kit.batch.selection.tuning import Recipe, limits_of
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import Workers
@@ -31,6 +33,20 @@ _DRIFT_ALLOWANCE = 0.5
 class HeldOutErrors(NamedTuple):
     rows: Ints  # positions in the training set
     errors: Floats
+
+
+class Evidence(NamedTuple):
+    """The rows behind a fit. All but `data` follow the order of its `Sample`."""
+
+    data: TrainingSet
+    source: Ints
+    weight: Floats
+    splits: Splits
+
+    @classmethod
+    def of(cls, data: TrainingSet, sample: Sample, folds: Sequence[Fold]) -> Self:
+        splits = [(fold.members, fold.held_out.members) for fold in folds]
+        return cls(data, sample.source, sample.weight, splits)
 
 
 class Calibration(NamedTuple):

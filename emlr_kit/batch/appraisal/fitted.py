@@ -1,0 +1,19 @@
+"""The last stage of a fit, which runs once however many fits were compared."""
+
+from dataclasses import replace
+
+from emlr_kit.batch.appraisal.gains import measure_gain_errors
+from emlr_kit.batch.appraisal.scores import score_held_out
+from emlr_kit.batch.fitting import Fit
+from emlr_kit.batch.rows.inputs import TrainingSet
+
+
+def appraise(fit: Fit, offered: TrainingSet) -> Fit:
+    """`offered` is the training set with every column. The result no longer holds any rows."""
+    assert fit.evidence is not None
+    model = replace(
+        fit.model,
+        gain_errors=measure_gain_errors(fit.model, fit.evidence, offered),
+        held_out=score_held_out(fit.evidence, fit.held_out),
+    )
+    return replace(fit, model=model, evidence=None)
