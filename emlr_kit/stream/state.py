@@ -1,6 +1,6 @@
 """Everything that a stream has learned: its parts, each in arrays of a fixed size."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from emlr_kit.core.model import Model, no_limits
 from emlr_kit.core.terms import PackedTerms
 from emlr_kit.storage import Document, Section
 from emlr_kit.storage.state import read_state, state_document
-from emlr_kit.stream import forecaster, gates, standstill
+from emlr_kit.stream import forecaster, gates, ramp, standstill
 from emlr_kit.stream.frozen import Frozen, freeze
 from emlr_kit.stream.health import monitor
 from emlr_kit.stream.ledger import by_values, entries, provisional, saving, sketch
@@ -22,6 +22,7 @@ class Options(NamedTuple):
     coverage: float
     keyed: bool
     inferred_bounds: bool  # the user did not set them
+    ramp: Any = None  # as in `OnlineEMLR`
 
 
 _LATEST = np.dtype(
@@ -61,6 +62,7 @@ class State(NamedTuple):
     provisional: provisional.Provisional
     sketcher: sketch.Sketcher
     monitor: monitor.Monitor
+    ramp: ramp.Ramp | None
     scratch: Scratch
 
 
@@ -82,6 +84,7 @@ def start(model: Model, options: Options) -> State:
         provisional=provisional.start(first_memory(model)),
         sketcher=sketch.start(model),
         monitor=monitor.start(model),
+        ramp=ramp.start(model, options.ramp, len(ledger.entries), record_size),
         scratch=_start_scratch(model, record_size),
     )
 
@@ -122,6 +125,7 @@ def document(state: State, model: Model) -> Document:
         "standstill": state_document(state.standstill, standstill.SCHEMA),
         "ledger": saving.document(state.ledger, state.habits, state.provisional),
         "health": state_document(state.monitor, monitor.SCHEMA),
+        "ramp": ramp.document(state.ramp),
     }
 
 
@@ -137,6 +141,7 @@ def restore(state: State, saved: Section, model: Model) -> None:
     saving.restore(
         state.ledger, state.habits, state.provisional, saved.section("ledger"), has_records
     )
+    ramp.restore(state.ramp, saved)
     read_state(saved.section("health"), state.monitor, monitor.SCHEMA)
     if state.monitor.leaves["last_visit"].max() > state.monitor.scalars[0]["rows"]:
         raise saved.refuse("health/rows", "is less than a leaf's last visit")

@@ -13,7 +13,7 @@ from emlr_kit.stream.ledger import entries
 from emlr_kit.stream.ledger.by_values import FOR_INTERVAL, FOR_PREDICTION
 from emlr_kit.stream.ledger.entries import NO_KEY, NONE
 from emlr_kit.stream.state import State
-from emlr_kit.stream.steps import placing
+from emlr_kit.stream.steps import placing, ramping
 
 WHAT_IF = 0  # in place of what a question asks for, if it is to leave no trace
 
@@ -56,10 +56,13 @@ def predict(state: State, key: int, repeated: int) -> tuple[int, int]:
     """Answer for a new row, or for the one that is `repeated`. Returns its number and leaf."""
     if repeated != NONE:
         placing.recall_row(state, repeated)
-        return repeated, _answer(state, repeated)
+        leaf = _answer(state, repeated)
+        ramping.repeated_row(state, state.ramp, repeated)
+        return repeated, leaf
     number = placing.add_row(state, key)
     leaf = _answer(state, number)
     entries.keep_forecast(state.ledger, state.scratch.answer, state.scratch.record)
+    ramping.new_row(state, state.ramp, number)
     if number < placing.clock(state):
         monitor.count_row(state.monitor, leaf)
         forecaster.count_row(state.forecaster, leaf, state.scratch.tick[0])
@@ -70,7 +73,9 @@ def predict(state: State, key: int, repeated: int) -> tuple[int, int]:
 def predict_what_if(state: State, number: int) -> int:
     """Answer as if the row had this number, and return its leaf."""
     placing.derive_what_if(state)
-    return _answer(state, number)
+    leaf = _answer(state, number)
+    ramping.what_if(state, state.ramp, number)
+    return leaf
 
 
 @lean_kernel
