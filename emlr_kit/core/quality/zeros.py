@@ -1,0 +1,177 @@
+"""Telling a transmitter that has dropped to zero from a plant that has stopped.
+
+A *gauge* is an input whose history never came near zero. Gauges that move together are in one
+group. A gauge that reads exactly zero is dead if all the other gauges go on, or if one in its own
+group does. Otherwise the plant has stopped, and the zero is a reading.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from emlr_kit.core.arrays import Flags, Floats, Ints, Records
+from emlr_kit.core.compiler import inline, lean_kernel
+
+_SAMPLE_ROWS = 2_000  # enough for a quantile of 1%
+_FEWEST_VALUES = 20  # distinct ones; with fewer, an input is a setting, and zero may be another
+_LOWEST_SHARE = 0.01  # of the readings lie below a gauge's usual ones
+_NEAR_ZERO = 0.1  # of its median
+_FALLEN = 0.5  # of its lowest usual reading: below this a gauge no longer goes on
+_TOGETHER = 0.5  # the correlation, of either sign, that joins two gauges in a group
+_MOST_DEAD = 0.5  # of the history; an input that is zero for longer runs only now and then
+_CLEARLY_DEAD = 0.9  # the share of a gauge's zeros in the history that must look dead
+
+_PACKED = np.dtype([("floor", "f8"), ("group", "i8")])
+
+
+class Gauge(NamedTuple):
+    name: str
+    floor: float  # it goes on while it is at least this far from zero
+    group: int
+
+
+def pack_gauges(gauges: Sequence[Gauge], inputs: Sequence[str]) -> Records:
+    """A record for each input, with a floor of zero if it is no gauge."""
+    packed = np.zeros(len(inputs), _PACKED)
+    for name, floor, group in gauges:
+        if name in inputs and len(inputs) > 1:  # a lone input has nothing to go on beside it
+            packed[inputs.index(name)] = floor, group
+    return packed
+
+
+@inline
+def drop_dead_zeros(gauges: Records, row: Floats) -> bool:
+    """Make a row's dead zeros missing. Returns whether it had any."""
+    found = False
+    for j in range(len(gauges)):
+        if row[j] == 0 and gauges[j].floor > 0:
+            all_go_on = True
+            neighbour_goes_on = False
+            for k in range(len(gauges)):
+                if k != j and gauges[k].floor > 0:
+                    goes_on = abs(row[k]) >= gauges[k].floor
+                    all_go_on &= goes_on
+                    neighbour_goes_on |= goes_on and gauges[k].group == gauges[j].group
+            if all_go_on or neighbour_goes_on:
+                row[j] = np.nan
+                found = True
+    return found
+
+
+def without_dead_zeros(gauges: Records, rows: Floats) -> Floats:
+    """Rows that begin with the inputs. They are copied if any has a gauge at zero."""
+    is_zero = rows[:, : len(gauges)] == 0
+    if not (is_zero.any() and is_zero[:, gauges["floor"] > 0].any()):
+        return rows
+    rows = np.array(rows, np.float64, order="C")
+    _drop_from_rows(gauges, rows)
+    return rows
+
+
+@lean_kernel
+def _drop_from_rows(gauges: Records, rows: Floats) -> None:
+    for i in range(len(rows)):
+        drop_dead_zeros(gauges, rows[i])
+
+
+def find_gauges(
+    inputs: Sequence[str], readings: Floats, y: Floats, labelled: Flags, exempt: Collection[str]
+) -> tuple[Gauge, ...]:
+    """The gauges of a history. They may have zeros in it, if its labels show those to be dead."""
+    sample = readings[spread_out(np.arange(len(readings)), _SAMPLE_ROWS)]
+    floors = np.array([_floor(values) for values in sample.T])
+    chosen = np.flatnonzero((floors > 0) & [name not in exempt for name in inputs])
+    if not len(chosen):
+        return ()
+    groups = _groups(np.where(sample == 0, np.nan, sample)[:, chosen])
+    gauges = [
+        Gauge(inputs[j], float(floors[j]), int(group))
+        for j, group in zip(chosen, groups, strict=True)
+    ]
+    real = _has_real_zeros(pack_gauges(gauges, inputs), readings, y, labelled)
+    return tuple(gauge for j, gauge in zip(chosen, gauges, strict=True) if not real[j])
+
+
+def spread_out(rows: Ints, most: int) -> Ints:
+    """Some of the rows, in order, at random: a fixed stride could keep to one time of day."""
+    if len(rows) <= most:
+        return rows
+    edges = np.linspace(0, len(rows), most + 1).astype(np.int64)
+    return np.asarray(rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])])
+
+
+def standard_scores(values: Floats) -> Floats:
+    """Each column less its mean, over its standard deviation. A missing value scores zero."""
+    known = ~np.isnan(values)
+    counts = np.maximum(known.sum(axis=0), 1)
+    offsets = np.where(known, values - np.nansum(values, axis=0) / counts, 0.0)
+    spread = np.sqrt((offsets**2).sum(axis=0) / counts)
+    return np.asarray(offsets / np.where(spread > 0, spread, np.inf))
+
+
+def _floor(values: Floats) -> float:
+    """Zero for an input that is no gauge."""
+    known = values[~np.isnan(values)]
+    running = np.sort(known[known != 0])
+    if np.count_nonzero(np.diff(running)) < _FEWEST_VALUES or len(running) < _MOST_DEAD * len(
+        known
+    ):
+        return 0.0
+    sizes = running if running[len(running) // 2] > 0 else -running[::-1]
+    lowest, median = sizes[int(_LOWEST_SHARE * len(sizes))], sizes[len(sizes) // 2]
+    return float(f"{_FALLEN * lowest:.3g}") if lowest > _NEAR_ZERO * median else 0.0
+
+
+def _groups(values: Floats) -> Ints:
+    """For each column, the first of those that correlations join it to."""
+    scores = standard_scores(values)
+    products = scores.T @ scores
+    sizes = np.sqrt(np.diag(products))
+    joined = np.abs(products) >= _TOGETHER * np.outer(sizes, sizes)
+    groups = np.arange(len(joined))
+    while ((lowest := np.where(joined, groups, len(groups)).min(axis=1)) < groups).any():
+        groups = lowest
+    return groups
+
+
+def _has_real_zeros(gauges: Records, readings: Floats, y: Floats, labelled: Flags) -> Flags:
+    """For each input, whether zero is a state of the plant in this history."""
+    is_zero = (readings == 0) & (gauges["floor"] > 0)
+    is_real = np.zeros(len(gauges), dtype=bool)
+    if not is_zero.any():
+        return is_real
+    clean = spread_out(np.flatnonzero(labelled & ~is_zero.any(axis=1)), _SAMPLE_ROWS)
+    for j in np.flatnonzero(is_zero.any(axis=0)):
+        zeros = np.flatnonzero(is_zero[:, j])
+        looks_dead = np.isnan(without_dead_zeros(gauges, readings[zeros])[:, j])
+        tested = spread_out(zeros[labelled[zeros]], _SAMPLE_ROWS)
+        if looks_dead.mean() < _CLEARLY_DEAD or len(clean) < _FEWEST_VALUES:
+            is_real[j] = True
+        elif len(tested):
+            is_real[j] = _labels_follow(readings, y, is_zero, clean, tested)
+        else:  # nobody takes a sample while the plant is down
+            is_real[j] = len(zeros) > _LOWEST_SHARE * len(readings)
+    return is_real
+
+
+def _labels_follow(readings: Floats, y: Floats, is_zero: Flags, clean: Ints, tested: Ints) -> bool:
+    """Whether the labels beside zeros are unlike what a line through the clean rows expects.
+
+    They are as expected if they are nearer the line with the zeros missing than with them read.
+    """
+    known = np.ma.masked_invalid(readings[clean])
+    mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
+
+    def scores(rows: Ints) -> Floats:
+        return np.nan_to_num((readings[rows] - mean) / np.where(spread > 0, spread, np.inf))
+
+    design, level = scores(clean), y[clean].mean()
+    ridge = _LOWEST_SHARE * len(clean) * np.eye(len(mean))
+    slopes = np.linalg.solve(design.T @ design + ridge, design.T @ (y[clean] - level))
+    as_read = scores(tested)
+    as_missing = np.where(is_zero[tested], 0.0, as_read)
+    read, missing = (
+        np.median(np.abs(y[tested] - level - x @ slopes)) for x in (as_read, as_missing)
+    )
+    return bool(missing >= min(read, 2 * y[clean].std()))
