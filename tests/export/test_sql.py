@@ -1,5 +1,6 @@
-"""The query against Python, in SQLite and in DuckDB."""
+"""The query against Python, in SQLite, DuckDB and PostgreSQL."""
 
+import os
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
@@ -7,11 +8,14 @@ from dataclasses import replace
 import duckdb
 import numpy as np
 import pandas as pd
+import pg8000.dbapi
 import pyarrow as pa
 import pytest
+import sqlglot
 
 from emlr_kit import EMLRRegressor, to_source
 from emlr_kit.export.checking import run_in_sqlite
+from emlr_kit.export.source.sql import quoted
 from tests.export.models import assert_agrees, awkward_model, full_model, hard_table, with_unused
 from tests.random_models import random_model
 from tests.seeds import seeds
@@ -25,7 +29,28 @@ def run_in_duckdb(query, table):
         return database.execute(query).fetchnumpy()
 
 
-databases = pytest.mark.parametrize("run", [run_in_sqlite, run_in_duckdb])
+def run_in_postgresql(query, table):
+    """Through a view, on columns of the types that pandas would give them."""
+    if not (socket := os.environ.get("EMLR_POSTGRES_SOCKET")):
+        pytest.skip("Install PostgreSQL, and run pytest through .ci/postgres.")
+    types = {"b": "boolean", "i": "bigint", "f": "float8", "O": "text"}
+    arrays = [f"CAST(${k} AS {types[kind.kind]}[])" for k, kind in enumerate(table.dtypes, 1)]
+    cells = [
+        (column.astype(object).where(column.notna(), None) if column.dtype.kind == "O" else column)
+        for _, column in table.items()
+    ]
+    with closing(pg8000.dbapi.connect("emlr", database="postgres", unix_sock=socket)) as database:
+        database.execute_unnamed(
+            f"CREATE TEMP TABLE inputs ({', '.join(map(quoted, table))}) AS "
+            f"SELECT * FROM unnest({', '.join(arrays)})",
+            [column.tolist() for column in cells],
+        )
+        database.execute_simple(f"CREATE TEMP VIEW predictions AS {query}")
+        found = database.execute_simple("SELECT * FROM predictions")
+    return dict(pd.DataFrame(found.rows, columns=[each["name"] for each in found.columns]).items())
+
+
+databases = pytest.mark.parametrize("run", [run_in_sqlite, run_in_duckdb, run_in_postgresql])
 
 
 @databases
@@ -77,6 +102,38 @@ def test_columns_in_the_types_that_databases_have(run):
     assert_agrees(estimator.model_, X, run(query, X))
     as_text = X.assign(count=X["count"].astype(str).mask(X.flag, "Bad").astype(object))
     assert_agrees(estimator.model_, as_text, run(query, as_text))
+
+
+@databases
+def test_an_inferred_bound_and_a_split_on_missing_values(run):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(600, 2)), columns=["sun", "wind"])
+    y = np.maximum(X.sun + 0.1 * rng.normal(size=600), 0) + 20 * (X.wind > 1)
+    X["wind"] = pd.Series(rng.normal(size=600)).mask(X.wind > 1)
+    model = EMLRRegressor().fit(X, y).model_
+    assert model.target_bounds == (0, np.inf) and np.isinf(model.tree.threshold).any()
+    table = hard_table(model, 0)
+    assert_agrees(model, table, run(to_source(model, "sql", coverage=0.9), table), 0.9)
+
+
+@databases
+def test_long_names_that_differ_only_at_their_ends(run):
+    model = random_model(0, 8, 2, 0)
+    names = tuple("Plant.Crude.Reboiler.Température.de.la.vapeur.Point.PV" + end for end in "12")
+    model = replace(model, columns=replace(model.columns, names=names, inputs=names))
+    table = hard_table(model, 0)
+    assert_agrees(model, table, run(to_source(model, "sql", coverage=0.9, status=True), table), 0.9)
+
+
+def test_no_window_lacks_an_order_and_many_rows_keep_theirs(regime_model):
+    """SQL Server refuses such a window, and DuckDB's threads shuffle rows that tie in an order."""
+    query = to_source(regime_model, "sql", keep=["id"])
+    windows = sqlglot.parse_one(query, "postgres").find_all(sqlglot.exp.Window)
+    assert all(window.args.get("order") for window in windows)
+    with closing(duckdb.connect(config={"threads": 4})) as database:
+        cells = "range AS id, 0.5 AS load, 0.5 AS air, 0.5 AS feed"
+        database.execute(f"CREATE TABLE inputs AS SELECT {cells} FROM range(400000)")
+        assert (np.diff(database.execute(query).fetchnumpy()["id"]) == 1).all()
 
 
 def test_sqlite_takes_no_word_or_absent_column_for_zero(regime_model):

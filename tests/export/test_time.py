@@ -31,7 +31,7 @@ from tests.export.dated import (
     tariffs,
 )
 from tests.export.models import assert_agrees, full_model, hard_table
-from tests.export.test_sql import run_in_duckdb
+from tests.export.test_sql import databases
 
 
 @pytest.fixture(scope="module", params=CASES)
@@ -146,13 +146,18 @@ def test_the_c_file(model, tmp_path):
         test_c.assert_parity(model, tmp_path, 0.9, status=True, undated=True)
 
 
+@databases
 @pytest.mark.parametrize("name", WITHOUT_MEMORY)
-def test_sql(name):
+def test_sql(name, run):
     model = dated_model(name)
-    check_sql(model, 0.9, True)
     query, table = to_source(model, "sql", coverage=0.9, status=True), hard_table(model, 0)
-    for run in (run_in_sqlite, run_in_duckdb):
-        assert_agrees(model, table, run(query, table), 0.9)
+    assert_agrees(model, table, run(query, table), 0.9)
+
+
+def test_sqlite_is_probed_with_times_and_refuses_them_as_text():
+    model = dated_model("calendar")
+    check_sql(model, 0.9, True)
+    query = to_source(model, "sql")
     with pytest.raises((sqlite3.Error, pd.errors.DatabaseError), match="must be seconds since"):
         run_in_sqlite(query, log_around_clock_changes(model, False))
 

@@ -1,11 +1,15 @@
 """Printing expressions as text. A language gives its forms, and says where values are kept."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from emlr_kit import __version__
+from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import Model
+from emlr_kit.core.rules import Condition, Range, bounds_of
 from emlr_kit.core.terms.expressions import Expression
+from emlr_kit.export.arithmetic import missing_code, spellings, unseen_code
 
 INFIX_FORMS = {
     "add": "({0} + {1})",
@@ -15,6 +19,7 @@ INFIX_FORMS = {
     "less": "({0} < {1})",
     "at_most": "({0} <= {1})",
 }
+_BOOLEANS = {"True": ("true", "TRUE", "1"), "False": ("false", "FALSE", "0")}
 
 
 class Printer(ABC):
@@ -57,16 +62,48 @@ class Printer(ABC):
         """The sum of a step over its columns."""
 
 
+class RulePrinter(Printer):
+    """For a language that tests each leaf's whole rule. It also needs the form "absent"."""
+
+    def rule(self, model: Model, leaf: int) -> list[str]:
+        """The tests that a row must all pass to reach a leaf."""
+        return [self._test(model.columns, *each) for each in bounds_of(model, leaf).items()]
+
+    def _test(self, columns: Columns, name: str, condition: Condition) -> str:
+        if not isinstance(condition, Range):
+            codes = [columns.codes[name][label] for label in condition.values]
+            codes += [missing_code(columns, name), unseen_code(columns, name)] * condition.missing
+            return self.among(self.feature("code", name), codes)
+        x = self.feature("x", name)
+        low, high = condition.low, condition.high
+        is_present, is_absent = (self.forms[form].format(x) for form in ("present", "absent"))
+        if low >= high:
+            return is_absent if condition.missing else f"{is_present} AND {is_absent}"
+        tests = [f"{x} > {self.number(low)}" if low > -math.inf else is_present]
+        tests += [f"{x} <= {self.number(high)}"] * (high < math.inf)
+        test = " AND ".join(tests)
+        return f"({test} OR {is_absent})" if condition.missing else test
+
+    @abstractmethod
+    def feature(self, quantity: str, name: str) -> str:
+        """Where to find a column's "x" or "code". A missing x must exceed no number."""
+
+    @abstractmethod
+    def among(self, code: str, codes: list[int]) -> str: ...
+
+
 def provenance(model: Model) -> str:
     return f"Written by emlr_kit {__version__}. Model fingerprint: {model.fingerprint}"
 
 
-def refuse_memory(model: Model, target: str) -> None:
-    if model.columns.has_memory:
-        raise ValueError(
-            f"This model has lags, which need a memory of earlier rows, and {target} takes each "
-            "row alone. Export it to ONNX or C, or fit it without lags."
-        )
+def machine_spellings(columns: Columns, name: str) -> dict[str, int]:
+    """`spellings`, and how other programs spell a boolean, or a whole number held as a float."""
+    codes = spellings(columns, name)
+    for label, code in list(codes.items()):
+        whole = (f"{label}.0",) if label.removeprefix("-").isdecimal() else ()
+        for alias in _BOOLEANS.get(label, whole):
+            codes.setdefault(alias, code)
+    return codes
 
 
 def refuse_nul(texts: list[str], language: str) -> None:

@@ -1,7 +1,14 @@
-"""A model as one SQL query, in the SQL that SQLite and DuckDB share."""
+"""A model as one SQL query, in the SQL that SQLite, DuckDB and PostgreSQL share.
+
+The query is a chain of stages, each of which adds columns to a row. It has no join and no sort, so
+the rows keep their order. Numbering them would not do: SQL Server demands an order for that, and
+DuckDB shuffles the rows that tie in it.
+"""
 
 import json
 import math
+import sys
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
@@ -10,7 +17,6 @@ from typing import ClassVar
 from emlr_kit.core.arrays import exact
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
-from emlr_kit.core.rules import Condition, Range, bounds_of
 from emlr_kit.core.terms.expressions import Expression, parts_of
 from emlr_kit.core.terms.formulas import TIME
 from emlr_kit.export.arithmetic import (
@@ -22,9 +28,9 @@ from emlr_kit.export.arithmetic import (
 )
 from emlr_kit.export.source.printer import (
     INFIX_FORMS,
-    Printer,
+    RulePrinter,
+    machine_spellings,
     provenance,
-    refuse_memory,
     refuse_nul,
 )
 from emlr_kit.export.timing import clock_of, seconds_note, years_notes
@@ -32,11 +38,21 @@ from emlr_kit.export.timing import clock_of, seconds_note, years_notes
 MAX_COLUMNS = 2_000  # SQLite's limit for any one SELECT
 _EXACT_INTEGERS = 2**53  # a larger integer may differ from its nearest float
 _SAFELY_NEAR = 0.45  # of the gap between floats; SQLite can misread a decimal that is near halfway
+_FEW_VALUES = 32  # in a table that is read through from its start
 _BRANCHES = 3  # of a table of numbers, on one line
-_BOOLEANS = {"True": ("true", "1"), "False": ("false", "0")}
+_LARGEST = sys.float_info.max  # stands for infinity, which PostgreSQL cannot write as a number
+_LONGEST_NAME = 63  # bytes; PostgreSQL ignores the rest
+# Without this a database merges the stages, and works a value out again wherever it is used.
+_UNMERGED = f"LIMIT {10**18} OFFSET 0"
+# No one expression reads both a boolean in PostgreSQL and every digit of a float in SQLite.
+_BYPASS = """\
+  -- PostgreSQL casts a boolean to a number only through text, where SQLite would lose digits.
+  -- SQLite and DuckDB ignore a name's case, so they read this in place of the stage above.
+  WITH "EMLR_NUMBERS" AS (SELECT * FROM emlr_cells)
+"""
 
 
-class _Sql(Printer):
+class _Sql(RulePrinter):
     forms: ClassVar[dict[str, str]] = INFIX_FORMS | {
         "equals": "({0} = {1})",
         "and": "({0} AND {1})",
@@ -51,14 +67,14 @@ class _Sql(Printer):
         "where": "CASE WHEN {0} THEN {1} ELSE {2} END",
         "clamp": "CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END",
         "present": "({0} IS NOT NULL)",
-        "finite": "(abs({0}) < 1e999)",
+        "absent": "({0} IS NULL)",
+        "finite": f"(abs({{0}}) <= {_LARGEST})",
         "missing": "NULL",
     }
 
     def number(self, value: float) -> str:
         """With an exponent, since DuckDB reads a plain decimal as a fixed-point number."""
-        if math.isinf(value):
-            return "1e999" if value > 0 else "-1e999"
+        value = min(max(value, -_LARGEST), _LARGEST)
         text = exact(value)
         if abs(Fraction(text) - Fraction(value)) / Fraction(math.ulp(value)) > _SAFELY_NEAR:
             text = f"{value:.18g}"
@@ -73,21 +89,34 @@ class _Sql(Printer):
 
     def looked_up(self, expression: Expression, column: int) -> str:
         *tables, argument = expression.operands
-        at = self.text(argument, column)
-        values = list(map(self.number, tables[-1].values.tolist()))
-        if expression.operation == "entry":
-            return _case([f"WHEN {k} THEN {value}" for k, value in enumerate(values)], at)
+        values = tables[-1].values.tolist()
+        breaks = tables[0].values.tolist() if expression.operation == "step_function" else None
+        return self.search(self.text(argument, column), values, breaks)
+
+    def search(self, at: str, values: list[float], breaks: list[float] | None = None) -> str:
+        """`values[k]`, where k of the `breaks` are at most `at`. Without breaks, k is `at`."""
+        found = list(map(self.number, values))
+        if len(set(found)) == 1:
+            return found[0]
+        if breaks is None and len(found) <= _FEW_VALUES:
+            return _case([f"WHEN {k} THEN {value}" for k, value in enumerate(found)], at)
         # In two levels, which is quick enough. A binary search would overflow SQLite's parser.
-        tests = [f"WHEN {at} < {self.number(each)} THEN" for each in tables[0].values.tolist()]
-        tests.append("ELSE")
-        size = math.isqrt(len(values) - 1) + 1
+        edges = range(1, len(found)) if breaks is None else map(self.number, breaks)
+        tests = [*(f"WHEN {at} < {edge} THEN" for edge in edges), "ELSE"]
+        size = math.isqrt(len(found) - 1) + 1
         outer = []
-        for first in range(0, len(values), size):
-            last = min(first + size, len(values)) - 1
-            inner = [f"{tests[k]} {values[k]}" for k in range(first, last)]
-            found = _case([*inner, f"ELSE {values[last]}"]) if inner else values[last]
-            outer.append(f"{tests[last]} {found}")
-        return _case(outer) if len(outer) > 1 else found
+        for first in range(0, len(found), size):
+            last = min(first + size, len(found)) - 1
+            inner = [f"{tests[k]} {found[k]}" for k in range(first, last)]
+            nearest = _case([*inner, f"ELSE {found[last]}"]) if inner else found[last]
+            outer.append(f"{tests[last]} {nearest}")
+        return _case(outer) if len(outer) > 1 else nearest
+
+    def feature(self, quantity: str, name: str) -> str:
+        return _of(quantity, name)
+
+    def among(self, code: str, codes: list[int]) -> str:
+        return f"{code} IN ({', '.join(map(str, codes or [-1]))})"
 
     def total(self, terms: Expression) -> str:
         return f"({' + '.join(self.references(terms))})"
@@ -113,33 +142,44 @@ def sql_query(
     columns = model.columns
     path = [table] if isinstance(table, str) else list(table)
     results = Arithmetic(model).results(coverage, status)
-    refuse_memory(model, "a SQL query")
+    if columns.has_memory:
+        raise ValueError(
+            "This model has lags, which need a memory of earlier rows, and a SQL query takes each "
+            "row alone. Export it to ONNX or C, or fit it without lags."
+        )
     labels = [text for name in columns.categories for text in spellings(columns, name)]
     time = [clock.name] if (clock := clock_of(columns)) else []
     refuse_nul([*columns.required, *time, *keep, *path, *labels], "SQL")
     _refuse_same_names([*columns.features, *time])
     _refuse_same_names([*keep, "leaf", *results])
 
-    tables = parts_of(results.values(), "table")
-    stages = _input_stages(columns, keep) | {"routed": [f"{_routing(model)} AS routed_leaf"]}
-    steps = {step.name: _SQL.definitions(step) for step in parts_of(results.values(), "step")}
-    width = sum(map(len, [*stages.values(), *steps.values(), *map(_SQL.references, tables)]))
-    if width >= MAX_COLUMNS:
+    cells = {name: _of("cell", name) for name in [*columns.required, *time]}
+    kept = {name: _of("kept", name) for name in keep}
+    stages = _input_stages(columns, list(kept.values())) | {
+        "leaf": [f"{_routing(model)} AS leaf"],
+        "equation_of_leaf": _leaf_numbers(model, parts_of(results.values(), "table")),
+        **{step.name: _SQL.definitions(step) for step in parts_of(results.values(), "step")},
+    }
+    width = sum(map(len, stages.values()))
+    if width > MAX_COLUMNS:
         raise ValueError(
-            f"This model's query needs {width + 1:,} columns, and SQLite's limit is "
+            f"This model's query needs {width:,} columns, and SQLite's limit is "
             f"{MAX_COLUMNS:,}. Export it to ONNX or C, or fit it on fewer columns."
         )
 
-    clauses = [_leaves(model, tables)]
-    source = f"{'.'.join(map(quoted, path))} AS source"
-    for name, items in (stages | steps).items():
-        selected = ",\n    ".join(items if name == "read" else ["*", *items])
-        # SQLite would otherwise search the calendar's tables again wherever a value is used.
-        hint = "MATERIALIZED " if clock and name in stages else ""
-        clauses.append(f"emlr_{name} AS {hint}(\n  SELECT\n    {selected}\n  FROM {source}\n)")
+    # Columns are qualified, as SQLite takes a bare quoted name that it lacks for a string.
+    taken = [f"source.{quoted(name)} AS {alias}" for name, alias in [*kept.items(), *cells.items()]]
+    clauses = [
+        _stage("emlr_cells", taken, f"{'.'.join(map(quoted, path))} AS source"),
+        _stage('"emlr_numbers"', _through_text(columns, list(kept.values())), "emlr_cells"),
+        _stage("emlr_read", stages.pop("read"), '"emlr_numbers"', _BYPASS),
+    ]
+    source = "emlr_read"
+    for name, items in stages.items():
+        clauses.append(_stage(f"emlr_{name}", ["*", *items], source))
         source = f"emlr_{name}"
-        source += " JOIN emlr_leaves ON leaf = routed_leaf" if name == "routed" else ""
-    outputs = [f"{_of('kept', name)} AS {quoted(name)}" for name in keep] + ["prediction", "leaf"]
+    outputs = [f"{alias} AS {quoted(name)}" for name, alias in kept.items()]
+    outputs += ["prediction", "leaf"]
     outputs += [] if coverage is None else ['"lower"', '"upper"']
     if status:
         words = " ".join(f"WHEN {code} THEN {_text(word)}" for code, word in enumerate(STATUSES))
@@ -152,7 +192,7 @@ def sql_query(
             *(f"-- {note}" for note in years_notes(columns)),
             f"-- {provenance(model)}",
             "WITH " + ",\n".join(clauses),
-            f"SELECT {', '.join(outputs)} FROM {source} ORDER BY emlr_row\n",
+            f"SELECT {', '.join(outputs)} FROM {source}\n",
         ]
     )
 
@@ -165,6 +205,11 @@ def _text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
+def _stage(name: str, items: list[str], source: str, first: str = "") -> str:
+    selected = ",\n    ".join(items)
+    return f"{name} AS (\n{first}  SELECT\n    {selected}\n  FROM {source} {_UNMERGED}\n)"
+
+
 def _case(branches: list[str], subject: str = "") -> str:
     lines = [" ".join(branches[k : k + _BRANCHES]) for k in range(0, len(branches), _BRANCHES)]
     return _case_in_lines(lines, subject)
@@ -175,7 +220,11 @@ def _case_in_lines(lines: list[str], subject: str = "") -> str:
 
 
 def _of(quantity: str, column: str) -> str:
-    return quoted(f"{quantity}({column})")
+    name = f"{quantity}({column})".encode()
+    if len(name) > _LONGEST_NAME:
+        ending = b"~%08x" % zlib.crc32(name)
+        name = name[: _LONGEST_NAME - len(ending)] + ending
+    return quoted(name.decode(errors="ignore"))
 
 
 def _refuse_same_names(names: Sequence[str]) -> None:
@@ -186,10 +235,23 @@ def _refuse_same_names(names: Sequence[str]) -> None:
         )
 
 
-def _input_stages(columns: Columns, keep: Sequence[str]) -> dict[str, list[str]]:
-    """Columns are qualified, as SQLite takes a bare quoted name that it lacks for a string."""
-    read = ["row_number() OVER () AS emlr_row"]
-    read += [f"source.{quoted(name)} AS {_of('kept', name)}" for name in keep]
+def _through_text(columns: Columns, kept: list[str]) -> list[str]:
+    """The cells, with each number read from its text. See `_BYPASS`."""
+    items = [*kept, *(_of("cell", name) for name in columns.categories)]
+    time = [clock.name] if (clock := clock_of(columns)) else []
+    for name in (*columns.inputs, *time):
+        cell = _of("cell", name)
+        cases = [
+            f"WHEN {_text(word)} THEN NULL" for word in ("", *columns.missing_codes(name).words)
+        ]
+        cases += ["WHEN 'true' THEN 1", "WHEN 'false' THEN 0"]
+        cases.append(f"ELSE CAST(CAST({cell} AS TEXT) AS DOUBLE PRECISION)")
+        items.append(f"{_case(cases, f'CAST({cell} AS TEXT)')} AS {cell}")
+    return items
+
+
+def _input_stages(columns: Columns, kept: list[str]) -> dict[str, list[str]]:
+    read = [*kept]
     read += [f"{_read_code(columns, name)} AS {_of('code', name)}" for name in columns.categories]
     read += [f"{_read_number(columns, name)} AS {_of('reading', name)}" for name in columns.inputs]
     if clock := clock_of(columns):
@@ -203,8 +265,8 @@ def _input_stages(columns: Columns, keep: Sequence[str]) -> dict[str, list[str]]
 
 
 def _read_number(columns: Columns, name: str) -> str:
-    """NULL for a word, which SQLite would cast to zero, and for NaN, which DuckDB ranks highest."""
-    cell = f"source.{quoted(name)}"
+    """NULL for a word, which SQLite would cast to zero, and for NaN, which others rank highest."""
+    cell = _of("cell", name)
     number = f"CAST({cell} AS DOUBLE PRECISION)"
     cases = [
         f"WHEN {number} > 0 AND -{number} > 0 THEN NULL",
@@ -217,27 +279,22 @@ def _read_number(columns: Columns, name: str) -> str:
 
 def _read_time(name: str) -> str:
     """SQLite casts a date in text to its year, and can raise only a function's error."""
-    cell = f"source.{quoted(name)}"
+    cell = _of("cell", name)
     number = f"CAST({cell} AS DOUBLE PRECISION)"
-    complaint = f"json_extract('{{}}', 'The time must be seconds since 1970, but is ' || {cell})"
+    complaint = f"json('{{}}') ->> ('$The time must be seconds since 1970, but is ' || {cell})"
     return _case_in_lines(
         [
             f"WHEN coalesce(CAST({cell} AS TEXT), '') = '' THEN NULL",
             f"WHEN {number} <> {cell} THEN CAST({complaint} AS DOUBLE PRECISION)",
-            f"WHEN abs({number}) < 1e999 THEN {number}",
+            f"WHEN {_SQL.forms['finite'].format(number)} THEN {number}",
         ]
     )
 
 
 def _read_code(columns: Columns, name: str) -> str:
-    codes = spellings(columns, name)
-    # A database spells a boolean, a whole number in a column of floats, and NaN in its own way.
-    for label, code in list(codes.items()):
-        whole = (f"{label}.0",) if label.removeprefix("-").isdecimal() else ()
-        for alias in _BOOLEANS.get(label, whole):
-            codes.setdefault(alias, code)
-    codes.setdefault("nan", missing_code(columns, name))
-    cell = f"source.{quoted(name)}"
+    codes = {"nan": missing_code(columns, name), "NaN": missing_code(columns, name)}
+    codes |= machine_spellings(columns, name)
+    cell = _of("cell", name)
     cases = "".join(f"\n      WHEN {_text(label)} THEN {code}" for label, code in codes.items())
     return (
         f"CASE WHEN {cell} IS NULL THEN {missing_code(columns, name)} "
@@ -249,29 +306,15 @@ def _routing(model: Model) -> str:
     """Each leaf's whole rule. Nested splits would overflow SQLite's parser in a deep tree."""
     if model.n_leaves == 1:
         return "0"
-    lines = ["CASE"]
-    for leaf in range(model.n_leaves):
-        tests = (_test(model.columns, *each) for each in bounds_of(model, leaf).items())
-        lines.append(f"  WHEN {' AND '.join(tests)} THEN {leaf}")
-    return "\n    ".join([*lines, "END"])
+    rules = (" AND ".join(_SQL.rule(model, leaf)) for leaf in range(model.n_leaves))
+    return _case_in_lines([f"WHEN {rule} THEN {leaf}" for leaf, rule in enumerate(rules)])
 
 
-def _test(columns: Columns, name: str, condition: Condition) -> str:
-    if not isinstance(condition, Range):
-        codes = [columns.codes[name][label] for label in condition.values]
-        codes += [missing_code(columns, name), unseen_code(columns, name)] * condition.missing
-        return f"{_of('code', name)} IN ({', '.join(map(str, codes or [-1]))})"
-    x = _of("x", name)
-    tests = [f"{x} > {_SQL.number(condition.low)}"] * (condition.low > -math.inf)
-    tests += [f"{x} <= {_SQL.number(condition.high)}"] * (condition.high < math.inf)
-    test = " AND ".join(tests) or f"{x} IS NOT NULL"
-    return f"({test} OR {x} IS NULL)" if condition.missing else test
-
-
-def _leaves(model: Model, tables: list[Expression]) -> str:
-    names = [name for table in tables for name in _SQL.references(table)]
-    rows = []
-    for leaf in range(model.n_leaves):
-        numbers = [number for table in tables for number in table.values[leaf].ravel().tolist()]
-        rows.append(f"  ({leaf}, {', '.join(map(_SQL.number, numbers))})")
-    return f"emlr_leaves (leaf, {', '.join(names)}) AS (VALUES\n" + ",\n".join(rows) + "\n)"
+def _leaf_numbers(model: Model, tables: list[Expression]) -> list[str]:
+    return [
+        f"CAST({_SQL.search('leaf', values)} AS DOUBLE PRECISION) AS {name}"
+        for table in tables
+        for name, values in zip(
+            _SQL.references(table), table.values.reshape(model.n_leaves, -1).T.tolist(), strict=True
+        )
+    ]

@@ -29,7 +29,7 @@ from emlr_kit.export.arithmetic import (
 )
 from emlr_kit.export.probes import table_of, typical_row, typical_time
 from emlr_kit.export.source.cells import Sheet, check_size, within_range
-from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance, refuse_memory
+from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance
 from emlr_kit.export.timing import clock_of, years_notes
 
 LIVE_ROWS = 100  # rows that have formulas from the start
@@ -104,7 +104,6 @@ class _Formulas(Printer):
 
 def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = None) -> bytes:
     """An .xlsx file whose first rows of inputs are `rows`, or else one typical row."""
-    refuse_memory(model, "a workbook")
     columns = model.columns
     results = Arithmetic(model).results(coverage, status=True)
     check_size("Leaves", model.n_leaves + 1, 2 * len(columns.numeric))
