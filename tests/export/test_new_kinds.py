@@ -175,15 +175,17 @@ def test_the_c_file(model, tmp_path):
     test_c.assert_parity(model, tmp_path, 0.9, status=True)
 
 
-def test_sql_and_the_workbook_take_them_unless_they_have_memory(model, tmp_path):
+def test_sql_takes_them_unless_they_have_memory(model, tmp_path):
     if model.columns.has_memory:
-        for name in ("model.sql", "model.xlsx"):
-            with pytest.raises(ValueError, match="memory of earlier rows"):
-                write_export(model, tmp_path / name)
+        with pytest.raises(ValueError, match="memory of earlier rows"):
+            write_export(model, tmp_path / "model.sql")
         return
     query, table = to_source(model, "sql", coverage=0.9, status=True), hard_table(model, 0)
     for run in (run_in_sqlite, run_in_duckdb):
         assert_agrees(model, table, run(query, table), 0.9)
+
+
+def test_the_workbook(model, tmp_path):
     table = test_workbook.typable(model, 0)
     (tmp_path / "model.xlsx").write_bytes(workbook(model, 0.9, table))
     sheet = test_workbook.recalculate(tmp_path)["model"]

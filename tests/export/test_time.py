@@ -163,7 +163,7 @@ def test_sqlite_is_probed_with_times_and_refuses_them_as_text():
 
 
 def test_the_workbook(tmp_path):
-    models = {name: dated_model(name) for name in WITHOUT_MEMORY}
+    models = {name: dated_model(name) for name in (*WITHOUT_MEMORY, "lags")}
     tables = {name: log_around_clock_changes(model, False) for name, model in models.items()}
     for name, model in models.items():
         (tmp_path / f"{name}.xlsx").write_bytes(workbook(model, 0.9, tables[name]))
@@ -171,6 +171,8 @@ def test_the_workbook(tmp_path):
         model, table = models[name], tables[name]
         assert sheet.iloc[0, 0] == pd.Timestamp(table.iloc[0, 0])
         assert_agrees(model, table, test_workbook.results_of(sheet, model, len(table)), 0.9)
+    for name in ("lags", "calendar"):
+        test_workbook.assert_stores_what_it_calculates(tmp_path, name, 10)
 
 
 def as_outputs(printed):

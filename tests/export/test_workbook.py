@@ -1,8 +1,10 @@
 """The workbook against Python, recalculated in LibreOffice."""
 
 import io
+import re
 import shutil
 import subprocess
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -29,12 +31,28 @@ def recalculate(folder):
     if not shutil.which("soffice"):
         pytest.skip("Install LibreOffice Calc.")
     paths, profile = sorted(folder.glob("*.xlsx")), (folder / "profile").as_uri()
+    (folder / "bare").mkdir()
+    for path in paths:  # LibreOffice would trust the stored values
+        with ZipFile(path) as book, ZipFile(folder / "bare" / path.name, "w") as bare:
+            for name in book.namelist():
+                bare.writestr(name, re.sub(rb"</f><v>[^<]*", b"</f><v>", book.read(name)))
     command = ["soffice", f"-env:UserInstallation={profile}", "--headless", "--convert-to", "xlsx"]
-    subprocess.run([*command, "--outdir", folder / "done", *paths], check=True, capture_output=True)
-    return {
-        path.stem: pd.read_excel(folder / "done" / path.name, engine="openpyxl", dtype=object)
-        for path in paths
-    }
+    command += ["--outdir", folder / "done", *(folder / "bare").iterdir()]
+    subprocess.run(command, check=True, capture_output=True)
+    return {path.stem: read(folder / "done" / path.name) for path in paths}
+
+
+def read(path, sheet="Predict"):
+    return pd.read_excel(path, sheet, engine="openpyxl", dtype=object)
+
+
+def assert_stores_what_it_calculates(folder, name, count):
+    for sheet in ("Predict", "Working"):
+        stored, calculated = (
+            read(each / f"{name}.xlsx", sheet)[:count].infer_objects()
+            for each in (folder, folder / "done")
+        )
+        pd.testing.assert_frame_equal(stored, calculated, check_dtype=False, rtol=1e-9, atol=1e-7)
 
 
 def results_of(sheet, model, count):
@@ -55,6 +73,7 @@ def test_models_of_every_kind(tmp_path):
     models = {f"random {seed}": full_model(seed) for seed in range(4)}
     models["awkward"] = awkward_model()
     models["unused"] = with_unused(full_model(4))
+    models["lags"] = full_model(5, lags=True)
     models["one leaf"] = random_model(0, leaves=1)
     models["only text"] = EMLRRegressor().fit(*odd_tables()["only text"]).model_
     tables = {name: typable(model, seed) for seed, (name, model) in enumerate(models.items())}
@@ -64,6 +83,15 @@ def test_models_of_every_kind(tmp_path):
         found = results_of(sheet, models[name], len(tables[name]))
         assert list(found) == ["prediction", "leaf", "lower", "upper", "status"]
         assert_agrees(models[name], tables[name], found, 0.9)
+    for name in ("awkward", "lags"):
+        assert_stores_what_it_calculates(tmp_path, name, len(tables[name]))
+
+
+def test_pandas_reads_the_results_without_a_spreadsheet_program(regime_model, tmp_path):
+    write_export(regime_model, tmp_path / "plant.xlsx", coverage=0.9)
+    row = read(tmp_path / "plant.xlsx")[:1]
+    inputs = row[list(regime_model.model_.columns.required)]
+    assert_agrees(regime_model.model_, inputs, results_of(row, regime_model.model_, 1), 0.9)
 
 
 def test_a_user_reads_the_rules_and_types_inputs(messy_model, tmp_path):
@@ -100,8 +128,6 @@ def test_no_name_becomes_a_formula():
 def test_refusals(tmp_path, monkeypatch):
     too_large = random_model(0, 4_000, 8, 0)
     monkeypatch.setattr("emlr_kit.export.source.cells.MAX_CELLS", 50_000)
-    with pytest.raises(ValueError, match=r"has lags.*a workbook"):
-        write_export(full_model(0, lags=True), tmp_path / "a.xlsx")
     with pytest.raises(ValueError, match="too large for a workbook"):
         write_export(too_large, tmp_path / "a.xlsx")
     assert not list(tmp_path.iterdir())

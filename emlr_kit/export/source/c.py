@@ -10,16 +10,15 @@ import numpy as np
 
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
-from emlr_kit.core.terms.expressions import Expression, parts_of
+from emlr_kit.core.terms.expressions import Expression
 from emlr_kit.core.terms.formulas import LineUpdate
 from emlr_kit.export.arithmetic import (
-    Arithmetic,
     all_sides,
     missing_code,
-    numeric_features,
     spellings,
 )
 from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance, refuse_nul
+from emlr_kit.export.source.program import Program
 from emlr_kit.export.timing import clock_of, seconds_note, years_notes
 
 _LINE_WIDTH = 100
@@ -64,6 +63,13 @@ static long breaks_passed(const double *breaks, long count, double value)
         else high = middle;
     }
     return low;
+}""",
+    "product": """\
+static double dot(const double *first, const double *second, long count)
+{
+    double total = 0.0;
+    for (long j = 0; j < count; j++) total += first[j] * second[j];
+    return total;
 }""",
     "sum": """\
 static double sum(const double *terms, long count)
@@ -135,6 +141,11 @@ class _C(Printer):
     def selection(self, expression: Expression, column: int) -> str:
         return f"{expression.operands[0].name}[{expression.name}[j]]"
 
+    def product(self, expression: Expression, column: int) -> str:
+        return (
+            f"dot({expression.name}[j], {expression.operands[0].name}, {len(expression.columns)})"
+        )
+
     def total(self, terms: Expression) -> str:
         return f"sum({terms.name}, {len(terms.columns)})"
 
@@ -153,10 +164,8 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
     if not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
         raise ValueError(f"prefix must be a C name, such as 'boiler', but is {prefix!r}.")
     columns = model.columns
-    results = Arithmetic(model).results(coverage, status)
-    features, updates = numeric_features(columns)
-    row_parts = [*features, *(part for each in updates for part in (each.value, each.places))]
-    used = [*results.values(), *row_parts]
+    program = Program(model, coverage, status)
+    results, updates = program.results, program.updates
     parameters = {"state": f"{prefix}_state *"} if columns.has_memory else {}
     parameters |= {"seconds": "double "} if columns.uses_time else {}
     parameters |= {"numbers": "const double *"} if columns.numeric_columns else {}
@@ -166,9 +175,9 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
     returned = ", ".join(f"({prefix}_status)(int)status" if v == "status" else v for v in values)
     body = [*_open_memory(columns), *_pick_used(columns)]
     body += ["if (!isfinite(seconds)) seconds = (double)NAN;"] * columns.uses_time
-    body += [line for step in parts_of(row_parts, "step") for line in _C99.statements(step)]
-    body += [*_move_lines(updates), *_read_row(columns, features), *_route(model)]
-    body += [line for step in parts_of(results.values(), "step") for line in _C99.statements(step)]
+    body += [line for step in program.early_steps for line in _C99.statements(step)]
+    body += [*_move_lines(updates), *_read_row(columns, program.features), *_route(model)]
+    body += [line for step in program.late_steps for line in _C99.statements(step)]
     body += [f"const {prefix}_result result = {{{returned}}};", "return result;"]
     functions = _functions(columns, prefix, parameters, body)
     macro = prefix.upper()
@@ -188,14 +197,14 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
         *_categories(columns),
         *(
             _array("double", part.name, part.values)
-            for part in parts_of(used, "table", "constant", "series")
+            for part in program.parts("table", "constant", "series", "product")
             if part.values.ndim
         ),
-        *(_array("long", part.name, part.values.astype(int)) for part in parts_of(used, "select")),
+        *(_array("long", part.name, part.values.astype(int)) for part in program.parts("select")),
         *(_array("long", f"{update.name}_start", update.starts) for update in updates),
         *(_array("long", f"{update.name}_length", update.lengths) for update in updates),
         *([_PUSH] if updates else []),
-        *(code for operation, code in _HELPERS.items() if parts_of(used, operation)),
+        *(code for operation, code in _HELPERS.items() if program.parts(operation)),
         *(_function(*each) for each in functions.items()),
         "#endif\n#endif\n",
     ]

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -62,12 +63,14 @@ class Sheet:
                 self._make_room(row, value, width)
         return f"{self.page.name}!{xl_range_abs(1, column, max(len(values), 1), column)}"
 
-    def add_formulas(self, heading: str, formulas: Sequence[str]) -> None:
+    def add_formulas(self, heading: str, formulas: Sequence[str], values: Sequence[Any]) -> None:
+        """`values` are the first rows' results, for programs that do not calculate."""
         self.add(heading)
         check_size(self.page.name, len(formulas) + 1, self.width)
-        for row, formula in enumerate(formulas, 1):
-            # With no stored result, every program calculates the cell on opening.
-            self.page.write_formula(row, self.width - 1, formula, self._plain, "")
+        for row, (formula, value) in enumerate(zip_longest(formulas, values, fillvalue=""), 1):
+            if not isinstance(value, str):
+                value = "" if np.isnan(value) else within_range(value)
+            self.page.write_formula(row, self.width - 1, formula, self._plain, value)
 
     def _write(self, row: int, column: int, value: Any, style: Any) -> None:
         if value is None:

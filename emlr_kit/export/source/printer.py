@@ -31,6 +31,8 @@ class Printer(ABC):
             return self.number(float(expression.values))
         if expression.operation == "select":
             return self.selection(expression, column)
+        if expression.operation == "product":
+            return self.product(expression, column)
         if expression.name:
             return self.reference(expression, column)
         if expression.operation == "sum":
@@ -49,6 +51,15 @@ class Printer(ABC):
 
     def selection(self, expression: Expression, column: int) -> str:
         return self.text(expression.operands[0], int(expression.values[column]))
+
+    def product(self, expression: Expression, column: int) -> str:
+        """One row of a matrix times a vector, written out but for its zeros."""
+        terms = [
+            self.forms["multiply"].format(self.number(weight), self.text(expression.operands[0], j))
+            for j, weight in enumerate(expression.values[column].tolist())
+            if weight
+        ]
+        return f"({' + '.join(terms)})" if terms else self.number(0.0)
 
     @abstractmethod
     def number(self, value: float) -> str: ...

@@ -17,12 +17,10 @@ from typing import ClassVar
 from emlr_kit.core.arrays import exact
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
-from emlr_kit.core.terms.expressions import Expression, parts_of
+from emlr_kit.core.terms.expressions import Expression
 from emlr_kit.core.terms.formulas import TIME
 from emlr_kit.export.arithmetic import (
-    Arithmetic,
     missing_code,
-    numeric_features,
     spellings,
     unseen_code,
 )
@@ -33,6 +31,7 @@ from emlr_kit.export.source.printer import (
     provenance,
     refuse_nul,
 )
+from emlr_kit.export.source.program import Program
 from emlr_kit.export.timing import clock_of, seconds_note, years_notes
 
 MAX_COLUMNS = 2_000  # SQLite's limit for any one SELECT
@@ -141,7 +140,7 @@ def sql_query(
 ) -> str:
     columns = model.columns
     path = [table] if isinstance(table, str) else list(table)
-    results = Arithmetic(model).results(coverage, status)
+    program = Program(model, coverage, status)
     if columns.has_memory:
         raise ValueError(
             "This model has lags, which need a memory of earlier rows, and a SQL query takes each "
@@ -151,14 +150,14 @@ def sql_query(
     time = [clock.name] if (clock := clock_of(columns)) else []
     refuse_nul([*columns.required, *time, *keep, *path, *labels], "SQL")
     _refuse_same_names([*columns.features, *time])
-    _refuse_same_names([*keep, "leaf", *results])
+    _refuse_same_names([*keep, "leaf", *program.results])
 
     cells = {name: _of("cell", name) for name in [*columns.required, *time]}
     kept = {name: _of("kept", name) for name in keep}
-    stages = _input_stages(columns, list(kept.values())) | {
+    stages = _input_stages(program, list(kept.values())) | {
         "leaf": [f"{_routing(model)} AS leaf"],
-        "equation_of_leaf": _leaf_numbers(model, parts_of(results.values(), "table")),
-        **{step.name: _SQL.definitions(step) for step in parts_of(results.values(), "step")},
+        "equation_of_leaf": _leaf_numbers(model, program.parts("table")),
+        **{step.name: _SQL.definitions(step) for step in program.late_steps},
     }
     width = sum(map(len, stages.values()))
     if width > MAX_COLUMNS:
@@ -250,17 +249,17 @@ def _through_text(columns: Columns, kept: list[str]) -> list[str]:
     return items
 
 
-def _input_stages(columns: Columns, kept: list[str]) -> dict[str, list[str]]:
+def _input_stages(program: Program, kept: list[str]) -> dict[str, list[str]]:
+    columns = program.model.columns
     read = [*kept]
     read += [f"{_read_code(columns, name)} AS {_of('code', name)}" for name in columns.categories]
     read += [f"{_read_number(columns, name)} AS {_of('reading', name)}" for name in columns.inputs]
     if clock := clock_of(columns):
         read.append(f"{_read_time(clock.name)} AS {quoted(TIME.name)}")
-    parts, _ = numeric_features(columns)
-    stages = {"read": read} | {
-        step.name: _SQL.definitions(step) for step in parts_of(parts, "step")
-    }
-    x = [definition for part in parts for definition in _SQL.definitions(part.called("x"))]
+    stages = {"read": read} | {step.name: _SQL.definitions(step) for step in program.early_steps}
+    x = [
+        definition for part in program.features for definition in _SQL.definitions(part.called("x"))
+    ]
     return stages | ({"x": x} if x else {})
 
 

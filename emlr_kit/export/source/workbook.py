@@ -4,38 +4,47 @@ No formula holds a user's text. Names and categories are in cells, which formula
 """
 
 import io
-from typing import Any, ClassVar
+import math
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xlsxwriter
 from xlsxwriter.utility import xl_col_to_name
 
-from emlr_kit.core.arrays import exact
 from emlr_kit.core.dates.clock import Clock
 from emlr_kit.core.dates.zones import DAY
 from emlr_kit.core.description import describe_leaf, input_provisos, leaf_provisos
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.tables import is_missing
-from emlr_kit.core.terms.expressions import Expression, given, parts_of
-from emlr_kit.core.terms.formulas import time_from_wall_clock
+from emlr_kit.core.terms.expressions import (
+    MISSING,
+    Expression,
+    given,
+    parts_of,
+    present,
+    step_function,
+    where,
+)
+from emlr_kit.core.terms.formulas import TIME, time_from_wall_clock
 from emlr_kit.export.arithmetic import (
-    Arithmetic,
     all_sides,
     missing_code,
-    numeric_features,
-    spellings,
     unseen_code,
 )
 from emlr_kit.export.probes import table_of, typical_row, typical_time
-from emlr_kit.export.source.cells import Sheet, check_size, within_range
-from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance
+from emlr_kit.export.source.cells import Sheet, check_size
+from emlr_kit.export.source.printer import machine_spellings, provenance
+from emlr_kit.export.source.program import Program, reads_memory
+from emlr_kit.export.source.values import work_out
+from emlr_kit.export.source.working import ROW, Working, filled_down, heading
 from emlr_kit.export.timing import clock_of, years_notes
 
 LIVE_ROWS = 100  # rows that have formulas from the start
 _SHEETS = "Predict", "Leaves", "About", "Inputs", "Categories", "Tree", "Working"
 _SHOWN_DIGITS = 6
-_ROW = "{row}"  # in a formula, until it is written to a row
+_WALL = given("wall_clock_seconds")
+_TIME_ABOVE = given("seconds_in_row_above")
 _DAYS_TO_1970 = 25_569  # a date cell counts days from the end of 1899
 _ANCHOR_SHARE = 0.999  # of the threshold: near enough that subtracting it is exact
 
@@ -49,63 +58,10 @@ _INSTRUCTIONS = (
 )
 
 
-class _Formulas(Printer):
-    """Prints formulas for a row of Working, and keeps track of where each value is."""
-
-    forms: ClassVar[dict[str, str]] = INFIX_FORMS | {
-        "equals": "({0} = {1})",
-        "and": "AND({0}, {1})",
-        "or": "OR({0}, {1})",
-        "abs": "ABS({0})",
-        "sqrt": "SQRT({0})",
-        "floor": "INT({0})",
-        "exp": "EXP({0})",
-        "sin": "SIN({0})",
-        "minimum": "MIN({0}, {1})",
-        "maximum": "MAX({0}, {1})",
-        "entry": "INDEX({0}, {1} + 1)",
-        "step_function": "INDEX({1}, IFERROR(MATCH({2}, {0}, 1), 0) + 1)",
-        "where": "IF({0}, {1}, {2})",
-        "clamp": "MIN(MAX({0}, {1}), {2})",
-        "present": "ISNUMBER({0})",
-        "finite": "ISNUMBER({0})",
-        "missing": '""',
-    }
-
-    def __init__(self, working: Sheet, n_rows: int) -> None:
-        self.places: dict[str, list[str]] = {}  # by name, one for each column
-        self._working = working
-        self._n_rows = n_rows
-
-    def number(self, value: float) -> str:
-        return exact(within_range(value)).upper()
-
-    def reference(self, expression: Expression, column: int) -> str:
-        place = self.places[expression.name][column if expression.columns else 0]
-        if expression.operation == "table":
-            return f"INDEX({place}, {self.places['leaf'][0]} + 1)"
-        return place
-
-    def total(self, terms: Expression) -> str:
-        cells = self.places[terms.name]
-        return f"SUM({cells[0]}:{cells[-1]})"
-
-    def add(self, name: str, formula: str, column: str | None = None) -> str:
-        """Add a column to Working, and return a reference to its cell in the same row."""
-        cell = f"${xl_col_to_name(self._working.width)}{_ROW}"
-        self._working.add_formulas(_heading(name, column), _down(formula, self._n_rows))
-        self.places.setdefault(name, []).append(cell)
-        return cell
-
-    def add_step(self, step: Expression) -> None:
-        for j, column in enumerate(step.columns or [None]):
-            self.add(step.name, self.text(step.operands[0], j), column)
-
-
 def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = None) -> bytes:
     """An .xlsx file whose first rows of inputs are `rows`, or else one typical row."""
     columns = model.columns
-    results = Arithmetic(model).results(coverage, status=True)
+    program = Program(model, coverage, status=True)
     check_size("Leaves", model.n_leaves + 1, 2 * len(columns.numeric))
     rows = _example(model) if rows is None else rows
     n_rows = max(LIVE_ROWS, len(rows))
@@ -114,62 +70,74 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
     predict, leaves, about, inputs, categories, tree, working = (
         Sheet(book, name) for name in _SHEETS
     )
-    formulas = _Formulas(working, n_rows)
+    clock = clock_of(columns)
+    time_steps = parts_of([_time(clock, columns.has_memory)], "step") if clock else []
+    formulas = Working(program, work_out(program, _given(model, rows), time_steps))
 
-    notes = [f"Predicts {model.target}.", provenance(model), *_INSTRUCTIONS]
-    notes += [] if coverage is None else [f"The interval's coverage is {coverage}."]
-    if clock := clock_of(columns):
-        zone = "" if clock.zone is None else f" ({clock.zone.name})"
-        notes.append(f"{clock.name} is a date and time by the plant's clock{zone}, and not text.")
-    notes += years_notes(columns)
-    if columns.unused:
-        notes.append(f"The model does not use {', '.join(columns.unused)}, so Predict lacks them.")
     # A calendar's tables are set out with spaces, which takes letters of one width.
     aligned = {"font_name": "Consolas", "font_size": 9, "text_wrap": True, "valign": "top"}
     style = book.add_format(aligned) if clock else None
-    about.add("About this model", notes + input_provisos(model, _SHOWN_DIGITS), 110, style)
+    about.add("About this model", _notes(model, coverage), 110, style)
     _write_leaves(leaves, model)
-    for table in parts_of(results.values(), "table"):
+    for table in program.parts("table"):
         by_column = table.values.reshape(model.n_leaves, -1).T.tolist()
         formulas.places[table.name] = [
-            leaves.add(_heading(table.name, column), values)
+            leaves.add(heading(table.name, column), values)
             for column, values in zip(table.columns or [None], by_column, strict=True)
         ]
-    inputs.add("column", columns.features, 24)
-    features, _ = numeric_features(columns)
-    constants = parts_of([*features, *results.values()], "constant")
-    for constant in (part for part in constants if part.columns):
-        first = columns.features.index(constant.columns[0])
-        letter = xl_col_to_name(inputs.width)
-        inputs.add(_heading(constant.name), [None] * first + constant.values.tolist())
-        formulas.places[constant.name] = [
-            f"Inputs!${letter}${first + j + 2}" for j in range(len(constant.columns))
-        ]
-
-    typed = _write_inputs(book, predict, model, rows, n_rows)
-    time_steps = [_read_time(formulas, clock, typed[clock.name])] if clock else []
-    if every_series := parts_of([*time_steps, *features], "series"):
+    _write_constants(formulas, inputs, program)
+    if every_series := [*parts_of(time_steps, "series"), *program.parts("series")]:
         sheet = Sheet(book, "Tables")
         for each in every_series:
-            formulas.places[each.name] = [sheet.add(_heading(each.name), each.values.tolist())]
-    for step in time_steps:
+            formulas.places[each.name] = [sheet.add(heading(each.name), each.values.tolist())]
+
+    typed = _write_inputs(book, predict, model, rows, n_rows)
+    _read_numbers(formulas, model, typed)
+    if _TIME_ABOVE in parts_of(time_steps, "given"):
+        formulas.add_above(_TIME_ABOVE.name, TIME.name)
+    for part in filter(reads_memory, program.parts("select")):
+        formulas.add_recalled(part)
+    for step in (*time_steps, *program.early_steps):
         formulas.add_step(step)
-    _read_inputs(formulas, categories, model, typed, features)
+    for update in program.updates:
+        formulas.add_count(update)
+    for part in program.features:
+        formulas.add_step(part.called("x"))
+    _read_categories(formulas, categories, model, typed)
     _route(formulas, tree, model)
-    for step in parts_of(results.values(), "step"):
+    for step in program.late_steps:
         formulas.add_step(step)
-    shown = {
-        name: f"Working!{formulas.places[name][0]}" for name in ("prediction", "leaf", *results)
-    }
-    words = ", ".join(f'"{word}"' for word in STATUSES)
-    shown["status"] = f"CHOOSE({shown['status']} + 1, {words})"
-    blank = f"COUNTA($A{_ROW}:${xl_col_to_name(len(typed) - 1)}{_ROW}) = 0"
-    for name, formula in shown.items():
-        # An empty cell would show as a prediction of zero.
-        worked_out = f'IF(ISBLANK({shown["leaf"]}), "fill Working down", {formula})'
-        predict.add_formulas(name, _down(f'IF({blank}, "", {worked_out})', n_rows))
+    formulas.write(working, n_rows)
+    _show(formulas, predict, ["prediction", "leaf", *list(program.results)[1:]], n_rows)
     book.close()
     return file.getvalue()
+
+
+def _show(formulas: Working, sheet: Sheet, names: list[str], n_rows: int) -> None:
+    """Add the results to the right of the cells to type in."""
+    blank = f"COUNTA($A{ROW}:${xl_col_to_name(sheet.width - 1)}{ROW}) = 0"
+    for name in names:
+        formula = f"Working!{formulas.places[name][0]}"
+        values = [value for (value,) in formulas.worked[name]]
+        if name == "status":
+            words = ", ".join(f'"{word}"' for word in STATUSES)
+            formula = f"CHOOSE({formula} + 1, {words})"
+            values = [STATUSES[int(value)] for value in values]
+        # An empty cell would show as a prediction of zero.
+        found = f'IF(ISBLANK(Working!{formulas.places["leaf"][0]}), "fill Working down", {formula})'
+        sheet.add_formulas(name, filled_down(f'IF({blank}, "", {found})', n_rows), values)
+
+
+def _write_constants(formulas: Working, sheet: Sheet, program: Program) -> None:
+    features = program.model.columns.features
+    sheet.add("column", features, 24)
+    for constant in (part for part in program.parts("constant") if part.columns):
+        letter = xl_col_to_name(sheet.width)
+        values = dict(zip(constant.columns, constant.values.tolist(), strict=True))
+        sheet.add(heading(constant.name), [values.get(name) for name in features])
+        formulas.places[constant.name] = [
+            f"Inputs!${letter}${features.index(name) + 2}" for name in constant.columns
+        ]
 
 
 def _example(model: Model) -> pd.DataFrame:
@@ -180,12 +148,54 @@ def _example(model: Model) -> pd.DataFrame:
     return table
 
 
-def _heading(name: str, column: str | None = None) -> str:
-    return name.replace("_", " ") + ("" if column is None else f": {column}")
+def _given(model: Model, rows: pd.DataFrame) -> list[dict[str, Any]]:
+    """What the formulas read from each row's cells."""
+    columns = model.columns
+    codes = np.zeros((len(rows), len(columns.categories)))
+    for k, name in enumerate(columns.categories):
+        known, unseen = machine_spellings(columns, name), unseen_code(columns, name)
+        codes[:, k] = [
+            missing_code(columns, name) if is_missing(cell) else known.get(str(cell), unseen)
+            for cell in rows[name]
+        ]
+    cells = {"reading": rows[list(columns.inputs)].to_numpy(float), "code": codes}
+    if clock := clock_of(columns):
+        seconds = clock.seconds(rows[clock.name].to_numpy(object))
+        cells |= {_WALL.name: clock.wall(seconds), _TIME_ABOVE.name: np.append(np.nan, seconds)}
+    return [{name: values[row] for name, values in cells.items()} for row in range(len(rows))]
 
 
-def _down(formula: str, n_rows: int) -> list[str]:
-    return ["=" + formula.replace(_ROW, str(row + 2)) for row in range(n_rows)]
+def _time(clock: Clock, is_consecutive: bool) -> Expression:
+    """The step for `TIME`. Consecutive rows tell a repeated hour's passes apart, as in `Zone`."""
+    time = time_from_wall_clock(zone := clock.zone, _WALL)
+    if zone is None or not is_consecutive:
+        return time
+    first = time.operands[0].called("first_pass")
+    starts = np.add(zone.changes, zone.offsets[1:])
+    offset = step_function("second_pass_offset", starts, zone.offsets, _WALL)
+    second = where(present(_WALL), _WALL - offset, MISSING).called("second_pass")
+    has_passed = (first < _TIME_ABOVE) | first.equals(_TIME_ABOVE) & (second - first <= clock.step)
+    chosen = where(has_passed & (second >= _TIME_ABOVE), second, first)
+    return where(present(first) & present(_TIME_ABOVE), chosen, first).called(TIME.name)
+
+
+def _notes(model: Model, coverage: float | None) -> list[str]:
+    columns = model.columns
+    notes = [f"Predicts {model.target}.", provenance(model), *_INSTRUCTIONS]
+    notes += [] if coverage is None else [f"The interval's coverage is {coverage}."]
+    if clock := clock_of(columns):
+        zone = "" if clock.zone is None else f" ({clock.zone.name})"
+        notes.append(f"{clock.name} is a date and time by the plant's clock{zone}, and not text.")
+    if columns.has_memory:
+        settling = math.ceil(max(term.settling_rows for term in columns.terms))
+        notes.append(
+            "The rows are consecutive, oldest first, so do not sort, insert or delete any. "
+            f"The lags start from rest in the first row, and settle in about {settling:,} rows."
+        )
+    notes += years_notes(columns)
+    if columns.unused:
+        notes.append(f"The model does not use {', '.join(columns.unused)}, so Predict lacks them.")
+    return notes + input_provisos(model, _SHOWN_DIGITS)
 
 
 def _write_leaves(sheet: Sheet, model: Model) -> None:
@@ -209,53 +219,38 @@ def _write_inputs(
     # As text, so that a category such as 01 or 1-2 stays as it is typed.
     text = book.add_format(shaded | {"num_format": "@"})
     if clock := clock_of(model.columns):
-        cells[clock.name] = f"Predict!$A{_ROW}"
+        cells[clock.name] = f"Predict!$A{ROW}"
         seconds = clock.seconds(rows[clock.name].to_numpy(object))
         days = (clock.wall(seconds) / DAY + _DAYS_TO_1970).tolist()
         dates = [None if is_missing(day) else day for day in days] + [None] * (n_rows - len(days))
         date = book.add_format(shaded | {"num_format": "yyyy-mm-dd hh:mm"})
         sheet.add(clock.name, dates, style=date)
     for name in (name for name in model.columns.names if name in model.columns.required):
-        cells[name] = f"Predict!${xl_col_to_name(sheet.width)}{_ROW}"
+        cells[name] = f"Predict!${xl_col_to_name(sheet.width)}{ROW}"
         values = [None if is_missing(value) else value for value in rows[name].tolist()]
         values += [None] * (n_rows - len(values))
         sheet.add(name, values, style=text if name in model.columns.categories else number)
     return cells
 
 
-def _read_time(formulas: _Formulas, clock: Clock, cell: str) -> Expression:
-    """Add the wall clock's seconds to Working, and return the step from there to `TIME`.
-
-    They are rounded to milliseconds, since days as a float fall just short of many whole hours.
-    """
-    wall = given("wall_clock_seconds")
-    seconds = f"ROUND(({cell} - {_DAYS_TO_1970}) * {DAY}, 3)"
-    formulas.add(wall.name, f'IF(ISNUMBER({cell}), {seconds}, "")')
-    return time_from_wall_clock(clock.zone, wall)
-
-
-def _read_inputs(
-    formulas: _Formulas,
-    sheet: Sheet,
-    model: Model,
-    typed: dict[str, str],
-    features: list[Expression],
-) -> None:
-    """Add `x`, which is made up of `features`, and then `code` to Working."""
-    columns = model.columns
-    for name in columns.inputs:
+def _read_numbers(formulas: Working, model: Model, typed: dict[str, str]) -> None:
+    if clock := clock_of(model.columns):
+        cell = typed[clock.name]
+        # To milliseconds, since days as a float fall just short of many whole hours.
+        seconds = f"ROUND(({cell} - {_DAYS_TO_1970}) * {DAY}, 3)"
+        formulas.add(_WALL.name, f'IF(ISNUMBER({cell}), {seconds}, "")')
+    for name in model.columns.inputs:
         cell = typed[name]
         formulas.add(
             "reading", f'IF(OR(ISNUMBER({cell}), ISLOGICAL({cell})), {cell} * 1, "")', name
         )
-    for step in (*parts_of(features, "step"), *(part.called("x") for part in features)):
-        formulas.add_step(step)
+
+
+def _read_categories(formulas: Working, sheet: Sheet, model: Model, typed: dict[str, str]) -> None:
+    columns = model.columns
     for name in columns.categories:
-        codes = spellings(columns, name)
+        codes = machine_spellings(columns, name)
         cell = typed[name]
-        for digit, label in enumerate(("False", "True")):  # as spreadsheets spell them
-            for spelling in (label.upper(), str(digit)) if label in codes else ():
-                codes.setdefault(spelling, codes[label])
         texts = sheet.add(name, list(codes), 24)
         numbers = sheet.add("code", list(codes.values()), 8)
         unseen = unseen_code(columns, name)
@@ -265,7 +260,7 @@ def _read_inputs(
         formulas.add("code", f"IF({absent}, {missing_code(columns, name)}, {code})", name)
 
 
-def _route(formulas: _Formulas, sheet: Sheet, model: Model) -> None:
+def _route(formulas: Working, sheet: Sheet, model: Model) -> None:
     """Add the descent to Working, a level at a time. Nodes count from one, as INDEX does."""
     tree = model.tree
     starts, sides = all_sides(model)
@@ -283,7 +278,7 @@ def _route(formulas: _Formulas, sheet: Sheet, model: Model) -> None:
     sheet.add("node", range(1, len(starts) + 1), 8)
     sheet.add("column", only(tree.feature >= 0, np.take(model.columns.features, tree.feature)), 24)
     sheet.add("threshold", only(numeric, tree.threshold))
-    table = {
+    table: dict[str, Any] = {
         "leaf": only(tree.leaf >= 0, tree.leaf),
         "left": left,
         "right": right,
@@ -294,20 +289,32 @@ def _route(formulas: _Formulas, sheet: Sheet, model: Model) -> None:
         "first_side": starts + 1,
         "goes_left": sides.astype(int),
     }
-    at = {name: sheet.add(_heading(name), list(values)) for name, values in table.items()}
+    at = {name: sheet.add(heading(name), list(values)) for name, values in table.items()}
 
     features = [*formulas.places.get("x", ()), *formulas.places.get("code", ())]
+    worked = formulas.worked
+    rows = [np.append(*each) for each in zip(worked["x"], worked["code"], strict=True)]
+    visited = np.array([_nodes_visited(model, leaf) for (leaf,) in worked["leaf"]])
     node = "1"
     for depth in range(1, tree.depth + 1):
         own = {name: f"INDEX({column}, {node})" for name, column in at.items()}
         chosen = f"INDEX({features[0]}:{features[-1]}, 1, {own['feature']})"
-        value = formulas.add(f"value at split {depth}", chosen)
+        tested = table["feature"][visited[:, depth - 1]] - 1
+        found = [row[feature] for row, feature in zip(rows, tested, strict=True)]
+        value = formulas.add(f"value at split {depth}", chosen, values=found)
         goes_left = f"{value} - {own['anchor']} <= {own['remainder']}"
         if len(sides):
             side = f"INDEX({at['goes_left']}, {own['first_side']} + {value}) = 1"
             goes_left = f"IF({own['first_side']} > 0, {side}, {goes_left})"
         child = f"IF({goes_left}, {own['left']}, {own['right']})"
-        node = formulas.add(
-            f"node after split {depth}", f"IF(ISNUMBER({value}), {child}, {own['missing']})"
-        )
+        formula = f"IF(ISNUMBER({value}), {child}, {own['missing']})"
+        reached = (visited[:, depth] + 1).tolist()
+        node = formulas.add(f"node after split {depth}", formula, values=reached)
     formulas.add("leaf", f"INDEX({at['leaf']}, {node})")
+
+
+def _nodes_visited(model: Model, leaf: int) -> list[int]:
+    """The node at each depth on the way to a leaf, which then leads to itself."""
+    tree = model.tree
+    splits = [node for node, _ in tree.path(leaf)]
+    return splits + [int(tree.leaf_nodes[leaf])] * (tree.depth + 1 - len(splits))
