@@ -17,10 +17,10 @@ from emlr_kit.stream.ledger import sketch
 from emlr_kit.stream.ledger.sketch import Sketcher, distance
 
 _NIL = 0.25  # of the batch error: a meter at rest reads zero to within this
-_UNEXPECTED = 10.0  # usual residuals: a nearer zero is one that the equations can learn
-_ZEROS = 2  # in a row make a stop; one may be a lost reading
-_RATE = 0.05  # the mean of a stop's rows looks back some 20 labels
-_LIKE = 9.0  # a row is like a stop's within this many times their scatter: three deviations
+UNEXPECTED = 10.0  # usual residuals: a nearer zero is one that the equations can learn
+ZEROS = 2  # in a row make a stop; one may be a lost reading
+RATE = 0.05  # the mean of a stop's rows looks back some 20 labels
+LIKE = 9.0  # a row is like a stop's within this many times their scatter: three deviations
 
 _SCALARS = np.dtype(
     [
@@ -71,7 +71,7 @@ def start(model: Model, watching: bool) -> Standstill:
 
 def is_stopped(standstill: Standstill, row: int) -> bool:
     own = standstill.scalars[0]
-    return bool(standstill.watching and own["zeros"] >= _ZEROS and row <= own["until"])
+    return bool(standstill.watching and own["zeros"] >= ZEROS and row <= own["until"])
 
 
 @inline
@@ -102,9 +102,9 @@ def count_repeats(standstill: Standstill, sketcher: Sketcher, y: float) -> int:
 @inline
 def in_stop(standstill: Standstill, sketcher: Sketcher, row: int) -> bool:
     own = standstill.scalars[0]
-    if not standstill.watching or own.zeros < _ZEROS or row > own.until:
+    if not standstill.watching or own.zeros < ZEROS or row > own.until:
         return False
-    return distance(sketcher, standstill.centre) <= _LIKE * own.scatter  # type: ignore[no-any-return]
+    return distance(sketcher, standstill.centre) <= LIKE * own.scatter  # type: ignore[no-any-return]
 
 
 @inline
@@ -113,22 +113,22 @@ def note_zero(
 ) -> bool:
     """Take a label at rest, `surprise` usual residuals off. Returns whether it is in a stop."""
     own = standstill.scalars[0]
-    if not standstill.watching or (own.zeros == 0 and surprise < _UNEXPECTED):
+    if not standstill.watching or (own.zeros == 0 and surprise < UNEXPECTED):
         return False
     if own.zeros == 0:
         own.began = clock
         own.scatter = 0.0
     else:
         apart = distance(sketcher, standstill.centre)
-        own.scatter += max(_RATE, 1 / own.zeros) * (apart - own.scatter)
+        own.scatter += max(RATE, 1 / own.zeros) * (apart - own.scatter)
     own.zeros += 1
     own.until = clock + 2 * max(clock - own.began, 1)  # a long stop is likely to go on for long
-    rate = max(_RATE, 1 / own.zeros)
+    rate = max(RATE, 1 / own.zeros)
     own.reading = own.reading + rate * (y - own.reading) if own.zeros > 1 else y
     for k in range(sketch.SIZE):
         moved = standstill.centre[k] + rate * (sketcher.sketch[k] - standstill.centre[k])
         standstill.centre[k] = moved if own.zeros > 1 else sketcher.sketch[k]
-    return own.zeros >= _ZEROS  # type: ignore[no-any-return]
+    return own.zeros >= ZEROS  # type: ignore[no-any-return]
 
 
 @inline
