@@ -80,14 +80,13 @@ def find_gauges(
 ) -> tuple[Gauge, ...]:
     """The gauges of a history. They may have zeros in it, if its labels show those to be dead."""
     sample = readings[spread_out(np.arange(len(readings)), _SAMPLE_ROWS)]
-    floors = np.array([_floor(values) for values in sample.T])
-    chosen = np.flatnonzero((floors > 0) & [name not in exempt for name in inputs])
+    floors = [0.0 if name in exempt else _floor(sample[:, j]) for j, name in enumerate(inputs)]
+    chosen = np.flatnonzero(floors)
     if not len(chosen):
         return ()
     groups = _groups(np.where(sample == 0, np.nan, sample)[:, chosen])
     gauges = [
-        Gauge(inputs[j], float(floors[j]), int(group))
-        for j, group in zip(chosen, groups, strict=True)
+        Gauge(inputs[j], floors[j], int(group)) for j, group in zip(chosen, groups, strict=True)
     ]
     real = _has_real_zeros(pack_gauges(gauges, inputs), readings, y, labelled)
     return tuple(gauge for j, gauge in zip(chosen, gauges, strict=True) if not real[j])
