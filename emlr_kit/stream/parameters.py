@@ -5,7 +5,10 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from emlr_kit.core.dates.durations import duration_text, is_duration
 from emlr_kit.core.intervals import check_coverage
+from emlr_kit.core.model import Model
+from emlr_kit.stream.ramp import read_length
 
 Value = TypeVar("Value")
 
@@ -23,7 +26,9 @@ class Tunable(Generic[Value]):
         online._retune(**{self._name: value})
 
 
-def check_parameters(forgetting: Any, robust: Any, coverage: Any, warm_up: Any, key: Any) -> None:
+def check_parameters(
+    forgetting: Any, robust: Any, coverage: Any, warm_up: Any, key: Any, ramp: Any
+) -> None:
     if forgetting != "auto" and not (isinstance(forgetting, Real) and 0 < float(forgetting) <= 1):
         raise ValueError(f'forgetting must be "auto" or in (0, 1], but is {forgetting!r}.')
     if not isinstance(robust, Integral | np.bool_):
@@ -33,3 +38,18 @@ def check_parameters(forgetting: Any, robust: Any, coverage: Any, warm_up: Any, 
     if not isinstance(key, str | None):
         raise ValueError(f"key must be the name of a field, or None, but is {key!r}.")
     check_coverage(coverage)
+    read_length(ramp)
+
+
+def check_clock(ramp: Any, model: Model) -> None:
+    if is_duration(ramp) and model.columns.clock is None:
+        raise ValueError(
+            f"A ramp of {ramp} needs a model that was fitted on dated rows. Start from one, or "
+            "give the ramp as a number of rows."
+        )
+
+
+def as_saved(ramp: Any) -> Any:
+    """A timedelta becomes text, which JSON can hold."""
+    is_timedelta = is_duration(ramp) and not isinstance(ramp, str)
+    return duration_text(read_length(ramp)) if is_timedelta else ramp

@@ -1,6 +1,7 @@
 """The River regressor."""
 
 import copy
+import datetime
 import threading
 from collections.abc import Mapping
 from typing import Any, Literal, Self, overload
@@ -12,7 +13,7 @@ from river.conf.interval import Interval
 
 from emlr_kit import storage
 from emlr_kit.batch.regressor import EMLRRegressor
-from emlr_kit.core.arrays import LARGEST, Floats
+from emlr_kit.core.arrays import LARGEST, Flags, Floats
 from emlr_kit.core.explanation import explain
 from emlr_kit.core.model import Model
 from emlr_kit.core.tables import Table
@@ -22,9 +23,11 @@ from emlr_kit.stream import state as states
 from emlr_kit.stream.forecaster import LOWER, UPPER
 from emlr_kit.stream.health.report import Health, Situation, assess
 from emlr_kit.stream.health.view import stream_html
+from emlr_kit.stream.ledger import searching
 from emlr_kit.stream.ledger.by_values import FOR_INTERVAL, FOR_PREDICTION
 from emlr_kit.stream.ledger.entries import MOST_ENTRIES, NO_KEY
-from emlr_kit.stream.parameters import Tunable, check_parameters
+from emlr_kit.stream.parameters import Tunable, as_saved, check_clock, check_parameters
+from emlr_kit.stream.ramp import still_to_enter
 from emlr_kit.stream.reading.rows import Encoded, RowReader, label_number
 from emlr_kit.stream.reading.times import known_seconds
 from emlr_kit.stream.steps import blocks
@@ -60,6 +63,9 @@ class OnlineEMLR(base.Regressor):
     key
         The field that identifies a row. It is never a feature. With None, a label finds its row
         by the row's time, or by its values if it has no time of its own.
+    ramp
+        A duration such as "30min", or a number of rows, over which a step that comes from a new
+        label or a change of leaf enters the predictions. The plant's own moves pass at once.
 
     Attributes
     ----------
@@ -79,6 +85,7 @@ class OnlineEMLR(base.Regressor):
     forgetting = Tunable[float | Literal["auto"]]()
     robust = Tunable[bool]()
     coverage = Tunable[float]()
+    ramp = Tunable[int | str | datetime.timedelta | None]()
 
     def __init__(
         self,
@@ -88,22 +95,30 @@ class OnlineEMLR(base.Regressor):
         coverage: float = 0.9,
         warm_up: int = 500,
         key: str | None = None,
+        ramp: int | str | datetime.timedelta | None = None,
     ) -> None:
         if model is not None and not isinstance(model, EMLRRegressor):
             raise TypeError(f"model must be a fitted EMLRRegressor, not {type(model).__name__}.")
-        check_parameters(forgetting, robust, coverage, warm_up, key)
+        check_parameters(forgetting, robust, coverage, warm_up, key, ramp)
+        batch = WarmUp.blank_model() if model is None else model
+        check_clock(ramp, batch.fitted_model())
         if model is not None and key in model.fitted_model().columns.required:
             raise ValueError(f"The key {key!r} is one of the model's features. Fit it without.")
         self.model: EMLRRegressor | None = model
         self.warm_up: int = warm_up
         self.notes: dict[str, Any] = {}
         self._key = key
-        self._tuning = {"forgetting": forgetting, "robust": robust, "coverage": coverage}
+        self._tuning: dict[str, Any] = {
+            "forgetting": forgetting,
+            "robust": robust,
+            "coverage": coverage,
+            "ramp": ramp,
+        }
         self._lock: threading.RLock = threading.RLock()
         self._warming: WarmUp | None = WarmUp() if model is None else None
         self._outcome = NO_LABEL
         self._backlog: blocks.Backlog
-        self._begin(WarmUp.blank_model() if model is None else model)
+        self._begin(batch)
 
     @property
     def key(self) -> str | None:
@@ -194,6 +209,30 @@ class OnlineEMLR(base.Regressor):
             self._reader.count_traffic(table, encoded.rows)
             blocks.learn(self._kernels, encoded, labels, weights)
 
+    def learn_late(self, X: Any, y: Any) -> Flags:
+        """Learn only those labels whose rows were predicted and still wait for them.
+
+        The rows are found by their keys or times, so a log can be offered again and again. Returns
+        whether each label was learned.
+        """
+        table = Table(X)
+        labels, weights = blocks.labels_and_weights(y, 1.0, table.n_rows)
+        with self._lock:
+            if not (self.is_frozen and (self._key is not None or self._state.frozen.time_is_key)):
+                raise ValueError(
+                    "learn_late needs a tree, and rows that are known by a key or by their time."
+                )
+            encoded = self._reader.read_table(X, table, are_labels=True)
+            keys = encoded.keys if self._key is not None else searching.time_keys(encoded.times)
+            if len(keys) != table.n_rows:
+                raise ValueError("learn_late finds each row by its time, but X has no times.")
+            promised = self._backlog.numbers[np.isfinite(self._backlog.labels)]
+            chosen = np.isfinite(labels)
+            chosen[chosen] = searching.awaited(self._state.ledger, keys[chosen], promised)
+            late = Encoded(*(each[chosen] if len(each) else each for each in encoded))
+            blocks.learn(self._kernels, late, labels[chosen], weights[chosen])
+        return chosen
+
     def replay(self, X: Any, y: Any, delay: Any = 1, known: Any = None) -> blocks.Replayed:
         """Predict each row of a table in turn, and learn its label when that becomes known.
 
@@ -233,7 +272,11 @@ class OnlineEMLR(base.Regressor):
             tick = int(self._state.scratch.tick[0])
             model = snapshot.snapshot(self._batch.model_, self._state, long_term=False, tick=tick)
             model = snapshot.at_rest(model, self._state) if stopped else model
-            return str(explain(model, self._reader.cells(x), self._state.scratch.row))
+            text = str(explain(model, self._reader.cells(x), self._state.scratch.row))
+            if self._state.ramp is not None:
+                held_back = still_to_enter(self._state.ramp, states.present(self._state)[0])
+                text += f"\nThat is before the ramp, which last held back {held_back:+.4g}."
+            return text
 
     def health(self) -> Health:
         """A verdict on the stream, and each leaf's traffic, error and drift."""
@@ -278,8 +321,9 @@ class OnlineEMLR(base.Regressor):
     def to_document(self) -> storage.Document:
         with self._lock:
             document = {"kind": "stream", **self._batch.to_document()}
+            parameters = {name: getattr(self, name) for name in _PARAMETERS}
             document["stream"] = {
-                "parameters": storage.as_json({name: getattr(self, name) for name in _PARAMETERS}),
+                "parameters": storage.as_json(parameters | {"ramp": as_saved(self.ramp)}),
                 "notes": dict(self.notes),
                 "had_model": self.model is not None,
                 "batch": document["model"],
@@ -358,10 +402,11 @@ class OnlineEMLR(base.Regressor):
         return encoded.times + delay if known is None else known_seconds(clock, known, table)
 
     def _retune(self, **changes: Any) -> None:
-        """Change `forgetting`, `robust` or `coverage`, as assigning to them does."""
+        """Change `forgetting`, `robust`, `coverage` or `ramp`, as assigning to them does."""
         with self._lock:
             tuning = self._tuning | changes
             check_parameters(**tuning, warm_up=self.warm_up, key=self._key)
+            check_clock(tuning["ramp"], self._batch.model_)
             self._tuning = tuning
             reader = self._reader
             self._hold(states.retuned(self._state, self._batch.model_, self._options()))
@@ -371,7 +416,9 @@ class OnlineEMLR(base.Regressor):
     def _options(self) -> states.Options:
         inferred = isinstance(self._batch.target_bounds, str)
         keyed = self._key is not None
-        return states.Options(self.forgetting, self.robust, self.coverage, keyed, inferred)
+        return states.Options(
+            self.forgetting, self.robust, self.coverage, keyed, inferred, self.ramp
+        )
 
     def _begin(self, batch: EMLRRegressor) -> None:
         self._batch = batch.with_model(batch.fitted_model())  # the caller may fit theirs again
