@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -29,12 +30,28 @@ BLOCK_BYTES = 1 << 22  # enough that the work for each column of a block is negl
 Live = Callable[[Iterator[bytes]], Iterator[bytes]]
 
 
-def is_pipe(data: str) -> bool:
-    return data == "-" or not Path(data).is_file()
+@dataclass(frozen=True, eq=False)
+class Held:
+    """Rows of a file that are already in memory, and can stand wherever its path could."""
+
+    path: str
+    source: Source  # whose own blocks are not read
+    blocks: tuple[Block, ...]
+
+    def __str__(self) -> str:
+        return self.path
+
+    def open(self) -> Source:
+        orders = dict(self.source.date_orders)
+        return replace(self.source, blocks=iter(self.blocks), date_orders=orders, notes=[])
+
+
+def is_pipe(data: str | Held) -> bool:
+    return not isinstance(data, Held) and (data == "-" or not Path(data).is_file())
 
 
 def open_source(
-    data: str,
+    data: str | Held,
     wanted: Collection[str],
     options: ReadOptions,
     live: Live | None = None,
@@ -45,7 +62,7 @@ def open_source(
     """
     if options.timezone is not None:
         find_zone(options.timezone)
-    source = _open(data, wanted, options, live)
+    source = data.open() if isinstance(data, Held) else _open(data, wanted, options, live)
     source.date_orders |= options.date_orders
     if not source.keyed:
         source.blocks = by_latest_header(source.blocks, source.notes)
