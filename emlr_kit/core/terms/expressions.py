@@ -186,6 +186,11 @@ def total(terms: Expression, name: str) -> Expression:
     return Expression("sum", (terms.called(name),))
 
 
+def product(matrix: Floats, vector: Expression, name: str) -> Expression:
+    """A square matrix, which has this name, times a step that has a value for each column."""
+    return Expression("product", (vector,), vector.columns, name, np.asarray(matrix, np.float64))
+
+
 def parts_of(results: Iterable[Expression], *operations: str) -> list[Expression]:
     """The parts that have one of these operations, each once and after those that it needs."""
     ordered: dict[Expression, None] = {}
