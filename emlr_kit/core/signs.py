@@ -19,6 +19,7 @@ import numpy as np
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.columns import Columns, column_named, suggestion
 from emlr_kit.core.compiler import inline, lean_kernel
+from emlr_kit.core.terms.segments import segments_of
 
 # Added to the precision's diagonal, as a share of it, so that a singular one has an inverse. It is
 # small enough to leave the squared error as it is, and large enough to leave six digits.
@@ -62,16 +63,21 @@ def numeric_column(parameter: str, key: Any, columns: Columns) -> str:
 def pack_signs(slope_signs: Ints, columns: Columns, movable: Flags) -> Ints:
     """For each of [level, slopes], ±k if it is part of the k-th signed gain, or else zero.
 
-    A column's gain is the sum of its own slope and those of its terms, such as lags.
-    `movable`, shape (d,), is False for the slopes that must stay zero.
+    A column's gain is the sum of its own slope and those of its terms, such as lags. But in a curve
+    each slope has the sign by itself, or the sum could reverse where one term is held and another
+    is not. `movable`, shape (d,), is False for the slopes that must stay zero.
     """
-    numbered = slope_signs * np.cumsum(slope_signs != 0)
-    by_column = dict(zip(columns.inputs, numbered.tolist(), strict=True))
-    terms = [
-        *numbered,
-        *(0 if term.gain_of is None else by_column[term.gain_of] for term in columns.terms),
-    ]
-    return np.append(0, np.where(movable, terms, 0)).astype(np.int64)
+    sign_of = dict(zip(columns.inputs, slope_signs.tolist(), strict=True))
+    curved = {*columns.continuous, *(each.column for each in segments_of(columns).values())}
+    gains = [(name, 1) for name in columns.inputs]
+    gains += [(term.gain_of or "", term.gain_factor) for term in columns.terms]
+    numbers: dict[str, int] = {}
+    packed = np.zeros(1 + len(gains), dtype=np.int64)
+    for j, (column, factor) in enumerate(gains):
+        if movable[j] and sign_of.get(column):
+            gain = columns.numeric[j] if column in curved else column
+            packed[1 + j] = factor * sign_of[column] * numbers.setdefault(gain, len(numbers) + 1)
+    return packed
 
 
 def sign_workspace(signs: Ints, n_terms: int) -> Floats:

@@ -24,13 +24,22 @@ def curve_lines(model: "Model") -> list[str]:
         others = ", with the other terms at their means" if has_others else ""
         lines.append(f"{model.target} has a base of {_by_leaf(base)}{others}. To that it adds:")
         lines += [f"  {_by_leaf(model.slopes[:, j])} {_words(s)}" for j, s in segments.items()]
-    return lines
+    return lines + _promises(model)
 
 
 def _words(segment: Segment) -> str:
     side, limit = ("above", "up to") if segment.gain_factor > 0 else ("below", "down to")
     end = f", {limit} {exact(segment.end)}" if np.isfinite(segment.end) else ""
     return f"for each unit of {segment.feature} {side} {exact(segment.start)}{end}"
+
+
+def _promises(model: "Model") -> list[str]:
+    columns = model.columns
+    signs = dict(zip(columns.inputs, model.slope_signs.tolist(), strict=True))
+    trends = {0: "", 1: ", and never falls as it rises", -1: ", and never rises with it"}
+    return [
+        f"The prediction never steps in {name}{trends[signs[name]]}." for name in columns.continuous
+    ]
 
 
 def _by_leaf(values: Floats) -> str:
