@@ -111,6 +111,8 @@ class Printer:
                 return graph.add("Gather", operands[0], expression.values.astype(np.int64), axis=-1)
             case "entry":
                 return graph.add("Gather", operands[0], graph.cast(operands[1], np.int64))
+            case "product":
+                return graph.add("MatMul", operands[0], expression.values.T.astype(self._dtype))
             case "sum":
                 return graph.add("ReduceSum", operands[0], indices(1), keepdims=0)
             case "clamp":
