@@ -4,6 +4,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from emlr_kit.batch.assembly import assemble
+from emlr_kit.batch.inputs.choosing import useless_columns
+from emlr_kit.batch.inputs.nested import nested_errors
+from emlr_kit.batch.inputs.ranking import rank_columns
+from emlr_kit.batch.inputs.ridge import best_line, has_few_labels
+from emlr_kit.batch.inputs.stand_ins import with_stand_ins
 from emlr_kit.batch.leaves.solving import Solver, fit_leaves, gather_statistics, group_by_leaf
 from emlr_kit.batch.rows.bounds import infer_bounds
 from emlr_kit.batch.rows.faults import set_aside_faults
@@ -19,6 +24,7 @@ from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.thresholds import tidy_thresholds
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.input_choice import ChosenInput, InputChoice
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality.targets import Faults
 from emlr_kit.core.tree import Tree
@@ -44,11 +50,14 @@ class _Fitted(NamedTuple):
 
 def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     data, faults = set_aside_faults(data, settings)
-    if isinstance(settings.cv, str) and settings.cv == "auto":
-        result, predictions = _fit_in_its_order(data, settings, faults, workers)
-    else:
-        result, predictions = _fit(data, settings, faults, workers)
-    model = result.model
+    result, predictions = _fit_in_its_order(data, settings, faults, workers)
+    order = [each.name for each in result.model.input_choice.inputs]
+    if settings.max_inputs is not None and len(order) > settings.max_inputs:
+        order.sort(key=lambda name: name not in data.favoured)
+        fewer = data.without(set(data.columns.required) - set(order[: settings.max_inputs]))
+        chosen = replace(settings, chooses_inputs=False)
+        result, predictions = _fit_in_its_order(fewer, chosen, faults, workers)
+    model = with_stand_ins(result.model, data)
     if model.validation == "ordered":
         model = replace(model, findings=model.findings + describe_level_change(data, predictions))
     return replace(result, model=model)
@@ -57,7 +66,9 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
 def _fit_in_its_order(
     data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
 ) -> _Fitted:
-    """Fit as a history if there are dates, or if rows follow their neighbours."""
+    """Unless `cv` says, fit as a history if there are dates, or if rows follow their neighbours."""
+    if not (isinstance(settings.cv, str) and settings.cv == "auto"):
+        return _fit(data, settings, faults, workers)
     if data.times is not None:
         return _fit(data, replace(settings, cv="ordered"), faults, workers)
     used = data.used
@@ -79,12 +90,20 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
     given = []
     if not isinstance(settings.cv, str):
         given, settings = users_splits(data, settings.cv), replace(settings, cv="custom")
-    sample = prepare(data, [side for split in given for side in split], settings.seed, workers)
+    sides = [side for split in given for side in split]
+    sample = prepare(data, sides, settings.seed, workers)
+    if settings.chooses_inputs and (unused := useless_columns(data, sample, settings, workers)):
+        data = data.without(unused)
+        sample = prepare(data, sides, settings.seed, workers)
+    if settings.shrinkage is None and has_few_labels(sample):
+        ridge = best_line(sample, slice(None), settings).ridge
+        sample = replace(sample, prior=sample.prior._replace(root_ridge=ridge))
 
     selection = select(sample, given, settings, workers)
     recipe, settings = selection.recipe, selection.settings
     calibration = calibrate(sample, selection.folds, recipe, settings, workers)
     tree = _final_tree(sample, selection, workers)
+    choice = _input_choice(data, sample, selection)
     del selection  # the folds take more memory than the rest of the fit
 
     grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
@@ -96,7 +115,7 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
         data, sample, tree, statistics.moments, leaves, calibration, settings, balanced=not plain
     )
     result = Fit(
-        model=assembled.model,
+        model=replace(assembled.model, input_choice=choice),
         solver=solver,
         regressors=sample.features[: sample.n_regressors],
         balance=assembled.balance,
@@ -105,6 +124,16 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
         held_out=calibration.held_out,
     )
     return _Fitted(result, assembled.predictions)
+
+
+def _input_choice(data: TrainingSet, sample: Sample, selection: Selection) -> InputChoice:
+    tree, nodes, _ = selection.recipe.apply(selection.whole)
+    order = rank_columns(data.columns, sample, tree, selection.whole.moments.at(nodes))
+    errors = [0.0] * (len(order) + 1)
+    if selection.folds:
+        errors = nested_errors(data.columns, order, sample, selection).tolist()
+    inputs = (ChosenInput(name, error, ()) for name, error in zip(order, errors[1:], strict=True))
+    return InputChoice(tuple(inputs), errors[0])
 
 
 def _final_tree(sample: Sample, selection: Selection, workers: Workers) -> Tree:

@@ -93,9 +93,9 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         a delay, (delay, time_constant) or a list of such pairs. Each length is a duration such as
         "7min", or a number of rows of the usual step. Every method then takes its rows oldest
         first, and a training row may lack its target.
-    max_inputs : int or None
-        The most columns that the model may use. With or without it, a column is kept only if it
-        earns its place, and one that is not kept need not be supplied.
+    max_inputs : int, None or "all"
+        The most columns that the model may use. Within that, a column is kept only if it earns its
+        place, and one that is not kept need not be supplied. "all" keeps every column.
     continuous : list or None
         Columns in which the prediction may bend but never step. With a sign in `slope_signs`, it
         is monotone in the column over its whole range.
@@ -151,7 +151,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         calendar: Sequence[str] | Literal["auto"] | None = "auto",
         holidays: str | Collection[Any] | None = None,
         lags: Mapping[Any, Any] | Literal["auto"] | None = None,
-        max_inputs: int | None = None,
+        max_inputs: int | Literal["all"] | None = None,
         continuous: ColumnList | None = None,
         categorical_features: ColumnList | None = None,
         split_features: ColumnList | None = None,
@@ -282,6 +282,17 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         """Each leaf's rule and equation, with exact numbers."""
         model = self.fitted_model()
         return [description.describe_leaf(model, leaf) for leaf in range(model.n_leaves)]
+
+    def inputs(self) -> pd.DataFrame:
+        """The columns that the model uses, the most useful first.
+
+        `error` is the mean absolute error on held-out rows with that input and those above it.
+        `stand_ins` names unused columns that say the same.
+        """
+        model = self.fitted_model()
+        unranked = [(name, np.nan, ()) for name in model.columns.required]
+        chosen = list(model.input_choice.inputs) or unranked
+        return pd.DataFrame(chosen, columns=["input", "error", "stand_ins"])
 
     def explain(self, row: Any) -> explanation.Explanation:
         """One row's path, and terms that add up to its prediction.

@@ -28,6 +28,7 @@ class Settings:
     max_depth: int | None = None
     max_leaf_nodes: int | None = None
     max_inputs: int | None = None
+    chooses_inputs: bool = True
     shrinkage: float | None = None
     prune: bool = True
     guard: bool = True
@@ -47,10 +48,10 @@ class Settings:
                 raise ValueError(f"{name} must be {expected}, but is {params[name]!r}.")
             return params[name]
 
-        def count(name: str) -> Any:
+        def count(name: str, other: str = "") -> Any:
             value = params[name]
             valid = value is None or (isinstance(value, Integral) and int(value) >= 1)
-            return checked(name, valid, "None or a whole number from 1 up")
+            return checked(name, valid, f"{other}None or a whole number from 1 up")
 
         def rows(name: str) -> float | None:
             value = params[name]
@@ -85,6 +86,7 @@ class Settings:
             listed = params[name] if isinstance(params[name], list) else ()
             is_list = not isinstance(params[name], str | Mapping | Real)
             checked(name, is_list and all(map(np.isscalar, listed)), "a list of columns")
+        keeps_all = isinstance(params["max_inputs"], str) and params["max_inputs"] == "all"
         return cls(
             criterion=criterion,
             min_samples_split=None
@@ -93,7 +95,8 @@ class Settings:
             min_samples_leaf=rows("min_samples_leaf"),
             max_depth=count("max_depth"),
             max_leaf_nodes=count("max_leaf_nodes"),
-            max_inputs=count("max_inputs"),
+            max_inputs=None if keeps_all else count("max_inputs", '"all", '),
+            chooses_inputs=not keeps_all and flag("prune") and shrinkage != 0,
             shrinkage=float(shrinkage) if is_number else None,
             prune=flag("prune"),
             guard=flag("guard"),

@@ -23,3 +23,12 @@ def read_only(values: Floats) -> Floats:
     view = values.view()
     view.flags.writeable = False
     return view
+
+
+def standardised(table: Floats) -> Floats:
+    """Each column with a mean of zero and a spread of one. A missing value counts as the mean."""
+    is_known = ~np.isnan(table)
+    counts = np.maximum(is_known.sum(axis=0), 1)
+    centred = np.where(is_known, table - np.nansum(table, axis=0) / counts, 0.0)
+    spreads = np.sqrt((centred**2).sum(axis=0) / counts)
+    return np.asarray(centred / np.where(spreads > 0, spreads, np.inf))

@@ -69,6 +69,12 @@ class Columns:
         return (*self.numeric, *self.categories)
 
     @cached_property
+    def sources(self) -> tuple[tuple[str, ...], ...]:
+        """The columns that each feature is made from. A calendar term has none."""
+        of_terms = {term.name: term.sources for term in self.terms}
+        return tuple(of_terms.get(name, (name,)) for name in self.features)
+
+    @cached_property
     def required(self) -> tuple[str, ...]:
         """The columns that a table must have."""
         return (*self.inputs, *self.categories)
@@ -155,6 +161,11 @@ class Columns:
     def empty_memory(self) -> Floats:
         """What the terms remember before any row."""
         return np.full(self.memory_size, np.nan)
+
+    def memory_from(self, wider: "Columns", memory: Floats) -> Floats:
+        """What these terms remember, out of the `memory` of columns that have them and more."""
+        is_kept = np.array([term in self.terms for term in wider.terms], dtype=bool)
+        return memory[is_kept.repeat([term.memory_size for term in wider.terms])]
 
     def derive(
         self, rows: Floats, memory: Floats | None = None, seconds: Floats | None = None

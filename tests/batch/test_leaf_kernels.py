@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emlr_kit import EMLRRegressor
-from emlr_kit.batch.leaves.shrinkage import Shrinker
+from emlr_kit.batch.leaves.shrinkage import Prior, Shrinker
 from emlr_kit.batch.leaves.solving import gather_statistics, group_by_leaf
 from emlr_kit.batch.selection import pruning, tuning
 from emlr_kit.batch.selection.folds import HeldOut
@@ -100,9 +100,7 @@ def shrunk(tree, X, y, w, inside, strength):
 @given(seeds, st.sampled_from([1.0, 30.0, 3000.0]))
 def test_shrinkage_moves_part_of_the_way_from_the_parent(seed, strength):
     tree, (X, y, w), inside = grown(np.random.default_rng(seed))
-    shrinker = Shrinker(
-        tree, statistics(tree, (X, y, w)).moments, np.ones(3, dtype=bool), np.zeros(3)
-    )
+    shrinker = Shrinker(tree, statistics(tree, (X, y, w)).moments, np.arange(3), Prior(np.zeros(3)))
     found, expected = shrinker.equations(strength), shrunk(tree, X, y, w, inside, strength)
     errors = [w[rows] @ (y - expected[node])[rows] ** 2 for node, rows in enumerate(inside)]
     for node, mean in enumerate(shrinker.mean):

@@ -52,7 +52,7 @@ def test_with_lags_the_sign_is_that_of_the_total_gain():
 
     def slopes(sign):
         model = EMLRRegressor(lags={"flow": (7, 12)}, slope_signs={"flow": sign}).fit(X, y)
-        return model.model_.slopes[0, [0, 3]]
+        return model.model_.slopes[0, [0, -1]]
 
     assert slopes(+1) == pytest.approx([-2, 3], abs=0.02)
     assert slopes(-1).sum() == 0 and slopes(-1)[1] > 1

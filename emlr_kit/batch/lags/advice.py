@@ -8,10 +8,10 @@ import numpy as np
 from scipy import fft
 
 from emlr_kit.batch.fitting import Fit
-from emlr_kit.batch.lags.baseline import standardised
+from emlr_kit.batch.lags.baseline import by_importance
 from emlr_kit.batch.lags.comparison import CLEAR_GAIN
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints, standardised
 
 _ROWS = 8_000  # the latest
 _MOST_INPUTS = 16  # those that the model uses most
@@ -38,9 +38,8 @@ def advise_lags(data: TrainingSet, plain: Fit) -> tuple[str, ...]:
     errors = np.full(end, np.nan)
     errors[held_out.rows] = held_out.errors
     errors = errors[first:]
-    count = len(data.columns.inputs)
-    allowed = np.flatnonzero((data.in_equations | data.in_rules)[:count])
-    sources = allowed[np.argsort(-model.importances[allowed], kind="stable")[:_MOST_INPUTS]]
+    ranked = by_importance(data, model)
+    sources = ranked[(data.in_equations | data.in_rules)[ranked]][:_MOST_INPUTS]
     if np.count_nonzero(~np.isnan(errors)) < _FEWEST_LABELS or not len(sources):
         return ()
     leading = _leading_inputs(data.rows[first:end, sources], errors)

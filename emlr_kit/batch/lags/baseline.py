@@ -7,12 +7,11 @@ import numpy as np
 
 from emlr_kit.batch.lags.history import History
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints, standardised
 from emlr_kit.core.dates.zones import DAY
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.calendar import Hour
 
-_LABELS_FOR_AN_INPUT = 4  # with fewer, only the inputs that matter most to the plain model are kept
 _LABELS_FOR_A_COLUMN = 30  # of the extra ones
 _MOST_EXTRA = 60  # columns, beyond one for each input; every trial of a lag costs a pass over them
 _MOST_KNOTS = 7
@@ -35,11 +34,11 @@ class Baseline:
         """`plain` was fitted to `data`, with the calendar and any named lags."""
         m = len(history.at)
         inputs = history.inputs[:, history.at]
-        ranked = np.argsort(-plain.importances[: len(inputs)], kind="stable")
-        kept = sorted(ranked[: m // _LABELS_FOR_AN_INPUT].tolist())
+        kept = sorted(by_importance(data, plain)[: len(plain.columns.inputs)].tolist())
         parts = [(_SHARED, np.ones(m)), *((source, inputs[source]) for source in kept)]
-        rows = data.rows[history.rows]
-        derived = slice(len(inputs), len(plain.columns.numeric))
+        features = list(map(data.columns.features.index, plain.columns.features))
+        rows = data.rows[history.rows].take(features, axis=1)
+        derived = slice(len(plain.columns.inputs), len(plain.columns.numeric))
         terms = rows[:, derived][:, plain.in_equations[derived]]
         parts += [(_SHARED, values) for values in standardised(terms).T]
         if plain.n_leaves > 1:
@@ -50,9 +49,9 @@ class Baseline:
         if spare > len(_START_UP):  # for a plant that was not at rest on the first row
             ages = (history.at - history.at[0]) / history.longest_beside_drift
             parts += [(_SHARED, np.exp(-np.minimum(ages / each, _DIED_AWAY))) for each in _START_UP]
-        count = min(spare // len(inputs), _MOST_KNOTS)
-        quantiles = np.quantile(inputs, np.linspace(0, 1, count + 2), axis=1).T
-        for source, (values, knots) in enumerate(zip(inputs, quantiles, strict=True)):
+        count = min(spare // max(len(kept), 1), _MOST_KNOTS)
+        quantiles = np.quantile(inputs[kept], np.linspace(0, 1, count + 2), axis=1).T
+        for source, values, knots in zip(kept, inputs[kept], quantiles, strict=True):
             inside = np.unique(knots[(values.min() < knots) & (knots < values.max())])
             parts += [(source, np.maximum(values - knot, 0)) for knot in inside]
         sources, columns = zip(*parts, strict=True)
@@ -64,6 +63,12 @@ class Baseline:
     def without(self, source: int) -> Self:
         kept = self.sources != source
         return replace(self, columns=self.columns[kept], sources=self.sources[kept])
+
+
+def by_importance(data: TrainingSet, model: Model) -> Ints:
+    """The inputs of `data`, from the one that the model uses most to those that it has not kept."""
+    shares = dict(zip(model.columns.inputs, model.importances, strict=False))
+    return np.argsort([-shares.get(name, -1) for name in data.columns.inputs], kind="stable")
 
 
 def _curve(plain: Model, rows: Floats, linear: Floats) -> Floats:
@@ -86,12 +91,3 @@ def _daily_waves(data: TrainingSet, rows: Ints) -> Floats:
         np.arange(1, _HARMONICS + 1), 2 * np.pi * (clock.wall(seconds[rows]) / DAY % 1)
     )
     return np.asarray(np.nan_to_num([*np.sin(angles), *np.cos(angles)]))
-
-
-def standardised(table: Floats) -> Floats:
-    """Each column with a mean of zero and a spread of one. A missing value counts as the mean."""
-    is_known = ~np.isnan(table)
-    counts = np.maximum(is_known.sum(axis=0), 1)
-    centred = np.where(is_known, table - np.nansum(table, axis=0) / counts, 0.0)
-    spreads = np.sqrt((centred**2).sum(axis=0) / counts)
-    return np.asarray(centred / np.where(spreads > 0, spreads, np.inf))

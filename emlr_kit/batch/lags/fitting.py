@@ -39,7 +39,7 @@ class Fitter(NamedTuple):
 def fit_with_lags(data: TrainingSet, fitter: Fitter) -> Fit:
     choice = read_lags({} if fitter.lags is None else fitter.lags, data)
     with_named, memory = _with_lags(data, choice, fitter)
-    without = _amended(fitter.fit(with_named), term_memory=memory)
+    without = _fit(with_named, memory, fitter)
     if fitter.lags is None:
         return _amended(without, findings=without.model.findings + advise_lags(data, without))
     findings = find_lags(with_named, without.model, choice)
@@ -47,7 +47,7 @@ def fit_with_lags(data: TrainingSet, fitter: Fitter) -> Fit:
         return without
     found = choice._replace(named=choice.named + as_named(findings.terms, choice.row_seconds))
     with_found, memory = _with_lags(data, found, fitter, findings.idle)
-    lagged = _amended(fitter.fit(with_found), term_memory=memory)
+    lagged = _fit(with_found, memory, fitter)
     # The one-standard-error rule: a tie goes to the simpler model. But drift can hide even a large
     # gain from held-out errors, so lags that are plain to see once it is taken out win a tie.
     needed = -1 if findings.whitened_gain >= CLEAR_GAIN else 1
@@ -124,6 +124,11 @@ def _with_lags(
         return lagged, memory
     with_both = add_terms(replace(data, proposed=proposed), lags, idle)[0]
     return replace(with_both, weight=lagged.weight), memory
+
+
+def _fit(data: TrainingSet, memory: Floats, fitter: Fitter) -> Fit:
+    result = fitter.fit(data)
+    return _amended(result, term_memory=result.model.columns.memory_from(data.columns, memory))
 
 
 def _amended(result: Fit, **fields: Any) -> Fit:

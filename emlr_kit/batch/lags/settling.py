@@ -8,9 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from emlr_kit.batch.lags.baseline import standardised
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.arrays import Flags, Floats, Ints, standardised
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.terms.lags import DatedLag
 from emlr_kit.core.terms.stepping import memory_starts

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlr_kit.batch.leaves.moments import Moments
-from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.compiler import inline, kernel, lean_kernel
 from emlr_kit.core.factors import solve_cholesky
 from emlr_kit.core.tree import Tree
@@ -33,6 +33,13 @@ _PARENT_ROWS = 10.0  # the weight of its parent's residual variance in a node's
 _PARENT_SHARE = 0.05
 _MOST_INHERITED = 100.0  # times its own, or a wild value above would flatten every node below
 ROUNDING_VARIANCE = 1e-24  # of the target's variance: no residual variance is taken to be lower
+
+
+class Prior(NamedTuple):
+    """What holds slopes back, apart from a node's parent."""
+
+    least_variance: Floats  # (d,): any less in a node is no evidence of a slope
+    root_ridge: float = 0.0  # in rows, beyond the ridge that every node has
 
 
 class NodeEquations(NamedTuple):
@@ -59,18 +66,18 @@ class Ridges(NamedTuple):
 class Shrinker:
     """Factors every node's ridge problem once, so that each strength costs only O(d²) a node."""
 
-    def __init__(self, tree: Tree, moments: Moments, active: Flags, least_variance: Floats) -> None:
-        """Only the `active` regressors get slopes. `least_variance` is as in `Sample`."""
+    def __init__(self, tree: Tree, moments: Moments, active: Ints, prior: Prior) -> None:
+        """Only the regressors at the positions `active` get slopes."""
         self._active, self.mean = active, moments.known_means(tree)
-        columns, scatter = np.flatnonzero(np.append(active, True)), moments.scatter
-        if not active.all():
+        columns, scatter = np.append(active, -1), moments.scatter
+        if not np.array_equal(active, np.arange(scatter.shape[1] - 1)):
             scatter = np.ascontiguousarray(scatter[:, columns[:, None], columns])
         d, weight = len(columns) - 1, moments.positive_weight[:, None]
         variance = np.einsum("nii->ni", scatter) / weight
         total = variance[:, d].copy()
         _steady(tree.parent, variance)
         # Or a lag that has all but died away in a node would get a gain of billions there.
-        variance[:, :d] = np.maximum(variance[:, :d], least_variance[active])
+        variance[:, :d] = np.maximum(variance[:, :d], prior.least_variance[active])
 
         # The last pivot of [regressors, target] is the error that plain least squares leaves.
         jitter = _JITTER * weight * variance
@@ -78,14 +85,24 @@ class Shrinker:
         noise = _noise(left, total, weight[:, 0], d)
         unexplained = np.minimum(noise, total) / np.where(total > 0, total, np.inf)
         penalty = _RIDGE * unexplained[:, None] * variance + jitter
+        penalty[0] += prior.root_ridge * variance[0]
         self.lower = _factor(scatter[:, :d, :d], penalty[:, :d])
         mean = np.ascontiguousarray(self.mean[:, columns])
         self._ridges = Ridges(tree.parent, moments.weight, mean, scatter, self.lower, noise)
 
-    def equations(self, strength: float) -> NodeEquations:
-        found = _shrink(self._ridges, strength)
-        slopes = np.zeros((len(found.level), len(self._active)))
-        slopes[:, self._active] = found.slopes
+    def equations(self, strength: float, count: int | None = None) -> NodeEquations:
+        """Given a `count`, only so many of the active regressors get slopes: the first."""
+        ridges = self._ridges
+        if count is not None:
+            columns = np.append(np.arange(count), -1)
+            ridges = ridges._replace(
+                mean=ridges.mean.take(columns, 1),
+                scatter=ridges.scatter.take(columns, 1).take(columns, 2),
+                lower=ridges.lower[:, :count, :count].copy(),
+            )
+        found = _shrink(ridges, strength)
+        slopes = np.zeros((len(found.level), self.mean.shape[1] - 1))
+        slopes[:, self._active[:count]] = found.slopes
         return found._replace(slopes=slopes)
 
 

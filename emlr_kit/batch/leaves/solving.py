@@ -9,7 +9,7 @@ from emlr_kit.batch.leaves.guard import output_limits
 from emlr_kit.batch.leaves.least_squares import factor_leaves, merge_factors, solve_leaves
 from emlr_kit.batch.leaves.moments import Grouped, Moments, measure
 from emlr_kit.batch.leaves.noise import leaf_noise
-from emlr_kit.batch.leaves.shrinkage import Shrinker
+from emlr_kit.batch.leaves.shrinkage import Prior, Shrinker
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.evaluation import route
@@ -80,14 +80,14 @@ class Solver(NamedTuple):
     strength: float
     active: Flags
     signs: Ints
-    least_variance: Floats
+    prior: Prior
     unit: float  # the user's weight that the statistics count as one row
 
 
 def fit_leaves(tree: Tree, statistics: Statistics, solver: Solver) -> Leaves:
-    strength, active, signs, least_variance, unit = solver
+    strength, active, signs, prior, unit = solver
     moments, centre, nodes = statistics.moments, statistics.centre, tree.leaf_nodes
-    shrinker = Shrinker(tree, moments, active, least_variance)
+    shrinker = Shrinker(tree, moments, np.flatnonzero(active), prior)
     equations = shrinker.equations(strength)
     weight = moments.weight[nodes]
     if statistics.factors is not None:
@@ -101,7 +101,7 @@ def fit_leaves(tree: Tree, statistics: Statistics, solver: Solver) -> Leaves:
         # A stream may yet learn a slope for a regressor that was left out here.
         complete = shrinker
         if not active.all():
-            complete = Shrinker(tree, moments, np.ones_like(active), least_variance)
+            complete = Shrinker(tree, moments, np.arange(len(active)), prior)
         information = np.zeros((len(nodes), len(active) + 1, len(active) + 1))
         information[:, 0] = np.sqrt(weight)[:, None] * np.insert(shift, 0, 1.0, axis=1)
         information[:, 1:, 1:] = complete.lower[nodes].transpose(0, 2, 1)

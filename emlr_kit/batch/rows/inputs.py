@@ -1,9 +1,9 @@
 """Checking and encoding what the user passes to `fit`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from sklearn.utils import column_or_1d
 from emlr_kit.batch.rows.times import read_times, time_column, unread_dates
 from emlr_kit.batch.settings import check_calendar, select_columns
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
-from emlr_kit.core.columns import Columns, declared_codes, require_oldest_first
+from emlr_kit.core.columns import Columns, column_named, declared_codes, require_oldest_first
 from emlr_kit.core.dates.clock import as_dates
 from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.signs import read_signs
@@ -39,6 +39,22 @@ class TrainingSet:
     findings: tuple[str, ...] = ()  # for the summary
     proposed: tuple[Term, ...] = ()  # by the kinds of term; `add_terms` makes them features
     seconds: Floats | None = None  # (n,): the rows' times in any order, if `columns` has a clock
+    favoured: frozenset[str] = frozenset()  # the columns that the user has said something of
+
+    def without(self, names: Collection[str]) -> Self:
+        """With these columns unused, and without the terms that read them."""
+        columns = self.columns.without(names)
+        at = {name: at for at, name in enumerate(self.columns.features)}
+        features = np.array([at[name] for name in columns.features])
+        return replace(
+            self,
+            columns=columns,
+            rows=self.rows.take(features, axis=1),
+            in_equations=self.in_equations[features],
+            in_rules=self.in_rules[features],
+            had_missing=self.had_missing[features],
+            slope_signs=self.slope_signs[features[: len(columns.inputs)]],
+        )
 
     @property
     def used(self) -> Ints | slice:
@@ -108,6 +124,9 @@ def read_training_set(
     proposed = tuple(term for kind in KINDS for term in kind.propose(training))
     if lagged or any(term.memory_size for term in proposed):
         require_oldest_first(table, seconds)
+    signs = read_signs(params["slope_signs"], columns)
+    favoured = {name for name, sign in zip(columns.inputs, signs, strict=True) if sign}
+    favoured |= {*chosen("continuous", ()), *_with_named_lags(params["lags"], table.names)}
     return TrainingSet(
         columns=columns,
         target=target,
@@ -117,14 +136,21 @@ def read_training_set(
         in_equations=np.array([name in linear for name in columns.features]),
         in_rules=np.array([name in splitting for name in columns.features]),
         had_missing=had_missing,
-        slope_signs=read_signs(params["slope_signs"], columns),
+        slope_signs=signs,
         times=as_dates(dated.seconds) if dated is not None and dated.direction else None,
         outliers=coded,
         positions=positions,
         findings=unread_dates(table, columns, params),
         proposed=proposed,
         seconds=seconds,
+        favoured=frozenset(favoured),
     )
+
+
+def _with_named_lags(lags: Any, names: Sequence[str]) -> list[str]:
+    choices = lags.items() if isinstance(lags, Mapping) else ()
+    keys = [key for key, choice in choices if choice is not None and str(choice) != "auto"]
+    return [name for key in keys if (name := column_named(key, names))]
 
 
 def check_values(rows: Floats, columns: Columns) -> Flags:

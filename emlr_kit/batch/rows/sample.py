@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from emlr_kit.batch.leaves.shrinkage import Prior
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints, read_only
@@ -42,7 +43,7 @@ class Sample:
     clock: Ints  # (n,): as in `TrainingSet`
     features: Ints  # (columns,): the model's number for each column
     n_regressors: int
-    least_variance: Floats  # (n_regressors,): any less in a node is no evidence of a slope
+    prior: Prior
     signs: Ints  # (n_regressors + 1,): as from `pack_signs`
     splitters: Ints  # the columns that may appear in rules
     n_categories: Ints  # (columns,): zero for a numeric column
@@ -100,7 +101,7 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
         clock=data.clock[source],
         features=features,
         n_regressors=len(regressors),
-        least_variance=_least_variance(shuffled[:_QUARTILE_ROWS, : len(regressors)]),
+        prior=Prior(_least_variance(shuffled[:_QUARTILE_ROWS, : len(regressors)])),
         signs=signs[np.append(0, regressors + 1)],
         splitters=np.flatnonzero(data.in_rules[features]),
         n_categories=n_categories[features],

@@ -3,23 +3,26 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from emlr_kit.batch.leaves.guard import regressor_limits
+from emlr_kit.batch.leaves.guard import output_limits, regressor_limits
 from emlr_kit.batch.leaves.moments import Moments, measure
-from emlr_kit.batch.leaves.shrinkage import Shrinker
+from emlr_kit.batch.leaves.shrinkage import NodeEquations, Prior, Shrinker
 from emlr_kit.batch.leaves.solving import group_by_leaf
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.growth import cut_back, grow
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.evaluation import Equations
+from emlr_kit.core.model import UNBOUNDED, no_limits
 from emlr_kit.core.tree import Tree
 
 # Neighbours in time say much the same, so a small tree needs only so many, or this share of them.
 _THINNED_ROWS, _THINNED_SHARE = 2_000, 1 / 8
+_ALL = slice(None)
 
 
 class HeldOut(NamedTuple):
@@ -37,8 +40,9 @@ class Fold:
     moments: Moments
     members: Ints
     held_out: HeldOut
-    least_variance: Floats  # the sample's
+    prior: Prior  # the sample's
     _shrinkers: dict[bytes, Shrinker] = field(default_factory=dict)
+    pruned: dict[Any, Any] = field(default_factory=dict)  # what each recipe has made of it
 
     @cached_property
     def input_limits(self) -> Floats:
@@ -48,13 +52,29 @@ class Fold:
         """Roughly the fold that would have been grown with this many `usual_leaves`."""
         weight = self.moments.weight
         tree, nodes = cut_back(self.tree, weight * leaves >= 2 * weight[0])
-        return Fold(tree, self.moments.at(nodes), self.members, self.held_out, self.least_variance)
+        return Fold(tree, self.moments.at(nodes), self.members, self.held_out, self.prior)
 
     def shrinker(self, active: Flags) -> Shrinker:
         """Factoring is the larger part of scoring a fold, so it is done once."""
         if (key := active.tobytes()) not in self._shrinkers:
-            self._shrinkers[key] = Shrinker(self.tree, self.moments, active, self.least_variance)
+            regressors = np.flatnonzero(active)
+            self._shrinkers[key] = Shrinker(self.tree, self.moments, regressors, self.prior)
         return self._shrinkers[key]
+
+    def limits(self, outputs: Floats, settings: Settings) -> tuple[Floats, Floats]:
+        """The input and output limits that a model would enforce, given the guard's `outputs`."""
+        inputs = self.input_limits
+        if not settings.guard:
+            inputs, outputs = no_limits(inputs.shape[1]), no_limits(outputs.shape[1])
+        return inputs, np.clip(outputs, *settings.target_bounds or UNBOUNDED)
+
+    def equations(
+        self, found: NodeEquations, active: Flags, settings: Settings, nodes: Ints | slice = _ALL
+    ) -> Equations:
+        """What some `nodes` would predict as leaves, with the equations of `shrinker(active)`."""
+        limits = self.limits(output_limits(self.moments, found)[:, nodes], settings)
+        centre = self.shrinker(active).mean[nodes]
+        return Equations.of(found.level[nodes], centre, found.slopes[nodes], *limits)
 
 
 def grow_fold(
@@ -76,4 +96,4 @@ def grow_fold(
         grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight, train)
     moments = measure(tree, grouped, np.full((tree.n_leaves, sample.n_regressors), np.nan), workers)
     held_out = HeldOut(sample.rows[test], sample.y[test], sample.weight[test], test)
-    return Fold(tree, moments, train, held_out, sample.least_variance)
+    return Fold(tree, moments, train, held_out, sample.prior)

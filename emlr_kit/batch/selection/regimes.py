@@ -25,6 +25,11 @@ _STRENGTH = 1.0  # little shrinkage, so that a regime's equation is its own
 _MOST_ORDER = 30  # of the autoregression: a day of hourly rows, or a farm's interleaved units
 _ROWS_FOR_A_LAG = 10
 _TINY = 1e-290  # so that the errors of a constant target have a logarithm
+# Regimes are beyond doubt if they leave nearly independent errors: ones that forget within so many
+# rows, and of which earlier errors predict under this share.
+_SHORT_MEMORY, _LITTLE_PREDICTED = 10.0, 0.5
+_DECISIVE = 0.1  # They also are if they leave under this share of a line's squared error.
+_SHORT_STRETCH = 5.0  # correlation times, so that its neighbours tell little of a stretch
 
 
 class Regimes(NamedTuple):
@@ -34,12 +39,25 @@ class Regimes(NamedTuple):
     unexplained: float  # the share of a line's squared error that the regimes leave
     predictable: float  # the share of that which the errors of earlier rows predict
     correlation_time: float  # so many of the errors say as much as one independent error
+    errors: Floats  # on the sample's rows
+
+    @property
+    def leave_independent_errors(self) -> bool:
+        is_brief = self.correlation_time < _SHORT_MEMORY and self.predictable < _LITTLE_PREDICTED
+        return self.n_leaves > 1 and is_brief
+
+    @property
+    def longest_stretch(self) -> float:
+        """The rows to hold out together. A long stretch could hold the whole of a regime."""
+        if self.leave_independent_errors or self.unexplained < _DECISIVE:
+            return _SHORT_STRETCH * max(self.correlation_time, _SHORT_MEMORY)
+        return math.inf
 
 
 class _Subtree(NamedTuple):
     criterion: float
     n_leaves: int
-    errors: Floats  # in the order of the table
+    errors: Floats
     variance: float
     innovation_variance: float
 
@@ -67,8 +85,8 @@ def find_regimes(sample: Sample, whole: Fold) -> Regimes:
         limits = whole.input_limits, no_limits(len(at))
         mean = whole.shrinker(active).mean[at]
         equations = Equations.of(fitted.level[at], mean, fitted.slopes[at], *limits)
-        errors = (sample.y - predict(equations, sample.rows, leaves))[in_order]
-        covariances = autocovariances(errors, min(_MOST_ORDER, n // _ROWS_FOR_A_LAG))
+        errors = sample.y - predict(equations, sample.rows, leaves)
+        covariances = autocovariances(errors[in_order], min(_MOST_ORDER, n // _ROWS_FOR_A_LAG))
         covariances[0] += floor
         left = innovation_variance(covariances)
         criterion = n * math.log(left) + penalty * tree.n_leaves
@@ -78,7 +96,8 @@ def find_regimes(sample: Sample, whole: Fold) -> Regimes:
         n_leaves=best.n_leaves,
         unexplained=best.variance / subtrees[1].variance,
         predictable=1 - best.innovation_variance / best.variance,
-        correlation_time=correlation_time(best.errors),
+        correlation_time=correlation_time(best.errors[in_order]),
+        errors=best.errors,
     )
 
 

@@ -5,7 +5,6 @@ few, and a size chosen on them would change with every refit. There the Bayesian
 criterion sets the penalty for a split, and held-out stretches of time choose only the shrinkage.
 """
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,14 +28,9 @@ from emlr_kit.batch.workers import Workers
 
 # A history seldom supports more than a few dozen leaves, so a large tree is grown only once a
 # small one has kept over this share of its own.
-_SMALL_TREE, _LARGE_TREE, _OUTGROWN = 96, 1_024, 2 / 3
+SMALL_TREE, _LARGE_TREE, _OUTGROWN = 96, 1_024, 2 / 3
 _HEADROOM = 5  # times the leaves that the folds keep, since they are not all of one size
 _PROBED_ROWS = 2_000  # one fold of fewer is too noisy a guide, and they are quick anyway
-# Regimes are beyond doubt if they leave nearly independent errors: ones that forget within so many
-# rows, and of which earlier errors predict under this share.
-_SHORT_MEMORY, _LITTLE_PREDICTED = 10.0, 0.5
-_DECISIVE = 0.1  # They also are if they leave under this share of a line's squared error.
-_SHORT_STRETCH = 5.0  # correlation times, so that its neighbours tell little of a stretch
 
 
 class Selection(NamedTuple):
@@ -55,11 +49,11 @@ def select(sample: Sample, given: UsersSplits, settings: Settings, workers: Work
     history = replace(settings, cv="ordered")
     if not settings.prune or len(sample.y) == 1:
         return _cross_validate(sample, stretch_splits(sample), history, workers)
-    history = replace(history, usual_leaves=_SMALL_TREE)
+    history = replace(history, usual_leaves=SMALL_TREE)
     workers.expect(1 + FOLDS)
-    whole = _grow_on_all(sample, history, workers)
+    whole = grow_on_all(sample, history, workers)
     regimes = find_regimes(sample, whole)
-    if settings.cv == "auto" and _leave_independent_errors(regimes):  # as an experiment's do
+    if settings.cv == "auto" and regimes.leave_independent_errors:  # as an experiment's do
         return _select_for_independent_rows(sample, replace(settings, cv="shuffled"), workers)
     return _select_for_history(sample, whole, regimes, history, workers)
 
@@ -67,11 +61,7 @@ def select(sample: Sample, given: UsersSplits, settings: Settings, workers: Work
 def _select_for_history(
     sample: Sample, whole: Fold, regimes: Regimes, settings: Settings, workers: Workers
 ) -> Selection:
-    # A fifth of the history could hold the whole of a regime, and no tree would then foresee it.
-    longest = math.inf
-    if _leave_independent_errors(regimes) or regimes.unexplained < _DECISIVE:
-        longest = _SHORT_STRETCH * max(regimes.correlation_time, _SHORT_MEMORY)
-    splits = stretch_splits(sample, longest)
+    splits = stretch_splits(sample, regimes.longest_stretch)
     # Slow noise alone gains each of a split's two levels about a correlation time. Shrinkage keeps
     # the rest of it out; if the user has fixed that, held-out rows must choose the penalty.
     penalty = None
@@ -79,15 +69,10 @@ def _select_for_history(
         penalty = split_penalty(sample) + 2 * regimes.correlation_time
     folds = [grow_fold(sample, split, settings, workers, thin=True) for split in splits]
     recipe = tune(folds, settings, workers, penalty=penalty)
-    if recipe.apply(whole)[0].n_leaves <= _OUTGROWN * _SMALL_TREE:
+    if recipe.apply(whole)[0].n_leaves <= _OUTGROWN * SMALL_TREE:
         return Selection(folds, whole, recipe, settings)
     large = replace(settings, usual_leaves=_LARGE_TREE)
     return _cross_validate(sample, splits, large, workers, penalty)
-
-
-def _leave_independent_errors(regimes: Regimes) -> bool:
-    is_brief = regimes.correlation_time < _SHORT_MEMORY and regimes.predictable < _LITTLE_PREDICTED
-    return regimes.n_leaves > 1 and is_brief
 
 
 def _select_for_independent_rows(sample: Sample, settings: Settings, workers: Workers) -> Selection:
@@ -105,12 +90,12 @@ def _select_for_independent_rows(sample: Sample, settings: Settings, workers: Wo
     recipe = tune(folds, settings, workers, near=guess)
     if n >= LARGE:
         return Selection(folds, folds[0], recipe, settings)
-    whole = _grow_on_all(sample, _with_room_for(recipe, settings), workers)
+    whole = grow_on_all(sample, _with_room_for(recipe, settings), workers)
     return Selection(folds, whole, recipe, settings)
 
 
 def _with_room_for(recipe: Recipe, settings: Settings) -> Settings:
-    leaves = np.clip(_HEADROOM * recipe.n_leaves, _SMALL_TREE, settings.usual_leaves)
+    leaves = np.clip(_HEADROOM * recipe.n_leaves, SMALL_TREE, settings.usual_leaves)
     return replace(settings, usual_leaves=int(leaves))
 
 
@@ -126,8 +111,8 @@ def _cross_validate(
     recipe = untuned(sample.n_regressors, settings)
     if folds:
         recipe = tune(folds, settings, workers, penalty=penalty)
-    return Selection(folds, _grow_on_all(sample, settings, workers), recipe, settings)
+    return Selection(folds, grow_on_all(sample, settings, workers), recipe, settings)
 
 
-def _grow_on_all(sample: Sample, settings: Settings, workers: Workers) -> Fold:
+def grow_on_all(sample: Sample, settings: Settings, workers: Workers) -> Fold:
     return grow_fold(sample, (np.arange(len(sample.y)), np.arange(0)), settings, workers)

@@ -29,11 +29,16 @@ def shuffled_splits(sample: Sample) -> Splits:
 
 def stretch_splits(sample: Sample, longest: float = math.inf) -> Splits:
     """Cut the history into equal stretches of up to so many rows, and deal them to the folds."""
+    return _holding_out(stretches(sample, FOLDS, longest), FOLDS)
+
+
+def stretches(sample: Sample, groups: int, longest: float) -> Ints:
+    """Each row's group, when equal stretches of up to so many rows are dealt out in turn."""
     n, order = len(sample.y), np.argsort(sample.clock, kind="stable")
-    count, weight = FOLDS * max(math.ceil(n / FOLDS / longest), 1), sample.weight[order]
-    stretches = np.empty(n, dtype=np.int64)
-    stretches[order] = count * (np.cumsum(weight) - weight / 2) / weight.sum()
-    return _holding_out(np.minimum(stretches, count - 1) % FOLDS, FOLDS)
+    count, weight = groups * max(math.ceil(n / groups / longest), 1), sample.weight[order]
+    stretch = np.empty(n, dtype=np.int64)
+    stretch[order] = count * (np.cumsum(weight) - weight / 2) / weight.sum()
+    return np.minimum(stretch, count - 1) % groups
 
 
 def users_splits(data: TrainingSet, cv: Any) -> UsersSplits:

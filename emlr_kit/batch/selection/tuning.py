@@ -3,11 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from emlr_kit.batch.leaves.guard import output_limits
 from emlr_kit.batch.leaves.shrinkage import NodeEquations
 from emlr_kit.batch.leaves.solving import Solver
 from emlr_kit.batch.rows.sample import ROUNDING_MARGIN, Sample
@@ -19,7 +18,6 @@ from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints, Records
 from emlr_kit.core.compiler import kernel
 from emlr_kit.core.evaluation import Cells, Equations, cell, evaluate
-from emlr_kit.core.model import UNBOUNDED, no_limits
 from emlr_kit.core.tree import Tree, descend
 
 _STRENGTHS = (1.0, 8.0, 20.0, 45.0, 100.0, 220.0, 550.0, 1500.0)
@@ -44,15 +42,16 @@ class Recipe:
     n_leaves: float = 1  # that it leaves in the folds, on average
 
     def solver(self, sample: Sample) -> Solver:
-        return Solver(self.strength, self.active, sample.signs, sample.least_variance, sample.unit)
+        return Solver(self.strength, self.active, sample.signs, sample.prior, sample.unit)
 
     def apply(self, fold: Fold) -> tuple[Tree, Ints, NodeEquations]:
         """The pruned tree, the fold's number for each of its nodes, and the fold's equations."""
-        tree, moments = fold.tree, fold.moments
-        equations = fold.shrinker(self.active).equations(self.strength)
-        noise = noise_scale(tree, moments, equations)
-        kept, _ = prune(tree.left, equations.squared_error, noise, np.array([self.penalty]))
-        return *cut_back(tree, kept.ravel()), equations
+        if (key := (self.strength, self.penalty, self.active.tobytes())) not in fold.pruned:
+            tree, equations = fold.tree, fold.shrinker(self.active).equations(self.strength)
+            noise = noise_scale(tree, fold.moments, equations)
+            kept, _ = prune(tree.left, equations.squared_error, noise, np.array([self.penalty]))
+            fold.pruned[key] = *cut_back(tree, kept.ravel()), equations
+        return cast(tuple[Tree, Ints, NodeEquations], fold.pruned[key])
 
 
 class _Trial(NamedTuple):
@@ -117,12 +116,7 @@ def _all_regressors(fold: Fold) -> Flags:
     return np.ones(fold.moments.mean.shape[1] - 1, dtype=bool)
 
 
-def limits_of(fold: Fold, outputs: Floats, settings: Settings) -> tuple[Floats, Floats]:
-    """The input and output limits that a model would enforce, given the guard's `outputs`."""
-    inputs = fold.input_limits
-    if not settings.guard:
-        inputs, outputs = no_limits(inputs.shape[1]), no_limits(outputs.shape[1])
-    return inputs, np.clip(outputs, *settings.target_bounds or UNBOUNDED)
+limits_of = Fold.limits
 
 
 def _try(
@@ -182,15 +176,20 @@ def _score(
 
     def score_at(strength: float) -> tuple[Floats, Floats]:
         found = shrinker.equations(strength)
-        limits = limits_of(fold, output_limits(moments, found), settings)
-        equations = Equations.of(found.level, shrinker.mean, found.slopes, *limits)
-        errors, noise = np.zeros((len(tree.feature), parts)), noise_scale(tree, moments, found)
-        _add_errors(tree.nodes, tree.category_left, equations, fold.held_out, errors)
+        errors = node_errors(tree, fold.equations(found, active, settings), fold.held_out, parts)
+        noise = noise_scale(tree, moments, found)
         is_leaf = prune(tree.left, found.squared_error, noise, penalties)[1]
         return is_leaf @ errors, is_leaf.sum(axis=1)
 
     errors, n_leaves = zip(*workers.map(score_at, strengths), strict=True)
     return _Scores(np.array(errors), np.array(n_leaves))
+
+
+def node_errors(tree: Tree, equations: Equations, held_out: HeldOut, parts: int = 1) -> Floats:
+    """Each node's squared error if it were a leaf, on each of so many parts of the rows."""
+    errors = np.zeros((len(tree.feature), parts))
+    _add_errors(tree.nodes, tree.category_left, equations, held_out, errors)
+    return errors
 
 
 def _shares(folds: Sequence[Fold], recipe: Recipe) -> Floats:

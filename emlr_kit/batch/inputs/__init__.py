@@ -1,0 +1,1 @@
+"""Which columns a fit keeps, and how the error falls with each."""

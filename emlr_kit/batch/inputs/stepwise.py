@@ -1,0 +1,90 @@
+"""Stepwise selection of regressors for given leaves, by the extended Bayesian criterion.
+
+A regressor earns its place with a slope that all leaves share, or with one for each leaf.
+"""
+
+import copy
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from emlr_kit.batch.inputs.sweeping import Regressions
+from emlr_kit.core.arrays import Flags, Floats
+
+_ROWS_A_SLOPE = 3  # with fewer, a line in every regressor says too little to start from
+_STEPS_A_REGRESSOR = 4  # two tests share the choice, so the steps could otherwise cycle
+_USUAL_ROWS = 10  # the weight of the usual noise in a leaf's own
+_TIE = 1e-4  # of the squared error; rounding must not choose between columns that say the same
+
+
+class Evidence(NamedTuple):
+    """What the savings of d regressors are judged by."""
+
+    rows: Floats  # (leaves,)
+    correlation_times: Floats  # (d,): so many rows say as much of a slope as one independent row
+    least_share: float  # of the squared error, which a regressor must save however sure that is
+
+
+def select(lines: Regressions, evidence: Evidence, required: Flags) -> Flags:
+    """The regressors to keep, of which `lines` must have none yet."""
+    d, start = len(required), required.copy()
+    if evidence.rows.sum() >= _ROWS_A_SLOPE * d * len(evidence.rows):
+        # Two readings whose difference matters can each look useless without the other.
+        full = copy.deepcopy(lines)
+        full.toggle(*range(d))
+        start |= worth(full, evidence) > 1
+    lines.toggle(*np.flatnonzero(start))
+    for _ in range(_STEPS_A_REGRESSOR * d):
+        ratios = worth(lines, evidence)
+        optional = np.where(lines.is_in & ~required, ratios, np.inf)
+        outside = np.where(lines.is_in, 0, ratios)
+        if optional.min() < 1:
+            lines.toggle(int(optional.argmin()))
+        elif outside.max() > 1 + _TIE:
+            lines.toggle(first_of_best(outside))
+        elif not _swap(lines, required):
+            break
+    return lines.is_in
+
+
+def worth(lines: Regressions, evidence: Evidence) -> Floats:
+    """What each regressor saves beside the others, over what it must save to have a place."""
+    rows, times, least_share = evidence
+    error = lines.error_with_each()
+    numbers = 1 + lines.is_in.sum() + ~lines.is_in
+    spare_rows = np.maximum(rows[:, None] - numbers, 0).sum(axis=0)
+    by_leaf = _precisions(lines, rows) @ lines.savings()
+    # In noise variances: the criterion's charge, and what the best regressor would save by chance.
+    chance = 2 * math.log(len(by_leaf))
+    charge = math.log(max(rows.sum(), 1))
+    # By the Laurent-Massart bound, so many slopes save this much more as seldom as one does.
+    more = len(rows) + math.sqrt(2 * len(rows) * (charge + chance))
+
+    def least(needed: Floats) -> Floats:
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.asarray(np.expm1(needed / spare_rows) + least_share) * error
+
+    shared = lines.shared_savings() / least(charge + times * chance)
+    return np.maximum(shared, by_leaf / least(charge + times * (chance + more)))
+
+
+def _precisions(lines: Regressions, rows: Floats) -> Floats:
+    """The usual noise over each leaf's own. A noisy leaf's slope saves more by chance."""
+    spare_rows = np.maximum(rows - 1 - lines.is_in.sum(), 0)
+    usual = lines.errors.sum() / max(spare_rows.sum(), 1)
+    return np.asarray((spare_rows + _USUAL_ROWS) / (lines.errors / usual + _USUAL_ROWS))
+
+
+def first_of_best(values: Floats) -> int:
+    return int(np.argmax(values >= values.max() * (1 - _TIE)))
+
+
+def _swap(lines: Regressions, required: Flags) -> bool:
+    """Replace a regressor by a better one, if there is any."""
+    for regressor in np.flatnonzero(lines.is_in & ~required):
+        savings = lines.swap_savings(regressor)
+        if savings.max() > _TIE * lines.errors.sum():
+            lines.toggle(regressor, first_of_best(savings))
+            return True
+    return False
