@@ -9,6 +9,7 @@ import dask
 import numpy as np
 import pandas as pd
 
+from emlr_kit.batch.appraisal.fitted import appraise
 from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.lags.choices import make_lags, read_lags
 from emlr_kit.batch.lags.fitting import Fitter, choices_of, fit_with_lags, without_calendar
@@ -53,7 +54,7 @@ def fit_parts(parts: list[Any], fitter: Fitter, seed: int) -> Model:
     data = read_sample(parts, sizes, fitter, seed)
     if fitter.lags is not None or any(term.memory_size for term in data.proposed):
         return _fit_with_memory(parts, sizes, data, fitter, seed)
-    fit = fitter.fit(add_terms(data, [])[0])
+    fit = appraise(fitter.fit(add_terms(data, [])[0]), data)
     shared = _shared(fit)
     placed = zip(parts, _firsts(sizes), strict=True)
     measured = [_delayed(_measure, shared, *each) for each in placed]
@@ -65,7 +66,7 @@ def _fit_with_memory(
 ) -> Model:
     """Find any lags on the latest rows, then fit as usual, with the terms made over every row."""
     if sizes.sum() <= SAMPLE_ROWS:
-        return fit_with_lags(data, fitter).model
+        return appraise(fit_with_lags(data, fitter), data).model
     choice = read_lags({} if fitter.lags is None else fitter.lags, data)
     idle: list[int] = []
     if choice.searched:
@@ -88,12 +89,13 @@ def _fit_with_memory(
         calendar = fitter.with_calendar(with_terms(without_calendar(data))[0])
         data = replace(data, proposed=calendar.proposed)
     data, chain, parts = with_terms(data)
-    fit = fitter.fit(data)
+    fit = appraise(fitter.fit(data), data)
     shared = _shared(fit)
-    placed = zip(parts, _firsts(sizes), chain, strict=False)
+    memories = [_delayed(_memory, shared, _shared(data.columns), edge) for edge in chain]
+    placed = zip(parts, _firsts(sizes), memories, strict=False)
     measured = [_delayed(_measure, shared, *each) for each in placed]
-    total, end = _compute([_merged(measured), chain[-1]])
-    return replace(refit(fit, total), term_memory=end.memory)
+    total, end = _compute([_merged(measured), memories[-1]])
+    return replace(refit(fit, total), term_memory=end)
 
 
 def by_partition(X: Any, columns: Columns, output: Output, meta: Any) -> Any:
@@ -200,9 +202,13 @@ def _terms(part: Any, edge: Edge, columns: Columns) -> tuple[Any, Any, Any]:
     return terms, pd.Series(_ages(X, edge, columns)), weight
 
 
-def _measure(fit: Fit, part: Any, first: int, edge: Edge | None = None) -> Any:
+def _memory(fit: Fit, offered: Columns, edge: Edge) -> Floats:
+    return fit.model.columns.memory_from(offered, edge.memory)
+
+
+def _measure(fit: Fit, part: Any, first: int, memory: Floats | None = None) -> Any:
     X, y, weight = part
-    return measure_rows(fit, X, y, weight, first, None if edge is None else edge.memory.copy())
+    return measure_rows(fit, X, y, weight, first, None if memory is None else memory.copy())
 
 
 def _merge(measured: list[Measured]) -> Measured:

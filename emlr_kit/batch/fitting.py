@@ -15,7 +15,7 @@ from emlr_kit.batch.rows.faults import set_aside_faults
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.order import has_wandering_input, runs_in_time
 from emlr_kit.batch.rows.sample import Sample, prepare
-from emlr_kit.batch.selection.calibration import HeldOutErrors, calibrate
+from emlr_kit.batch.selection.calibration import Evidence, HeldOutErrors, calibrate
 from emlr_kit.batch.selection.level import describe_level_change
 from emlr_kit.batch.selection.neighbours import merge_neighbours
 from emlr_kit.batch.selection.sizing import Selection, select
@@ -41,6 +41,7 @@ class Fit:
     faults: Faults
     inferred_bounds: bool
     held_out: HeldOutErrors  # by which two fits to the same rows can be compared
+    evidence: Evidence | None  # until the fit is appraised
 
 
 class _Fitted(NamedTuple):
@@ -104,6 +105,7 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
     calibration = calibrate(sample, selection.folds, recipe, settings, workers)
     tree = _final_tree(sample, selection, workers)
     choice = _input_choice(data, sample, selection)
+    evidence = Evidence.of(data, sample, selection.folds)
     del selection  # the folds take more memory than the rest of the fit
 
     grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
@@ -122,6 +124,7 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
         faults=faults,
         inferred_bounds=inferred_bounds,
         held_out=calibration.held_out,
+        evidence=evidence,
     )
     return _Fitted(result, assembled.predictions)
 

@@ -18,6 +18,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from emlr_kit import storage
+from emlr_kit.batch.appraisal.fitted import appraise
 from emlr_kit.batch.calendar.choosing import with_calendar
 from emlr_kit.batch.fitting import Fit, fit
 from emlr_kit.batch.lags.choices import with_texts, with_tuples
@@ -28,6 +29,8 @@ from emlr_kit.batch.workers import start_workers
 from emlr_kit.core import description, explanation
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.dates.holidays import plain_holidays
+from emlr_kit.core.gains.rest import encode_at_rest
+from emlr_kit.core.gains.table import gain_table
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.quality.codes import FoundCodes
@@ -219,7 +222,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         fitter = Fitter(self._read, calendar, self._fit_read, self.lags)
         if not _is_dask(X):
             data = replace(self._read(X, y, sample_weight), groups=groups)
-            return self._adopt(fit_with_lags(data, fitter).model)
+            return self._adopt(appraise(fit_with_lags(data, fitter), data).model)
         from emlr_kit.batch import distributed
 
         if not (isinstance(self.cv, str | Integral) or hasattr(self.cv, "split")):
@@ -277,6 +280,27 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if _is_dask(X):
             return self._lazily(X, partial(_status, model), pd.Series(name="status", dtype=str))
         return _status(model, model.columns.encode(table := self._table(X)), table)
+
+    def gains(self, coverage: float = 0.9) -> pd.DataFrame:
+        """How far the target moves for one unit more of each input, once the plant has settled.
+
+        There is a row for each `leaf` and `input`, or for each stretch of a curved input, from
+        `above` to `up_to`. `gain` is the total over the input's lags, and `lower` and `upper` hold
+        the true one with this chance. `delay` and `time_constant` are Timedeltas for a dated model,
+        and otherwise rows. They have bounds too, such as `delay_lower`.
+        """
+        return gain_table(self.fitted_model(), coverage)
+
+    def steady_state(self, X: Any) -> Floats:
+        """The prediction once the plant has rested at each row, shape (n,). Use it for what-ifs.
+
+        Each row stands alone, so they may come in any order. Without lags it equals `predict`.
+        """
+        model = self.fitted_model()
+        if _is_dask(X):
+            meta = pd.Series(name="steady_state", dtype=float)
+            return cast(Floats, X.map_partitions(partial(_steady_series, model), meta=meta))
+        return model.predict(encode_at_rest(model.columns, self._table(X)))
 
     def leaves(self) -> list[description.Leaf]:
         """Each leaf's rule and equation, with exact numbers."""
@@ -437,6 +461,10 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
 def _status(model: Model, rows: Floats, X: Any) -> NDArray[np.str_]:
     return np.array(STATUSES)[model.status(rows, model.columns.unseen(X))]
+
+
+def _steady_series(model: Model, X: pd.DataFrame) -> pd.Series:
+    return pd.Series(model.predict(encode_at_rest(model.columns, X)), X.index, name="steady_state")
 
 
 def _is_dask(X: Any) -> bool:

@@ -12,6 +12,7 @@ import numpy as np
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.evaluation import Equations, flatten, predict, route
+from emlr_kit.core.gains.records import GainErrors, HeldOutScores
 from emlr_kit.core.input_choice import InputChoice
 from emlr_kit.core.intervals import COVERAGES, check_coverage, normal_quantile, widen
 from emlr_kit.core.quality.codes import MissingCodes
@@ -69,6 +70,9 @@ class Model:
     # Sentences for the summary, on what the fit noticed in the history or decided for the user.
     findings: tuple[str, ...] = ()
     input_choice: InputChoice = field(default_factory=InputChoice)
+    # Files of earlier versions have neither of these.
+    gain_errors: GainErrors | None = None
+    held_out: HeldOutScores | None = None
     # What the terms remembered at the end of training.
     term_memory: Floats = field(default_factory=lambda: np.zeros(0))
 

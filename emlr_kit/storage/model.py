@@ -14,6 +14,7 @@ from emlr_kit.core.quality.codes import Code
 from emlr_kit.core.terms import Term
 from emlr_kit.core.terms.registry import KINDS
 from emlr_kit.core.tree import Tree
+from emlr_kit.storage import appraisal
 from emlr_kit.storage.document import Document, Section
 
 _MOST_NODES = 2**27  # more than a fit's limit on memory lets any tree have
@@ -56,6 +57,8 @@ def model_document(model: Model) -> Document:
         "outliers": model.outliers.astype(np.int64),
         "findings": list(model.findings),
         "input_choice": _choice_document(model.input_choice),
+        "gain_errors": model.gain_errors and appraisal.gain_errors_document(model.gain_errors),
+        "held_out": model.held_out and appraisal.held_out_document(model.held_out),
         "term_memory": model.term_memory,
     }
 
@@ -101,6 +104,12 @@ def read_model(saved: Section) -> Model:
         outliers=saved.array("outliers", (outliers,), np.int64, "not negative"),
         findings=saved.texts("findings"),
         input_choice=_read_choice(saved.section("input_choice")),
+        gain_errors=appraisal.read_gain_errors(saved.section("gain_errors"), columns, leaves)
+        if "gain_errors" in saved
+        else None,
+        held_out=appraisal.read_held_out(saved.section("held_out"))
+        if "held_out" in saved
+        else None,
         term_memory=saved.array("term_memory", (columns.memory_size,), allowed="any"),
     )
 

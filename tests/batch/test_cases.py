@@ -175,9 +175,8 @@ def test_an_interaction_is_found_among_many_columns():
     X = rng.normal(size=(3000, 40))
     model = fit(X, 2 * np.sign(X[:, 31]) * X[:, 17] + 0.3 * rng.normal(size=3000))
     assert model.n_leaves_ == 2
-    assert {name for leaf in model.leaves() for name, s in leaf.coefficients.items() if s} == {
-        "x17"
-    }
+    for leaf in model.leaves():
+        assert [name for name, slope in leaf.coefficients.items() if slope] == ["x17"]
     assert set(np.argsort(model.feature_importances_)[-2:]) == {17, 31}
 
 

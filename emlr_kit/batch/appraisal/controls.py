@@ -9,9 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from emlr_kit.batch.lags.baseline import standardised
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints, standardised
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.dates.zones import DAY
 from emlr_kit.core.gains.timing import inertia_of

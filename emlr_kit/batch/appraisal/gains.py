@@ -4,10 +4,9 @@ import numpy as np
 
 from emlr_kit.batch.appraisal import controls
 from emlr_kit.batch.appraisal.jackknife import BLOCKS, jackknife
-from emlr_kit.batch.lags.baseline import standardised
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.selection.calibration import Evidence
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints, standardised
 from emlr_kit.core.gains.records import GainErrors
 from emlr_kit.core.gains.totals import list_gains
 from emlr_kit.core.model import Model

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from emlr_kit.batch.lags.baseline import standardised
 from emlr_kit.batch.selection.calibration import Evidence, HeldOutErrors
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints, standardised
 from emlr_kit.core.gains.records import HeldOutScores
 from emlr_kit.core.gains.totals import column_sizes, with_ridge
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from emlr_kit.batch.inputs.probe import grow_probe
-from emlr_kit.batch.inputs.ridge import best_line, has_few_labels, is_clearly_lower
+from emlr_kit.batch.inputs.ridge import FEWEST_LABELS, best_line, has_few_labels, is_clearly_lower
 from emlr_kit.batch.inputs.stepwise import Evidence, first_of_best, select
 from emlr_kit.batch.inputs.sweeping import Regressions
 from emlr_kit.batch.rows.inputs import TrainingSet
@@ -24,7 +24,8 @@ def useless_columns(
 ) -> set[str]:
     """At least one column is always left."""
     columns, d = data.columns, sample.n_regressors
-    if len(columns.required) == 1 or data.favoured.issuperset(columns.required):
+    has_choice = len(columns.required) > 1 and not data.favoured.issuperset(columns.required)
+    if not has_choice or len(sample.y) < FEWEST_LABELS:
         return set()
     sources = [columns.sources[feature] for feature in sample.features]
     is_kept = np.array([data.favoured.issuperset(each) for each in sources])  # the calendar, too

@@ -11,7 +11,7 @@ from emlr_kit.batch.settings import Settings
 from emlr_kit.core.arrays import Floats, standardised
 
 _LABELS_A_REGRESSOR = 10  # with more, least squares needs no help
-_FEWEST_LABELS = 10  # two for each fold
+FEWEST_LABELS = 10  # two for each fold. Fewer are no evidence against any column
 _RIDGES = np.append(1e-6, 2.0 ** np.arange(-1, 11))  # in rows; the first stands for none
 
 
@@ -21,7 +21,7 @@ class Line(NamedTuple):
 
 
 def has_few_labels(sample: Sample) -> bool:
-    return _FEWEST_LABELS <= len(sample.y) < _LABELS_A_REGRESSOR * sample.n_regressors
+    return FEWEST_LABELS <= len(sample.y) < _LABELS_A_REGRESSOR * sample.n_regressors
 
 
 def best_line(sample: Sample, regressors: slice | np.ndarray, settings: Settings) -> Line:
