@@ -13,7 +13,7 @@ from emlr_kit.batch.appraisal.fitted import appraise
 from emlr_kit.batch.fitting import Fit
 from emlr_kit.batch.lags.choices import make_lags, read_lags
 from emlr_kit.batch.lags.fitting import Fitter, choices_of, fit_with_lags, without_calendar
-from emlr_kit.batch.lags.partitions import Edge, edges, memory_before
+from emlr_kit.batch.lags.partitions import Edge, Reader, edges, memory_before, read
 from emlr_kit.batch.lags.settling import settling_limit, unsettled_ages
 from emlr_kit.batch.refitting import Measured, measure_rows, refit
 from emlr_kit.batch.rows.inputs import TrainingSet
@@ -27,7 +27,7 @@ SAMPLE_ROWS = 400_000  # a tree grown on more is hardly better
 _FAN_IN = 8  # statistics merged in one task, and so held in memory at once
 _TARGET, _WEIGHT = "(emlr target)", "(emlr weight)"
 
-Output = Callable[[Floats, pd.DataFrame], Any]
+Output = Callable[[Any, pd.DataFrame], Any]
 
 
 def as_parts(X: Any, y: Any, weight: Any) -> list[Any]:
@@ -98,14 +98,15 @@ def _fit_with_memory(
     return replace(refit(fit, total), term_memory=end)
 
 
-def by_partition(X: Any, columns: Columns, output: Output, meta: Any) -> Any:
-    """Apply `output(encoded rows, table)` lazily, giving a collection aligned with X."""
+def by_partition(X: Any, reader: Reader, output: Output, meta: Any) -> Any:
+    """Apply `output(what is read, table)` lazily, giving a collection aligned with X."""
+    columns = reader.columns if isinstance(reader, Model) else reader
     columns.encode(X._meta)  # so that wrong columns are refused now, and not on a worker
     known = None
-    if columns.has_memory:
+    if len(reader.empty_memory()) and (columns.has_memory or columns.clock is not None):
         tables = X.to_delayed(optimize_graph=False)  # which might join partitions
-        known = _delayed(list, edges(tables, _shared(columns), _delayed))
-    return X.map_partitions(_apply, partial(_output, columns, output, meta), known, meta=meta)
+        known = _delayed(list, edges(tables, _shared(reader), _delayed))
+    return X.map_partitions(_apply, partial(_output, reader, output, meta), known, meta=meta)
 
 
 def _sizes(parts: list[Any]) -> Ints:
@@ -222,9 +223,9 @@ def _apply(
 
 
 def _output(
-    columns: Columns, output: Output, meta: Any, part: pd.DataFrame, memory: Floats | None
+    reader: Reader, output: Output, meta: Any, part: pd.DataFrame, memory: Floats | None
 ) -> Any:
-    values = output(columns.encode(part, memory=memory), part)
+    values = output(read(reader, part, memory), part)
     if isinstance(meta, pd.DataFrame):
         return pd.DataFrame(values, index=part.index, columns=meta.columns)
     return pd.Series(values, index=part.index, name=meta.name)

@@ -33,6 +33,7 @@ from emlr_kit.core.gains.rest import encode_at_rest
 from emlr_kit.core.gains.table import gain_table
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import STATUSES, Model
+from emlr_kit.core.quality.checks import Doubts
 from emlr_kit.core.quality.codes import FoundCodes
 from emlr_kit.core.tables import Table
 from emlr_kit.storage.files import PathLike
@@ -70,7 +71,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         stretches of time, and "shuffled" rows at random. "auto" notices rows in time order.
     robust : bool
         Set aside the rows whose target is no reading: a total, a fault code, a dead meter, or one
-        of a few wild values. False keeps every row.
+        of a few wild values. Also check new rows for a frozen or dead transmitter, and for an
+        unusual combination. False keeps every row, and believes every reading.
     na_values : list, dict or None
         Codes that mean missing, such as [-200, "Bad"], in every column and the target; or by
         column, as in {"temp": [999]}, with the target under its name. They are part of the model.
@@ -268,18 +270,20 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         check_coverage(coverage)
         if _is_dask(X):
             meta = pd.DataFrame(columns=["lower", "upper"], dtype=float)
-            return self._lazily(X, lambda rows, _: model.intervals(rows, coverage), meta)
-        return model.intervals(model.columns.encode(self._table(X)), coverage)
+            return self._lazily(X, partial(_intervals, model, coverage), meta, examined=True)
+        return _intervals(model, coverage, model.examine(self._table(X)), X)
 
     def status(self, X: Any) -> NDArray[np.str_]:
-        """For each row: "ok", "missing input", "unseen category" or "out of range", shape (n,).
+        """For each row: "ok", or the first of these that applies. Shape (n,).
 
-        Where several apply, it is the last of them.
+        "out of range", "unseen category", "frozen input", "missing input", "unusual combination".
+        A frozen input can be noticed only if the rows are dated, or the model has lags.
         """
         model = self.fitted_model()
         if _is_dask(X):
-            return self._lazily(X, partial(_status, model), pd.Series(name="status", dtype=str))
-        return _status(model, model.columns.encode(table := self._table(X)), table)
+            meta = pd.Series(name="status", dtype=str)
+            return self._lazily(X, partial(_status, model), meta, examined=True)
+        return _status(model, model.examine(table := self._table(X)), table)
 
     def gains(self, coverage: float = 0.9) -> pd.DataFrame:
         """How far the target moves for one unit more of each input, once the plant has settled.
@@ -422,10 +426,11 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         with start_workers(self.n_jobs, self.verbose) as workers:
             return fit(data, settings, workers)
 
-    def _lazily(self, X: Any, output: Any, meta: Any) -> NDArray[Any]:
+    def _lazily(self, X: Any, output: Any, meta: Any, examined: bool = False) -> NDArray[Any]:
         from emlr_kit.batch.distributed import by_partition
 
-        return cast(NDArray[Any], by_partition(X, self.model_.columns, output, meta))
+        reader = self.model_ if examined else self.model_.columns
+        return cast(NDArray[Any], by_partition(X, reader, output, meta))
 
     def _adopt(self, model: Model, notes: dict[str, Any] | None = None) -> Self:
         names = model.columns.names
@@ -459,8 +464,14 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return table
 
 
-def _status(model: Model, rows: Floats, X: Any) -> NDArray[np.str_]:
-    return np.array(STATUSES)[model.status(rows, model.columns.unseen(X))]
+def _intervals(model: Model, coverage: float, examined: tuple[Floats, Doubts], _: Any) -> Floats:
+    rows, doubts = examined
+    return model.intervals(rows, coverage, doubts=doubts)
+
+
+def _status(model: Model, examined: tuple[Floats, Doubts], X: Any) -> NDArray[np.str_]:
+    rows, doubts = examined
+    return np.array(STATUSES)[model.status(rows, model.columns.unseen(X), doubts=doubts)]
 
 
 def _steady_series(model: Model, X: pd.DataFrame) -> pd.Series:

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.core.arrays import Flags, Floats, Records
 from emlr_kit.core.dates.clock import Clock, as_dates
 from emlr_kit.core.kinds import check_categories, judge
 from emlr_kit.core.quality.codes import (
@@ -24,6 +24,7 @@ from emlr_kit.core.quality.codes import (
     share_out,
     without_codes,
 )
+from emlr_kit.core.quality.zeros import Gauge, pack_gauges, without_dead_zeros
 from emlr_kit.core.tables import Table, direction, is_missing, is_time, label_of, number_of
 from emlr_kit.core.terms.lags import Lag
 from emlr_kit.core.terms.protocol import Term
@@ -55,6 +56,7 @@ class Columns:
     # The columns that the fit was offered and did not keep: "numbers" or "categories", by name.
     unused: dict[str, str] = field(default_factory=dict)
     continuous: tuple[str, ...] = ()  # the inputs in which the prediction must never step
+    gauges: tuple[Gauge, ...] = ()  # the inputs in which a zero may mean a dead transmitter
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "packed_terms"}
@@ -102,6 +104,7 @@ class Columns:
             categories={name: each for name, each in self.categories.items() if name not in names},
             terms=tuple(term for term in self.terms if names.isdisjoint(term.sources)),
             continuous=tuple(name for name in self.continuous if name not in names),
+            gauges=tuple(gauge for gauge in self.gauges if gauge.name not in names),
             unused=self.unused | {name: kind for name, kind in kinds.items() if name in names},
         )
 
@@ -132,7 +135,7 @@ class Columns:
         """Whether a row's time can change its terms."""
         return any(term.uses_time for term in self.terms)
 
-    def seconds(self, X: Any) -> Floats | None:
+    def seconds(self, X: Any, warn: bool = True) -> Floats | None:
         """Each row's time as `core.dates.clock` counts it, or None if the table is undated."""
         if self.clock is None:
             return None
@@ -140,7 +143,7 @@ class Columns:
         dates = self.clock.find(table, self.names)
         if dates is None and self.needs_time:
             raise self.clock.refusal()
-        if dates is None and self.uses_time:
+        if dates is None and self.uses_time and warn:
             new = [at for at, name in enumerate(table.names) if name not in self.names]
             self.clock.warn_of_others([table.names[at] for at in new if table.kind(at) == "time"])
         if self.needs_time and isinstance(dates, np.ndarray):
@@ -187,6 +190,13 @@ class Columns:
     def input_codes(self) -> Floats:
         """The `code_table` of the numeric columns."""
         return code_table([self.missing_codes(name) for name in self.inputs])
+
+    @cached_property
+    def packed_gauges(self) -> Records:
+        return pack_gauges(self.gauges, self.inputs)
+
+    def without_dead_zeros(self, rows: Floats) -> Floats:
+        return without_dead_zeros(self.packed_gauges, rows) if self.gauges else rows
 
     def missing_codes(self, name: str) -> MissingCodes:
         """What means missing in a column, or in the target if this is its name."""
@@ -268,7 +278,7 @@ class Columns:
         positions = self._locate(table, absent_is_missing)
         as_it_is = list(positions.values()) == list(range(len(table.names)))
         if as_it_is and self.features == self.inputs and (matrix := table.matrix()) is not None:
-            return without_codes(self.input_codes, matrix)
+            return self.without_dead_zeros(without_codes(self.input_codes, matrix))
         rows = np.full((table.n_rows, len(self.features)), np.nan)
         for feature, name in enumerate(self.features):
             if (position := positions.get(name)) is None:
@@ -280,6 +290,7 @@ class Columns:
             else:
                 missing = self.missing_codes(name)
                 rows[:, feature] = missing.as_missing(table.numbers(position, missing.labels))
+        rows = self.without_dead_zeros(rows)
         seconds = self.seconds(table) if self.uses_time else None
         if self.has_memory:
             require_oldest_first(table, seconds)
@@ -338,6 +349,7 @@ class Columns:
         row = np.full(len(self.features), np.nan)
         row[: len(numbers)] = without_codes(self.input_codes, np.array(numbers))
         row[len(self.numeric) :] = [self.code_of(name, cells.get(name)) for name in self.categories]
+        row = self.without_dead_zeros(row[None])[0]
         if self.terms:
             seconds = np.array([self.seconds_of(cells)]) if self.uses_time else None
             self.derive(row[None], seconds=seconds)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -15,16 +16,25 @@ from emlr_kit.core.evaluation import Equations, flatten, predict, route
 from emlr_kit.core.gains.records import GainErrors, HeldOutScores
 from emlr_kit.core.input_choice import InputChoice
 from emlr_kit.core.intervals import COVERAGES, check_coverage, normal_quantile, widen
+from emlr_kit.core.quality.checks import Checks, Doubts, find_doubts
 from emlr_kit.core.quality.codes import MissingCodes
+from emlr_kit.core.tables import Table
 from emlr_kit.core.tree import Tree
 
 # On which rows the errors were measured: blocks held out in time, rows held out at random, the
 # user's splits, or a stream's own forecasts.
 Validation = Literal["ordered", "shuffled", "custom", "stream"]
 
-# What `Model.status` says of a row. Where several apply, it gives the last.
-STATUSES = ("ok", "missing input", "unseen category", "out of range")
-OK, MISSING_INPUT, UNSEEN_CATEGORY, OUT_OF_RANGE = range(len(STATUSES))
+# What `Model.status` says of a row. Exports give the position, so a new one goes at the end.
+STATUSES = (
+    "ok",
+    "missing input",
+    "unseen category",
+    "out of range",
+    "frozen input",
+    "unusual combination",
+)
+OK, MISSING_INPUT, UNSEEN_CATEGORY, OUT_OF_RANGE, FROZEN_INPUT, UNUSUAL_COMBINATION = range(6)
 
 UNBOUNDED = (-math.inf, math.inf)
 _FINGERPRINT_DIGITS = 12  # short enough to read out, and two models share it once in 10¹⁴
@@ -73,6 +83,7 @@ class Model:
     # Files of earlier versions have neither of these.
     gain_errors: GainErrors | None = None
     held_out: HeldOutScores | None = None
+    checks: Checks = field(default_factory=Checks.none)
     # What the terms remembered at the end of training.
     term_memory: Floats = field(default_factory=lambda: np.zeros(0))
 
@@ -110,6 +121,8 @@ class Model:
             words.append(columns.na_values_by_column)
         if columns.clock is not None and columns.uses_time:
             words.append([columns.clock.name, columns.clock.zone and columns.clock.zone.fields()])
+        if columns.gauges:
+            words.append(columns.gauges)
         digest = hashlib.sha256(json.dumps(words).encode())
         tree = self.tree
         for numbers in (
@@ -118,9 +131,36 @@ class Model:
             *(self.level, self.centre, self.slopes, self.input_limits, self.output_limits),
             *(self.guarded, self.target_bounds),
             *(self.noise, self.error_quantiles, self.missing_error),
+            *self.checks.numbers(),
         ):
             digest.update(np.asarray(numbers, dtype="<f8").tobytes())
         return digest.hexdigest()[:_FINGERPRINT_DIGITS]
+
+    def empty_memory(self) -> Floats:
+        """What `examine` remembers before any row: the terms' memory, and then the checks'."""
+        return np.append(self.columns.empty_memory(), self.checks.empty_memory())
+
+    def examine(self, X: Any, memory: Floats | None = None) -> tuple[Floats, Doubts]:
+        """A table's encoded rows, and the doubts about them. Any `memory` moves on.
+
+        The rows count as consecutive if they are dated, or if the model has lags.
+        """
+        columns = self.columns
+        table = X if isinstance(X, Table) else Table(X)
+        memory = self.empty_memory() if memory is None else memory
+        rows = columns.encode(table, memory=memory[: columns.memory_size])
+        seconds = None
+        if len(self.checks.habits):
+            with suppress(ValueError):  # a model that needs no time refuses none
+                seconds = columns.seconds(table, warn=False)
+        in_order = seconds is not None or columns.has_memory
+        return rows, self.doubts(rows, seconds, memory[columns.memory_size :] if in_order else None)
+
+    def doubts(
+        self, rows: Floats, seconds: Floats | None = None, memory: Floats | None = None
+    ) -> Doubts:
+        """With the checks' `memory` the encoded rows are consecutive. Without, each is alone."""
+        return find_doubts(self.checks, rows, seconds, memory)
 
     def route(self, rows: Floats) -> Ints:
         """The leaf of each row from `columns.encode`, shape (n,)."""
@@ -141,25 +181,43 @@ class Model:
         sides = [np.interp(coverage, COVERAGES, side) for side in self.error_quantiles]
         return np.outer(self.noise, sides)
 
-    def intervals(self, rows: Floats, coverage: float, leaves: Ints | None = None) -> Floats:
+    def intervals(
+        self,
+        rows: Floats,
+        coverage: float,
+        leaves: Ints | None = None,
+        doubts: Doubts | None = None,
+    ) -> Floats:
         """Each row's lower and upper bound, shape (n, 2). See `core.intervals`."""
         leaves = self.route(rows) if leaves is None else leaves
         reaches = self.reaches(coverage)[leaves]
         normal = normal_quantile(coverage)
+        variance = (doubts or self.doubts(rows)).variance
+        doubted = np.flatnonzero(variance)
+        reaches[doubted] = np.hypot(reaches[doubted], normal * np.sqrt(variance[doubted, None]))
         widen(self.equations, self.missing_error, flatten(rows), leaves, normal, reaches)
         predictions = self.predict(rows, leaves)
         reaches += np.abs(self.predict_freely(rows, leaves) - predictions)[:, None]
         return np.clip(predictions[:, None] + reaches * [-1.0, 1.0], *self.target_bounds)
 
-    def status(self, rows: Floats, unseen: Flags, leaves: Ints | None = None) -> Ints:
+    def status(
+        self, rows: Floats, unseen: Flags, leaves: Ints | None = None, doubts: Doubts | None = None
+    ) -> Ints:
         """Each row's position in `STATUSES`. `unseen` is from `columns.unseen`."""
         leaves = self.route(rows) if leaves is None else leaves
         numbers = rows[:, : len(self.spread)]
         low, high = self.input_limits
         beyond = ((numbers < low) | (numbers > high)).any(axis=1)
         beyond |= self.predict_freely(rows, leaves) != self.predict(rows, leaves)
-        cases = [beyond, unseen, np.isnan(rows).any(axis=1)]
-        return np.select(cases, [OUT_OF_RANGE, UNSEEN_CATEGORY, MISSING_INPUT], OK)
+        frozen, unusual, _ = doubts or self.doubts(rows)
+        cases = {  # where several apply, the first is given
+            OUT_OF_RANGE: beyond,
+            UNSEEN_CATEGORY: unseen,
+            FROZEN_INPUT: frozen,
+            MISSING_INPUT: np.isnan(rows).any(axis=1),
+            UNUSUAL_COMBINATION: unusual,
+        }
+        return np.select(list(cases.values()), list(cases), OK)
 
 
 def no_limits(count: int) -> Floats:

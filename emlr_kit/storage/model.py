@@ -15,6 +15,7 @@ from emlr_kit.core.terms import Term
 from emlr_kit.core.terms.registry import KINDS
 from emlr_kit.core.tree import Tree
 from emlr_kit.storage import appraisal
+from emlr_kit.storage.checks import checks_document, gauges_document, read_checks, read_gauges
 from emlr_kit.storage.document import Document, Section
 
 _MOST_NODES = 2**27  # more than a fit's limit on memory lets any tree have
@@ -59,6 +60,7 @@ def model_document(model: Model) -> Document:
         "input_choice": _choice_document(model.input_choice),
         "gain_errors": model.gain_errors and appraisal.gain_errors_document(model.gain_errors),
         "held_out": model.held_out and appraisal.held_out_document(model.held_out),
+        "checks": checks_document(model.checks),
         "term_memory": model.term_memory,
     }
 
@@ -110,6 +112,7 @@ def read_model(saved: Section) -> Model:
         held_out=appraisal.read_held_out(saved.section("held_out"))
         if "held_out" in saved
         else None,
+        checks=read_checks(saved, len(columns.inputs)),
         term_memory=saved.array("term_memory", (columns.memory_size,), allowed="any"),
     )
 
@@ -153,6 +156,7 @@ def _columns_document(columns: Columns) -> Document:
             {"name": name, "codes": list(codes)}
             for name, codes in columns.na_values_by_column.items()
         ],
+        "gauges": gauges_document(columns.gauges),
         "terms": [{"kind": term.kind, **term.fields()} for term in columns.terms],
         "clock": columns.clock and columns.clock.fields(),
     }
@@ -176,6 +180,7 @@ def _read_columns(saved: Section) -> Columns:
             each.get("name", str): _read_codes(each, "codes")
             for each in saved.sections("na_values_by_column")
         },
+        gauges=read_gauges(saved),
         terms=tuple(map(_read_term, saved.sections("terms"))),
         clock=Clock.read(saved.section("clock")) if "clock" in saved else None,
     )

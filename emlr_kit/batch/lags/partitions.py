@@ -11,8 +11,11 @@ import pandas as pd
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns
+from emlr_kit.core.model import Model
 
 _MODULUS = 2**64  # at which a sum of NumPy's hashes wraps
+
+Reader = Columns | Model  # the columns encode rows, and a model also checks them
 
 
 class Edge(NamedTuple):
@@ -23,11 +26,17 @@ class Edge(NamedTuple):
     digest: int  # the sum of the rows' hashes
 
 
-def edges(tables: list[Any], columns: Columns, delayed: Callable[..., Any]) -> list[Any]:
+def read(reader: Reader, table: pd.DataFrame, memory: Floats | None) -> Any:
+    if isinstance(reader, Model):
+        return reader.examine(table, memory)
+    return reader.encode(table, memory=memory)
+
+
+def edges(tables: list[Any], reader: Reader, delayed: Callable[..., Any]) -> list[Any]:
     """The delayed edge before each delayed table, and one after the last."""
-    chain: list[Any] = [delayed(_first_edge, columns)]
+    chain: list[Any] = [delayed(_first_edge, reader)]
     for table in tables:
-        chain.append(delayed(_next_edge, chain[-1], table, columns))
+        chain.append(delayed(_next_edge, chain[-1], table, reader))
     return chain
 
 
@@ -43,17 +52,17 @@ def memory_before(table: pd.DataFrame, number: int, known: list[Edge]) -> Floats
         if (edge.n_rows + len(table), (edge.digest + digest) % _MODULUS) in ends:
             return edge.memory.copy()
     raise ValueError(
-        "Lags need two passes over the rows, but the Dask DataFrame gave other rows the second "
-        "time. Persist it first."
+        "Lags, and the check for a frozen input, need two passes over the rows, but the Dask "
+        "DataFrame gave other rows the second time. Persist it first."
     )
 
 
-def _first_edge(columns: Columns) -> Edge:
-    return Edge(columns.empty_memory(), 0, 0)
+def _first_edge(reader: Reader) -> Edge:
+    return Edge(reader.empty_memory(), 0, 0)
 
 
-def _next_edge(edge: Edge, table: pd.DataFrame, columns: Columns) -> Edge:
-    columns.encode(table, memory=(memory := edge.memory.copy()))
+def _next_edge(edge: Edge, table: pd.DataFrame, reader: Reader) -> Edge:
+    read(reader, table, memory := edge.memory.copy())
     digest = (edge.digest + _digest(table)) % _MODULUS
     return Edge(memory, edge.n_rows + len(table), digest)
 
