@@ -14,10 +14,12 @@ from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.intervals import normal_quantile
 from emlr_kit.core.model import (
+    FROZEN_INPUT,
     MISSING_INPUT,
     OK,
     OUT_OF_RANGE,
     UNSEEN_CATEGORY,
+    UNUSUAL_COMBINATION,
     Model,
     model_of,
 )
@@ -36,6 +38,7 @@ from emlr_kit.core.terms.expressions import (
     where,
 )
 from emlr_kit.core.terms.formulas import LineUpdate, formula_groups
+from emlr_kit.export.doubts import row_doubts, without_dead_zeros
 
 
 def model_to_export(source: Any, long_term: bool) -> Model:
@@ -78,7 +81,11 @@ def all_sides(model: Model) -> tuple[Ints, Flags]:
 
 
 def without_codes(columns: Columns) -> Expression:
-    """The numeric columns, missing where they hold a missing-value code."""
+    """The numeric columns, missing where they hold a missing-value code or a dead zero."""
+    return without_dead_zeros(columns, _without_declared_codes(columns))
+
+
+def _without_declared_codes(columns: Columns) -> Expression:
     names = columns.inputs
     shared = MissingCodes(columns.na_values)
     reading = given("reading", names)
@@ -120,7 +127,7 @@ def bounded(model: Model, value: Expression) -> Expression:
 def numeric_features(columns: Columns) -> tuple[list[Expression], list[LineUpdate]]:
     """The parts that make up `x`, end to end, and what the row does to the terms' memory."""
     inputs = without_codes(columns)
-    if columns.terms and not inputs.name:
+    if inputs.columns and not inputs.name:
         inputs = inputs.called("input")
     groups = formula_groups(columns.terms, inputs)
     parts = [part for part in (inputs, *(group.value for group in groups)) if part.columns]
@@ -130,16 +137,18 @@ def numeric_features(columns: Columns) -> tuple[list[Expression], list[LineUpdat
 class Arithmetic:
     """The leaf's equation and guard, and the interval and status that go with them.
 
-    `origin` is subtracted from each numeric feature first, which keeps digits in float32.
+    `origin` is subtracted from each numeric feature first, which keeps digits in float32. A target
+    that `remembers` has worked out the steps of `doubts.remembered_checks`.
     """
 
-    def __init__(self, model: Model, origin: Floats | None = None) -> None:
+    def __init__(self, model: Model, origin: Floats | None = None, remembers: bool = False) -> None:
         self.model = model
         columns = model.columns
         names = columns.numeric
         kinds = tuple(columns.categories)
         origin = np.zeros(len(names)) if origin is None else origin
         self.x = given("x", names)
+        self.doubts = row_doubts(model, self.x, remembers)
         if origin.any():
             self.x -= constant(origin, "origin", names)
         self.code = given("code", kinds)
@@ -176,8 +185,9 @@ class Arithmetic:
         model = self.model
         x = self.x
         code = self.code
-        added = (normal_quantile(coverage) * model.missing_error) ** 2
-        variances = []
+        normal = normal_quantile(coverage)
+        added = (normal * model.missing_error) ** 2
+        variances = [normal**2 * each for each in self.doubts.variances]
         stretch = self._cut_off()
         if x.columns:
             each = constant(added[: len(x.columns)], "added_variance", x.columns)
@@ -212,7 +222,11 @@ class Arithmetic:
             beyond.append(total(where(self.beyond, 1, 0), "is_out_of_range") > 0)
         if code.columns:
             missing.append(total(where(code < self.missing_code, 0, 1), "is_unknown") > 0)
-        status = where(reduce(or_, missing), MISSING_INPUT, OK)
+        frozen, unusual, _ = self.doubts
+        usual = OK if unusual is None else where(unusual, UNUSUAL_COMBINATION, OK)
+        status = where(reduce(or_, missing), MISSING_INPUT, usual)
+        if frozen is not None:
+            status = where(frozen, FROZEN_INPUT, status)
         if code.columns:
             unseen = total(where(code > self.missing_code, 1, 0), "is_unseen") > 0
             status = where(unseen, UNSEEN_CATEGORY, status)

@@ -26,17 +26,28 @@ class ExportMismatchError(ValueError):
 
 
 def answers(
-    model: Model, table: pd.DataFrame, coverage: float | None, memory: Floats | None = None
+    model: Model,
+    table: pd.DataFrame,
+    coverage: float | None,
+    memory: Floats | None = None,
+    remembers: bool | None = None,
 ) -> dict[str, Any]:
-    """Python's value for every output that an export can have."""
-    rows = model.columns.encode(table, memory=memory)
+    """Python's value for every output that an export can have.
+
+    By default an export `remembers` for the checks on its inputs only if it has lags.
+    """
+    columns = model.columns
+    rows = columns.encode(table, memory=memory)
+    remembers = columns.has_memory and memory is None if remembers is None else remembers
+    seconds = columns.seconds(table) if columns.uses_time else None
+    doubts = model.doubts(rows, seconds, model.checks.empty_memory() if remembers else None)
     expected = {
         "prediction": model.predict(rows),
         "leaf": model.route(rows),
-        "status": model.status(rows, model.columns.unseen(table)),
+        "status": model.status(rows, columns.unseen(table), doubts=doubts),
     }
     if coverage is not None:
-        expected["lower"], expected["upper"] = model.intervals(rows, coverage).T
+        expected["lower"], expected["upper"] = model.intervals(rows, coverage, doubts=doubts).T
     return expected
 
 
