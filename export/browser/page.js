@@ -61,6 +61,10 @@ async function open(file) {
     // A form is a question and no row of the plant's, so it has no label and leaves no state.
     if (session.inputNames.includes("state")) inputs.state = new ort.Tensor("float64", []);
     if (session.inputNames.includes("y")) inputs.y = new ort.Tensor(metadata.dtype, [NaN]);
+    if (metadata.late_terms) {
+      inputs.late_terms = new ort.Tensor("float64", [], [0, Number(metadata.late_terms)]);
+      inputs.late_y = new ort.Tensor(metadata.dtype, []);
+    }
     const { prediction, leaf, lower, upper, status } = await session.run(inputs);
     const notes = [`leaf ${leaf.data[0]}`];
     if (lower) notes.push(`from ${lower.data[0]} to ${upper.data[0]}`);

@@ -18,7 +18,7 @@
 
 #include "time_of_row.h"
 
-#define MOST_INPUTS 5
+#define MOST_INPUTS 7
 
 static const OrtApi *ort;
 
@@ -155,8 +155,9 @@ int main(int argc, char **argv) {
         int is_time = !strcmp(input_names[i], "time");
         int is_text = !strcmp(input_names[i], "categories");
         int is_label = !strcmp(input_names[i], "y"), is_state = !strcmp(input_names[i], "state");
-        size_t rank = is_label || is_state || is_time ? 1 : 2;
-        int64_t shape[2] = {is_state ? 0 : 1, rank == 2 ? count_columns(session, i) : 0};
+        int is_late = !strncmp(input_names[i], "late_", 5); /* this program gives no late labels */
+        size_t rank = is_label || is_state || is_time || !strcmp(input_names[i], "late_y") ? 1 : 2;
+        int64_t shape[2] = {!is_state && !is_late, rank == 2 ? count_columns(session, i) : 0};
         ONNXTensorElementDataType type =
             is_text ? ONNX_TENSOR_ELEMENT_DATA_TYPE_STRING : ONNX_TENSOR_ELEMENT_DATA_TYPE_DOUBLE;
         check(ort->CreateTensorAsOrtValue(allocator, shape, rank, type, &inputs[i]));
@@ -164,7 +165,7 @@ int main(int argc, char **argv) {
         else if (is_label) label = inputs[i];
         else if (is_time) seconds = data_of(inputs[i]), *seconds = NAN;
         else if (is_state) state = &inputs[i];
-        else n_numbers = shape[1];
+        else if (!is_late) n_numbers = shape[1];
     }
     const char *output_names[] = {"prediction", "leaf", "next_state"};
     double *numbers = data_of(inputs[0]);

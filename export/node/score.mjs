@@ -1,19 +1,21 @@
 // Score a CSV file with an exported model:  node score.mjs model.onnx rows.csv [--state FILE]
 //
 // A graph that learns takes its labels from the target's column, each after predicting its row.
+// With --key COLUMN, a label may come on a later line that repeats its row's key: see late.mjs.
 // With --state, what it has learned, and what its lags remember, carry over to the next run.
 // A model that uses the time reads it from its column, as ISO text such as 2024-01-31 07:00.
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { parse } from "csv-parse/sync";
 import protobuf from "protobufjs";
+import { scoreWithLateLabels } from "./late.mjs";
 import { loadState, saveState } from "./state.mjs";
 import { requiringTime, secondsOf } from "./time.mjs";
 
 process.env.ORT_DISABLE_TELEMETRY = "1"; // before the runtime loads
 const ort = await import("onnxruntime-node");
 
-const USAGE = "Usage: node score.mjs model.onnx rows.csv [--state FILE]";
+const USAGE = "Usage: node score.mjs model.onnx rows.csv [--state FILE] [--key COLUMN]";
 const MISSING = /^(|NA|N\/A|NaN|null)$/i;
 const SPELT = { true: 1, false: 0, inf: Infinity, "-inf": -Infinity };
 
@@ -24,6 +26,8 @@ function readMetadata(bytes) {
   const { entries } = protobuf.parse(schema).root.lookupType("Model").decode(bytes);
   return Object.fromEntries(entries.map(({ key, value }) => [key, value]));
 }
+
+const labelOf = (text) => (text?.trim() ? Number(text) : NaN); // a word is none
 
 function inputsOf(header, rows, metadata, names) {
   const sharedCodes = JSON.parse(metadata.na_values ?? "[]");
@@ -59,15 +63,13 @@ function inputsOf(header, rows, metadata, names) {
   }
   if (names.includes("y")) {
     const at = header.indexOf(metadata.target);
-    if (at < 0) console.error(`The file has no column "${metadata.target}" to learn from.`);
-    const labels = rows.map((row) => (row[at]?.trim() ? Number(row[at]) : NaN)); // a word is none
-    inputs.y = new ort.Tensor(metadata.dtype, labels);
+    inputs.y = new ort.Tensor(metadata.dtype, rows.map((row) => labelOf(row[at])));
   }
   return inputs;
 }
 
-// Each row's seconds. `previous` are those of the row before the first.
-function timesOf(header, rows, metadata, previous) {
+// A function that gives a row's seconds, given those of the row before it.
+function timeReader(header, metadata) {
   const clock = JSON.parse(metadata.clock);
   let at = header.indexOf(clock.name);
   if (at < 0 && clock.in_index && header[0] === "") at = 0; // as pandas writes an unnamed index
@@ -79,15 +81,14 @@ function timesOf(header, rows, metadata, previous) {
   // The file of the fit may have had the time of day in a second column.
   const [, timeOfDay] = JSON.parse(metadata.time_in_files ?? "{}").columns ?? [];
   const places = [at, header.indexOf(timeOfDay)];
-  return rows.map((row) => {
+  return (row, previous) => {
     const text = places.flatMap((place) => row[place]?.trim() || []).join(" ");
-    previous = MISSING.test(text) || text === "NaT" ? NaN : secondsOf(text, clock, previous);
-    return previous;
-  });
+    return MISSING.test(text) || text === "NaT" ? NaN : secondsOf(text, clock, previous);
+  };
 }
 
 async function main() {
-  const options = { state: { type: "string" } };
+  const options = { state: { type: "string" }, key: { type: "string" } };
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   if (positionals.length !== 2) throw new Error(USAGE);
   const [bytes, csv] = positionals.map((path) => readFileSync(path));
@@ -97,10 +98,12 @@ async function main() {
   const remembers = session.inputNames.includes("state");
   if (values.state && !remembers)
     throw new Error("This graph has no state: it has no lags, and was not exported to learn.");
+  if (values.key && !metadata.late_terms)
+    throw new Error("--key is for late labels. Export the graph with --learning --late-labels.");
 
   // Lags alone remember only the inputs, so their state suits any graph with the same lags.
   const owner = session.inputNames.includes("y") ? metadata.fingerprint : metadata.lags;
-  const { state, bytesDone, lastTime } = loadState(values.state, owner, csv);
+  let { state, bytesDone, lastTime, waiting } = loadState(values.state, owner, csv);
   const read = (part) => parse(part, { bom: true, skip_empty_lines: true });
   const rowsDone = Math.max(read(csv.subarray(0, bytesDone)).length - 1, 0);
   if (rowsDone) console.error(`Skipping the ${rowsDone} rows that the last run had.`);
@@ -111,25 +114,53 @@ async function main() {
   const rest = parse(csv.subarray(whole.length), { relax_quotes: true });
   const unfinished = rest.filter((row) => row.length === header.length);
 
-  const names = session.outputNames.filter((name) => name !== "next_state");
+  const names = session.outputNames.filter((name) => !["next_state", "terms"].includes(name));
   const statuses = JSON.parse(metadata.statuses ?? "[]");
   const show = (name, value) => (name === "status" ? statuses[value] : value);
-  const fresh = rows.slice(rowsDone);
-  const times = metadata.time ? timesOf(header, [...fresh, ...unfinished], metadata, lastTime) : [];
-  async function score(part, seconds, before) {
+  const [keyAt, labelAt] = [values.key, metadata.target].map((name) => header.indexOf(name));
+  if (values.key && keyAt < 0) throw new Error(`The file has no column "${values.key}".`);
+  if (session.inputNames.includes("y") && labelAt < 0)
+    console.error(`The file has no column "${metadata.target}" to learn from.`);
+  const timeOf = metadata.time && timeReader(header, metadata);
+  const printed = [names];
+
+  // One call: it learns the late labels, and then predicts and learns the new rows.
+  async function score(late, part) {
     const inputs = inputsOf(header, part, metadata, session.inputNames);
-    if (remembers) inputs.state = new ort.Tensor("float64", before);
-    if (metadata.time) inputs.time = new ort.Tensor("float64", seconds);
+    if (remembers) inputs.state = new ort.Tensor("float64", state);
+    if (timeOf) {
+      const seconds = part.map((row) => (lastTime = timeOf(row, lastTime)));
+      inputs.time = new ort.Tensor("float64", seconds);
+    }
+    if (metadata.late_terms) {
+      const terms = late.flatMap((each) => each.terms);
+      inputs.late_terms = new ort.Tensor("float64", terms, [late.length, +metadata.late_terms]);
+      inputs.late_y = new ort.Tensor(metadata.dtype, late.map((each) => each.label));
+    }
     const outputs = await session.run(inputs);
-    const lines = part.map((_, row) => names.map((name) => show(name, outputs[name].data[row])));
-    return { lines, after: outputs.next_state?.data };
+    part.forEach((_, row) => printed.push(names.map((name) => show(name, outputs[name].data[row]))));
+    state = outputs.next_state?.data;
+    return outputs.terms?.data;
   }
 
-  const { lines, after } = await score(fresh, times.slice(0, fresh.length), state);
-  if (unfinished.length)
-    lines.push(...(await score(unfinished, times.slice(fresh.length), after)).lines);
-  console.log([names, ...lines].join("\n"));
-  if (values.state) saveState(values.state, owner, whole, after, times[fresh.length - 1] ?? lastTime);
+  if (values.key) {
+    const unused = JSON.parse(metadata.unused_columns);
+    const used = [metadata.numeric_columns, metadata.category_columns]
+      .flatMap((list) => JSON.parse(list))
+      .filter((name) => !unused.includes(name) && name !== values.key);
+    const lines = rows.slice(rowsDone).map((row) => ({
+      row,
+      key: row[keyAt].trim(),
+      label: labelOf(row[labelAt]),
+      isBlank: used.length > 0 && used.every((name) => MISSING.test(row[header.indexOf(name)]?.trim())),
+    }));
+    await scoreWithLateLabels(lines, waiting, score);
+  } else await score([], rows.slice(rowsDone));
+  const saved = { state, lastTime, waiting };
+  const isLabel = (row) => values.key && !Number.isNaN(labelOf(row[labelAt]));
+  if (unfinished.length && !unfinished.some(isLabel)) await score([], unfinished);
+  console.log(printed.join("\n"));
+  if (values.state) saveState(values.state, owner, whole, saved);
 }
 
 main().catch((error) => {

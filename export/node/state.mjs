@@ -6,9 +6,11 @@ const digest = (bytes) => createHash("sha256").update(bytes).digest("hex");
 
 const TAIL_BYTES = 1000; // of the log's end, by which the place is found once it is trimmed
 
-// The state to go on from, how many bytes of `csv` are in it already, and their last row's time.
+// The state to go on from, how many bytes of `csv` are in it already, their last row's time, and
+// the terms of the rows that are waiting for a late label.
 export function loadState(path, owner, csv) {
-  if (!path || !existsSync(path)) return { state: [], bytesDone: 0, lastTime: NaN };
+  if (!path || !existsSync(path))
+    return { state: [], bytesDone: 0, lastTime: NaN, waiting: new Map() };
   let saved;
   try {
     saved = JSON.parse(readFileSync(path, "utf8"));
@@ -18,7 +20,8 @@ export function loadState(path, owner, csv) {
   if (saved?.owner !== owner)
     throw new Error(`${path} holds the state of another model. Name a new file to start afresh.`);
   const lastTime = saved.lastTime ?? NaN;
-  return { state: saved.state.map(Number), bytesDone: placeIn(csv, saved), lastTime };
+  const waiting = new Map(saved.waiting?.map(([key, terms]) => [key, terms.map(Number)]));
+  return { state: saved.state.map(Number), bytesDone: placeIn(csv, saved), lastTime, waiting };
 }
 
 function placeIn(csv, saved) {
@@ -30,10 +33,11 @@ function placeIn(csv, saved) {
   return at < 0 ? 0 : at + tail.length;
 }
 
-export function saveState(path, owner, csv, state, lastTime) {
+export function saveState(path, owner, csv, { state, lastTime, waiting }) {
   const tail = csv.subarray(-TAIL_BYTES).toString("base64");
   const saved = { owner, bytes: csv.length, digest: digest(csv), tail, lastTime };
   saved.state = Array.from(state, String); // JSON has no NaN or Infinity
+  saved.waiting = Array.from(waiting, ([key, terms]) => [key, terms.map(String)]);
   writeFileSync(`${path}.draft`, JSON.stringify(saved), { flush: true });
   renameSync(`${path}.draft`, path); // so that the file is whole, whenever the program is stopped
 }

@@ -1,4 +1,4 @@
-"""The graph that keeps learning, against the stream that it was exported from."""
+"""The graph that keeps learning, against its stream, or against the twin of a default one."""
 
 from dataclasses import replace
 from itertools import pairwise
@@ -10,6 +10,7 @@ import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR, to_onnx, write_export
 from emlr_kit.export import ExportedGraph
+from tests.export.learning_twin import Twin
 from tests.export.models import full_model, hard_table
 from tests.plants import messy, regimes
 from tests.seeds import seeds
@@ -37,6 +38,23 @@ def troubled(n, seed):
     return X, y
 
 
+def replayed(online, X, y, delay=1):
+    """What the stream's graph should say of each row."""
+    if online.forgetting == "auto":
+        return pd.DataFrame(Twin(online).replay(X, y, delay))
+    return online.replay(X, np.asarray(y, dtype=float), delay)
+
+
+def run_late(graph, X, y, delay):
+    """Give each label with its row's terms, `delay` rows after that row."""
+    found = []
+    for at in range(len(X)):
+        if at >= delay:
+            graph.learn(found[at - delay]["terms"], y[at - delay])
+        found.append(graph.run(X[at : at + 1]))
+    return {name: np.concatenate([each[name] for each in found]) for name in found[0]}
+
+
 def assert_follows(online, X, y, blocks=3, **options):
     proto = to_onnx(online, learning=True, **options)
     onnx.checker.check_model(proto, full_check=True)
@@ -44,7 +62,7 @@ def assert_follows(online, X, y, blocks=3, **options):
     cuts = [0, 0, 1, *np.linspace(1, len(X), blocks + 1).astype(int)[1:]]
     parts = [graph.run(X[a:b], y[a:b]) for a, b in pairwise(cuts)]
     found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    expected = online.replay(X, np.asarray(y, dtype=float))
+    expected = replayed(online, X, y)
     assert np.array_equal(found["leaf"], expected.leaf)
     np.testing.assert_allclose(found["prediction"], expected.prediction, rtol=1e-6, atol=1e-6)
     return graph
@@ -56,7 +74,7 @@ def test_a_hundred_thousand_rows(regime_model, robust):
 
 
 @pytest.mark.parametrize("robust", [True, False])
-@pytest.mark.parametrize(("seed", "forgetting"), [(1, 1.0), (2, 0.999), (3, 0.9)])
+@pytest.mark.parametrize(("seed", "forgetting"), [(1, 1.0), (2, 0.999), (3, 0.9), (4, "auto")])
 @pytest.mark.parametrize("classic", [False, True])
 def test_settings(regime_model, classic, seed, forgetting, robust):
     model = EMLRRegressor.classic(600).fit(*regimes()) if classic else regime_model
@@ -78,17 +96,20 @@ def test_one_row_at_a_time_as_river_does(messy_model):
 
 
 @seeds(8)
-def test_codes_bounds_categories_and_lags(regime_model, seed):
+@pytest.mark.parametrize("forgetting", [0.97, "auto"])
+def test_codes_bounds_categories_and_lags(regime_model, forgetting, seed):
     model, rng = full_model(seed, lags=seed % 2), np.random.default_rng(seed)
     X = hard_table(model, seed)
     y = np.where(rng.random(len(X)) < 0.1, -200.0, rng.normal(size=len(X)))
-    online = OnlineEMLR(regime_model.with_model(model), 0.97, robust=seed < 6)
+    online = OnlineEMLR(regime_model.with_model(model), forgetting, robust=seed < 6)
     online.replay(X[:30], y[:30])
     options = {"status": True, "coverage": 0.9} if seed > 3 else {}
     assert_follows(online, X[30:], y[30:], portable=seed % 3 == 0, **options)
 
 
-@pytest.mark.parametrize(("classic", "forgetting"), [(False, 0.99), (True, 0.99), (True, 1.0)])
+@pytest.mark.parametrize(
+    ("classic", "forgetting"), [(False, 0.99), (True, 0.99), (True, 1.0), (False, "auto")]
+)
 def test_degenerate_fits(odd_table, classic, forgetting):
     X, y = odd_table
     model = (EMLRRegressor.classic(100) if classic else EMLRRegressor()).fit(X, y)
@@ -128,17 +149,18 @@ def test_status_and_intervals_follow_the_limits_that_it_learns(regime_model):
 
 
 @pytest.mark.parametrize("bounds", ["auto", (8.0, None)])
-@pytest.mark.parametrize("robust", [True, False])
-def test_an_inferred_bound_is_given_up_and_a_stated_one_is_not(regime_model, bounds, robust):
+@pytest.mark.parametrize("settings", [(0.99, True), (0.99, False), ("auto", True)])
+def test_an_inferred_bound_is_given_up_and_a_stated_one_is_not(regime_model, bounds, settings):
     model = regime_model.with_model(replace(regime_model.model_, target_bounds=(8.0, np.inf)))
-    online, (X, y) = OnlineEMLR(model.set_params(target_bounds=bounds), 0.99, robust), regimes(600)
+    online, (X, y) = OnlineEMLR(model.set_params(target_bounds=bounds), *settings), regimes(600)
     y[:300] = y[:300].clip(lower=8.0)
     found = assert_follows(online, X, y.to_numpy(), coverage=0.9).run(X)
     assert (found["lower"].min() < 8) == (bounds == "auto")
 
 
 @seeds(4)
-def test_signs_hold(regime_model, seed):
+@pytest.mark.parametrize("forgetting", [0.99, "auto"])
+def test_signs_hold(regime_model, forgetting, seed):
     if seed % 2:
         model, (X, y) = regime_model.model_, troubled(2500, seed)
     else:
@@ -148,11 +170,25 @@ def test_signs_hold(regime_model, seed):
         y = np.random.default_rng(seed).normal(rising)
     signs = np.array([-1, 1, 1])[: len(model.slope_signs)]
     signed, free = (
-        OnlineEMLR(regime_model.with_model(replace(model, slope_signs=each)), 0.99)
+        OnlineEMLR(regime_model.with_model(replace(model, slope_signs=each)), forgetting)
         for each in (signs, 0 * signs)
     )
     found = assert_follows(signed, X, y).run(X)["prediction"]
     assert np.abs(found - assert_follows(free, X, y).run(X)["prediction"]).max() > 0.1
+
+
+@seeds(2)
+@pytest.mark.parametrize("forgetting", [0.97, "auto"])
+def test_late_labels_come_back_with_their_terms(regime_model, forgetting, seed):
+    model, rng = full_model(seed, lags=True), np.random.default_rng(seed)
+    X = hard_table(model, seed)[:120]
+    y = np.where(rng.random(len(X)) < 0.3, np.nan, rng.normal(size=len(X)))
+    online = OnlineEMLR(regime_model.with_model(model), forgetting)
+    options = {"status": True, "coverage": 0.9, "portable": True} if seed % 2 else {}
+    proto = to_onnx(online, learning=True, late_labels=True, **options)
+    onnx.checker.check_model(proto, full_check=True)
+    found = run_late(ExportedGraph(proto), X, y, delay=7)["prediction"]
+    np.testing.assert_allclose(found, replayed(online, X, y, 7).prediction, rtol=1e-6, atol=1e-6)
 
 
 def test_float32_inputs_learn_in_float64(regime_model):
@@ -161,8 +197,9 @@ def test_float32_inputs_learn_in_float64(regime_model):
     assert assert_follows(online, X, y, dtype=np.float32).state.dtype == np.float64
 
 
-def test_it_uses_standard_operators_and_is_checked_when_written(messy_model, tmp_path):
-    online = OnlineEMLR(messy_model, 0.99)
+@pytest.mark.parametrize("forgetting", [0.99, "auto"])
+def test_it_uses_standard_operators_and_is_checked_when_written(messy_model, forgetting, tmp_path):
+    online = OnlineEMLR(messy_model, forgetting)
     assert "agrees" in write_export(online, tmp_path / "a.onnx", learning=True, portable=True)
     proto = onnx.load(tmp_path / "a.onnx")
     assert [opset.domain for opset in proto.opset_import] == [""]
@@ -172,14 +209,15 @@ def test_it_uses_standard_operators_and_is_checked_when_written(messy_model, tmp
 
 
 def test_refusals_name_a_call_that_works(regime_model):
-    with pytest.raises(ValueError, match=r"OnlineEMLR\(model, forgetting=0.999\)"):
+    with pytest.raises(ValueError, match=r"OnlineEMLR\(model\)"):
         to_onnx(regime_model, learning=True)
-    online = OnlineEMLR(regime_model)
-    with pytest.raises(ValueError, match=r"OnlineEMLR\(online.snapshot\(\), forgetting=0.999\)"):
-        to_onnx(online, learning=True)
-    online.learn_many(*regimes(200, seed=1))
-    X, y = regimes(200, seed=2)
-    assert_follows(OnlineEMLR(online.snapshot(), forgetting=0.999), X, y.to_numpy())
+    with pytest.raises(ValueError, match="learning=True"):
+        to_onnx(OnlineEMLR(regime_model), late_labels=True)
+    with pytest.raises(ValueError, match="late_labels=True"):
+        ExportedGraph(to_onnx(OnlineEMLR(regime_model), learning=True)).learn([0.0], 1.0)
+    graph = ExportedGraph(to_onnx(OnlineEMLR(regime_model), learning=True, late_labels=True))
+    with pytest.raises(ValueError, match="terms of its row"):
+        graph.learn(graph.run(regimes(3)[0])["terms"], [1.0, 2.0])
     with pytest.raises(ValueError, match="warm-up"):
         to_onnx(OnlineEMLR(forgetting=0.99), learning=True)
     signed = replace(regime_model.model_, slope_signs=np.array([0, 1, 0]))

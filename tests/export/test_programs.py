@@ -19,6 +19,7 @@ from emlr_kit import OnlineEMLR, to_onnx
 from emlr_kit.export.onnx.routing import missing_category
 from emlr_kit.export.probes import probe_rows, table_of
 from tests.browser import open_page
+from tests.export.learning_twin import Twin
 from tests.export.models import assert_agrees, full_model, hard_table
 from tests.plants import messy
 
@@ -35,10 +36,10 @@ def export(estimator, dtype, folder):
     return table, pd.DataFrame({"prediction": model.predict(rows), "leaf": model.route(rows)})
 
 
-def export_learning(estimator, folder):
+def export_learning(estimator, folder, **options):
     """Write a graph that learns. Returns rows with some labels, and the stream's answers."""
     online, (X, y) = OnlineEMLR(estimator, forgetting=0.98), messy(300, seed=1)
-    onnx.save(to_onnx(online, learning=True), folder / "model.onnx")
+    onnx.save(to_onnx(online, learning=True, **options), folder / "model.onnx")
     table = X[list(estimator.model_.columns.required)].assign(power=(y + 4).mask(y.index % 5 == 0))
     table = table[table.fuel.fillna("") != ""]
     replayed = online.replay(table.drop(columns="power"), table.power.to_numpy())
@@ -92,11 +93,11 @@ def test_node_takes_a_word_for_missing_in_its_own_column_only(tmp_path):
     assert '"x1"' in subprocess.run(command, capture_output=True, text=True).stderr
 
 
-def run_node(folder, table):
+def run_node(folder, table, *options):
     """Score a table, keeping the state in a file."""
     table.to_csv(folder / "rows.csv", index=False)
     command = ["node", EXPORT / "node/score.mjs", "model.onnx", "rows.csv", "--state", "state.json"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    return subprocess.run([*command, *options], cwd=folder, capture_output=True, text=True)
 
 
 def test_node_learns_across_restarts(messy_model, tmp_path):
@@ -130,6 +131,25 @@ def test_node_learns_no_half_line_and_no_trimmed_log_twice(messy_model, tmp_path
     np.testing.assert_allclose(found.prediction, expected["prediction"][50:], rtol=1e-6)
 
 
+def test_node_takes_late_labels_for_a_lagged_model(regime_model, tmp_path):
+    require_packages("node")
+    model, delay = full_model(3, lags=True, categorical=0), 5
+    online = OnlineEMLR(regime_model.with_model(model))
+    onnx.save(to_onnx(online, learning=True, late_labels=True), tmp_path / "model.onnx")
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(60, 2)), columns=model.columns.inputs)
+    y = pd.Series(rng.normal(size=60)).where(X.index % 3 == 0)
+    rows, labels = X.assign(sample=X.index), pd.DataFrame({"sample": y.index, "y": y}).dropna()
+    # Some lines of labels repeat their readings, and one belongs to no row.
+    labels = labels.join(X[::2]).set_axis(labels.index + delay - 0.5)
+    stray = pd.DataFrame({"sample": [999], "y": 1.0}, index=[20.2])
+    log = pd.concat([rows, labels, stray]).sort_index()
+    runs = [run_node(tmp_path, part, "--key", "sample") for part in (log[:31], log)]
+    found = pd.concat(pd.read_csv(io.StringIO(each.stdout)) for each in runs)
+    assert_same(found, pd.DataFrame(Twin(online).replay(X, y, delay)), np.float64)
+    assert 'key "999"' in runs[0].stderr
+
+
 def test_node_remembers_lags(tmp_path):
     require_packages("node")
     model = full_model(0, lags=True, categorical=0)
@@ -154,11 +174,12 @@ def build_c_program(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["messy_model", "regime_model", "learning"])
+@pytest.mark.parametrize("name", ["messy_model", "regime_model", "learning", "late_labels"])
 def test_c(name, request, tmp_path):
     build_c_program(tmp_path)
-    if name == "learning":
-        table, expected = export_learning(request.getfixturevalue("messy_model"), tmp_path)
+    if name in ("learning", "late_labels"):
+        model = request.getfixturevalue("messy_model")
+        table, expected = export_learning(model, tmp_path, late_labels=name == "late_labels")
         table = table.astype({"bypass": int})
     else:
         table, expected = export(request.getfixturevalue(name), np.float64, tmp_path)
@@ -196,8 +217,8 @@ def test_browser(messy_model, dtype, learning, tmp_path):
     require_packages("browser")
     table, expected = export(messy_model, dtype, tmp_path)
     if learning:
-        online = OnlineEMLR(messy_model, forgetting=0.99)
-        onnx.save(to_onnx(online, learning=True, status=True), tmp_path / "model.onnx")
+        proto = to_onnx(OnlineEMLR(messy_model), learning=True, late_labels=True, status=True)
+        onnx.save(proto, tmp_path / "model.onnx")
     table = table[~np.isinf(table.select_dtypes("number")).any(axis=1)]  # a form cannot hold them
     found = fill_in_page(tmp_path / "model.onnx", table, "power")
     assert_same(found, expected.loc[table.index], dtype)

@@ -35,6 +35,7 @@ def to_onnx(
     coverage: float | None = None,
     status: bool = False,
     learning: bool = False,
+    late_labels: bool = False,
     long_term: bool = True,
     notes: Mapping[str, Any] | None = None,
 ) -> onnx.ModelProto:
@@ -63,8 +64,12 @@ def to_onnx(
     status : bool
         Add the output `status`: 0 ok, 1 missing input, 2 unseen category, 3 out of range.
     learning : bool
-        For an `OnlineEMLR` with a number for `forgetting`: add the input `y`, shape (n,), with NaN
-        for no label. The graph predicts each row and then learns it, as the stream would.
+        For an `OnlineEMLR`: add the input `y`, shape (n,), with NaN for no label. The graph
+        predicts each row and then learns it. With `forgetting="auto"` it uses a simpler learner
+        than the stream's.
+    late_labels : bool
+        With `learning`: add the output `terms`, shape (n, k). To give a label that comes later,
+        pass its row's terms as `late_terms`, shape (m, k), and the label in `late_y`, shape (m,).
     long_term : bool
         For a stream that is not to learn: its lasting equations, or with False those for its next
         row.
@@ -72,7 +77,9 @@ def to_onnx(
         In place of the estimator's `notes_`. The graph keeps only how `emlr fit` read the time.
     """
     notes = notes_of(model) if notes is None else notes
-    learner = _learner(model) if learning else None
+    if late_labels and not learning:
+        raise ValueError("late_labels is for a graph that learns. Add learning=True.")
+    learner = _learner(model, coverage) if learning else None
     dtype = np.dtype(dtype).type
     model = learner.model if learner else model_to_export(model, long_term)
     if dtype not in (np.float64, np.float32):
@@ -98,15 +105,26 @@ def to_onnx(
         numbers, state[0] = append_terms(graph, columns, numbers, seconds, state[0])
     elif columns.terms:
         numbers, _ = append_terms(graph, columns, numbers, seconds)
-    learned = None
+    learned: dict[str, str] = {}
     leaf = route(graph, model, numbers, codes, inner, portable)
     if learner:
-        labels = "y" if dtype == np.float64 else graph.cast("y", np.float64)
-        learned, state[-1] = learner.add_rows(graph, numbers, labels, leaf, state[-1], explained)
+        if late_labels:
+            labels = _as_float64(graph, "late_y", dtype)
+            state[-1] = learner.add_late_labels(graph, "late_terms", labels, state[-1])
+        rows = {"x": numbers, "y": _as_float64(graph, "y", dtype), "leaf": leaf}
+        learned, state[-1] = learner.add_rows(graph, rows, state[-1], explained, late_labels)
+    terms = learned.pop("terms", "")
     results, inner = evaluate(graph, model, numbers, codes, leaf, inner, coverage, status, learned)
 
     inputs = _inputs(model, dtype, learning)
     outputs = _outputs(graph, {"prediction": "", "leaf": leaf} | results, inner, dtype)
+    if learner and late_labels:
+        inputs += [
+            tensor("late_terms", np.float64, "m", learner.n_terms),
+            tensor("late_y", dtype, "m"),
+        ]
+        graph.add("Identity", terms, output="terms")
+        outputs.append(tensor("terms", np.float64, "n", learner.n_terms))
     if state:
         write_state(graph, state)
         inputs.append(tensor("state", np.float64, "state_size"))
@@ -115,14 +133,20 @@ def to_onnx(
         graph.constants.append(numpy_helper.from_array(np.zeros(0), "time"))
     proto = _as_model(graph.finish(inputs, outputs), compares_strings=portable and bool(codes))
     settings = time_metadata(columns, notes) | (learner.settings if learner else {})
+    if learner and late_labels:
+        settings["late_terms"] = str(learner.n_terms)
     helper.set_model_props(proto, _metadata(model, dtype, coverage, status) | settings)
     return proto
 
 
-def _learner(online: Any) -> "Learning":
+def _learner(online: Any, coverage: float | None) -> "Learning":
     from emlr_kit.export.onnx.learning.loop import Learning  # only this needs River
 
-    return Learning(online)
+    return Learning(online, coverage)
+
+
+def _as_float64(graph: Graph, name: str, dtype: Any) -> str:
+    return name if dtype == np.float64 else graph.cast(name, np.float64)
 
 
 def _inputs(model: Model, dtype: Any, learning: bool) -> list[onnx.ValueInfoProto]:

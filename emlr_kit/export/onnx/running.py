@@ -93,6 +93,7 @@ class ExportedGraph:
         self.coverage = float(metadata["coverage"]) if "coverage" in metadata else None
         self._inputs = [each.name for each in self._session.get_inputs()]
         self.learning = "y" in self._inputs
+        self._n_terms = int(metadata.get("late_terms", 0))
         self.state = np.zeros(0)
         self.dtype = np.dtype(metadata["dtype"]).type
         self.has_lags = metadata.get("lags", "[]") != "[]"
@@ -126,10 +127,37 @@ class ExportedGraph:
             k = self._category_columns.index(name)
             codes, known = table.labels(table.names.index(name))
             texts[:, k] = np.array([*known, self._missing], dtype=object)[codes]
-        feeds = {"X": numbers, "categories": texts, "y": labels, "state": self.state}
+        feeds = {"X": numbers, "categories": texts, "y": labels}
+        return self._call(feeds | ({} if seconds is None else {"time": seconds}))
+
+    def learn(self, terms: Any, y: Any) -> None:
+        """Learn late labels, in order. `terms` is what `run` gave for their rows."""
+        if not self._n_terms:
+            raise ValueError("This graph takes no late labels. Export it with late_labels=True.")
+        terms = np.array(terms, np.float64, ndmin=2)
+        labels = np.array(y, self.dtype, ndmin=1)
+        if terms.shape != (len(labels), self._n_terms) or labels.ndim != 1:
+            raise ValueError(
+                f"Each label needs the {self._n_terms} terms of its row, but terms has shape "
+                f"{terms.shape} and y has shape {labels.shape}."
+            )
+        self._call({"late_terms": terms, "late_y": labels})
+
+    def _call(self, given: dict[str, Any]) -> dict[str, Any]:
+        """An input that is not given has no rows."""
+        defaults = {
+            "X": np.zeros((0, len(self._numeric_columns)), self.dtype),
+            "categories": np.zeros((0, len(self._category_columns)), object),
+            "time": np.zeros(0),
+            "y": np.zeros(0, self.dtype),
+            "late_terms": np.zeros((0, self._n_terms)),
+            "late_y": np.zeros(0, self.dtype),
+            "state": self.state,
+        }
+        # An optional time is not among the inputs that onnxruntime lists.
+        needed = [*self._inputs, *given.keys() & {"time"}]
+        feeds = {name: given.get(name, defaults[name]) for name in needed}
         names = [each.name for each in self._session.get_outputs()]
-        feeds = {name: feeds.get(name) for name in self._inputs}
-        values = self._session.run(names, feeds | ({} if seconds is None else {"time": seconds}))
-        outputs = dict(zip(names, values, strict=True))
+        outputs = dict(zip(names, self._session.run(names, feeds), strict=True))
         self.state = outputs.pop("next_state", self.state)
         return outputs

@@ -1,4 +1,6 @@
-"""A stream with a fixed forgetting factor, as a graph that goes on learning.
+"""A stream as a graph that goes on learning.
 
-Every value in a row's step is a matrix of one row. `gates` and `update` follow the stream's own.
+`step` says what one row does, and `loop` runs it over the rows. The learner is `least_squares` for
+a stream with a number for `forgetting`, and otherwise `mixture`. Every value in a step is a matrix
+of one row.
 """

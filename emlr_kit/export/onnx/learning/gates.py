@@ -15,7 +15,9 @@ from emlr_kit.core.terms.expressions import (
     present,
     where,
 )
+from emlr_kit.export.onnx.learning.affine import Affine
 from emlr_kit.export.onnx.learning.operators import (
+    NOTHING,
     ZERO,
     Variables,
     any_of,
@@ -45,13 +47,13 @@ class Label(NamedTuple):
     y: Expression
     prediction: Expression
     residual: Expression
+    is_repeated: Expression  # it equals the last that was believed
 
 
 class GateRules:
     def __init__(self, gates: Gates, in_equations: Flags) -> None:
         self._gates = gates
         self._used = constant([in_equations]) > 0
-        self.leaf_limits = of_leaf(gates.output_limits.T * OUTWARD.values, "outward_limits")
         self._bounded = bool(np.isfinite(gates.bounds).any())
         self.tests_bounds = self._bounded and gates.inferred_bounds
 
@@ -59,13 +61,7 @@ class GateRules:
         """Each variable's parts, of shape (k,) where leaves share them and (leaves, k) if not."""
         gates = self._gates
         own = self._gates.scalars[0]
-        scalars = (
-            "rows_out_of_range",
-            "confirming_labels",
-            "allowance",
-            "last_label",
-            "last_far_label",
-        )
+        scalars = "rows_out_of_range", "confirming_labels", "last_label", "last_far_label"
         bounds = {
             "lower_bound": [gates.bounds[:1]],
             "upper_bound": [gates.bounds[1:]],
@@ -79,22 +75,17 @@ class GateRules:
                 "spread": [gates.spread],
                 "excursions": [gates.excursions],
                 "last_excursions": [gates.last_excursions],
-                "residuals": [np.array([own["residual"]]), gates.leaf_residuals[:, None]],
+                "leaf_limits": [gates.output_limits.T * OUTWARD.values],  # these never change
+                # `believe_label` needs these three to be neighbours.
                 "slack": [np.array([own["slack_below"], own["slack_above"]])],
+                "allowance": [np.array([own["allowance"]])],
+                "residuals": [np.array([own["residual"]]), gates.leaf_residuals[:, None]],
             }
             | {name: [np.array([own[name]], dtype=np.float64)] for name in scalars}
         )
 
     def bound(self, own: Variables, value: Expression) -> Expression:
         return clamp(value, own["lower_bound"], own["upper_bound"]) if self._bounded else value
-
-    def calm(self, own: Variables) -> Variables:
-        """After a row whose inputs are within their limits, and its label within the bounds."""
-        counts = ["excursions"] + ["beyond_bounds"] * self.tests_bounds
-        return {name: larger(own[name] - rules.CALM, 0) for name in counts} | {
-            "rows_out_of_range": ZERO,
-            "confirming_labels": ZERO,
-        }
 
     def admit_inputs(self, own: Variables, x: Expression) -> Inputs:
         low = own["lowest_input"]
@@ -128,23 +119,18 @@ class GateRules:
             "lowest_input": low,
             "highest_input": high,
             "spread": where(opens, larger(own["spread"], spread), own["spread"]),
-            "excursions": where(beyond, counted, self.calm(own)["excursions"]),
+            "excursions": where(beyond, counted, _calmed(own["excursions"])),
             "last_excursions": where(beyond, x, own["last_excursions"]),
             "rows_out_of_range": run,
             "confirming_labels": where(confirming, own["confirming_labels"] + 1, 0),
         }
         return Inputs(changes, wild & not_(new_normal), new_normal | not_(astray))
 
-    def wild_residuals(self, own: Variables) -> Expression:
-        """The stream's and the leaf's. No residual below either of them is refused."""
-        return own["residuals"] * rules.WILD_RESIDUAL
-
     def screen_label(self, own: Variables, label: Label) -> tuple[Variables, Expression]:
         """What judging a label changes, and whether it is refused."""
         if not self._gates.robust:
             return {}, ZERO > 0
-        both = self.wild_residuals(own)
-        wild = larger(pick(both, 0), pick(both, 1))
+        wild = usual_residual(own) * rules.WILD_RESIDUAL
         far = self._is_far(own, label, wild)
         apart = abs(label.y - own["last_far_label"])
         fault = far & not_((apart > 0) & (apart <= label.residual * live.AGREEMENT))
@@ -155,31 +141,35 @@ class GateRules:
             "allowance": where(too_large, allowance * rules.ALLOWANCE_GROWTH, own["allowance"]),
         }, fault | too_large
 
-    def believe_label(self, own: Variables, label: Label, outward: Expression) -> Variables:
-        """`outward` is the label times `OUTWARD`."""
+    def believe_label(self, own: Variables, label: Label, at_once: bool = False) -> Variables:
+        """`at_once` takes fewer operators, but gives three of the variables under one name."""
         least = self._gates.least_error
-        slack = own["slack"]
         residuals = own["residuals"]
-        faded = where(slack > least, slack * rules.SLACK_FADE, 0)
-        changes = {"slack": larger(faded, (outward - self.leaf_limits) * rules.SLACK_MARGIN)}
-        if not (self._gates.robust or self.tests_bounds):  # nothing else reads the rest
-            return changes
-        followed = larger(residuals + (label.residual - residuals) * rules.RESIDUAL_RATE, least)
-        return changes | {
+        slack = where(own["slack"] > least, own["slack"], 0)
+        seen = where(label.is_repeated, residuals, label.residual)
+        beyond = label.y * OUTWARD - own["leaf_limits"]
+        changes = {
+            "slack": larger(slack * rules.SLACK_FADE, beyond * rules.SLACK_MARGIN),
             "allowance": larger(
                 own["allowance"] * rules.ALLOWANCE_FADE, label.residual * rules.ALLOWANCE_OVER_LAST
             ),
-            "residuals": where(label.y.equals(own["last_label"]), residuals, followed),
-            "last_label": label.y,
+            "residuals": larger(residuals + (seen - residuals) * rules.RESIDUAL_RATE, least),
         }
+        if at_once:
+            numbers = dict.fromkeys([label.y, label.residual, own["allowance"]], 1)
+            affine = Affine(
+                numbers | dict.fromkeys([slack, seen, residuals, own["leaf_limits"]], 2)
+            )
+            changes = dict.fromkeys(changes, NOTHING) | {"slack": affine.maxima(*changes.values())}
+        return changes | {"last_label": label.y}
 
-    def test_bounds(self, own: Variables, outward: Expression) -> Variables:
+    def test_bounds(self, own: Variables, y: Expression) -> Variables:
         """Give up an inferred bound that believed labels keep passing."""
         if not self.tests_bounds:
             return {}
         low, high = own["lower_bound"], own["upper_bound"]
-        beyond = outward - join(low, high) * OUTWARD > pick(own["residuals"], 0)
-        counts = where(beyond, own["beyond_bounds"] + 1, self.calm(own)["beyond_bounds"])
+        beyond = y * OUTWARD - join(low, high) * OUTWARD > pick(own["residuals"], 0)
+        counts = where(beyond, own["beyond_bounds"] + 1, _calmed(own["beyond_bounds"]))
         return {
             "beyond_bounds": counts,
             "lower_bound": where(pick(counts, 0) >= rules.PERSISTENT, -np.inf, low),
@@ -195,7 +185,7 @@ class GateRules:
         error = _Y - level - inner(where(usable, held - centre, 0), slopes)
         return abs(error - inner(where(usable, x - held, 0), slopes)) < abs(error)
 
-    def _is_at_rest(self, y: Expression) -> Expression:
+    def is_at_rest(self, y: Expression) -> Expression:
         idle = any_of(present(_X) & (abs(_X) <= constant([self._gates.idle_inputs])))
         return y.equals(0) | (idle & (abs(y) <= self._gates.resting_label))
 
@@ -205,5 +195,14 @@ class GateRules:
         limits = constant([[-self._gates.lowest, self._gates.highest]]) + own["slack"]
         size = smaller(abs(y), abs(label.prediction)) * live.FAR_SIZES
         far_off = smaller(live.FAR_WIDTHS * width, larger(size, smaller(width, wild)))
-        possible = not_(self._is_at_rest(y)) & (constant(width) > 0)
+        possible = not_(self.is_at_rest(y)) & (constant(width) > 0)
         return any_of(y * OUTWARD > limits) & possible & (label.residual > far_off)
+
+
+def usual_residual(own: Variables) -> Expression:
+    """The stream's or the leaf's, whichever is larger."""
+    return larger(pick(own["residuals"], 0), pick(own["residuals"], 1))
+
+
+def _calmed(count: Expression) -> Expression:
+    return larger(count - rules.CALM, 0)

@@ -1,5 +1,7 @@
 """What learning needs beyond `expressions`. Only ONNX can print these."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from emlr_kit.core.terms.expressions import Expression, Operand, constant
@@ -8,6 +10,24 @@ from emlr_kit.export.onnx.printer import operator
 
 Variables = dict[str, Expression]
 ZERO, ONE = constant([[0.0]]), constant([[1.0]])
+NOTHING = constant([[]])
+
+
+class Forecast(NamedTuple):
+    value: Expression  # before the guard and the bounds
+    rivals: Expression  # those that it is a weighted mean of; none for least squares
+
+
+class Example(NamedTuple):
+    """What a learner is given."""
+
+    terms: Expression  # [1, x - the leaf's centre]
+    y: Expression
+    error: Expression  # y less `now.value`
+    now: Forecast  # by the present equations
+    made: Forecast  # when the row was predicted: the very same, unless its label is late
+    usual_error: Expression
+    is_unsound: Expression  # the label repeats the last, or an input is held at a limit
 
 
 def larger(first: Operand, second: Operand) -> Expression:
@@ -50,16 +70,16 @@ def product(left: Expression, right: Expression) -> Expression:
     return operator("MatMul", left, right)
 
 
-def inner(left: Expression, right: Expression, *plus: Expression) -> Expression:
-    """left @ right.T, plus any third term."""
-    return operator("Gemm", left, right, *plus, transB=1)
+def inner(left: Expression, right: Expression, *plus: Expression, **factors: float) -> Expression:
+    """left @ right.T, plus any third term. The factors `alpha` and `beta` scale the two."""
+    return operator("Gemm", left, right, *plus, transB=1, **factors)
 
 
 def add_outer(
-    matrix: Expression, left: Expression, right: Expression, sign: float = 1.0
+    matrix: Expression, left: Expression, right: Expression, alpha: float = 1.0, beta: float = 1.0
 ) -> Expression:
-    """matrix + sign * left.T @ right"""
-    return operator("Gemm", left, right, matrix, transA=1, alpha=sign)
+    """beta * matrix + alpha * left.T @ right"""
+    return operator("Gemm", left, right, matrix, transA=1, alpha=alpha, beta=beta)
 
 
 def _reduce_flags(name: str, flags: Expression) -> Expression:

@@ -15,20 +15,24 @@ from emlr_kit.export.onnx.printer import branch, operator, repeat
 _MOST_PIVOTS = 100  # for each sign; Murty's rule cannot cycle, so only rounding can use them up
 
 
-def obey(signs: Ints, solution: Expression, root: Expression) -> Expression:
-    """`signs` is from `pack_signs`, and `root` is a square root of the solution's covariance."""
-    count = int(np.abs(signs).max())
-    sums = constant(np.sign(signs) * (np.abs(signs) == np.arange(1, count + 1)[:, None]))
+def signed_sums(signs: Ints) -> Expression:
+    """From `pack_signs`, the matrix A whose rows sum an equation's slopes to its signed gains."""
+    numbers = np.arange(1, np.abs(signs).max() + 1)
+    return constant(np.sign(signs) * (np.abs(signs) == numbers[:, None]))
+
+
+def obey(sums: Expression, solution: Expression, gram: Expression, moves: Expression) -> Expression:
+    """For the solution's covariance C, `gram` is A C A' and `moves` is A C."""
+    count = len(sums.values)
     gains = inner(solution, sums)
-    whitened = product(sums, root)
     tableau = repeat(
-        _stack(inner(whitened, whitened), gains, constant(np.zeros((1, count)))),
+        _stack(gram, gains, constant(np.zeros((1, count)))),
         lambda tableau: _pivot(tableau, count),
         lambda tableau: any_of(_rows(tableau, count) < 0),
         _MOST_PIVOTS * count,
     )
     forces = _rows(tableau, count) * _rows(tableau, count + 1)
-    moved = inner(product(forces, whitened), root, solution)
+    moved = solution + product(forces, moves)
     # An If cannot hand back its graph's own value as it is.
     return branch(any_of(gains < 0), moved, operator("Identity", solution))
 

@@ -13,8 +13,11 @@ import numpy as np
 from emlr_kit.core.arrays import Flags, Floats
 from emlr_kit.core.terms.expressions import Expression, constant, of_leaf, sqrt, where
 from emlr_kit.export.onnx.learning.operators import (
+    NOTHING,
     ONE,
     ZERO,
+    Example,
+    Forecast,
     Variables,
     add_outer,
     divide,
@@ -24,7 +27,7 @@ from emlr_kit.export.onnx.learning.operators import (
     product,
     reshape,
 )
-from emlr_kit.export.onnx.learning.signs import obey
+from emlr_kit.export.onnx.learning.signs import obey, signed_sums
 from emlr_kit.stream.learners.fixed import LEAST_ROWS, Fixed
 
 # A change below these shares of a column's size, and of its centre, is taken for rounding and not
@@ -38,7 +41,9 @@ class Covariance(NamedTuple):
     free: Expression | None  # (p, p): the directions in which no row has varied, as columns
 
 
-class Update:
+class LeastSquares:
+    n_rivals = 0
+
     def __init__(self, learner: Fixed, spread: Floats, in_equations: Flags) -> None:
         self._learner = learner
         self._spread = spread
@@ -75,10 +80,11 @@ class Update:
             return {}
         return {"refresh": join(ZERO, where(spread > 0, spread, 1) * self._weight)}
 
-    def learn(
-        self, own: Variables, terms: Expression, y: Expression, error: Expression
-    ) -> Variables:
-        """`error` is what the leaf's equation leaves of y."""
+    def forecast(self, own: Variables, terms: Expression) -> Forecast:
+        return Forecast(inner(terms, own["equation"]), NOTHING)
+
+    def learn(self, own: Variables, example: Example) -> Variables:
+        terms = example.terms
         size = self._size
         forgetting = self._learner.forgetting
         changes = {}
@@ -94,11 +100,14 @@ class Update:
             )
         covariance, gain = self._observe(covariance, terms)
         if "solution" in own:  # it learns with no regard to signs, and is then moved to keep them
-            solution = add_outer(own["solution"], y - inner(terms, own["solution"]), gain)
+            solution = add_outer(own["solution"], example.y - inner(terms, own["solution"]), gain)
             changes["solution"] = solution
-            changes["equation"] = obey(self._learner.signs, solution, covariance.root)
+            sums = signed_sums(self._learner.signs)
+            whitened = product(sums, covariance.root)
+            gram, moves = inner(whitened, whitened), inner(whitened, covariance.root)
+            changes["equation"] = obey(sums, solution, gram, moves)
         else:
-            changes["equation"] = add_outer(own["equation"], error, gain)
+            changes["equation"] = add_outer(own["equation"], example.error, gain)
         changes["root"] = reshape(covariance.root, 1, -1)
         if covariance.free is not None:
             changes["free"] = reshape(covariance.free, 1, -1)

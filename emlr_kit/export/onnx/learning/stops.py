@@ -1,0 +1,62 @@
+"""A plant that has stopped, as in `stream.standstill`, for a graph's variables.
+
+A stop's labels teach nothing. While it lasts, rows like those in it are predicted as the meter
+reads.
+"""
+
+import numpy as np
+
+from emlr_kit.core.arrays import Floats
+from emlr_kit.core.model import Model
+from emlr_kit.core.terms.expressions import Expression, clamp, constant, present, where
+from emlr_kit.export.onnx.learning.operators import ZERO, Variables, divide, inner, larger
+from emlr_kit.stream import standstill as rules
+from emlr_kit.stream.frozen import mean_of
+
+FURTHEST = 1e6  # standard deviations: so that a wild value leaves the distances finite
+
+
+class Stops:
+    def __init__(self, model: Model, nil: float, x: Expression) -> None:
+        """A label within `nil` of zero counts as zero. `x` is the row's numeric features."""
+        self.nil = nil
+        self._size = len(model.spread)
+        # Terms go on moving in a stop, and at its edge the prediction steps.
+        columns = model.columns
+        compared = [
+            name in columns.inputs and name not in columns.continuous for name in columns.numeric
+        ]
+        scale = compared / np.where(model.spread > np.finfo(float).tiny, model.spread, 1.0)
+        standard = (x - constant([mean_of(model)])) * constant([scale])
+        self._point = where(present(standard), clamp(standard, -FURTHEST, FURTHEST), 0)
+
+    def variables(self) -> dict[str, list[Floats]]:
+        """As `GateRules.variables`."""
+        scalars = "zeros", "stop_rows", "stop_until", "stop_reading", "stop_scatter"
+        return {name: [np.zeros(1)] for name in scalars} | {"stop_centre": [np.zeros(self._size)]}
+
+    def holds(self, own: Variables) -> Expression:
+        """Whether the row is in a stop."""
+        lasts = (own["zeros"] >= rules.ZEROS) & (own["stop_rows"] <= own["stop_until"])
+        return lasts & (self._distance(own) <= own["stop_scatter"] * rules.LIKE)
+
+    def count_row(self, own: Variables) -> Variables:
+        return {"stop_rows": where(own["zeros"] > 0, own["stop_rows"] + 1, 0)}
+
+    def note_zero(self, own: Variables, y: Expression) -> Variables:
+        """After a label that begins a stop, or carries one on."""
+        zeros = own["zeros"]
+        scatter, centre = own["stop_scatter"], own["stop_centre"]
+        scatter += (self._distance(own) - scatter) * larger(divide(1, zeros), rules.RATE)
+        return {
+            "zeros": zeros + 1,
+            "stop_until": own["stop_rows"] + larger(own["stop_rows"], 1) * 2,
+            "stop_reading": y,
+            "stop_scatter": where(zeros > 0, scatter, ZERO),
+            "stop_centre": centre
+            + (self._point - centre) * larger(divide(1, zeros + 1), rules.RATE),
+        }
+
+    def _distance(self, own: Variables) -> Expression:
+        apart = self._point - own["stop_centre"]
+        return inner(apart, apart)

@@ -1,0 +1,156 @@
+"""The learner of a default stream's graph, row by row in NumPy, behind the stream's own gates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from emlr_kit.core.arrays import LARGEST
+from emlr_kit.core.signs import obey_by_covariance
+from emlr_kit.stream import gates
+from emlr_kit.stream.frozen import equations_of, unit_variance_of
+
+RATES = np.array([0, 0.1, 0.3, 1] * 2)
+FILTER = 4  # the first of the rivals that use the Kalman filter
+
+
+class Answer(NamedTuple):
+    row: np.ndarray
+    leaf: int
+    prediction: float
+    rivals: np.ndarray
+    reaches: np.ndarray  # below and above, for a sound row
+
+
+class Twin:
+    def __init__(self, online, coverage=0.9):
+        self.model = model = online.snapshot().model_
+        state = online.learning_state()
+        self.gates, self.nil = state.gates, state.standstill.nil
+        self.signs = state.forecaster.learner.signs
+        size = len(model.spread) + 1
+        slow = state.forecaster.learner.slow[:, :, :size]
+        self.exported = equations_of(model)
+        self.solutions = slow[:, 0].copy()
+        self.equations = (self.exported if self.signs else self.solutions).copy()
+        self.covariances = slow[:, 1:] + 3 * np.diag([1, *0.1 * unit_variance_of(model)])
+        self.biases, self.regrets, self.weights = np.zeros(8), np.zeros(8), np.eye(8)[0]
+        self.coverage, self.error_ratio, self.widths = coverage, 1.0, np.ones(2)
+        self.label_age, self.label_gap = 0, 1
+        self.zeros = self.stop_rows = 0
+
+    def replay(self, X, y, delay=1):
+        """As `OnlineEMLR.replay`, but it returns each row's `Answer`."""
+        rows = self.model.columns.encode(X, memory=self.model.term_memory.copy())
+        y = self.model.target_codes.as_missing(np.array(y, dtype=float))
+        answers = []
+        for row, leaf in zip(rows, self.model.route(rows), strict=True):
+            answers.append(self.predict(row[: len(self.model.spread)].copy(), int(leaf)))
+            if (due := len(answers) - delay) >= 0 and abs(y[due]) <= LARGEST:
+                self.learn(answers[due], y[due])
+        return answers
+
+    def predict(self, row, leaf):
+        overdue = max(self.label_age / self.label_gap - 1, 0)
+        staleness = overdue**2 / (1 + overdue**2)
+        fresh = (self.error_ratio * self.widths) ** 2
+        scale = np.sqrt((1 - staleness) * fresh + staleness * np.maximum(fresh, 1))
+        self.label_age += 1
+        self.stop_rows += 1
+        _, rivals, _, prediction = self._forecast(row, leaf, self.model.guarded)
+        lasts = self.zeros >= 2 and self.stop_rows <= self.stop_until
+        if lasts and ((self._point(row) - self.stop_centre) ** 2).sum() <= 9 * self.stop_scatter:
+            prediction = np.clip(self.stop_reading, *self.gates.bounds)
+        return Answer(
+            row, leaf, prediction, rivals, scale * self.model.reaches(self.coverage)[leaf]
+        )
+
+    def learn(self, made, y):
+        row, leaf, own = made.row, made.leaf, self.gates.scalars[0]
+        before = [part.copy() for part in self.gates[:6]]
+        inputs = gates.admit_inputs(self.gates, self.model.in_equations * 1.0, row, leaf, y)
+        held = (
+            self.model.guarded or self.gates.robust or (abs(row[np.isfinite(row)]) > LARGEST).any()
+        )
+        terms, rivals, free, prediction = self._forecast(row, leaf, held)
+        residual = min(abs(y - free), abs(y - prediction))
+        at_rest = gates.is_at_rest(self.gates, row, y)
+        surprising = residual >= 10 * max(own["residual"], self.gates.leaf_residuals[leaf])
+        if self.gates.robust and (at_rest or abs(y) <= self.nil) and (self.zeros or surprising):
+            for part, saved in zip(self.gates, before, strict=False):  # a stop widens no limits
+                part[...] = saved
+            gates.check_bounds(self.gates, y)
+            self._note_zero(row, y)
+            return
+        usual, is_sound = own["residual"], y != own["last_label"] and inputs == gates.IN_RANGE
+        if inputs == gates.WILD_INPUT:
+            return
+        if (
+            gates.admit_label(self.gates, leaf, y, prediction, residual, at_rest)[0]
+            != gates.BELIEVED
+        ):
+            return
+        self.zeros = 0
+        self.regrets = self.regrets * 31 / 32 + abs(y - made.rivals) / usual / 4
+        self.weights = np.exp(self.regrets.min() - self.regrets)
+        self.weights /= self.weights.sum()
+        self.biases += RATES * (y - rivals)
+        noise = max(abs(y - rivals[FILTER]) / usual, 1) if self.gates.robust else 1
+        self._filter(leaf, terms, y, noise if is_sound else np.inf)
+        self._score(leaf, y - made.prediction)
+
+    def _forecast(self, row, leaf, held):
+        model = self.model
+        x = np.clip(row, *self.gates.input_limits) if held else row
+        offsets = np.where(np.isfinite(x), x - model.centre[leaf], 0)
+        terms = np.append(1, offsets * model.in_equations)
+        rivals = (
+            np.repeat([self.exported[leaf] @ terms, self.equations[leaf] @ terms], 4) + self.biases
+        )
+        free = guarded = self.weights @ rivals
+        if model.guarded:
+            guarded = np.clip(free, *gates.opened_limits(self.gates)[:, leaf])
+        return terms, rivals, free, np.clip(guarded, *self.gates.bounds)
+
+    def _filter(self, leaf, terms, y, noise):
+        covariance, solution = self.covariances[leaf], self.solutions[leaf]
+        gain = covariance @ terms / (terms @ covariance @ terms + noise)
+        solution += gain * (y - solution @ terms)
+        covariance -= np.outer(gain, covariance @ terms)
+        spread = np.where(
+            self.model.in_equations & (self.gates.spread > 0), self.gates.spread, np.inf
+        )
+        covariance += (3 * np.diag([1, *0.1 / spread**2]) - covariance) / 128
+        self.equations[leaf] = solution
+        if self.signs:
+            obey_by_covariance(self.signs.packed, covariance, self.equations[leaf], self.signs.work)
+
+    def _score(self, leaf, error):
+        reaches = self.model.reaches(self.coverage)[leaf] * self.error_ratio * self.widths
+        missed = np.array([-error, error]) > reaches
+        self.widths = np.clip(
+            self.widths * (1 + 0.05 * (missed - (1 - self.coverage) / 2)), 0.01, 100
+        )
+        seen = min(abs(error) / self.model.noise[leaf], 8 * self.error_ratio)
+        least = self.gates.least_error / self.model.noise.mean()
+        self.error_ratio = max(0.98 * self.error_ratio + 0.02 * seen, least)
+        self.label_gap, self.label_age = self.label_age or self.label_gap, 0
+
+    def _note_zero(self, row, y):
+        point = self._point(row)
+        if self.zeros:
+            apart = ((point - self.stop_centre) ** 2).sum()
+            self.stop_scatter += (apart - self.stop_scatter) / min(self.zeros, 20)
+            self.stop_centre += (point - self.stop_centre) / min(self.zeros + 1, 20)
+        else:
+            self.stop_rows, self.stop_centre, self.stop_scatter = 0, point, 0.0
+        self.zeros += 1
+        self.stop_reading, self.stop_until = y, self.stop_rows + 2 * max(self.stop_rows, 1)
+
+    def _point(self, row):
+        model = self.model
+        mean = np.average(model.centre, axis=0, weights=model.n_rows)
+        scores = (row - mean) / np.where(model.spread > 0, model.spread, 1)
+        compared = [
+            j for j, name in enumerate(model.columns.inputs) if name not in model.columns.continuous
+        ]
+        return np.nan_to_num(scores.clip(-1e6, 1e6))[compared]
