@@ -150,6 +150,7 @@ def _fit(
         )
     estimator = EMLRRegressor(
         max_leaf_nodes=None if final else 1,
+        max_inputs="all",  # so few rows cannot show that a column will never matter
         robust=robust,
         target_bounds="auto" if final else None,  # the first few rows are no evidence of a bound
         categorical_features=text,
