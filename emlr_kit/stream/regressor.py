@@ -4,6 +4,7 @@ import copy
 import datetime
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal, Self, overload
 
 import numpy as np
@@ -23,6 +24,7 @@ from emlr_kit.stream import state as states
 from emlr_kit.stream.forecaster import LOWER, UPPER
 from emlr_kit.stream.health.report import Health, Situation, assess
 from emlr_kit.stream.health.view import stream_html
+from emlr_kit.stream.learners.gain_errors import learned_gain_errors
 from emlr_kit.stream.ledger import searching
 from emlr_kit.stream.ledger.by_values import FOR_INTERVAL, FOR_PREDICTION
 from emlr_kit.stream.ledger.entries import MOST_ENTRIES, NO_KEY
@@ -305,7 +307,9 @@ class OnlineEMLR(base.Regressor):
     def present_model(self, long_term: bool = True) -> Model:
         """The model in `snapshot`. Before any row of a warm-up, it predicts zero."""
         with self._lock:
-            return snapshot.snapshot(self._batch.model_, self._state, long_term)
+            batch, learner = self._batch.model_, self._state.forecaster.learner
+            model = snapshot.snapshot(batch, self._state, long_term)
+            return replace(model, gain_errors=learned_gain_errors(learner, batch, model))
 
     def learning_state(self) -> states.State:
         """A copy of all that the stream has learned, for compiling its updates into an export."""
