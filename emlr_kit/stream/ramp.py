@@ -102,10 +102,11 @@ def document(ramp: Ramp | None) -> Document | None:
 
 def restore(ramp: Ramp | None, stream: Section) -> None:
     """Overwrite a fresh ramp, if the saved stream had one."""
-    if ramp is not None and "ramp" in stream:
-        read_state(stream.section("ramp"), _saved_part(ramp), _SCHEMA)
+    saved = stream.section("ramp") if "ramp" in stream else None
+    if ramp is not None and saved is not None:
+        read_state(saved, _saved_part(ramp), _SCHEMA)
         if ramp.tracks["slot"].max() >= _SLOTS:
-            raise stream.refuse("ramp/slots", f"should be less than {_SLOTS}")
+            raise saved.refuse("slots", f"should be less than {_SLOTS}")
 
 
 def _saved_part(ramp: Ramp) -> Ramp:

@@ -231,7 +231,7 @@ class OnlineEMLR(base.Regressor):
             promised = self._backlog.numbers[np.isfinite(self._backlog.labels)]
             chosen = np.isfinite(labels)
             chosen[chosen] = searching.awaited(self._state.ledger, keys[chosen], promised)
-            late = Encoded(*(each[chosen] if len(each) else each for each in encoded))
+            late = Encoded._make(each[chosen] if len(each) else each for each in encoded)
             blocks.learn(self._kernels, late, labels[chosen], weights[chosen])
         return chosen
 

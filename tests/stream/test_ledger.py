@@ -101,6 +101,7 @@ def as_cells(row):
 def test_the_ledger_follows_its_reference(model, by, seed, monkeypatch):
     monkeypatch.setattr(entries, "MOST_ENTRIES", CAPACITY)
     monkeypatch.setattr(entries, "FIRST_MOST_OVERTAKEN", MOST_OVERTAKEN)
+    monkeypatch.setattr(entries, "_OVERTAKEN_SECONDS", 0)
     rng = np.random.default_rng(seed)
     model = dated(model, step=1.0) if by == "time" else model  # a number counts as seconds
     online = OnlineEMLR(model, key="time" if by == "key" else None)
