@@ -38,6 +38,14 @@ def stamp(path):
     return Path(path).exists() and Path(path).stat().st_mtime_ns
 
 
+@pytest.fixture
+def undated(emlr, plant):
+    """With no times to go by, a service knows its place in a log by the rows' cells."""
+    plant.drop(columns="time").to_csv("clean.csv", index=False)
+    emlr("fit", "clean.csv", "--target", "power", "-o", "model.emlr")
+    return plant.drop(columns="time")
+
+
 def test_killed_at_any_moment_it_ends_with_the_same_model(emlr, plant):
     emlr("fit", "clean.csv", "--target", "power", "--lags", "temp=3,2", "-o", "model.emlr")
     rng = np.random.default_rng(0)
@@ -99,15 +107,15 @@ def test_malformed_lines_are_reported_and_skipped(emlr, plant):
     assert "Skipped 5 malformed lines" in result.stderr
 
 
-def test_a_grown_a_new_and_an_edited_file(emlr, plant):
+def test_a_grown_a_new_and_an_edited_file(emlr, undated):
     def run(rows, code=0):
         rows.to_csv("log.csv", index=False)
         return emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c", code=code)
 
-    run(plant[:100])
-    assert len(run(plant[:150]).stdout.splitlines()) == 51
-    assert "differ" in run(plant[:200].drop(index=5), code=1).stderr
-    assert "another file" in run(plant[150:]).stderr
+    run(undated[:100])
+    assert len(run(undated[:150]).stdout.splitlines()) == 51
+    assert "differ" in run(undated[:200].drop(index=5), code=1).stderr
+    assert "another file" in run(undated[150:]).stderr
     emlr("stream", "c", "log.csv", "--checkpoint", "c")
     assert load("c").health().rows_seen == 400
     emlr("fit", "log.csv", "--target", "power", "-o", "other.emlr")
@@ -133,24 +141,24 @@ def test_a_half_line_is_learned_only_once_whole(emlr, plant):
 
 
 @pytest.mark.parametrize("trimmed", [1, 30, 90, 99, 100])
-def test_a_trimmed_log_is_learned_once(emlr, plant, trimmed):
-    for rows in plant[:100], plant[trimmed:200], plant[trimmed:]:
+def test_a_trimmed_log_is_learned_once(emlr, undated, trimmed):
+    for rows in undated[:100], undated[trimmed:200], undated[trimmed:]:
         rows.to_csv("log.csv", index=False)
         emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c")
     assert load("c").health().rows_seen == 400
 
 
-def test_a_log_that_was_saved_again_is_learned_once(emlr, plant):
-    for rows in plant[:100], plant.assign(note=""):
+def test_a_log_that_was_saved_again_is_learned_once(emlr, undated):
+    for rows in undated[:100], undated.assign(note=""):
         rows.to_csv("log.csv", index=False)
         emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c")
     assert load("c").health().rows_seen == 400
 
 
-def test_a_trimmed_and_edited_log_is_refused(emlr, plant):
-    plant[:100].to_csv("log.csv", index=False)
+def test_a_trimmed_and_edited_log_is_refused(emlr, undated):
+    undated[:100].to_csv("log.csv", index=False)
     emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c")
-    plant[20:].drop(index=95).to_csv("log.csv", index=False)
+    undated[20:].drop(index=95).to_csv("log.csv", index=False)
     assert (
         "not clear" in emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c", code=1).stderr
     )

@@ -52,7 +52,7 @@ def test_a_later_line_brings_a_label_by_its_time(csv_of, log):
     lines = pd.concat([rows, labels]).sort_values("at").drop(columns="at")
     texts = (line.dropna().to_json(date_format="iso") for _, line in lines.iterrows())
     Path("log.jsonl").write_text("\n".join(texts) + "\n")
-    found = csv_of("stream", "model.emlr", "log.jsonl").prediction[lines.power.isna().to_numpy()]
+    found = csv_of("stream", "model.emlr", "log.jsonl").prediction
     expected = OnlineEMLR(load("model.emlr")).replay(log, log.power, delay=5).prediction
     np.testing.assert_allclose(found, expected, atol=1e-9)
 

@@ -44,12 +44,22 @@ class Position:
         values = self.rows, self._first, self._digest.hexdigest(), *tails
         return dict(zip(_FIELDS, values, strict=True))
 
+    def leads(self, saved: Any, log: Iterator[Rows]) -> bool:
+        """Whether a log begins with the very rows that the `saved` position has learned."""
+        if saved is None:
+            return False
+        _check(saved)
+        for rows in log:
+            self.advance(rows.take(np.arange(min(saved["rows"] - self.rows, len(rows.values)))))
+            if self.rows >= saved["rows"]:
+                break
+        return bool(self._digest.hexdigest() == saved["digest"])
+
     def catch_up(
         self, saved: Any, log: Iterator[Rows], reopen: Callable[[], Iterator[Rows]]
     ) -> Iterator[Rows]:
         """Pass the rows that the `saved` position has learned, and return the rest."""
-        if not (isinstance(saved, dict) and {k: type(v) for k, v in saved.items()} == _FIELDS):
-            raise ValueError("The checkpoint's place in its log is damaged.")
+        _check(saved)
         if (first := next((rows for rows in log if len(rows.values)), None)) is None:
             return log
         log = chain([first], log)
@@ -115,6 +125,11 @@ def changed(rows: int) -> ValueError:
         f"The file's first {count(rows, 'row')} differ from those that the checkpoint has "
         "learned. Restore them, or use a new checkpoint."
     )
+
+
+def _check(saved: Any) -> None:
+    if not (isinstance(saved, dict) and {k: type(v) for k, v in saved.items()} == _FIELDS):
+        raise ValueError("The checkpoint's place in its log is damaged.")
 
 
 def _readings(values: pd.DataFrame) -> list[str]:

@@ -1,0 +1,84 @@
+"""How far a service has come in time, by which it tells new rows from old ones and from labels."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.storage import Section
+
+_RECENT_ROWS = 100  # the newest time is sought among these, so that one wild time is soon forgotten
+_ON_GRID = 0.05  # of a step: a logger's stamps wander less
+
+
+@dataclass
+class Timeline:
+    """Times are in seconds, with NaN for none."""
+
+    recent: Floats = field(default_factory=lambda: np.zeros(0))  # those of the latest dated rows
+    ties: int = 0  # how many rows have had the newest time
+    early: list[tuple[str, float]] = field(default_factory=list)  # labels ahead of the next row
+
+    @classmethod
+    def from_document(cls, document: Any) -> Self:
+        if document is None:
+            return cls()
+        try:
+            early = [(str(time), float(label)) for time, label in document["early"]]
+            recent = np.array(document["recent"], float).ravel()
+            return cls(recent, Section(document).integer("ties"), early)
+        except (KeyError, TypeError, ValueError):
+            raise ValueError("The checkpoint's place in time is damaged.") from None
+
+    def document(self) -> dict[str, Any]:
+        return {"recent": self.recent.tolist(), "ties": self.ties, "early": list(self.early)}
+
+    @property
+    def newest(self) -> float:
+        return float(self.recent.max()) if len(self.recent) else np.nan
+
+    def advance(self, times: Floats) -> None:
+        before = self.newest
+        self.recent = np.append(self.recent, times[~np.isnan(times)])[-_RECENT_ROWS:]
+        self.ties = self.ties * (self.newest == before) + int((times == self.newest).sum())
+
+    def label_lines(self, times: Floats, bare: Flags, step: float) -> Flags:
+        """Which of the `bare` lines, that have a label and no input, are no rows.
+
+        One that comes a whole number of steps after the newest row is a row with its inputs lost.
+        """
+        newest = np.fmax.accumulate(np.where(bare, np.nan, times))
+        is_label = bare.copy()
+        last = self.newest
+        for at in np.flatnonzero(bare):
+            steps = (times[at] - np.fmax(newest[at], last)) / step
+            if steps > 0.5 and abs(steps - np.rint(steps)) <= _ON_GRID:
+                is_label[at] = False
+                last = times[at]
+        return is_label
+
+
+class Overlap:
+    """The rows that a log shares with what a checkpoint has seen, judged by their times."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.until = timeline.newest
+        self.is_over = False  # a new row has come
+        self.rows = 0
+        self._ties = timeline.ties
+        self._last_time = np.nan
+
+    def holds(self, times: Floats) -> Flags:
+        """Whether each of the log's next rows is an old one."""
+        times = np.append(self._last_time, times)
+        # A row with no time goes with the one before it.
+        dated = np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))
+        self._last_time = times[dated[-1]]
+        ties = np.cumsum(times[1:] == self.until)
+        times = times[dated[1:]]
+        is_old = (times < self.until) | ((times == self.until) & (ties <= self._ties))
+        self._ties -= int(ties[-1]) if len(ties) else 0
+        self.rows += int(is_old.sum())
+        self.is_over |= not is_old.all()
+        return np.asarray(is_old)
