@@ -13,6 +13,7 @@ from emlr_kit.cli.options import (
     FILE,
     FORGETTING,
     as_list,
+    choice_options,
     command,
     data_argument,
     equations_option,
@@ -30,6 +31,16 @@ from emlr_kit.cli.options import (
     target_option,
 )
 
+FILE_OR_FOLDER = click.Path(path_type=Path)
+models_argument = click.argument("model", type=click.Path(exists=True, path_type=Path))
+
+
+def _refuse_folders(arguments: dict[str, Any], *names: str) -> None:
+    """Before the work, and not when its result is written."""
+    for path in filter(None, map(arguments.get, names)):
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder, but one model is written to one file.")
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__)
@@ -37,7 +48,8 @@ def main() -> None:
     """Fit a regression tree with a readable equation in each leaf, keep it up to date, export it.
 
     DATA is a CSV, TSV or JSON Lines file (which may be gzipped), a Parquet file or an xlsx
-    workbook; "-" reads standard input. Start with `emlr demo`.
+    workbook; "-" reads standard input. MODEL may be a folder from `emlr fit --each`.
+    Start with `emlr demo`.
     """
     # The libraries make many lasting objects as they load. Searching those for garbage,
     # again and again and once more at exit, would take a fifth of a short run.
@@ -64,8 +76,14 @@ def demo(**arguments: Any) -> None:
 @data_argument
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option(
-    "-o", "--output", required=True, type=FILE, metavar="MODEL", help="The file to write."
+    "-o",
+    "--output",
+    required=True,
+    type=FILE_OR_FOLDER,
+    metavar="MODEL",
+    help="The file to write, or with --each the folder.",
 )
+@click.option("--each", metavar="COLUMN", help="Fit a model for each unit that this column names.")
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Leave this column out.")
 @click.option("--category", multiple=True, metavar="COLUMN", help="Use this column as categories.")
 @click.option("--number", multiple=True, metavar="COLUMN", help="Use this column as numbers.")
@@ -75,6 +93,7 @@ def demo(**arguments: Any) -> None:
     type=click.IntRange(1),
     help="Have at most this many equations.",
 )
+@choice_options
 @click.option(
     "--cv",
     type=click.Choice(["auto", "ordered", "shuffled"]),
@@ -142,31 +161,39 @@ def demo(**arguments: Any) -> None:
 )
 @reading_options
 @command
-def fit(**arguments: Any) -> None:
+def fit(each: str | None, **arguments: Any) -> None:
     """Fit a model, and report its error on held-out rows.
 
     \b
     Example:  emlr fit plant.csv --target nox --ignore co -o plant.emlr
     """
-    from emlr_kit.cli.fit import fit
+    if each is None:
+        from emlr_kit.cli.fit import fit
 
-    fit(**arguments)
+        _refuse_folders(arguments, "output")
+        fit(**arguments)
+    else:
+        from emlr_kit.cli.units.fit import fit_each
+
+        fit_each(each, **arguments)
 
 
 @main.command()
-@model_argument
+@models_argument
 @click.option("--exact", is_flag=True, help="Print every digit of the coefficients.")
 @equations_option
 @command
 def show(**arguments: Any) -> None:
     """Print a model's rules and equations."""
-    from emlr_kit.cli.use import show
-
+    if arguments["model"].is_dir():
+        from emlr_kit.cli.units.use import show
+    else:
+        from emlr_kit.cli.use import show  # type: ignore[assignment]
     show(**arguments)
 
 
 @main.command()
-@model_argument
+@models_argument
 @data_argument
 @keep_option
 @interval_option
@@ -177,13 +204,15 @@ def show(**arguments: Any) -> None:
 @command
 def predict(**arguments: Any) -> None:
     """Write each row's prediction and leaf as CSV."""
-    from emlr_kit.cli.predict import predict
-
+    if arguments["model"].is_dir():
+        from emlr_kit.cli.units.use import predict
+    else:
+        from emlr_kit.cli.predict import predict  # type: ignore[assignment]
     predict(**arguments)
 
 
 @main.command()
-@model_argument
+@models_argument
 @data_argument
 @click.option(
     "--by",
@@ -210,19 +239,25 @@ def score(**arguments: Any) -> None:
     \b
     Example:  emlr score plant.onnx march.csv --by week
     """
-    from emlr_kit.cli.score import score
-
+    if arguments["model"].is_dir():
+        from emlr_kit.cli.units.use import score
+    else:
+        from emlr_kit.cli.score import score  # type: ignore[assignment]
     score(**arguments)
 
 
 def _rows_or_duration(context: Any, option: Any, text: str) -> int | str:
     if text.removeprefix("-").isdecimal():
-        return int(click.IntRange(0, 8_000).convert(int(text), option, context))
+        return int(click.IntRange(0, 8_000).convert(int(text), option, context)) or 1
     return text
 
 
+def _number_or_text(_: Any, __: Any, text: str | None) -> int | str | None:
+    return int(text) if text is not None and text.isdecimal() else text
+
+
 @main.command()
-@model_argument
+@models_argument
 @data_argument
 @click.option(
     "--delay",
@@ -235,8 +270,16 @@ def _rows_or_duration(context: Any, option: Any, text: str) -> int | str:
 @click.option(
     "--known", metavar="COLUMN", help="Or learn each label at the time that this column gives."
 )
-@click.option("--checkpoint", type=FILE, help="Save here as it goes, and resume from here.")
-@click.option("--onnx", type=FILE, help="Export here at each checkpoint.")
+@click.option(
+    "--ramp",
+    metavar="ROWS|DURATION",
+    callback=_number_or_text,
+    help="Let a step from a new label or a change of leaf enter over this long, such as 30min.",
+)
+@click.option(
+    "--checkpoint", type=FILE_OR_FOLDER, help="Save here as it goes, and resume from here."
+)
+@click.option("--onnx", type=FILE_OR_FOLDER, help="Export here at each checkpoint.")
 @click.option(
     "--every", type=click.IntRange(1), metavar="ROWS", help="Also checkpoint after this many rows."
 )
@@ -256,26 +299,38 @@ def _rows_or_duration(context: Any, option: Any, text: str) -> int | str:
 @click.option("--key", metavar="COLUMN", help="Identifies a row, if its time does not.")
 @keep_option
 @interval_option
+@status_option
 @equations_option
 @reading_options
 @command
 def stream(**arguments: Any) -> None:
     """Predict each row as it arrives, then learn from its label.
 
-    Restarted with the same file and checkpoint, it carries on where the checkpoint was made.
+    Restarted with the same checkpoint, it carries on after the rows that it has seen.
 
     \b
     Example:  logger-feed | emlr stream plant.emlr - --checkpoint live.emlr --onnx live.onnx
     """
-    from emlr_kit.cli.service.run import stream
+    if arguments["model"].is_dir():
+        from emlr_kit.cli.units.stream import stream
+    else:
+        from emlr_kit.cli.service.run import stream
 
+        _refuse_folders(arguments, "checkpoint", "onnx")
     stream(**arguments)
 
 
 @main.command()
-@model_argument
+@models_argument
 @click.option(
-    "-o", "--output", required=True, type=FILE, help="FILE.onnx, FILE.c, FILE.sql or FILE.xlsx."
+    "-o",
+    "--output",
+    required=True,
+    type=FILE_OR_FOLDER,
+    help="FILE.onnx, FILE.c, FILE.sql or FILE.xlsx; or a folder, for a folder of models.",
+)
+@click.option(
+    "--format", "form", metavar="SUFFIX", help="For a folder of models: such as c. [default: onnx]"
 )
 @click.option("--float32", is_flag=True, help="ONNX: take and return float32, not float64.")
 @click.option("--portable", is_flag=True, help="ONNX: use core operators only, as tract needs.")
@@ -292,11 +347,19 @@ def stream(**arguments: Any) -> None:
 @interval_option
 @equations_option
 @command
-def export(**arguments: Any) -> None:
+def export(form: str | None, **arguments: Any) -> None:
     """Write the model as an ONNX graph, C source, an SQL query or a workbook."""
-    from emlr_kit.cli.use import export
+    if arguments["model"].is_dir():
+        from emlr_kit.cli.units.use import export as export_each
 
-    export(**arguments)
+        export_each(form=form, **arguments)
+    elif form is None:
+        from emlr_kit.cli.use import export
+
+        _refuse_folders(arguments, "output")
+        export(**arguments)
+    else:
+        raise ValueError("--format is for a folder of models. A file's suffix gives its format.")
 
 
 @main.command()

@@ -2,13 +2,15 @@
 
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_NAMED = 10  # in a sentence
+_listeners: list[Callable[[str], None]] = []
 
 
 def printable(text: str) -> str:
@@ -24,7 +26,29 @@ def use_utf8() -> None:
 
 
 def say(message: str) -> None:
-    click.echo(printable(message), err=True)
+    if not _listeners:
+        click.echo(printable(message), err=True)
+        return
+    listener = _listeners.pop()  # so that it can say things itself
+    try:
+        listener(message)
+    finally:
+        _listeners.append(listener)
+
+
+def warn(message: Any, *_: Any, **__: Any) -> None:
+    """In place of `warnings.showwarning`."""
+    say(f"Warning: {message}")
+
+
+@contextmanager
+def listening(listener: Callable[[str], None]) -> Iterator[None]:
+    """Pass what is said to this function."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.pop()
 
 
 def show(text: str) -> None:
@@ -35,15 +59,22 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
+def some_of(names: Sequence[str]) -> str:
+    more = len(names) - _NAMED
+    return ", ".join(names[:_NAMED]) + f" and {more:,} more" * (more > 0)
+
+
 @contextmanager
-def progress(shown: bool = True) -> Iterator[Callable[[int], object]]:
-    """Count rows on a terminal, once they have taken a second."""
+def progress(
+    shown: bool = True, unit: str = "rows", total: int | None = None
+) -> Iterator[Callable[[int], object]]:
+    """Count rows or units on a terminal, once they have taken a second."""
     if not (shown and sys.stderr.isatty()):
         yield lambda rows: None
         return
     from tqdm import tqdm
 
-    with tqdm(unit=" rows", delay=1, leave=False) as bar:
+    with tqdm(unit=f" {unit}", total=total, delay=1, leave=False) as bar:
         yield bar.update
 
 
@@ -58,7 +89,8 @@ def announce_compiling() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.announced:
                 self.announced = True
-                say("Compiling for this machine. It can take a minute; later runs skip it.")
+                message = "Compiling for this machine. It can take a minute; later runs skip it."
+                click.echo(message, err=True)  # at once, whoever is listening
 
         def on_end(self, _: Any) -> None:
             pass

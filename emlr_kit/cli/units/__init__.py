@@ -1,0 +1,1 @@
+"""Many units in one table, with a model for each in one folder."""

@@ -1,0 +1,133 @@
+"""`emlr fit --each`."""
+
+import warnings
+from collections import Counter
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from joblib import Parallel, cpu_count, delayed
+
+from emlr_kit.cli.console import count, listening, printable, progress, say, some_of, warn
+from emlr_kit.cli.fit import Fit, fit_history, read_history
+from emlr_kit.cli.output import csv_output
+from emlr_kit.cli.units.folder import MODEL, Folder, require_folder, stems_of
+from emlr_kit.cli.units.pieces import NO_UNIT, Piece, Pieces
+from emlr_kit.storage.files import atomic_write
+from emlr_kit.tables.options import ReadOptions
+
+_LOG = "fit.log"
+_FIGURES = "rows", "leaves", "rmse", "mae", "linear_rmse"
+_DIGITS = 6
+
+
+class Outcome(NamedTuple):
+    fit: Fit | None
+    messages: list[str]  # of which the last says why, if there is no fit
+
+
+def fit_each(each: str, data: str, output: Path, reading: ReadOptions, **options: Any) -> None:
+    require_folder(output)
+    if each == options["target"]:
+        raise ValueError(f"The column {each!r} cannot be both the target and the units.")
+    for name in "ignore", "category":  # the pieces do not have the column
+        options[name] = tuple(column for column in options[name] if column != each)
+    pieces = Pieces(data, each, [options["target"]], reading)
+    pieces.refuse_problems()
+    if NO_UNIT in pieces.units:
+        say(f"Rows with nothing in {each!r} are left out.")
+    if not (units := [unit for unit in pieces.units if unit != NO_UNIT]):
+        raise ValueError(f"The column {each!r} names no units.")
+    say(f"Fitting {count(len(units), 'unit')}, by {each!r}.")
+    outcomes = dict(zip(units, _fit_all(pieces, units, options), strict=True))
+    fits = {unit: outcome.fit for unit, outcome in outcomes.items() if outcome.fit is not None}
+    if not fits:
+        reason = Counter(outcome.messages[-1] for outcome in outcomes.values()).most_common(1)
+        raise ValueError(f"No unit could be fitted. {reason[0][0]}")
+
+    stems = stems_of(units)
+    folder = Folder(output, each, {unit: stems[unit] for unit in fits})
+    dropped = _dropped_units(folder)
+    output.mkdir(exist_ok=True)
+    for unit, unit_fit in fits.items():
+        unit_fit.model.save(folder.file(unit))
+    folder.save_list()
+    _write_log(output / _LOG, outcomes)
+
+    _say_common([outcomes[unit].messages for unit in fits])
+    _write_table(folder, outcomes)
+    for unit in (unit for unit in units if unit not in fits):
+        say(f"Not fitted, {unit}: {outcomes[unit].messages[-1]}")
+    if dropped:
+        say(f"The earlier fit's files for {some_of(dropped)} are still there, but are not used.")
+    say(f"Saved {count(len(fits), 'model')} in {output}. {output / _LOG} has each fit's report.")
+
+
+def _fit_all(pieces: Pieces, units: list[str], options: dict[str, Any]) -> list[Outcome]:
+    # The first is fitted here, so that any kernels are compiled once and not in every process.
+    first, *others = units
+    outcomes = []
+    with progress(unit="units", total=len(units)) as advance:
+        outcomes.append(_fit_one(pieces.of(first), options))
+        advance(1)
+        pool = Parallel(n_jobs=max(min(len(others), cpu_count()), 1), return_as="generator")
+        for outcome in pool(delayed(_fit_one)(pieces.of(unit), options) for unit in others):
+            outcomes.append(outcome)
+            advance(1)
+    return outcomes
+
+
+def _fit_one(piece: Piece, options: dict[str, Any]) -> Outcome:
+    messages: list[str] = []
+    with listening(messages.append), warnings.catch_warnings():
+        warnings.showwarning = warn
+        try:
+            history = read_history(data=piece.data, reading=piece.reading, **options)
+            return Outcome(fit_history(history, n_jobs=1), messages)
+        except Exception as error:  # whatever stops one unit must not stop the rest
+            reason = str(error) if isinstance(error, ValueError) else repr(error)
+            return Outcome(None, [*messages, reason])
+
+
+def _dropped_units(folder: Folder) -> list[str]:
+    """Those of an earlier fit in the same folder that this one has no model for."""
+    with suppress(ValueError):
+        return [unit for unit in Folder.open(folder.path).stems if unit not in folder.stems]
+    return []
+
+
+def _say_common(reports: list[list[str]]) -> None:
+    """What was said of every unit. An indented line, and one that leads to it, give figures."""
+    counts = Counter(chain.from_iterable(map(dict.fromkeys, reports)))
+    for message, units in counts.items():
+        if units == len(reports) and not (message.startswith(" ") or message.endswith(":")):
+            say(message)
+        elif message.startswith("Warning"):
+            say(f"{message} ({count(units, 'unit')})")
+
+
+def _write_log(path: Path, outcomes: dict[str, Outcome]) -> None:
+    reports = ("\n".join([f"== {unit} ==", *each.messages, ""]) for unit, each in outcomes.items())
+    with atomic_write(path) as file:
+        file.write(printable("\n".join(reports)).encode())
+
+
+def _write_table(folder: Folder, outcomes: dict[str, Outcome]) -> None:
+    figures = np.array([_figures(outcome.fit) for outcome in outcomes.values()])
+    files = [folder.stems[unit] + MODEL if unit in folder.stems else "" for unit in outcomes]
+    problems = ["" if outcome.fit else outcome.messages[-1] for outcome in outcomes.values()]
+    with csv_output(None, ["unit", "file", *_FIGURES, "problem"]) as csv:
+        csv.write([pa.array(list(outcomes)), pa.array(files), *figures.T, pa.array(problems)])
+
+
+def _figures(fit: Fit | None) -> list[float]:
+    if fit is None:
+        return [np.nan] * len(_FIGURES)
+    errors = [np.nan] * 3
+    if fit.errors:
+        tree, line = fit.errors["model tree"], fit.errors["linear regression"]
+        errors = [float(f"{error:.{_DIGITS}g}") for error in (tree.rmse, tree.mae, line.rmse)]
+    return [round(fit.model.model_.n_rows.sum()), fit.model.n_leaves_, *errors]
