@@ -18,7 +18,7 @@ from emlr_kit.export.onnx.memory import read_state, write_state
 from emlr_kit.export.onnx.precision import check_float32
 from emlr_kit.export.onnx.prediction import evaluate, read_numbers
 from emlr_kit.export.onnx.routing import look_up, missing_category, route, split_categories
-from emlr_kit.export.onnx.terms import append_terms, read_time
+from emlr_kit.export.onnx.terms import append_terms, check_inputs, read_time
 from emlr_kit.export.timing import notes_of, time_metadata
 
 if TYPE_CHECKING:
@@ -94,6 +94,8 @@ def to_onnx(
     inner = dtype
 
     exported = [model.term_memory if learner else columns.empty_memory()] * columns.has_memory
+    remembers = explained and columns.has_memory and not learner and model.checks.memory_size > 0
+    exported += [model.checks.empty_memory()] * remembers
     exported += [learner.state] if learner else []
     state = read_state(graph, exported) if exported else []
     if (state or columns.terms) and dtype != np.float64:
@@ -106,6 +108,8 @@ def to_onnx(
     elif columns.terms:
         numbers, _ = append_terms(graph, columns, numbers, seconds)
     learned: dict[str, str] = {}
+    if remembers:
+        learned, state[1] = check_inputs(graph, model, numbers, seconds, state[1])
     leaf = route(graph, model, numbers, codes, inner, portable)
     if learner:
         if late_labels:

@@ -7,6 +7,7 @@ import numpy as np
 
 from emlr_kit.core.model import Model
 from emlr_kit.export.arithmetic import Arithmetic, without_codes
+from emlr_kit.export.doubts import IS_FROZEN
 from emlr_kit.export.onnx.graph import Graph, indices
 from emlr_kit.export.onnx.precision import arithmetic_type, origins
 from emlr_kit.export.onnx.printer import Printer
@@ -38,6 +39,7 @@ def evaluate(
     """The results by name, each of shape (n,), and their type. `numbers` has type `dtype`.
 
     In a graph that learns, `learned` has the values that take the place of the model's own.
+    It also has what any `remembered_checks` have found.
     """
     # An interval and a status jump at a limit, so they need the limit to every digit.
     judges_rows = status or coverage is not None
@@ -46,5 +48,6 @@ def evaluate(
     if judges_rows and codes:
         tensors["code"] = stack_codes(graph, codes)
     printer = Printer(graph, {**tensors, **(learned or {})}, inner)
-    results = Arithmetic(model, origins(model, inner)).results(coverage, status)
+    remembers = IS_FROZEN in printer.tensors
+    results = Arithmetic(model, origins(model, inner), remembers).results(coverage, status)
     return {name: printer(result) for name, result in results.items()}, inner

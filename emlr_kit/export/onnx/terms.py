@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from emlr_kit.core.columns import Columns
+from emlr_kit.core.model import Model
 from emlr_kit.core.terms.expressions import MISSING, Expression, finite, given, parts_of, where
-from emlr_kit.core.terms.formulas import MEMORY, TIME, Group, LineUpdate, formula_groups
+from emlr_kit.core.terms.formulas import MEMORY, TIME, LineUpdate, formula_groups
+from emlr_kit.export.doubts import remembered_checks
 from emlr_kit.export.onnx.graph import Graph, RowLoop, indices
 from emlr_kit.export.onnx.printer import Printer
 
@@ -34,31 +36,48 @@ def append_terms(
     all_rows = Printer(graph, {inputs.name: numbers})
     if seconds:
         all_rows.assign(TIME, graph.add("Unsqueeze", seconds, indices(1)))
-    looped = [group for group in groups if group.updates]
-    if looped:
-        memory = _loop(all_rows, looped, inputs, memory, columns.memory_size)
+    if updates := [update for group in groups for update in group.updates]:
+        steps = [group.value for group in groups if group.updates]
+        memory = _loop(all_rows, steps, updates, inputs, memory)
     return graph.concat([numbers, *(all_rows(group.value) for group in groups)], axis=1), memory
 
 
+def check_inputs(
+    graph: Graph, model: Model, numbers: str, seconds: str, memory: str
+) -> tuple[dict[str, str], str]:
+    """The steps of `remembered_checks` by name, and the checks' own memory after the rows."""
+    features = given("x", model.columns.numeric)
+    steps, updates = remembered_checks(model, features, first=0)
+    all_rows = Printer(graph, {features.name: numbers})
+    if seconds:
+        all_rows.assign(TIME, graph.add("Unsqueeze", seconds, indices(1)))
+    memory = _loop(all_rows, steps, updates, features, memory, "checks_")
+    return {step.name: all_rows(step) for step in steps}, memory
+
+
 def _loop(
-    all_rows: Printer, groups: Sequence[Group], inputs: Expression, memory: str, size: int
+    all_rows: Printer,
+    steps: Sequence[Expression],
+    updates: Sequence[LineUpdate],
+    inputs: Expression,
+    memory: str,
+    prefix: str = "terms_",
 ) -> str:
-    """Work out terms with memory row by row, and let `all_rows` know their values."""
+    """Work out steps with memory row by row, and let `all_rows` know their values."""
     graph = all_rows.graph
-    body = RowLoop("terms_", [(size,)])
+    size = sum(int(update.lengths.sum()) for update in updates)
+    body = RowLoop(prefix, [(size,)])
     one_row = Printer(body, {MEMORY.name: body.carried[0]})
-    updates = [update for group in groups for update in group.updates]
-    wanted = [group.value for group in groups]
-    wanted += [part for update in updates for part in (update.value, update.places)]
+    wanted = [*steps, *(part for update in updates for part in (update.value, update.places))]
     # An operator costs about as much to start as to run, so few must be left inside the loop.
     for part in _without_memory(wanted):
         one_row.assign(part, body.add("Gather", all_rows(part), body.row))
 
-    values = [(one_row(group.value), (len(group.terms),)) for group in groups]
+    values = [(one_row(step), (len(step.columns),)) for step in steps]
     after = _move_lines(one_row, updates, size)
     memory, *stacked = body.run(graph, all_rows(inputs), [memory], [after], values)
-    for group, value in zip(groups, stacked, strict=True):
-        all_rows.assign(group.value, graph.add("Reshape", value, indices(-1, len(group.terms))))
+    for step, value in zip(steps, stacked, strict=True):
+        all_rows.assign(step, graph.add("Reshape", value, indices(-1, len(step.columns))))
     return memory
 
 
