@@ -6,7 +6,8 @@ from emlr_kit.batch.appraisal import controls
 from emlr_kit.batch.appraisal.jackknife import BLOCKS, jackknife
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.selection.calibration import Evidence
-from emlr_kit.core.arrays import Floats, Ints, standardised
+from emlr_kit.core.arrays import Flags, Floats, Ints, standardised
+from emlr_kit.core.columns import Columns
 from emlr_kit.core.gains.records import GainErrors
 from emlr_kit.core.gains.totals import list_gains
 from emlr_kit.core.model import Model
@@ -45,8 +46,11 @@ def measure_gain_errors(model: Model, evidence: Evidence, offered: TrainingSet) 
 
     changes, covariance_roots = np.zeros((0, 2)), np.zeros((0, 2, 2))
     if timing:
-        residuals = y - (offsets * model.slopes[:, features][leaves]).sum(axis=1)
-        table = np.column_stack([*timing, terms, residuals]) * roots
+        effects = offsets * model.slopes[:, features][leaves]
+        residuals = y - effects.sum(axis=1)
+        # One column for each input, since the balance between its lags is a part of its timing.
+        by_input = effects @ _grouping(model.columns, features)
+        table = np.column_stack([*timing, terms[:, 0], by_input, residuals]) * roots
         changes, covariance_roots = _timing_errors(table[np.argsort(at)], len(timing))
     freedom = float(np.clip(len(at) - len(timing) - terms.shape[1], 1, BLOCKS - 1))
     return GainErrors(found.estimates, errors, found.freedom, changes, covariance_roots, freedom)
@@ -71,6 +75,12 @@ def _by_leaf(model: Model, evidence: Evidence, n_terms: int) -> tuple[Ints, Ints
         leaves
     ]
     return members[order[(np.cumsum(counts) - counts)[leaves] + places.astype(int)]], leaves
+
+
+def _grouping(columns: Columns, features: Ints) -> Flags:
+    """Which of the features belong to each input, or to a term that is no input's."""
+    owners = np.array([*columns.inputs, *(term.gain_of or term.name for term in columns.terms)])
+    return np.asarray(owners[features, None] == np.unique(owners[features]))
 
 
 def _timing_errors(table: Floats, n_timings: int) -> tuple[Floats, Floats]:

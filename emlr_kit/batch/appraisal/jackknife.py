@@ -32,13 +32,13 @@ def jackknife(table: Floats, counts: Ints, contrasts: Floats) -> Jackknife:
     edges = (np.cumsum(counts) - counts)[:, None] + np.outer(counts, range(BLOCKS + 1)) // BLOCKS
     blocks = _block_grams(table, edges)
     sizes = column_sizes(blocks.sum(axis=1))
-    blocks /= sizes[:, None, :, None] * sizes[:, None, None, :]
+    blocks /= (sizes[:, :, None] * sizes[:, None])[:, None]
     whole = blocks.sum(axis=1)
     solved = Solved.of(whole[:, :-1, :-1], sizes[:, :-1], contrasts)
     estimates = (whole[:, :-1, -1:] * solved.solutions).sum(axis=1)
 
-    rest = whole[:, None] - blocks
-    slopes = np.linalg.solve(with_ridge(rest[..., :-1, :-1]), rest[..., :-1, -1:])[..., 0]
+    rest = np.subtract(with_ridge(whole)[:, None], blocks, out=blocks)
+    slopes = np.linalg.solve(rest[..., :-1, :-1], rest[..., :-1, -1:])[..., 0]
     n_blocks = np.clip(counts, 1, BLOCKS)[:, None, None]
     deviations = (slopes @ solved.contrasts - estimates[:, None]) * np.sqrt(1 - 1 / n_blocks)
     spare = counts - np.count_nonzero(np.einsum("gii->gi", whole)[:, :-1], axis=1)
@@ -53,9 +53,10 @@ def jackknife(table: Floats, counts: Ints, contrasts: Floats) -> Jackknife:
 
 def _block_grams(table: Floats, edges: Ints) -> Floats:
     """The sums of products of the rows between each group's edges, shape (groups, BLOCKS, q, q)."""
-    grams = np.empty((len(edges), BLOCKS, table.shape[1], table.shape[1]))
-    for own, ends in zip(grams, edges.tolist(), strict=True):
-        for gram, start, end in zip(own, ends, ends[1:], strict=False):
-            block = table[start:end]
-            np.dot(block.T, block, out=gram)
-    return grams
+    starts, lengths, q = edges[:, :-1].ravel(), np.diff(edges).ravel(), table.shape[1]
+    grams = np.empty((len(starts), q, q))
+    for length in np.unique(lengths):  # a large tree has thousands of blocks, but few lengths
+        alike = lengths == length
+        blocks = table.take(starts[alike, None] + np.arange(length), axis=0)
+        grams[alike] = blocks.swapaxes(1, 2) @ blocks
+    return grams.reshape(-1, BLOCKS, q, q)

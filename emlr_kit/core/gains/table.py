@@ -6,7 +6,7 @@ from scipy.special import stdtrit
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.columns import Columns
-from emlr_kit.core.gains.timing import timing_bounds, timing_of
+from emlr_kit.core.gains.timing import response_of, timing_bounds
 from emlr_kit.core.gains.totals import gain_errors, lagged_inputs, list_gains
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import Model
@@ -24,10 +24,10 @@ def gain_table(model: Model, coverage: float) -> pd.DataFrame:
     check_coverage(coverage)
     gains, errors = list_gains(model.columns), gain_errors(model)
     totals = model.slopes @ gains.weights.T
-    lower, upper = np.full((2, *totals.shape), np.nan)
+    lower, upper, peaks = np.full((3, *totals.shape), np.nan)
     timing = np.full((*totals.shape, len(_TIMING)), np.nan)
     for at, weights in enumerate(gains.weights):
-        timing[:, at, :2] = timing_of(model, weights)
+        timing[:, at, 0], timing[:, at, 1], peaks[:, at] = response_of(model, weights).T
     if errors is not None:
         chance = (1 + coverage) / 2
         reach = stdtrit(errors.freedom, chance)[:, None] * errors.standard_errors
@@ -53,6 +53,7 @@ def gain_table(model: Model, coverage: float) -> pd.DataFrame:
                 name: rows if step is None else _durations(rows * step)
                 for name, rows in zip(_TIMING, lengths, strict=True)
             },
+            "peak": peaks.ravel(),
             "above": above,
             "up_to": up_to,
         }

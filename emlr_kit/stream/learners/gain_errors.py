@@ -50,7 +50,7 @@ def _without_shrinkage(
 def _over_rivals(
     learner: Adaptive, fitted: GainErrors, weights: Floats, scale: Floats
 ) -> tuple[Floats, Floats]:
-    """Buckland's standard error for an average of models, which counts their disagreement."""
+    """The lasting mean of the rivals' gains. Its error has their own, and their disagreement."""
 
     def gains_of(*filters: Floats) -> tuple[Floats, Floats]:
         state = sum(kalman.unpadded(each)[..., 1:] for each in filters)
@@ -66,6 +66,5 @@ def _over_rivals(
     shares = learner.scalars[0]["lasting"]["weights"]
     mixed = [(shares[rival], *found) for rival, found in rivals.items() if shares[rival] > 0]
     mean = np.sum([share * gains for share, gains, _ in mixed], axis=0)
-    return mean, np.sum(
-        [share * np.hypot(own, gains - mean) for share, gains, own in mixed], axis=0
-    )
+    parts = [np.hypot(share * own, share**0.5 * (gains - mean)) for share, gains, own in mixed]
+    return mean, np.hypot.reduce(parts, axis=0)
