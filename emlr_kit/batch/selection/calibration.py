@@ -12,7 +12,7 @@ from emlr_kit.batch.rows.order import drift_share
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.selection.folds import Fold
 from emlr_kit.batch.selection.splitting import Splits
-from emlr_kit.batch.selection.tuning import Recipe, limits_of
+from emlr_kit.batch.selection.tuning import Recipe
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import LARGEST, Floats, Ints
@@ -97,7 +97,7 @@ def _errors(
         moments = fold.moments.at(nodes)
         statistics = Statistics(moments, moments.leaf_centres(tree), None)
     fitted = fit_leaves(tree, statistics, recipe.solver(sample))
-    limits = limits_of(fold, fitted.output_limits, settings)
+    limits = fold.limits(fitted.output_limits, settings)
     equations = Equations.of(fitted.level, fitted.centre, fitted.slopes, *limits)
     leaves = route(tree, rows := fold.held_out.rows)
     return np.stack([fold.held_out.y - predict(equations, rows, leaves), fitted.noise[leaves]])
