@@ -38,7 +38,7 @@ def test_wild_targets_give_the_clean_fit_and_are_named(kind, seed):
     assert model.outliers_.tolist() == rows.tolist()
     np.testing.assert_allclose(model.predict_interval(new), clean.predict_interval(new))
     assert f"Set aside: {len(rows)} row" in model.summary()
-    assert f" {rows[0]}" in model.summary().splitlines()[2]
+    assert f" {rows[0]}" in model.summary().split("Set aside:")[1].splitlines()[0]
 
 
 @seeds(4)

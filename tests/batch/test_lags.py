@@ -45,7 +45,7 @@ def test_the_equation_shows_the_delay_the_time_constant_and_the_gain(seed, memor
         and "flow" not in leaf.coefficients
     )
     assert f"lag(flow, delay=7, time_constant={lag.time_constant:g})" in leaf.equation
-    assert f"Lag of flow: delay 7, time constant {lag.time_constant:g}" in model.summary()
+    assert f"lag(flow, delay=7, time_constant={lag.time_constant:g})" in model.summary()
     assert model.feature_importances_.sum() == pytest.approx(1)
 
 

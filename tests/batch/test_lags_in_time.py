@@ -55,9 +55,9 @@ def test_lags_are_shown_as_durations_and_undated_rows_take_the_usual_step(seed):
     times = 5 * np.arange(len(X))
     model = EMLRRegressor(lags="auto").fit(dated(X, times), dated(y, times))
     assert lags_of(model) == near(35, 60)
-    assert "Lag of flow: delay 35min, time constant " in model.summary()
+    assert "   35min (" in model.summary()
     assert "lag(flow, delay=35min, time_constant=" in model.leaves()[0].equation
-    assert "rows)" not in model.summary()
+    assert " in rows" not in model.summary()
     assert np.array_equal(model.predict(X), model.predict(dated(X, times)))
 
 
@@ -156,7 +156,7 @@ def test_uneven_rows(trouble, seed):
 def test_rows_with_only_a_date_are_counted(seed):
     X, y = lagging(seed=seed)
     model = EMLRRegressor(lags="auto").fit(dated(X, np.arange(len(X)) // 24, "D"), y)
-    assert "Lag of flow: delay 7, time constant 1" in model.summary()
+    assert "delay in rows" in model.summary()
 
 
 def runs(seed, minutes_apart, count=7):

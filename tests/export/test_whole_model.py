@@ -39,12 +39,17 @@ def read_summary(text, row):
     row = dict(row.replace(list(codes), np.nan))
     limits = dict(re.findall(r"^  (\w+) (within .*)", text.split("each input is held:")[1], re.M))
     answers = []
-    for leaf in re.findall(r"^Leaf .*?(?=\n\n)", text, re.M | re.S):
-        passes = re.search(r"a missing (.*) also passes", leaf)
+    passing = dict(re.findall(r"A missing (\w+) passes its test in \w+ (.*)\.", text))
+    by_leaf = {}
+    for line in filter(None, text.split("takes for a missing value:\n")[1].splitlines()):
+        name, *cells = re.split(r"\s{2,}", line.strip())
+        by_leaf.setdefault(name, []).extend(map(float, cells))
+    for number, leaf in enumerate(re.findall(r"^Leaf .*?(?=\n\n)", text, re.M | re.S)):
         for condition in re.search(r"if +(.*)", leaf)[1].split(" and "):
             name = next(name for name in row if name in condition)
             if math.isnan(row[name]):
-                holds = re.search(r"(or|is) missing", condition) or (passes and name in passes[1])
+                passes = str(number) in passing.get(name, "").split(", ")
+                holds = passes or re.search(r"(or|is) missing", condition)
             else:
                 holds = eval(
                     re.sub(r" or missing", "", condition)
@@ -57,10 +62,10 @@ def read_summary(text, row):
                 break
         else:
             values = {name: np.clip(row[name], *span(words)) for name, words in limits.items()}
-            for name, fill in re.findall(r"(\w+) = ([^,\n]+)", leaf.partition("where missing,")[2]):
-                values[name] = float(fill) if math.isnan(row[name]) else values[name]
-            value = eval(re.search(r"then \w+ = (.*)", leaf)[1], {}, values)
-            answers.append(np.clip(value, *span(re.search(r"held (.*)", leaf)[1])))
+            values |= {name: by_leaf[name][number] for name in values if math.isnan(row[name])}
+            value = eval(f"({leaf.partition(' = ')[2]})", {}, values)
+            ends = (by_leaf[f"{end} prediction"][number] for end in ("lowest", "highest"))
+            answers.append(np.clip(value, *ends))
     (answer,) = answers
     return answer
 

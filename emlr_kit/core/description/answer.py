@@ -31,9 +31,14 @@ def answer_blocks(model: Model) -> list[Block]:
         [*gain_blocks(model, used), *_swings(model), *_steps(model)],
         curve_lines(model),
         _choice(model),
-        [*model.findings, *_set_aside(model), *_remarks(model), *_not_used(model, used)],
+        notes(model),
     ]
     return [block for each in paragraphs if each for block in ("", *each)][1:]
+
+
+def notes(model: Model) -> list[str]:
+    """Sentences on what the fit noticed in the history, or decided for the user."""
+    return [*model.findings, *_set_aside(model), *_remarks(model), *_not_used(model)]
 
 
 def _sources(model: Model, features: Ints) -> list[str]:
@@ -124,8 +129,8 @@ def _remarks(model: Model) -> list[str]:
     return lines
 
 
-def _not_used(model: Model, used: list[str]) -> list[str]:
-    columns, lines = model.columns, []
+def _not_used(model: Model) -> list[str]:
+    columns, used, lines = model.columns, _used_columns(model), []
     if columns.unused:
         lines.append(f"Not used, and need not be supplied: {listed(list(columns.unused))}.")
     if idle := [name for name in columns.required if name not in used]:

@@ -1,14 +1,14 @@
 """A model's leaves as records."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
 from emlr_kit.core.description.layout import spell
 from emlr_kit.core.model import Model
-from emlr_kit.core.rules import Condition, bounds_of, condition_texts
+from emlr_kit.core.rules import Condition, Range, bounds_of, condition_texts
 
 _UNUSED = [0.0, 0.0, -math.inf, math.inf]  # the slope, fill and limits of a column that is not read
 
@@ -51,12 +51,27 @@ def describe_leaf(model: Model, leaf: int, digits: int | None = None) -> Leaf:
         intercept=float(model.intercepts[leaf]),
         coefficients={name: each[0] for name, each in features.items()},
         n_rows=int(n_rows) if n_rows.is_integer() else n_rows,
-        equation=" ".join(equation_parts(model, leaf, digits)),
+        equation=equation_text(model, leaf, digits),
         fill={name: each[1] for name, each in features.items()},
         limits=(low, high),
         error=float(model.noise[leaf]),
         input_limits={name: (each[2], each[3]) for name, each in features.items()},
     )
+
+
+def short_rule(model: Model, leaf: int, digits: int) -> str:
+    """A leaf's rule at a glance. A row that is very near a threshold may be on its other side."""
+    bounds = bounds_of(model, leaf)
+    for name, bound in bounds.items():
+        if isinstance(bound, Range):
+            spread = model.spread[model.columns.numeric.index(name)]
+            low, high = (float(spell(end, digits, spread)) for end in (bound.low, bound.high))
+            bounds[name] = replace(bound, low=low, high=high) if low < high else bound
+    return " and ".join(condition_texts(model, bounds)) or "always"
+
+
+def equation_text(model: Model, leaf: int, digits: int | None = None) -> str:
+    return " ".join(equation_parts(model, leaf, digits))
 
 
 def equation_parts(model: Model, leaf: int, digits: int | None = None) -> list[str]:

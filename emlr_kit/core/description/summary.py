@@ -6,7 +6,7 @@ import numpy as np
 
 from emlr_kit.core.description.answer import answer_blocks
 from emlr_kit.core.description.layout import WIDTH, as_html, as_text, count, rounded
-from emlr_kit.core.description.leaves import describe_leaf, equation_parts
+from emlr_kit.core.description.leaves import describe_leaf, equation_parts, short_rule
 from emlr_kit.core.description.limits import limit_blocks
 from emlr_kit.core.model import Model
 
@@ -31,7 +31,7 @@ def summary_html(model: Model) -> str:
     table = [["leaf", "rows", "typical error", "rule", "equation"]]
     for leaf in (describe_leaf(model, index, _DIGITS_IN_A_REPR) for index in largest):
         numbers = str(leaf.id), f"{leaf.n_rows:,.0f}", rounded(leaf.error)
-        table.append([*numbers, leaf.rule, leaf.equation])
+        table.append([*numbers, short_rule(model, leaf.id, _DIGITS_IN_A_REPR), leaf.equation])
     heading = "Leaves"
     if len(largest) < model.n_leaves:
         heading = f"The {len(largest)} largest leaves; summary() has them all"
