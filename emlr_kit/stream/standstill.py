@@ -53,16 +53,21 @@ class Standstill(NamedTuple):
     scalars: Records  # (1,)
     last: Floats  # the sketch of the latest row that was learned
     centre: Floats  # the mean sketch of the stop's rows
+    compared: Floats  # one for each place of a sketch, or zero if a continuous column is in it
     watching: bool
     target_varied: bool  # in the history; if not, a label that stands still is no fault
     nil: float  # a label no further from zero counts as zero
 
 
 def start(model: Model, watching: bool) -> Standstill:
+    compared = np.ones(sketch.SIZE)
+    for name in model.columns.continuous:  # or the prediction would step at the edge of a stop
+        compared[model.columns.inputs.index(name) % sketch.SIZE] = 0
     return Standstill(
         scalars=np.zeros(1, _SCALARS),
         last=np.zeros(sketch.SIZE),
         centre=np.zeros(sketch.SIZE),
+        compared=compared,
         watching=watching,
         target_varied=bool(model.target_spread > 0),
         nil=_NIL * noise_of(model).overall,
@@ -104,7 +109,15 @@ def in_stop(standstill: Standstill, sketcher: Sketcher, row: int) -> bool:
     own = standstill.scalars[0]
     if not standstill.watching or own.zeros < ZEROS or row > own.until:
         return False
-    return distance(sketcher, standstill.centre) <= LIKE * own.scatter  # type: ignore[no-any-return]
+    return _distance_from_stop(standstill, sketcher) <= LIKE * own.scatter  # type: ignore[no-any-return]
+
+
+@inline
+def _distance_from_stop(standstill: Standstill, sketcher: Sketcher) -> float:
+    total = 0.0
+    for k in range(sketch.SIZE):
+        total += standstill.compared[k] * (sketcher.sketch[k] - standstill.centre[k]) ** 2
+    return total / len(sketcher.features)
 
 
 @inline
@@ -119,7 +132,7 @@ def note_zero(
         own.began = clock
         own.scatter = 0.0
     else:
-        apart = distance(sketcher, standstill.centre)
+        apart = _distance_from_stop(standstill, sketcher)
         own.scatter += max(RATE, 1 / own.zeros) * (apart - own.scatter)
     own.zeros += 1
     own.until = clock + 2 * max(clock - own.began, 1)  # a long stop is likely to go on for long
