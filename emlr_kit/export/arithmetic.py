@@ -4,6 +4,7 @@ A target reads the numeric columns as `reading`, and each category as a `code`. 
 `without_codes`, appends any terms to give `x`, finds the leaf, and works out `results`.
 """
 
+import warnings
 from functools import reduce
 from operator import add, or_
 from typing import Any
@@ -43,6 +44,12 @@ from emlr_kit.export.doubts import row_doubts, without_dead_zeros
 
 def model_to_export(source: Any, long_term: bool) -> Model:
     """A batch model as it is, or a stream's lasting equations, or those for its next row."""
+    if getattr(source, "ramp", None):
+        warnings.warn(
+            f"An export has no ramp, so the stream's ramp={source.ramp!r} is left out: a step from "
+            "a new label or a change of leaf enters at once. Limit the rate downstream.",
+            stacklevel=3,
+        )
     return model_of(source.snapshot(long_term=long_term) if hasattr(source, "snapshot") else source)
 
 
