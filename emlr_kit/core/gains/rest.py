@@ -19,9 +19,14 @@ def encode_at_rest(columns: Columns, X: Any) -> Floats:
     places = [len(columns.inputs)] * len(columns.terms)
     rows = np.ascontiguousarray(np.insert(readings, places, np.nan, axis=1))
     seconds = columns.seconds(X) if columns.needs_time else None
-    times = np.full(len(rows), np.nan) if seconds is None else np.array(seconds)
-    _derive_from_rest(columns.packed_terms, columns.empty_memory(), rows, times)
+    derive_at_rest(columns, rows, np.full(len(rows), np.nan) if seconds is None else seconds)
     return rows
+
+
+def derive_at_rest(columns: Columns, rows: Floats, seconds: Floats) -> None:
+    """Fill in the terms of encoded rows in C order, each as if it had always been so."""
+    if columns.terms:
+        _derive_from_rest(columns.packed_terms, columns.empty_memory(), rows, np.array(seconds))
 
 
 @lean_kernel
