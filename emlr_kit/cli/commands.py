@@ -327,7 +327,7 @@ def stream(**arguments: Any) -> None:
     "--output",
     required=True,
     type=FILE_OR_FOLDER,
-    help="FILE.onnx, FILE.c, FILE.sql or FILE.xlsx; or a folder, for a folder of models.",
+    help="FILE.onnx, FILE.c, FILE.st, FILE.sql or FILE.xlsx; or a folder, for a folder of models.",
 )
 @click.option(
     "--format", "form", metavar="SUFFIX", help="For a folder of models: such as c. [default: onnx]"
@@ -338,17 +338,27 @@ def stream(**arguments: Any) -> None:
     "--learning", is_flag=True, help="ONNX: a graph that takes labels, and keeps learning."
 )
 @click.option(
-    "--forgetting", type=FORGETTING, help="With --learning and a batch model: such as 0.999."
+    "--late-labels", is_flag=True, help="With --learning: also take labels for earlier rows."
+)
+@click.option(
+    "--forgetting",
+    type=FORGETTING,
+    help="With --learning and a batch model: a fixed factor, in place of the default learner.",
 )
 @click.option("--table", default="inputs", show_default=True, help="SQL: the table to read.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="SQL: also select this column.")
-@click.option("--prefix", default="emlr", show_default=True, help="C: the start of its names.")
+@click.option(
+    "--prefix",
+    default="emlr",
+    show_default=True,
+    help="C and Structured Text: the start of its names.",
+)
 @status_option
 @interval_option
 @equations_option
 @command
 def export(form: str | None, **arguments: Any) -> None:
-    """Write the model as an ONNX graph, C source, an SQL query or a workbook."""
+    """Write the model as an ONNX graph, C source, a PLC's function block, SQL or a workbook."""
     if arguments["model"].is_dir():
         from emlr_kit.cli.units.use import export as export_each
 
