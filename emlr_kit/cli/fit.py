@@ -16,11 +16,18 @@ from emlr_kit.cli.inputs import EXACT_CATEGORIES
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.dates.clock import TIME_SPELLING
+from emlr_kit.core.tables import TABLE_RECIPE
 from emlr_kit.core.terms.calendar import CalendarTerm
 from emlr_kit.core.terms.calendar_text import calendar_text
+from emlr_kit.tables.assembly.excluding import excluded_rows
+from emlr_kit.tables.assembly.exclusion import Exclusion
+from emlr_kit.tables.assembly.meters import looks_cumulative
+from emlr_kit.tables.assembly.opening import open_table
+from emlr_kit.tables.assembly.recipe import Asked
+from emlr_kit.tables.blocks import Source
 from emlr_kit.tables.layout import PARQUET_INDEXES, UNNAMED_TIME
 from emlr_kit.tables.options import ReadOptions
-from emlr_kit.tables.sources import open_source
+from emlr_kit.tables.reader import Rows
 from emlr_kit.tables.whole import Contents, read_all, require_columns, time_order
 
 _USED = "numbers", "categories"
@@ -43,7 +50,7 @@ class History:
 
     X: pd.DataFrame
     y: pd.Series
-    lines: Ints
+    lines: Ints | None  # None if the rows are not those of one file
     unfitted: EMLRRegressor
     left_out: dict[str, str]  # the reason, by column
     time_columns: tuple[str, ...]
@@ -80,9 +87,22 @@ def read_history(
     **options: Any,
 ) -> History:
     """`options` are the estimator's parameters; those left empty keep their defaults."""
-    source = open_source(data, [target, *ignore, *category, *number, *reading.time], reading)
+    exclusion = Exclusion(reading.recipe.exclude)
+    asked = Asked(target, number, category, ignore, exclusion.columns)
+    is_time_named = bool(reading.time)
+    source, reading, ignore, results = open_table(data, asked, reading)
+    if results and target not in results:
+        require_columns([target], results, "--target in the file of --labels")
     exact = (*number, target) if keep_all_rows else number
-    contents = read_all(source, reading, category, exact, ignore, target)
+    contents = read_all(source, reading, category, exact, (*ignore, *results), target)
+    _refuse_infinities(contents, source)
+    if others := [name for name in results if name != target]:
+        source.notes.append(f"The other results are no inputs: {', '.join(others)}.")
+    unlabelled = contents.values[target].isna().sum()
+    if contents.dated is not None and target not in reading.recipe.cumulative:
+        _notice_meter(contents.values[target], contents.dated.times, source.notes)
+    if exclusion:
+        _exclude(exclusion, contents, target, source, reading)
     values, lines, params = (
         contents.values,
         contents.block.lines,
@@ -94,7 +114,7 @@ def read_history(
         values = values.set_axis(pd.Index(dated.times).rename(name)).iloc[order]
         lines = lines[order]
         params["cv"] = "shuffled" if params.get("cv") == "shuffled" else "ordered"
-    if reading.time and not (dated and dated.times.count() and reading.time[0] in dated.columns):
+    if is_time_named and not (dated and dated.times.count() and reading.time[0] in dated.columns):
         raise ValueError(
             f"--time names {reading.time[0]!r}, in which no dates could be read. "
             "Say how they are written with --date-format."
@@ -105,10 +125,9 @@ def read_history(
         say(note)
     kinds = {name: kind for name, kind in contents.kinds.items() if name != target}
     X, y = values[[name for name in kinds if kinds[name] in _USED]], values[target]
-    _refuse_infinities(contents)
     if not y.count():
         raise ValueError(f"The data has no rows with a value for {target!r}.")
-    say(f"Read {count(len(y), 'row')}; {y.isna().sum():,} had no target and were left out.")
+    say(f"Read {count(len(y), 'row')}; {unlabelled:,} had no target and were left out.")
     _describe(kinds | {name: "time" for name in time_columns if name in kinds})
     if X.columns.empty:
         raise ValueError("Besides the target, the data has no column of numbers or categories.")
@@ -129,10 +148,12 @@ def read_history(
             "format": reading.date_format,
             "order": source.date_orders.get(time_columns[0]),
         }
+    if recipe := reading.recipe.document():
+        notes[TABLE_RECIPE] = recipe
     if category:
         notes[EXACT_CATEGORIES] = list(category)
     left_out = {name: kind for name, kind in kinds.items() if name not in X}
-    return History(X, y, lines, model, left_out, time_columns, notes)
+    return History(X, y, None if source.is_made else lines, model, left_out, time_columns, notes)
 
 
 def fit_history(history: History, n_jobs: int = -1, verbose: bool = False) -> Fit:
@@ -142,7 +163,7 @@ def fit_history(history: History, n_jobs: int = -1, verbose: bool = False) -> Fi
     fitted = _fit(model, X, y).model_
     ordered = fitted.validation == "ordered" or model.cv == "ordered"
     _say_calendar(fitted.columns, model.timezone is not None)
-    _say_set_aside(np.sort(history.lines[fitted.outliers]))
+    _say_set_aside(history, fitted.outliers)
     for finding in fitted.findings:
         say(finding)
     can_score = y.count() - len(fitted.outliers) >= _FEWEST_TO_SCORE
@@ -192,13 +213,33 @@ def _weights(y: pd.Series) -> Floats | None:
     return np.array(y.notna(), float) if y.hasnans else None
 
 
-def _refuse_infinities(contents: Contents) -> None:
+def _notice_meter(y: pd.Series, times: pd.Series, notes: list[str]) -> None:
+    if looks_cumulative(y.to_numpy()[time_order(times, [])]):
+        notes.append(
+            f"{y.name!r} hardly ever falls, as a cumulative meter does. If it is one, add "
+            f"--cumulative {y.name!r} to predict the use in each row."
+        )
+
+
+def _exclude(
+    exclusion: Exclusion, contents: Contents, target: str, source: Source, reading: ReadOptions
+) -> None:
+    require_columns(exclusion.columns, source.names, "--exclude")
+    y = contents.values[target]
+    excluded = excluded_rows(exclusion, Rows(contents.values, contents.block), source, reading)
+    if y.count() and not y[~excluded].count():
+        raise ValueError(f"--exclude {exclusion.text!r} leaves no row to learn from.")
+    source.notes.append(exclusion.describe(int(y[excluded].count())))
+    contents.values[target] = y.mask(excluded)
+
+
+def _refuse_infinities(contents: Contents, source: Source) -> None:
     for name, values in contents.values.select_dtypes(float).items():
         if (infinite := np.isinf(values.to_numpy())).any():
             at = int(infinite.argmax())
             line, cell = contents.block.lines[at], str(contents.block.cells[name][at])
             raise ValueError(
-                f"Line {line}, column {name!r} is infinite. "
+                f"{source.place(line)}, column {name!r} is infinite. "
                 f"If that means missing, add --na {cell!r}."
             )
 
@@ -226,11 +267,17 @@ def _say_calendar(columns: Columns, is_zone_named: bool) -> None:
         say("If the plant keeps another clock, name it with --timezone.")
 
 
-def _say_set_aside(lines: Ints) -> None:
-    if len(lines):
+def _say_set_aside(history: History, rows: Ints) -> None:
+    if len(rows):
+        if history.lines is not None:
+            noun, lines = "line", np.sort(history.lines[rows])
+        elif history.time_columns:
+            noun, lines = "time", history.X.index[rows]
+        else:
+            noun, lines = "row", rows + 1
         named = ", ".join(map(str, lines[:_LINES_NAMED]))
         more = f" and {len(lines) - _LINES_NAMED:,} more" * (len(lines) > _LINES_NAMED)
-        where = f"line{'s' * (len(lines) > 1)} {named}{more}"
+        where = f"{noun}{'s' * (len(lines) > 1)} {named}{more}"
         say(f"Set aside {count(len(lines), 'row')} whose target is not a reading: {where}.")
         say("If they are true, add --keep-all-rows.")
 

@@ -14,9 +14,14 @@ from emlr_kit.core.columns import Columns, suggestion
 from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.dates.zones import find_zone
 from emlr_kit.core.model import Model
+from emlr_kit.core.tables import TABLE_RECIPE
+from emlr_kit.tables.assembly.excluding import ExcludingReader
+from emlr_kit.tables.assembly.exclusion import Exclusion
+from emlr_kit.tables.assembly.opening import open_table
+from emlr_kit.tables.assembly.recipe import Asked, Recipe
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader, WantedTime
-from emlr_kit.tables.sources import Live, is_pipe, open_source
+from emlr_kit.tables.sources import Live, is_pipe
 from emlr_kit.tables.whole import describe_words, read_dated, require_columns
 
 EXACT_CATEGORIES = "exact categories"  # in a model's notes: the columns named with --category
@@ -29,12 +34,15 @@ class Needs(NamedTuple):
     target: str
     exact: Collection[str] = ()
     spelling: Any = None  # as under TIME_SPELLING
+    recipe: Any = None  # as under TABLE_RECIPE
 
     @classmethod
     def of(cls, model: Model, notes: dict[str, Any]) -> "Needs":
         exact = notes.get(EXACT_CATEGORIES)
         exact = exact if isinstance(exact, list) else ()
-        return cls(model.columns, model.target, exact, notes.get(TIME_SPELLING))
+        return cls(
+            model.columns, model.target, exact, notes.get(TIME_SPELLING), notes.get(TABLE_RECIPE)
+        )
 
     def labelled_by(self, target: str) -> "Needs":
         """The same with the labels in another column, which takes on the target's codes."""
@@ -42,6 +50,16 @@ class Needs(NamedTuple):
         codes = {target: codes.get(self.target, ())} | codes
         columns = replace(self.columns, na_values_by_column=codes)
         return self._replace(columns=columns, target=target)
+
+    def with_recipe(self, reading: ReadOptions) -> ReadOptions:
+        """The options, and where they are silent, the way that the fit made its table."""
+        recipe = Recipe.read(self.recipe)
+        if recipe.timezone:
+            reading = replace(reading, timezone=_known_zone(recipe.timezone))
+        if recipe.date_format and reading.date_format is None:
+            reading = replace(reading, date_format=recipe.date_format, must_fit_format=False)
+        orders = {**reading.date_orders, **recipe.date_orders}
+        return replace(reading, recipe=recipe.overridden_by(reading.recipe), date_orders=orders)
 
     def with_time(self, reading: ReadOptions) -> ReadOptions:
         """The options, and where they are silent, the way that the fit read the time."""
@@ -94,19 +112,29 @@ def open_reader(
     target = needs.target
     named = {**named, "--time": reading.time}
     reading = (
-        needs.with_time(reading)
+        needs.with_recipe(needs.with_time(reading))
         .with_codes(columns.na_values)
         .with_codes(columns.na_values_by_column)
     )
-    further = [name for names in named.values() for name in names]
-    source = open_source(data, [*columns.required, target, *further], reading, live)
+    unused = tuple(name for name, kind in columns.unused.items() if kind == "categories")
+    reading = replace(reading, unused_categories=unused)
+    exclusion = Exclusion(reading.recipe.exclude if labelled else (), is_strict=not live)
+    further = [name for names in (*named.values(), exclusion.columns) for name in names]
+    asked = Asked(target, columns.inputs, list(columns.categories), (), further, wants_all=False)
+    step = columns.clock.step if columns.clock and needs.recipe is None else 0.0
+    source, reading, *_ = open_table(data, asked, reading, live, step)
+    if source.is_made:
+        del named["--time"]
     if not (source.keyed and live):  # whose later lines may bring more
         columns.require(source.names)
+        if target in source.names:
+            require_columns(exclusion.columns, source.names, f"--exclude {exclusion.text!r}")
         for option, names in named.items():
             require_columns(names, source.names, option)
         is_absent = reading.time and reading.time[0] not in source.names
-        if is_absent and columns.clock is not None and columns.clock.in_index:
-            reading = replace(reading, time=())  # an index may be saved under any name
+        is_index = columns.clock is not None and columns.clock.in_index
+        if is_absent and (is_index or reading.recipe.is_joined):
+            reading = replace(reading, time=())  # an index, or another file's time, has any name
         elif is_absent and columns.needs_time:
             raise ValueError(
                 "The model follows the calendar, but the data has no column "
@@ -117,7 +145,10 @@ def open_reader(
     if columns.clock is not None and (columns.uses_time or live):  # a stream goes by the time
         time = WantedTime(columns.clock.name, columns.needs_time)
     numeric = [*columns.inputs, *[target] * labelled]
-    return Reader(source, reading, numeric, columns.categories, needs.exact, live and target, time)
+    arguments = source, reading, numeric, columns.categories, needs.exact, live and target, time
+    if exclusion and (target in source.names or source.keyed):
+        return ExcludingReader(exclusion, target, *arguments)
+    return Reader(*arguments)
 
 
 def rows_before(data: str, needs: Needs, reading: ReadOptions) -> pd.DataFrame | None:
@@ -137,6 +168,12 @@ def memory_before(data: str, needs: Needs, reading: ReadOptions) -> Floats:
     return memory
 
 
+def with_time_kept(keep: tuple[str, ...], reader: Reader) -> tuple[str, ...]:
+    """The rows of a table that was made are no file's lines, so only their time identifies them."""
+    time = reader.options.time if reader.source.is_made else ()
+    return tuple(dict.fromkeys((*time, *keep))) if time else keep
+
+
 def require_period(reader: Reader) -> None:
     if (lines := reader.source.period) is not None and not len(lines):
         raise ValueError("The data has no rows in the period of --since and --before.")
@@ -152,6 +189,8 @@ def no_labels(target: str, names: Collection[str]) -> str:
 def say_notes(reader: Reader, words: bool = True) -> None:
     """Pass on what the reader has had to say since the last call."""
     notes = reader.source.notes
+    if words and isinstance(reader, ExcludingReader):
+        notes.append(reader.exclusion.describe(reader.excluded))
     for note in dict.fromkeys(notes + describe_words(reader.words) if words else notes):
         say(note)
     notes.clear()

@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from emlr_kit.cli.console import announce_compiling, printable, say, use_utf8
+from emlr_kit.tables.assembly.recipe import Recipe
 from emlr_kit.tables.options import ReadOptions
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -20,12 +21,13 @@ COVERAGE = click.FloatRange(0, 1, min_open=True, max_open=True)
 FORGETTING = click.FloatRange(0, 1, min_open=True)
 TIME = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S"])
 _DURATION = r"(?:\d+\.?\d* ?[A-Za-z]+)+"  # such as 90s or 1h30min
+_OF_THE_RECIPE = "tags", "step", "hold", "cumulative", "exclude"
 
 model_argument = click.argument(
     "model", type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
 data_argument = click.argument(
-    "data", type=click.Path(exists=True, dir_okay=False, allow_dash=True)
+    "data", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True)
 )
 keep_option = click.option(
     "--keep", multiple=True, metavar="COLUMN", help="Copy this column to the output."
@@ -74,6 +76,8 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
 
 def _check_outputs(arguments: dict[str, Any]) -> None:
     taken = [_identity(arguments[name]) for name in ("model", "data") if name in arguments]
+    if (reading := arguments.get("reading")) is not None:
+        taken += map(_identity, filter(None, (*reading.more_files, reading.labels)))
     for name in ("output", "checkpoint", "onnx"):
         if (path := arguments.get(name)) is None:
             continue
@@ -129,13 +133,63 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
         help="Only rows from this time on, such as 2024-03-01.",
     )
     @click.option("--before", type=TIME, metavar="DATE", help="Only rows before this time.")
+    @click.option(
+        "--tags",
+        metavar="COLUMN",
+        help="Names the tag on each line of a long file. [default: detected]",
+    )
+    @click.option(
+        "--hold",
+        metavar="DURATION",
+        callback=_seconds,
+        help="The longest that a reading holds for later rows. [default: by its column's gaps]",
+    )
+    @click.option(
+        "--labels",
+        type=click.Path(exists=True, dir_okay=False),
+        metavar="FILE",
+        help="Laboratory results, to go on the rows of their sample times.",
+    )
+    @click.option(
+        "--cumulative", multiple=True, metavar="COLUMN", help="Turn this meter into use per row."
+    )
+    @click.option(
+        "--exclude",
+        multiple=True,
+        metavar="CONDITION",
+        help="Neither learn from nor score these rows, such as 'feed < 50'.",
+    )
     @functools.wraps(function)
-    def run(**arguments: Any) -> None:
+    def run(data: tuple[str, ...], **arguments: Any) -> None:
+        asked = {name: arguments.pop(name, None) for name in _OF_THE_RECIPE}
+        recipe = Recipe(**{name: value for name, value in asked.items() if value})
         names = arguments.keys() & {each.name for each in fields(ReadOptions)}
         given = {name: arguments.pop(name) for name in names}
-        function(reading=ReadOptions(**given, command_line=True), **arguments)
+        reading = ReadOptions(**given, more_files=data[1:], recipe=recipe, command_line=True)
+        function(data=data[0], reading=reading, **arguments)
 
     return run
+
+
+def _seconds(_: Any, option: Any, text: str | None) -> float | None:
+    if text is None:
+        return None
+    from emlr_kit.tables.assembly.grid import seconds_in
+
+    try:
+        return seconds_in(text, option.opts[0])
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+
+
+# Apart from the other reading options, since `emlr stream` has an --every of its own.
+step_option = click.option(
+    "--every",
+    "step",
+    metavar="DURATION",
+    callback=_seconds,
+    help="Make a row this often, such as 1min. [default: the file's rows, or to suit its tags]",
+)
 
 
 def choice_options(function: Callable[..., None]) -> Callable[..., None]:
@@ -148,8 +202,15 @@ def choice_options(function: Callable[..., None]) -> Callable[..., None]:
         help="The prediction may bend in this column, but never step.",
     )(function)
     return click.option(
-        "--max-inputs", type=click.IntRange(1), help="Use at most this many columns."
+        "--max-inputs",
+        metavar="N|all",
+        callback=_count_or_all,
+        help="Use at most this many columns, or keep them all. [default: those that help]",
     )(function)
+
+
+def _count_or_all(context: Any, option: Any, text: str | None) -> int | str | None:
+    return text if text in (None, "all") else click.IntRange(1).convert(text, option, context)
 
 
 def _at_most_two(_: Any, __: Any, names: tuple[str, ...]) -> tuple[str, ...]:

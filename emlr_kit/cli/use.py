@@ -17,6 +17,7 @@ from emlr_kit.cli.inputs import (
 )
 from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.description import summary
+from emlr_kit.core.tables import TABLE_RECIPE
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.whole import read_dated
 
@@ -59,7 +60,7 @@ def export(
         raise ValueError("--forgetting is for a graph that learns. Add --learning.")
     else:
         exported, needs = open_model(model, next_row)
-        options["notes"] = {TIME_SPELLING: needs.spelling}
+        options["notes"] = {TIME_SPELLING: needs.spelling, TABLE_RECIPE: needs.recipe}
     options["dtype"] = "float32" if float32 else "float64"
     target = ".onnx" if _names_no_format(output) else None
     checked = write_export(exported, output, target=target, coverage=interval, **options)

@@ -16,6 +16,7 @@ from emlr_kit.core.arrays import Floats, Ints
 
 Stored = Literal["number", "category", "text", "time"]
 Dates: TypeAlias = pd.DatetimeIndex | NDArray[Any]  # or cells that should each hold one
+TABLE_RECIPE = "table in files"  # in a model's notes: how its table was made from its files
 CLOCK_CHANGE = np.timedelta64(1, "h")
 _STEPS_AGAINST = 0.1  # the share of steps that may go the other way, as each new unit's does
 _TIMES = (

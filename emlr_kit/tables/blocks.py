@@ -40,6 +40,10 @@ class Source:
     # By column, the order of day, month and year, such as "dmY", once the cells have settled it
     date_orders: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    is_made: bool = False  # a table made from files, whose "lines" are the numbers of its rows
+
+    def place(self, line: int) -> str:
+        return f"Row {line} of the table" if self.is_made else f"Line {line}"
 
 
 def column_of(values: Sequence[Any], typed: bool = False, decimal: str | None = ".") -> pa.Array:

@@ -6,12 +6,15 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from emlr_kit.core.columns import MAX_COLUMNS
-from emlr_kit.core.kinds import TIME
+from emlr_kit.core.kinds import STATUS, TIME, means_missing
 
 HEAD_ROWS = 100  # in which the header must be
 HEADER_ROWS = 5  # of names, units and the like
 PARQUET_INDEXES = "__index_level_", "__null_dask_index__"  # how pandas and Dask name an unnamed one
 UNNAMED_TIME = "(time)"  # a name for the first column, where pandas has saved a time index
+UNNAMED_VALUE = "(value)"  # in a file with no header, until it takes the file's name
+_UNIX_TIME = r"1\d{9}(\d{3})?$"
+_STAMP = re.compile(rf"{TIME}|{_UNIX_TIME}|[2-5]\d{{4}}[.,]\d+$")  # or a spreadsheet's days
 _DELIMITERS = "\t;|, "  # in order of preference: a comma may be a decimal mark, a space anything
 VALUE = re.compile(rf"[-+]?[\d.,]*\d([eE][-+]?\d+)?$|{TIME}")
 
@@ -66,9 +69,33 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
     return max(range(len(rows)), key=merit)
 
 
+def without_header(rows: Sequence[Row]) -> tuple[int, list[str]] | None:
+    """In a file of only times and values: the first of those rows, and names for the columns."""
+    widths = [
+        max((at + 1 for at, c in enumerate(row) if not is_blank(c)), default=0) for row in rows
+    ]
+    below_titles = [at for at, width in enumerate(widths) if width > 1]
+    if not below_titles or (width := widths[below_titles[0]]) > 3:
+        return None
+    for at in below_titles[:2]:
+        *times, value = (cell.strip() for cell in rows[at][:width])
+        is_value = VALUE.match(value) or re.fullmatch(STATUS, value) or means_missing(value)
+        is_dated = all(re.match(f"{_UNIX_TIME}|{TIME}", each) for each in times)
+        if not (is_value and is_dated and widths[at] <= width):
+            return None
+    first = next(at for at, row in enumerate(rows) if at in below_titles or _starts_with_time(row))
+    return first, [*["time", "time of day"][: width - 1], UNNAMED_VALUE]
+
+
+def _starts_with_time(row: Row) -> bool:
+    return len(row) > 1 and bool(re.match(TIME, row[0]))
+
+
 def matches(row: Row, wanted: Collection[str]) -> int:
     cells, names = ({*map(str.lower, map(str.strip, each))} for each in (row, wanted))
-    return len(cells & names)
+    if len(found := cells & names) == 1 and any(map(_STAMP.match, cells - found)):
+        return 0  # a line of a long file, on which a wanted name is the tag
+    return len(found)
 
 
 def column_names(header: Row, wanted: Collection[str], below: Sequence[Row] = ()) -> list[str]:

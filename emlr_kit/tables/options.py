@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
 
+from emlr_kit.tables.assembly.recipe import Recipe
+
 Codes = Iterable[float | str] | float | str
 # The options whose names are not those of `read_table`'s keywords.
 _OPTIONS = {"na_values": "na", "categories": "category", "numbers": "number"}
@@ -30,6 +32,10 @@ class ReadOptions:
     since: datetime | None = None  # keep only the rows from this time on
     before: datetime | None = None
     na_by_column: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    unused_categories: tuple[str, ...] = ()  # columns whose labels a model has not kept
+    more_files: tuple[str, ...] = ()  # after the first
+    labels: str | None = None  # a file of results, to go on the rows of their samples' times
+    recipe: Recipe = field(default_factory=Recipe)
     command_line: bool = False  # whether messages speak of options, or of Python's keywords
 
     def with_codes(self, na_values: Codes | Mapping[str, Codes]) -> Self:

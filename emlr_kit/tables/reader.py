@@ -89,7 +89,9 @@ class Reader:
         numbers = {
             name: self._numbers.read(name, cells.get(name, absent)) for name in self._numeric
         }
-        keep = ~self._skipped.find(block, numbers, last)
+        keep = np.ones(len(block.lines), bool)
+        if not self.source.is_made:
+            keep = ~self._skipped.find(block, numbers, last)
         problems = list(block.problems)
         if self.source.period is not None:
             keep &= np.isin(block.lines, self.source.period)
@@ -100,9 +102,8 @@ class Reader:
             values[np.isin(values, codes)] = np.nan
         if problems and self._label is None:
             line, problem = min(problems)
-            raise ValueError(
-                f"Line {line}{', ' if problem.startswith('column') else ': '}{problem}."
-            )
+            comma = ", " if problem.startswith("column") else ": "
+            raise ValueError(f"{self.source.place(line)}{comma}{problem}.")
         columns: dict[str, object] = {name: values[keep] for name, values in numbers.items()}
         for name, known in self._categories.items():
             column = cells.get(name, absent).filter(keep)

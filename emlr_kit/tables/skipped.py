@@ -91,6 +91,8 @@ class SkippedRows:
                 continue  # the model knows them as categories
             if self._holds_values(name, column) or _are_subtotals(said, numbers, data):
                 totals |= said
+            elif name in self._options.unused_categories:
+                continue  # the word may be one of them
             elif len(set(words)) == said.sum() == said[footer].sum():  # a category would recur
                 named |= said
         body = data & ~totals

@@ -107,6 +107,10 @@ def text_source(
         return Source(names, chain([top], objects), keyed=True)
     delimiter = delimiter or layout.find_delimiter(head, wanted)
     rows = [layout.split(line, delimiter) for line in head]
+    if unnamed := layout.without_header(rows):
+        at, names = unnamed
+        runs = chain(_runs(at + 1, text.split("\n", at)[-1]), runs)
+        return Source(names, _delimited(runs, names, delimiter, live, setting), delimiter)
     at = layout.find_header(rows, wanted)
     # A name in quotes may be wrapped over lines, as in a spreadsheet's cell.
     lines = io.StringIO(text)

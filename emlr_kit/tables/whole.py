@@ -1,27 +1,24 @@
 """A whole file as one DataFrame, with the kind of each column worked out."""
 
-import os
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.columns import suggestion
-from emlr_kit.core.dates.clock import in_zone
-from emlr_kit.core.kinds import fits
 from emlr_kit.core.quality.codes import Code, FoundCodes
 from emlr_kit.core.quality.recognition import find_codes
 from emlr_kit.tables.blocks import Block, Source, joined
 from emlr_kit.tables.cells import Numbers, code_value, trimmed
 from emlr_kit.tables.dating import RowTimes, choose_times, find_times, note_unread, time_columns
 from emlr_kit.tables.kinds import below_units, kind_of
-from emlr_kit.tables.options import Codes, ReadOptions
+from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader, Rows
-from emlr_kit.tables.sources import open_source
 from emlr_kit.tables.times import read_times, row_direction
 
 
@@ -32,70 +29,6 @@ class Contents:
     kinds: dict[str, str]
     na_values: list[Code] | FoundCodes  # those given and those found; see `_all_codes`
     dated: RowTimes | None
-
-
-def read_table(
-    path: str | os.PathLike[str],
-    *,
-    na_values: Codes | Mapping[str, Codes] = (),
-    categories: Collection[str] = (),
-    numbers: Collection[str] = (),
-    ignore: Collection[str] = (),
-    sheet: str | int | None = None,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    date_format: str | None = None,
-    timezone: str | None = None,
-) -> pd.DataFrame:
-    """Read a logger's, historian's or spreadsheet's file as the `emlr` command does.
-
-    Columns come back as floats, categories or times, and identifiers as integers or text. Status
-    words and fault codes are NaN, and a log saved newest first is turned round. `attrs` has the
-    "notes" on what was done, each column's "kinds", and the "na_values" for `EMLRRegressor`,
-    which are a dictionary by column if the reader found any.
-
-    Parameters
-    ----------
-    na_values
-        Further codes that mean missing: a list for all columns, or a dictionary of them by column.
-    categories, numbers, ignore
-        Columns to take exactly as they are, as categories or as numbers; and to leave out.
-    sheet, encoding, delimiter, decimal
-        For when the file does not show them. Sheets count from 1.
-    date_format
-        How the dates are written, in `strptime`'s codes, such as "%d.%m.%Y %H%M".
-    timezone
-        The plant's clock, such as "Europe/Berlin". Times with an offset are converted to it, and
-        the others are taken to be on it. By default, times are as the file writes them.
-    """
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', but is {decimal!r}.")
-    sheet = None if sheet is None else str(sheet)
-    options = ReadOptions(
-        sheet=sheet,
-        encoding=encoding,
-        delimiter=delimiter,
-        decimal=decimal,
-        date_format=date_format,
-        timezone=timezone,
-    )
-    options = options.with_codes(na_values)
-    named = [*categories, *numbers, *ignore, *options.na_by_column]
-    source = open_source(os.fspath(path), named, options)
-    contents = read_all(source, options, categories, numbers, ignore)
-    table = contents.values
-    for name in contents.kinds.keys() - set(table):  # identifiers
-        cells = trimmed(contents.block.cells[name])
-        counted = fits(cells.drop_null(), r"0|[1-9]\d{0,17}").all()
-        table[name] = (cells.cast("int64") if counted else cells).to_pandas()
-    if contents.dated is not None and row_direction(contents.dated.times) < 0:
-        table = table.iloc[time_order(contents.dated.times, source.notes)]
-    table = table[list(contents.kinds)].reset_index(drop=True)
-    for name in table.select_dtypes("datetime") if timezone else ():
-        table[name] = in_zone(pd.DatetimeIndex(table[name]), timezone)
-    table.attrs = {"notes": source.notes, "kinds": contents.kinds, "na_values": contents.na_values}
-    return table
 
 
 def read_all(
@@ -253,3 +186,9 @@ def require_columns(
             hint = suggestion(name, present) or f". Its columns are: {listed}"
             hint += f". If that is several, set {delimiter}" if len(present) == 1 else ""
             raise ValueError(f"The data has no column {name!r} for {role}{hint}.")
+
+
+def read_table(*paths: Any, **options: Any) -> pd.DataFrame:
+    from emlr_kit.tables.frames import read_table
+
+    return read_table(*paths, **options)

@@ -139,7 +139,8 @@ def test_a_code_holds_only_for_the_columns_that_it_was_found_in(read, seed):
     assert table.attrs["na_values"] == {"co": [999]}
     assert (table.co.isna().sum(), table.mbar.isna().sum()) == (10, 0)
 
-    model = EMLRRegressor(na_values=table.attrs["na_values"]).fit(table.drop(columns="y"), table.y)
+    model = EMLRRegressor(na_values=table.attrs["na_values"], max_inputs="all")
+    model.fit(table.drop(columns="y"), table.y)
     later = pd.DataFrame({"co": [1, 999], "nox": 200, "mbar": 999})
     assert model.status(later).tolist() == ["ok", "missing input"]
     assert model.predict(later) == pytest.approx(1998, abs=0.5)
@@ -227,5 +228,5 @@ def test_the_estimator_takes_the_table(read):
         time=pd.date_range("2024", periods=300, freq="h"), line=["01", "1"] * 150
     )
     table = read(frame.to_csv(index=False))
-    columns = EMLRRegressor().fit(table.drop(columns="co"), table.co).model_.columns
+    columns = EMLRRegressor(max_inputs="all").fit(table.drop(columns="co"), table.co).model_.columns
     assert (columns.inputs, columns.categories) == (("nox", "mbar"), {"line": ("01", "1")})

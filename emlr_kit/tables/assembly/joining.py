@@ -1,0 +1,120 @@
+"""Putting readings onto a table's rows, never from a later time, and saying what came of it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from emlr_kit.core.arrays import Flags, Ints
+from emlr_kit.core.dates.durations import duration_text, round_duration
+from emlr_kit.tables.assembly.readings import Readings, without_nan
+from emlr_kit.tables.assembly.recipe import FOR_EVER, Recipe
+from emlr_kit.tables.assembly.stamps import NO_TIME, SECOND, Stamps
+from emlr_kit.tables.options import ReadOptions
+
+# A reading holds for so many times its column's longest usual gap. At a fixed rate that bridges two
+# lost readings. A tag that is logged on change may just be at rest, and so is given much longer.
+_HOLD_AT_A_FIXED_RATE, _HOLD_ON_CHANGE = 3, 10
+# A tag with fewer readings than this, and than this share of the busiest tag's, is a setting.
+_FEW_READINGS, _FEW_SHARE = 20, 0.1
+_SPARSE = 3  # times the step; a target that never comes sooner is sampled, not logged on change
+_SHORT_GAPS = 0.1  # the share that may be repeated samples
+_NAMED = 5
+
+
+def with_holds(recipe: Recipe, columns: Collection[Readings]) -> Recipe:
+    """With how long each column's readings hold, where that is not known yet."""
+    if recipe.hold:
+        return recipe
+    tags = [each for each in columns if each.is_tag]
+    few = min(_FEW_READINGS, _FEW_SHARE * max((len(each.ticks) for each in tags), default=0))
+
+    def longest(each: Readings) -> float:
+        if not len(each.gaps) or (each.is_tag and len(each.ticks) < few):
+            return FOR_EVER
+        factor = _HOLD_ON_CHANGE if each.is_tag else _HOLD_AT_A_FIXED_RATE
+        return min(round_duration(factor * each.longest_usual_gap() / SECOND), FOR_EVER)
+
+    holds = {each.name: recipe.holds.get(each.name) or longest(each) for each in columns}
+    of_tags = sorted(holds[each.name] for each in tags)
+    silence = recipe.silence or (of_tags[len(of_tags) // 2] if tags else 0.0)
+    return replace(recipe, holds={**recipe.holds, **holds}, silence=silence)
+
+
+def longest_hold(recipe: Recipe, found: float) -> int:
+    """In ticks. A reading always reaches the next row of a grid, however long the step."""
+    return round(SECOND * (recipe.hold or max(found, recipe.step)))
+
+
+def is_sampled(target: Readings, step: int, usual_step: int) -> bool:
+    """Whether a target's readings are too far apart to stand for the rows between them."""
+    return len(target.gaps) > 0 and target.gap(_SHORT_GAPS) >= max(
+        step, _SPARSE * min(step, usual_step)
+    )
+
+
+def silent_rows(tags: Iterable[Readings], rows: Ints, recipe: Recipe) -> Flags:
+    """Where no tag at all has been logged for so long that the historian must have been down."""
+    limit = longest_hold(recipe, recipe.silence)
+    silent = np.arange(len(rows))
+    for each in tags:
+        at, age = each.latest(rows[silent])
+        silent = silent[(at < 0) | (age > limit)]
+    return np.bincount(silent, minlength=len(rows)) > 0
+
+
+def hold_on_rows(
+    columns: Sequence[Readings], rows: Ints, silent: Flags, options: ReadOptions, notes: list[str]
+) -> dict[str, pa.Array]:
+    """Each column's latest reading for each row, unless that is too old."""
+    recipe = options.recipe
+    cells = {}
+    stale: dict[str, int] = defaultdict(int)  # rows, by tag or by file
+    early: dict[str, int] = defaultdict(int)
+    for each in columns:
+        limit = longest_hold(recipe, recipe.holds.get(each.name, FOR_EVER))
+        at, age = each.latest(rows)
+        is_stale = (at >= 0) & ((age > limit) | (silent & each.is_tag))
+        cells[each.name] = each.cells(np.where(is_stale, -1, at))
+        if count := int(is_stale.sum()):
+            after = limit if age[is_stale].min() > limit else longest_hold(recipe, recipe.silence)
+            what = each.name if each.is_tag else each.file
+            what += f" (after {duration_text(after / SECOND)})"
+            stale[what] = max(stale[what], count)
+        if not each.is_tag:
+            early[each.file] = max(early[each.file], int(((at < 0) & (rows != NO_TIME)).sum()))
+    notes += [f"Rows before the readings of {file} begin: {n:,}." for file, n in early.items() if n]
+    if stale:
+        worst = (f"{count:,} of {what}" for what, count in Counter(stale).most_common())
+        notes.append(
+            f"A reading does not hold through a long silence, so some rows lack one: "
+            f"{_some(worst, len(stale), _NAMED)}. To set the limit, give {options.setting('hold')}."
+        )
+    return cells
+
+
+def place_on_rows(
+    samples: Readings, rows: Stamps, step: int, clock: Stamps, notes: list[str]
+) -> pa.Array:
+    """Each result on the row of its sample's time. Of several, a row takes the nearest."""
+    samples = samples.take(np.flatnonzero(without_nan(samples.values).is_valid()))
+    row_of = samples.rows_of_samples(rows.ticks, step)
+    taken, first = np.unique(row_of, return_index=True)
+    at = np.full(len(rows.ticks), -1)
+    at[taken[taken >= 0]] = first[taken >= 0]
+    note = f"Put {(at >= 0).sum():,} results for {samples.name!r} on the rows of their times."
+    is_spare = (row_of >= 0) & ~np.isin(np.arange(len(row_of)), first)
+    for lost, why in (row_of < 0, "found no row"), (is_spare, "found theirs taken"):
+        if lost.any():
+            stamps = clock.at(samples.ticks[lost][:_NAMED])
+            times = map(stamps.text, range(len(stamps.ticks)))
+            note += f" {lost.sum():,} {why}: {_some(times, lost.sum(), _NAMED)}."
+    notes.append(note)
+    return samples.cells(at)
+
+
+def _some(texts: Iterable[str], count: int, most: int) -> str:
+    return ", ".join(islice(texts, most)) + f" and {count - most:,} more" * int(count > most)
