@@ -51,13 +51,9 @@ def export(
         from emlr_kit.cli.service.checkpoints import resume_or_start
 
         exported: Any = resume_or_start(model, None, forgetting, None, None)
-        if exported.forgetting == "auto":
-            raise ValueError(
-                "A graph learns with a fixed forgetting factor. Export the batch model with "
-                "--forgetting 0.999, or the checkpoint of a stream that was started with it."
-            )
-    elif forgetting is not None:
-        raise ValueError("--forgetting is for a graph that learns. Add --learning.")
+    elif forgetting is not None or options.get("late_labels"):
+        option = "--late-labels" if forgetting is None else "--forgetting"
+        raise ValueError(f"{option} is for a graph that learns. Add --learning.")
     else:
         exported, needs = open_model(model, next_row)
         options["notes"] = {TIME_SPELLING: needs.spelling, TABLE_RECIPE: needs.recipe}

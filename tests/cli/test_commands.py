@@ -78,9 +78,7 @@ def test_export_goes_by_the_suffix(emlr, plant, suffix, mark):
 
 
 def test_a_learning_graph_scores_as_the_stream_does(emlr, csv_of, plant):
-    assert (
-        "--forgetting" in emlr("export", "model.emlr", "-o", "m.onnx", "--learning", code=1).stderr
-    )
+    assert "agrees" in emlr("export", "model.emlr", "-o", "m.onnx", "--learning").stderr
     emlr("export", "model.emlr", "-o", "m.onnx", "--learning", "--forgetting", "0.99")
     plant.assign(power=(labels := plant.power + 1)).to_csv("a.csv", index=False)
     streamed = csv_of("stream", "model.emlr", "a.csv", "--forgetting", "0.99").prediction
