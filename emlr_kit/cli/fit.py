@@ -156,8 +156,10 @@ def read_history(
     return History(X, y, None if source.is_made else lines, model, left_out, time_columns, notes)
 
 
-def fit_history(history: History, n_jobs: int = -1, verbose: bool = False) -> Fit:
-    """Fit and score a model, and say how it went."""
+def fit_history(
+    history: History, n_jobs: int = -1, verbose: bool = False, is_scored: bool = True
+) -> Fit:
+    """Fit a model, score it by a second fit if it `is_scored`, and say how it went."""
     X, y = history.X, history.y
     model = clone(history.unfitted).set_params(n_jobs=n_jobs, verbose=verbose)
     fitted = _fit(model, X, y).model_
@@ -166,7 +168,7 @@ def fit_history(history: History, n_jobs: int = -1, verbose: bool = False) -> Fi
     _say_set_aside(history, fitted.outliers)
     for finding in fitted.findings:
         say(finding)
-    can_score = y.count() - len(fitted.outliers) >= _FEWEST_TO_SCORE
+    can_score = is_scored and y.count() - len(fitted.outliers) >= _FEWEST_TO_SCORE
     errors = _score(model, X, y, ordered) if can_score else {}
 
     left_out = fitted.columns.left_out | history.left_out

@@ -27,6 +27,9 @@ def kind_of(name: str, cells: Any, options: ReadOptions) -> str:
     if pa.types.is_temporal(cells.type):
         return "dates or times"
     cells = cells.drop_null()
+    if pa.types.is_floating(cells.type):  # a few fractions settle it, and are quicker to judge
+        fractions = cells.filter(pc.greater(cells, pc.floor(cells)))
+        cells = fractions[:_DATED_ROWS] if len(fractions) > len(cells) / 2 else cells
     drawn = np.random.default_rng(0).choice(len(cells), min(len(cells), JUDGED_CELLS), False)
     sample = trimmed(cells.take(drawn))
     if has_format(sample, options):
