@@ -4,40 +4,33 @@ python -m benchmarks.units [METERS]
 
 Both are whole processes on all cores, from one Parquet file to a saved model for each meter.
 LightGBM has its default settings, and columns for the hour, the weekday and the day of the year.
-`emlr fit` also measures each model's held-out error, for which it fits a second time. So LightGBM
-is timed both with and without such a fit, and the target is for the time without.
 """
 
-import io
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.shared import report
+from benchmarks.shared import report, seconds
 
 HOURS = 8760
-WARMING_METERS = 3
 PEER = """import sys, pathlib, joblib, lightgbm, pandas
 
-def fit(name, rows, folder, scored):
+def fit(name, rows, folder):
     at = rows.time.dt
-    X = rows[["temperature", "sun"]].assign(hour=at.hour, weekday=at.weekday, day=at.dayofyear)
+    X = rows[["temperature", "sun"]].assign(hour=at.hour, weekday=at.day_of_week, day=at.day_of_year)
     model = lightgbm.LGBMRegressor(n_jobs=1, verbose=-1)
     model.fit(X, rows.kwh).booster_.save_model(folder / f"{name}.txt")
-    if scored:
-        cut = len(X) - len(X) // 5
-        misses = model.fit(X[:cut], rows.kwh[:cut]).predict(X[cut:]) - rows.kwh[cut:]
-        return (misses**2).mean() ** 0.5
 
 data = pathlib.Path(sys.argv[1])
 meters = pandas.read_parquet(data).groupby("meter")
-jobs = (joblib.delayed(fit)(*meter, data.parent, len(sys.argv) > 2) for meter in meters)
-print(*joblib.Parallel(n_jobs=-1, prefer="threads")(jobs))
+jobs = (joblib.delayed(fit)(*meter, data.parent) for meter in meters)
+joblib.Parallel(n_jobs=-1, prefer="threads")(jobs)
 """
 
 
@@ -47,7 +40,7 @@ def meters(count):
     times = pd.date_range("2023-01-01", periods=HOURS, freq="h")
     hour, winter = (
         times.hour.to_numpy(),
-        np.cos(2 * np.pi * (times.dayofyear.to_numpy() - 20) / 365),
+        np.cos(2 * np.pi * (times.day_of_year.to_numpy() - 20) / 365),
     )
     daylight = np.maximum(np.sin(np.pi * (hour - 6) / 12), 0)
     weather = np.interp(
@@ -58,7 +51,7 @@ def meters(count):
     tables = []
     for meter in range(count):
         is_open = (hour >= rng.integers(5, 10)) & (hour < rng.integers(16, 22))
-        is_open &= times.weekday < rng.integers(5, 8)
+        is_open &= times.day_of_week < rng.integers(5, 8)
         heating = rng.uniform(0, 2) * np.maximum(rng.uniform(10, 16) - temperature, 0)
         cooling = rng.uniform(0, 2) * np.maximum(temperature + sun / 200 - 20, 0) * is_open
         kwh = rng.lognormal() * (20 + 30 * is_open + heating + cooling + rng.normal(0, 2, HOURS))
@@ -68,27 +61,21 @@ def meters(count):
 
 
 def process(*arguments):
-    """Its seconds by the clock, and what it printed."""
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, check=True)
-    return time.perf_counter() - start, done.stdout.decode()
+    """Its seconds by the clock."""
+    command = [sys.executable, *map(str, arguments)]
+    run = partial(subprocess.run, command, capture_output=True, check=True)
+    return seconds(run, runs=1, clock=time.perf_counter)
 
 
 def main(count):
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "meters.parquet")
         fit = "-m", "emlr_kit", "fit", data, "--target", "kwh", "--each", "meter", "-o", folder
-        meters(WARMING_METERS).to_parquet(data)
+        meters(1).to_parquet(data)
         process(*fit)  # which leaves compilation out
         meters(count).to_parquet(data)
-        ours, table = process(*fit)
-        peer = process("-c", PEER, data)[0]
-        scored_peer, errors = process("-c", PEER, data, "scored")
-    ratios = pd.read_csv(io.StringIO(table)).rmse / np.array(errors.split(), float)
-    print(
-        f"{count} meters: emlr {ours:.1f} s; LightGBM {peer:.1f} s, or {scored_peer:.1f} s scored"
-    )
-    print(f"Held-out RMSE over LightGBM's, in the median: {ratios.median():.2f}")
+        ours, peer = process(*fit), process("-c", PEER, data)
+    print(f"{count} meters: emlr {ours:.1f} s, LightGBM {peer:.1f} s")
     report([("emlr fit --each / LightGBM", ours / peer, 1.0)])
 
 

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 from joblib import Parallel, cpu_count, delayed
 
+from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, listening, printable, progress, say, some_of, warn
-from emlr_kit.cli.fit import Fit, fit_history, read_history
+from emlr_kit.cli.fit import fit_history, read_history
 from emlr_kit.cli.output import csv_output
 from emlr_kit.cli.units.folder import MODEL, Folder, require_folder, stems_of
 from emlr_kit.cli.units.pieces import NO_UNIT, Piece, Pieces
@@ -25,8 +26,8 @@ _DIGITS = 6
 
 
 class Outcome(NamedTuple):
-    fit: Fit | None
-    messages: list[str]  # of which the last says why, if there is no fit
+    model: EMLRRegressor | None
+    messages: list[str]  # of which the last says why, if there is no model
 
 
 def fit_each(each: str, data: str, output: Path, reading: ReadOptions, **options: Any) -> None:
@@ -43,7 +44,7 @@ def fit_each(each: str, data: str, output: Path, reading: ReadOptions, **options
         raise ValueError(f"The column {each!r} names no units.")
     say(f"Fitting {count(len(units), 'unit')}, by {each!r}.")
     outcomes = dict(zip(units, _fit_all(pieces, units, options), strict=True))
-    fits = {unit: outcome.fit for unit, outcome in outcomes.items() if outcome.fit is not None}
+    fits = {unit: each.model for unit, each in outcomes.items() if each.model is not None}
     if not fits:
         reason = Counter(outcome.messages[-1] for outcome in outcomes.values()).most_common(1)
         raise ValueError(f"No unit could be fitted. {reason[0][0]}")
@@ -52,8 +53,8 @@ def fit_each(each: str, data: str, output: Path, reading: ReadOptions, **options
     folder = Folder(output, each, {unit: stems[unit] for unit in fits})
     dropped = _dropped_units(folder)
     output.mkdir(exist_ok=True)
-    for unit, unit_fit in fits.items():
-        unit_fit.model.save(folder.file(unit))
+    for unit, model in fits.items():
+        model.save(folder.file(unit))
     folder.save_list()
     _write_log(output / _LOG, outcomes)
 
@@ -86,7 +87,7 @@ def _fit_one(piece: Piece, options: dict[str, Any]) -> Outcome:
         warnings.showwarning = warn
         try:
             history = read_history(data=piece.data, reading=piece.reading, **options)
-            return Outcome(fit_history(history, n_jobs=1), messages)
+            return Outcome(fit_history(history, n_jobs=1, is_scored=False).model, messages)
         except Exception as error:  # whatever stops one unit must not stop the rest
             reason = str(error) if isinstance(error, ValueError) else repr(error)
             return Outcome(None, [*messages, reason])
@@ -100,12 +101,12 @@ def _dropped_units(folder: Folder) -> list[str]:
 
 
 def _say_common(reports: list[list[str]]) -> None:
-    """What was said of every unit. An indented line, and one that leads to it, give figures."""
+    """What was said of every unit, and the warnings about any."""
     counts = Counter(chain.from_iterable(map(dict.fromkeys, reports)))
+    if common := [message for message, units in counts.items() if units == len(reports)]:
+        say("\n  ".join(["Of each unit:", *common]))
     for message, units in counts.items():
-        if units == len(reports) and not (message.startswith(" ") or message.endswith(":")):
-            say(message)
-        elif message.startswith("Warning"):
+        if units < len(reports) and message.startswith("Warning"):
             say(f"{message} ({count(units, 'unit')})")
 
 
@@ -116,18 +117,23 @@ def _write_log(path: Path, outcomes: dict[str, Outcome]) -> None:
 
 
 def _write_table(folder: Folder, outcomes: dict[str, Outcome]) -> None:
-    figures = np.array([_figures(outcome.fit) for outcome in outcomes.values()])
+    figures = np.array([_figures(outcome.model) for outcome in outcomes.values()])
     files = [folder.stems[unit] + MODEL if unit in folder.stems else "" for unit in outcomes]
-    problems = ["" if outcome.fit else outcome.messages[-1] for outcome in outcomes.values()]
-    with csv_output(None, ["unit", "file", *_FIGURES, "problem"]) as csv:
-        csv.write([pa.array(list(outcomes)), pa.array(files), *figures.T, pa.array(problems)])
+    problems = [each.messages[-1] if each.model is None else "" for each in outcomes.values()]
+    inputs = [_inputs(each.model) for each in outcomes.values()]
+    with csv_output(None, ["unit", "file", *_FIGURES, "inputs", "problem"]) as csv:
+        texts = [pa.array(column) for column in (list(outcomes), files, inputs, problems)]
+        csv.write([*texts[:2], *figures.T, *texts[2:]])
 
 
-def _figures(fit: Fit | None) -> list[float]:
-    if fit is None:
+def _inputs(fitted: EMLRRegressor | None) -> str:
+    return "" if fitted is None else "; ".join(fitted.model_.columns.required)
+
+
+def _figures(fitted: EMLRRegressor | None) -> list[float]:
+    if fitted is None:
         return [np.nan] * len(_FIGURES)
-    errors = [np.nan] * 3
-    if fit.errors:
-        tree, line = fit.errors["model tree"], fit.errors["linear regression"]
-        errors = [float(f"{error:.{_DIGITS}g}") for error in (tree.rmse, tree.mae, line.rmse)]
-    return [round(fit.model.model_.n_rows.sum()), fit.model.n_leaves_, *errors]
+    scores = fitted.model_.held_out
+    errors = [np.nan] * 3 if scores is None else [scores.rmse, scores.mae, scores.line_rmse]
+    rounded = [float(f"{error:.{_DIGITS}g}") for error in errors]
+    return [round(fitted.model_.n_rows.sum()), fitted.n_leaves_, *rounded]
