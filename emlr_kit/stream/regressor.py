@@ -459,6 +459,7 @@ class OnlineEMLR(base.Regressor):
             skipped = self._state.monitor.scalars[0]["skipped"]
             self._begin(refitted)
             self._state.monitor.scalars["skipped"] = skipped
+            self._state.monitor.scalars["wild_labels"] = len(refitted.model_.outliers)
             self._state.monitor.scalars["warm_up_rows"] = len(warming.examples)
 
     def _warm_many(self, X: Any, table: Table, labels: list[float], weights: list[float]) -> None:
