@@ -1,16 +1,22 @@
 """Finding the columns that do not earn their place."""
 
+from itertools import compress
+
 import numpy as np
 
-from emlr_kit.batch.inputs.probe import grow_probe
+from emlr_kit.batch.inputs.probe import Probe, grow_probe
 from emlr_kit.batch.inputs.ridge import FEWEST_LABELS, best_line, has_few_labels, is_clearly_lower
 from emlr_kit.batch.inputs.stepwise import Evidence, first_of_best, select
 from emlr_kit.batch.inputs.sweeping import Regressions
+from emlr_kit.batch.leaves.moments import Moments, measure
+from emlr_kit.batch.leaves.solving import group_by_leaf
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import Workers
-from emlr_kit.core.arrays import Flags, standardised
+from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.core.evaluation import route
+from emlr_kit.core.tree import Tree
 
 # Of the squared error, which a column must save however sure that is. A history's future differs
 # from its past, and each column is one more sensor that can fail or drift by then.
@@ -32,34 +38,49 @@ def useless_columns(
     least_share = _LEAST_SHARE if settings.cv == "shuffled" else _LEAST_SHARE_IN_TIME
     probe = grow_probe(sample, is_kept, least_share, settings, workers)
     is_kept |= probe.is_split
-    savings = np.zeros(len(is_kept))
-    if d:
-        lines = Regressions(probe.leaves.scatter, probe.leaves.positive_weight, probe.variance)
-        evidence = Evidence(probe.leaves.weight, probe.correlation_times[:d], least_share)
-        is_kept[:d] = select(lines, evidence, is_kept[:d])
-        if probe.persistence > 0 and not is_kept[:d].all():
-            is_kept[:d] = _select_whitened(sample, probe.persistence, is_kept[:d])
+    if not is_kept[:d].all():
+        times = probe.correlation_times[:d]
+        is_kept[:d] = _select(probe.tree, probe.moments, times, least_share, is_kept[:d])
+    if not is_kept[:d].all() and probe.persistence > 0:
+        is_kept[:d] = _select_whitened(sample, probe, is_kept[:d], workers)
+    if not is_kept[:d].all() and has_few_labels(sample):
         is_kept[:d] |= _help_together(sample, is_kept[:d], settings)
-        savings[:d] = lines.shared_savings()
-    kept = {name for feature in np.flatnonzero(is_kept) for name in sources[feature]}
-    best = first_of_best((1 + savings) * [bool(each) for each in sources])
-    return set(columns.required) - (kept | data.favoured or set(sources[best]))
+    kept = data.favoured.union(*compress(sources, is_kept))
+    return set(columns.required) - (kept or set(_closest(sources, probe.moments)))
 
 
-def _select_whitened(sample: Sample, persistence: float, is_kept: Flags) -> Flags:
+def _closest(sources: list[tuple[str, ...]], moments: Moments) -> tuple[str, ...]:
+    """The column that does most alone, for a model that would otherwise have none."""
+    savings = np.ones(len(sources))
+    alone = Regressions(moments, np.arange(1)).shared_savings()
+    savings[: len(alone)] += alone
+    return sources[first_of_best(savings * list(map(bool, sources)))]
+
+
+def _select_whitened(sample: Sample, probe: Probe, is_kept: Flags, workers: Workers) -> Flags:
     """Slow noise hides a slope that the changes from row to row can show (Cochrane-Orcutt)."""
     order, d = np.argsort(sample.clock, kind="stable"), len(is_kept)
     at = np.arange(1, len(order), -(-len(order) // _MOST_PAIRS))
-    now, before = (np.column_stack([sample.rows[k, :d], sample.y[k]]) for k in order[[at, at - 1]])
-    white = standardised(now - persistence * before)
-    rows = np.array([len(white)], dtype=np.float64)
-    lines = Regressions((white.T @ white)[None], rows, np.ones(d + 1))
-    return select(lines, Evidence(rows, np.ones(d), _LEAST_SHARE_IN_TIME), is_kept)
+    now, before = order[at], order[at - 1]
+    rows, earlier = sample.rows[now], sample.rows[before]
+    within_a_leaf = np.flatnonzero(route(probe.tree, rows) == route(probe.tree, earlier))
+    if len(within_a_leaf) < FEWEST_LABELS:
+        return is_kept
+    y = sample.y[now] - probe.persistence * sample.y[before]
+    pairs = group_by_leaf(probe.tree, rows, y, np.ones(len(y)), within_a_leaf)
+    pairs = pairs._replace(rows=rows - probe.persistence * earlier)
+    moments = measure(probe.tree, pairs, np.full((probe.tree.n_leaves, d), np.nan), workers)
+    return _select(probe.tree, moments, np.ones(d), _LEAST_SHARE_IN_TIME, is_kept)
+
+
+def _select(tree: Tree, moments: Moments, times: Floats, share: float, required: Flags) -> Flags:
+    leaves = np.flatnonzero((tree.feature < 0) & (moments.weight > 0))
+    return select(
+        Regressions(moments, leaves), Evidence(moments.weight[leaves], times, share), required
+    )
 
 
 def _help_together(sample: Sample, is_kept: Flags, settings: Settings) -> bool:
     """Few labels cannot single out any of many weak regressors, which a ridge can still use."""
-    if is_kept.all() or not has_few_labels(sample):
-        return False
     few, every = (best_line(sample, each, settings).squares for each in (is_kept, slice(None)))
     return is_clearly_lower(every, few) and every.sum() < (1 - _JOINT_SHARE) * few.sum()

@@ -36,10 +36,10 @@ _TINY = 1e-300  # so that a constant target's errors can be divided by
 
 
 class Probe(NamedTuple):
-    """The arrays are by the sample's columns."""
+    """The last arrays are by the sample's columns."""
 
-    leaves: Moments
-    variance: Floats  # of the regressors and the target, over all rows
+    tree: Tree  # with the splits that earn their place
+    moments: Moments
     is_split: Flags  # whether the column's splits earn it a place
     correlation_times: Floats  # so many rows say as much of its slope as one independent row
     persistence: float  # the correlation of each error with the one before
@@ -72,8 +72,7 @@ def grow_probe(
         # A regime that came only once cannot be held out.
         is_split |= regimes.leave_independent_errors & (shares > _PLAIN_SHARE)
     tree, kept = cut_back(tree, (is_split | required)[tree.feature])
-    leaves = whole.moments.at(nodes[kept][tree.feature < 0])
-    return Probe(leaves, whole.moments.spreads**2, is_split, times, persistence)
+    return Probe(tree, whole.moments.at(nodes[kept]), is_split, times, persistence)
 
 
 def _help_when_held_out(

@@ -5,7 +5,8 @@ This is Goodnight's sweep operator, on a stack of scatter matrices.
 
 import numpy as np
 
-from emlr_kit.core.arrays import Flags, Floats
+from emlr_kit.batch.leaves.moments import Moments
+from emlr_kit.core.arrays import Flags, Floats, Ints
 
 # Of a regressor's variance, added to it: a column that others repeat then has nothing left to give.
 _RIDGE = 1e-10
@@ -15,8 +16,10 @@ _EXACT = 1e-6  # of the target's variance: no error is taken to be less, so the 
 class Regressions:
     """Lines in G groups, over d regressors. The target is the last column of each matrix."""
 
-    def __init__(self, scatter: Floats, weight: Floats, variance: Floats) -> None:
-        """`variance`, shape (d + 1,), is over all rows, and becomes each column's unit."""
+    def __init__(self, moments: Moments, nodes: Ints) -> None:
+        """The groups are some of a tree's `nodes`. Each column's unit is its spread at the root."""
+        scatter, weight = moments.scatter[nodes], moments.positive_weight[nodes]
+        variance = moments.spreads**2
         scale = 1 / np.sqrt(np.where(variance > 0, variance, np.inf))
         self._swept = scatter * scale[:, None] * scale
         added = np.append(np.full(len(variance) - 1, _RIDGE), _EXACT)

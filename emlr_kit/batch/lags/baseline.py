@@ -12,7 +12,7 @@ from emlr_kit.core.dates.zones import DAY
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.calendar import Hour
 
-_LABELS_FOR_A_COLUMN = 30  # of the extra ones
+_LABELS_FOR_A_COLUMN = 30  # that the plain model does not have
 _MOST_EXTRA = 60  # columns, beyond one for each input; every trial of a lag costs a pass over them
 _MOST_KNOTS = 7
 _START_UP = (0.05, 0.2, 0.6)  # time constants, in shares of the longest that differs from drift
@@ -34,7 +34,9 @@ class Baseline:
         """`plain` was fitted to `data`, with the calendar and any named lags."""
         m = len(history.at)
         inputs = history.inputs[:, history.at]
-        kept = sorted(by_importance(data, plain)[: len(plain.columns.inputs)].tolist())
+        # The inputs that the plain model kept, and as many more as the labels can afford.
+        n_kept = max(len(plain.columns.inputs), m // _LABELS_FOR_A_COLUMN)
+        kept = sorted(by_importance(data, plain)[:n_kept].tolist())
         parts = [(_SHARED, np.ones(m)), *((source, inputs[source]) for source in kept)]
         features = list(map(data.columns.features.index, plain.columns.features))
         rows = data.rows[history.rows].take(features, axis=1)

@@ -116,9 +116,6 @@ def _all_regressors(fold: Fold) -> Flags:
     return np.ones(fold.moments.mean.shape[1] - 1, dtype=bool)
 
 
-limits_of = Fold.limits
-
-
 def _try(
     folds: Sequence[Fold],
     settings: Settings,
