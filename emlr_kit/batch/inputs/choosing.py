@@ -36,7 +36,7 @@ def useless_columns(
     sources = [columns.sources[feature] for feature in sample.features]
     is_kept = np.array([data.favoured.issuperset(each) for each in sources])  # the calendar, too
     least_share = _LEAST_SHARE if settings.cv == "shuffled" else _LEAST_SHARE_IN_TIME
-    probe = grow_probe(sample, is_kept, least_share, settings, workers)
+    probe = grow_probe(sample, is_kept, settings, workers)
     is_kept |= probe.is_split
     if not is_kept[:d].all():
         times = probe.correlation_times[:d]
@@ -75,9 +75,8 @@ def _select_whitened(sample: Sample, probe: Probe, is_kept: Flags, workers: Work
 
 def _select(tree: Tree, moments: Moments, times: Floats, share: float, required: Flags) -> Flags:
     leaves = np.flatnonzero((tree.feature < 0) & (moments.weight > 0))
-    return select(
-        Regressions(moments, leaves), Evidence(moments.weight[leaves], times, share), required
-    )
+    evidence = Evidence(moments.weight[leaves], times, share)
+    return select(Regressions(moments, leaves), evidence, required)
 
 
 def _help_together(sample: Sample, is_kept: Flags, settings: Settings) -> bool:

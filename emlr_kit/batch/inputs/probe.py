@@ -31,6 +31,7 @@ _FEWEST_ROWS = 2 * _STRETCHES  # from which errors can be seen to be alike
 # The two trees that test each other's stretches: their size, their shrinkage, and the stretches.
 _TEST_LEAVES, _TEST_STRENGTH, _TESTS = 24, 100.0, 10
 _CLEAR = 1.5  # standard errors of the saving
+_LEAST_SHARE = 0.01  # of the squared error, which a column's splits must save beyond chance
 _PLAIN_SHARE = 0.25  # of the squared error, which chance does not save if errors are independent
 _TINY = 1e-300  # so that a constant target's errors can be divided by
 
@@ -45,10 +46,8 @@ class Probe(NamedTuple):
     persistence: float  # the correlation of each error with the one before
 
 
-def grow_probe(
-    sample: Sample, required: Flags, least_share: float, settings: Settings, workers: Workers
-) -> Probe:
-    """A column's splits must save `least_share` of the squared error, unless it is `required`."""
+def grow_probe(sample: Sample, required: Flags, settings: Settings, workers: Workers) -> Probe:
+    """The splits on the `required` columns stay, whatever they save."""
     n, times, regimes = len(sample.y), np.ones(len(required)), None
     persistence = 0.0
     small = replace(settings, usual_leaves=SMALL_TREE, cv="ordered")
@@ -65,10 +64,10 @@ def grow_probe(
     by_chance = penalty * equations.variance[nodes]
     shares = _savings(tree, errors, len(required), by_chance)
     shares /= errors[tree.feature < 0].sum() + _TINY
-    is_split = shares > least_share
+    is_split = shares > _LEAST_SHARE
     if regimes is not None:
         stretch = stretches(sample, _TESTS, regimes.longest_stretch)
-        is_split = _help_when_held_out(sample, stretch, recipe, least_share, small, workers)
+        is_split = _help_when_held_out(sample, stretch, recipe, small, workers)
         # A regime that came only once cannot be held out.
         is_split |= regimes.leave_independent_errors & (shares > _PLAIN_SHARE)
     tree, kept = cut_back(tree, (is_split | required)[tree.feature])
@@ -79,7 +78,6 @@ def _help_when_held_out(
     sample: Sample,
     stretch: Ints,
     recipe: Recipe,
-    least_share: float,
     settings: Settings,
     workers: Workers,
 ) -> Flags:
@@ -102,7 +100,7 @@ def _help_when_held_out(
             total += min(errors[0], errors[tree.feature < 0].sum())
     savings /= total or 1.0
     standard_error = savings.std(axis=0, ddof=1) * math.sqrt(_TESTS)
-    return np.asarray(savings.sum(axis=0) > np.maximum(_CLEAR * standard_error, least_share))
+    return np.asarray(savings.sum(axis=0) > np.maximum(_CLEAR * standard_error, _LEAST_SHARE))
 
 
 def _savings(tree: Tree, errors: Floats, n_columns: int, by_chance: Floats | None = None) -> Floats:
