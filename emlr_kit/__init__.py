@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from emlr_kit.loading import load
     from emlr_kit.storage import ModelFileError
     from emlr_kit.stream.regressor import OnlineEMLR
-    from emlr_kit.tables.whole import read_table
+    from emlr_kit.tables.frames import read_table
 
 __version__ = "0.2.0"
 __all__ = [
@@ -30,7 +30,7 @@ _HOMES = {
     "ModelFileError": "emlr_kit.storage",
     "OnlineEMLR": "emlr_kit.stream.regressor",
     "load": "emlr_kit.loading",
-    "read_table": "emlr_kit.tables.whole",
+    "read_table": "emlr_kit.tables.frames",
     "register_converter": "emlr_kit.export",
     "to_onnx": "emlr_kit.export",
     "to_source": "emlr_kit.export",

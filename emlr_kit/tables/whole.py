@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -186,9 +185,3 @@ def require_columns(
             hint = suggestion(name, present) or f". Its columns are: {listed}"
             hint += f". If that is several, set {delimiter}" if len(present) == 1 else ""
             raise ValueError(f"The data has no column {name!r} for {role}{hint}.")
-
-
-def read_table(*paths: Any, **options: Any) -> pd.DataFrame:
-    from emlr_kit.tables.frames import read_table
-
-    return read_table(*paths, **options)
