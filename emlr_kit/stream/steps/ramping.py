@@ -8,6 +8,7 @@ have taught, the jumps at the leaves' edges, and inputs that have gone missing o
 import numpy as np
 
 from emlr_kit.core.compiler import inline, lean_kernel
+from emlr_kit.core.evaluation import clamp
 from emlr_kit.core.tree import find_leaf
 from emlr_kit.stream import forecaster, gates, standstill
 from emlr_kit.stream.forecaster import LOWER, PREDICTION, UPPER
@@ -92,10 +93,11 @@ def _own_move(state: State, ramp: Ramp, track: int) -> float:
     """Leaves are convex, so the way passes through each at most once."""
     tick = state.scratch.tick[0]
     last_leaf = _go_to(state, ramp, track, 1.0)
-    move = _value(state, ramp, last_leaf, tick)
+    change = _value(state, ramp, last_leaf, tick)
     inside = 0.0
     leaf = _go_to(state, ramp, track, inside)
-    move -= _value(state, ramp, leaf, ramp.tracks[track].tick)
+    change -= _value(state, ramp, leaf, ramp.tracks[track].tick)
+    jumps = 0.0
     while leaf != last_leaf:
         outside = 1.0
         while outside - inside > _PRECISION:
@@ -105,10 +107,12 @@ def _own_move(state: State, ramp: Ramp, track: int) -> float:
             else:
                 outside = middle
         next_leaf = _go_to(state, ramp, track, outside)
-        move -= _value(state, ramp, next_leaf, tick) - _value(state, ramp, leaf, tick)
+        jumps += _value(state, ramp, next_leaf, tick) - _value(state, ramp, leaf, tick)
         leaf = next_leaf
         inside = outside
-    return move
+    # A long way may cross edges where no row has been, and where the equations are far apart. To
+    # hold back more than the change would send the output past its goal, or away from it.
+    return change - clamp(jumps, min(change, 0.0), max(change, 0.0))
 
 
 @lean_kernel
