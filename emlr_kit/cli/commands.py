@@ -28,6 +28,7 @@ from emlr_kit.cli.options import (
     parse_signs,
     reading_options,
     status_option,
+    step_option,
     target_option,
 )
 
@@ -48,8 +49,8 @@ def main() -> None:
     """Fit a regression tree with a readable equation in each leaf, keep it up to date, export it.
 
     DATA is a CSV, TSV or JSON Lines file (which may be gzipped), a Parquet file or an xlsx
-    workbook; "-" reads standard input. MODEL may be a folder from `emlr fit --each`.
-    Start with `emlr demo`.
+    workbook; "-" reads standard input. Several files are put end to end, or joined on time.
+    MODEL may be a folder from `emlr fit --each`. Start with `emlr demo`.
     """
     # The libraries make many lasting objects as they load. Searching those for garbage,
     # again and again and once more at exit, would take a fifth of a short run.
@@ -159,6 +160,7 @@ def demo(**arguments: Any) -> None:
 @click.option(
     "--classic", type=click.IntRange(1), metavar="THETA", help="Use the published method."
 )
+@step_option
 @reading_options
 @command
 def fit(each: str | None, **arguments: Any) -> None:
@@ -200,6 +202,7 @@ def show(**arguments: Any) -> None:
 @status_option
 @equations_option
 @output_option
+@step_option
 @reading_options
 @command
 def predict(**arguments: Any) -> None:
@@ -228,6 +231,7 @@ def predict(**arguments: Any) -> None:
 )
 @equations_option
 @output_option
+@step_option
 @reading_options
 @command
 def score(**arguments: Any) -> None:
@@ -379,6 +383,7 @@ def export(form: str | None, **arguments: Any) -> None:
     "-o", "--output", required=True, type=FILE, metavar="FILE.html", help="The file to write."
 )
 @equations_option
+@step_option
 @reading_options
 @command
 def report(**arguments: Any) -> None:

@@ -1,6 +1,7 @@
 """`emlr predict`."""
 
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from emlr_kit.cli.console import count, progress, say
-from emlr_kit.cli.inputs import memory_before, open_model, open_reader, say_notes
+from emlr_kit.cli.inputs import memory_before, open_model, open_reader, say_notes, with_time_kept
 from emlr_kit.cli.output import csv_output, kept, result_names
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.model import OK, STATUSES
@@ -20,21 +21,18 @@ from emlr_kit.tables.whole import oldest_first
 class Predicted(NamedTuple):
     """A block of rows, in the file's order."""
 
-    results: list[Any]  # the columns that `result_names` names
+    names: list[str]
+    results: list[Any]  # by column
     lines: Ints
     statuses: Ints
 
 
-def predict(
-    keep: tuple[str, ...],
-    interval: float | None,
-    status: bool,
-    output: Path | None,
-    **arguments: Any,
-) -> None:
+def predict(output: Path | None, **arguments: Any) -> None:
     counts = np.zeros(len(STATUSES), np.int64)
-    with csv_output(output, result_names(keep, interval, status)) as csv, progress() as advance:
-        for block in predictions(keep=keep, interval=interval, status=status, **arguments):
+    blocks = predictions(**arguments)
+    first = next(blocks)
+    with csv_output(output, first.names) as csv, progress() as advance:
+        for block in chain([first], blocks):
             csv.write(block.results)
             counts += np.bincount(block.statuses, minlength=len(STATUSES))
             advance(len(block.lines))
@@ -53,6 +51,7 @@ def predictions(
     fitted, needs = open_model(model, next_row)
     columns = fitted.columns
     reader = open_reader(data, needs, reading, {"--keep": keep}, labelled=False)
+    keep = with_time_kept(keep, reader)
     memory = memory_before(data, needs, reading)
     for values, block in oldest_first(reader, sort=True) if columns.has_memory else reader:
         rows = columns.encode(table := Table(values), memory=memory)
@@ -68,7 +67,7 @@ def predictions(
             order = np.argsort(lines)
             results = [each.take(order) for each in results]
             lines, statuses = lines[order], statuses[order]
-        yield Predicted(results, lines, statuses)
+        yield Predicted(result_names(keep, interval, status), results, lines, statuses)
     say_notes(reader)
 
 

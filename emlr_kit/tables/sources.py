@@ -71,7 +71,7 @@ def open_source(
         source.blocks = chain([first], source.blocks)
         _require_format(first.cells, options)
     if options.since or options.before:
-        _choose_period(source, options)
+        choose_period(source, options)
     return source
 
 
@@ -85,7 +85,7 @@ def _require_format(cells: pa.Table, options: ReadOptions) -> None:
         )
 
 
-def _choose_period(source: Source, options: ReadOptions) -> None:
+def choose_period(source: Source, options: ReadOptions) -> None:
     """Read the whole file's dates, since any of them may tell the day from the month."""
     blocks = list(source.blocks)
     source.blocks = iter(blocks)
@@ -191,9 +191,13 @@ def _workbook(raw: Any, wanted: Collection[str], options: ReadOptions, typed: bo
     if sheet is None and len(names) > 1:
         setting = options.setting("sheet")
         notes.append(f"Reading sheet {name!r}, of {len(names)}. Use {setting} for another.")
-    columns = layout.column_names(head[at], wanted, head[at + 1 :])
+    if unnamed := layout.without_header(head):
+        at, columns = unnamed[0] - 1, unnamed[1]
+    else:
+        columns = layout.column_names(head[at], wanted, head[at + 1 :])
     block = block_of(columns, dict(enumerate(rows[at + 1 :], at + 2)), [], typed, options.decimal)
-    return Source(block.cells.column_names, iter([block]), header=(at + 1, head[at]), notes=notes)
+    header = None if unnamed else (at + 1, head[at])
+    return Source(block.cells.column_names, iter([block]), header=header, notes=notes)
 
 
 @contextmanager

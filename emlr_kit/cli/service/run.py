@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from emlr_kit.cli.console import progress, say
-from emlr_kit.cli.inputs import Needs, no_labels, open_reader
+from emlr_kit.cli.inputs import Needs, no_labels, open_reader, with_time_kept
 from emlr_kit.cli.output import CsvOutput, result_names
 from emlr_kit.cli.service import version_1
 from emlr_kit.cli.service.checkpoints import Schedule, claimed, resume_or_start
@@ -59,7 +60,9 @@ def stream(
         if onnx is not None:
             writers.append(partial(sensor.export, onnx, next_row))
             writers[-1]()  # now, so that a model that cannot be exported is refused at the start
-        names = result_names(settings.keep, settings.interval, settings.status)
+        names = result_names(
+            with_time_kept(settings.keep, sensor.reader), settings.interval, settings.status
+        )
         output = CsvOutput(sys.stdout.buffer, names)
         arrived = (_lines(sensor, rows, output) for rows in log)
         signal = serve([sensor], arrived, output, [Schedule(w, seconds) for w in writers], every)
@@ -94,6 +97,7 @@ def open_sensor(
     reader = opened()
     if needs.target not in reader.source.names and not reader.source.keyed:
         say(f"{no_labels(needs.target, reader.source.names)}, so rows are only predicted.")
+    settings = replace(settings, keep=with_time_kept(settings.keep, reader))
     return Sensor(online, needs, reader, settings), opened
 
 

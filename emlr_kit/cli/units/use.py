@@ -88,7 +88,7 @@ def predict(
         path = folder.file(unit) if unit in folder.stems else any_model
         with about(unit):
             blocks = list(predictions(path, piece.data, *options, piece.reading))
-        for results, block_lines, statuses in (each for each in blocks if len(each.lines)):
+        for _, results, block_lines, statuses in (each for each in blocks if len(each.lines)):
             if unit in folder.stems:
                 counts += np.bincount(statuses, minlength=len(STATUSES))
             else:

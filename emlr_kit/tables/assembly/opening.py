@@ -14,7 +14,7 @@ from emlr_kit.tables.assembly.table import make_table
 from emlr_kit.tables.blocks import Block, Source
 from emlr_kit.tables.layout import UNNAMED_VALUE
 from emlr_kit.tables.options import ReadOptions
-from emlr_kit.tables.sources import Live, _choose_period, is_pipe, open_source
+from emlr_kit.tables.sources import Live, choose_period, is_pipe, open_source
 from emlr_kit.tables.whole import require_columns
 
 
@@ -71,7 +71,7 @@ def open_table(
         present = source.names if not files.names else files.headers
         require_columns([recipe.tags], present, options.setting("tags"))
     if options.since or options.before:
-        _choose_period(source, options)
+        choose_period(source, options)
     return opened
 
 
