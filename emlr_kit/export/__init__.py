@@ -1,4 +1,4 @@
-"""A model for use without Python: ONNX, C, SQL or a workbook, all printed from `arithmetic`."""
+"""A model for use without Python: ONNX, source code or a workbook, printed from `arithmetic`."""
 
 from emlr_kit.export.onnx.compile import to_onnx
 from emlr_kit.export.onnx.running import ExportedGraph

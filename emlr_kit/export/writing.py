@@ -14,7 +14,7 @@ from emlr_kit.export.source import to_source
 from emlr_kit.export.timing import notes_of, years_notes
 from emlr_kit.storage.files import PathLike, atomic_write
 
-SUFFIXES = ".onnx", ".c", ".sql", ".xlsx"
+SUFFIXES = ".onnx", ".c", ".sql", ".xlsx", ".st"
 
 
 def write_export(
@@ -28,12 +28,13 @@ def write_export(
     dtype: Any = np.float64,
     portable: bool = False,
     learning: bool = False,
+    late_labels: bool = False,
     table: str | Sequence[str] = "inputs",
     keep: Sequence[str] = (),
     prefix: str = "emlr",
     notes: Mapping[str, Any] | None = None,
 ) -> str:
-    """Write a model as .onnx, .c, .sql or .xlsx, and say what was checked.
+    """Write a model as .onnx, .c, .sql, .xlsx or .st, and say what was checked.
 
     A graph is first run in onnxruntime, and a query in SQLite, on rows that probe every split and
     limit. The file is replaced only if all is well. The options are those of `to_onnx` and
@@ -44,16 +45,18 @@ def write_export(
         raise ValueError(
             f"Cannot tell what to write to {path}. End its name with one of {', '.join(SUFFIXES)}."
         )
-    for option, is_given, owner in (
+    for option, is_given, *owners in (
         ("float32", np.dtype(dtype) != np.float64, ".onnx"),
         ("portable", portable, ".onnx"),
         ("learning", learning, ".onnx"),
+        ("late_labels", late_labels, ".onnx"),
         ("table", table != "inputs", ".sql"),
         ("keep", len(keep), ".sql"),
-        ("prefix", prefix != "emlr", ".c"),
+        ("prefix", prefix != "emlr", ".c", ".st"),
     ):
-        if is_given and target != owner:
-            raise ValueError(f"The option {option} applies to {owner} files, not to {target}.")
+        if is_given and target not in owners:
+            files = " and ".join(map(str, owners))
+            raise ValueError(f"The option {option} applies to {files} files, not to {target}.")
 
     if learning and hasattr(model, "snapshot"):
         model = copy.deepcopy(model)  # so that no other thread moves it on before the check
@@ -62,14 +65,17 @@ def write_export(
     shared: dict[str, Any] = {"coverage": coverage, "status": status}
     if target == ".onnx":
         shared["notes"] = notes_of(model) if notes is None else notes
-        proto = to_onnx(model if learning else fixed, dtype, portable, learning=learning, **shared)
+        shared |= {"learning": learning, "late_labels": late_labels}
+        proto = to_onnx(model if learning else fixed, dtype, portable, **shared)
         content = proto.SerializeToString()
         checked = _agrees("onnxruntime", check_export(fixed, proto))
     elif target == ".sql":
         content = to_source(fixed, "sql", table=table, keep=keep, **shared).encode()
         checked = _agrees("SQLite", check_sql(fixed, coverage, status))
-    elif target == ".c":
-        content = to_source(fixed, "c", prefix=prefix, **shared).encode()
+    elif target in (".c", ".st"):
+        content = to_source(
+            fixed, "c" if target == ".c" else "st", prefix=prefix, **shared
+        ).encode()
     else:
         from emlr_kit.export.source.workbook import workbook
 

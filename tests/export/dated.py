@@ -44,9 +44,12 @@ WITHOUT_MEMORY = [name for name, (_, terms) in CASES.items() if not terms[0].mem
 
 
 def dated_model(name):
+    return model_with(*CASES[name])
+
+
+def model_with(clock, terms, leaves=25):
     """It has no guard, which could hide a wrong term. Only a flag of the years is out of range."""
-    clock, terms = CASES[name]
-    model = random_model(3, leaves=25, numeric=2 + len(terms), categorical=1)
+    model = random_model(3, leaves=leaves, numeric=2 + len(terms), categorical=1)
     inputs = model.columns.inputs[:2]
     names = (*model.columns.categories, *inputs)
     columns = replace(model.columns, names=names, inputs=inputs, terms=tuple(terms), clock=clock)

@@ -35,7 +35,7 @@ def assert_parity(model, folder, coverage=None, status=False, seed=0, undated=Fa
 
     table, columns, results = hard_table(model, seed), model.columns, []
     table = table.drop(columns=columns.clock.name) if undated else table
-    state = (ctypes.c_double * (columns.memory_size + 1))()
+    state = (ctypes.c_double * (len(model.empty_memory()) + 1))()
     for row in table.to_dict("records"):
         numbers = [row.get(name, 1e9) for name in columns.numeric_columns]
         texts = [row.get(name, "ignored") for name in columns.category_columns]

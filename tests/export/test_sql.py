@@ -174,7 +174,7 @@ def test_refusals(regime_model):
         to_source(random_model(0, 2, 500, 0), "sql")
     with pytest.raises(ValueError, match="'leaf' and 'leaf'"):
         to_source(regime_model, "sql", keep=["leaf"])
-    with pytest.raises(ValueError, match='"c" or "sql"'):
+    with pytest.raises(ValueError, match='"c", "sql" or "st"'):
         to_source(regime_model, "fortran")
     model = random_model(0, 2, 2, 0)
     for names, message in [(("CO", "Co"), "'CO' and 'Co'"), (("a", "b\0"), "NUL")]:

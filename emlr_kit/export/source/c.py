@@ -173,7 +173,7 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
 
     values = ["prediction", "leaf", *list(results)[1:]]
     returned = ", ".join(f"({prefix}_status)(int)status" if v == "status" else v for v in values)
-    body = [*_open_memory(columns), *_pick_used(columns)]
+    body = [*_open_memory(program.memory_size), *_pick_used(columns)]
     body += ["if (!isfinite(seconds)) seconds = (double)NAN;"] * columns.uses_time
     body += [line for step in program.early_steps for line in _C99.statements(step)]
     body += [*_move_lines(updates), *_read_row(columns, program.features), *_route(model)]
@@ -182,10 +182,10 @@ def c_source(model: Model, coverage: float | None, status: bool, prefix: str) ->
     functions = _functions(columns, prefix, parameters, body)
     macro = prefix.upper()
     sections = [
-        _heading(model, prefix),
+        _heading(program, prefix),
         _once(f"{macro}_DECLARED"),
         f'#define {macro}_FINGERPRINT "{model.fingerprint}"',
-        *_types(model, coverage, status, prefix),
+        *_types(program, coverage, status, prefix),
         '#ifdef __cplusplus\nextern "C" {\n#endif',
         "\n".join(f"{signature};" for signature in functions),
         "#ifdef __cplusplus\n}\n#endif",
@@ -266,7 +266,8 @@ def _array(kind: str, name: str, values: Any) -> str:
     return "\n    ".join([f"static const {kind} {name}{shape} = {{", *lines]) + "\n};"
 
 
-def _heading(model: Model, prefix: str) -> str:
+def _heading(program: Program, prefix: str) -> str:
+    model = program.model
     columns = model.columns
     lines = [f"Predicts {_string(model.target)}.", provenance(model), ""]
     for parameter, names, missing in (
@@ -287,12 +288,13 @@ def _heading(model: Model, prefix: str) -> str:
         lines.append(
             f"Start from `{prefix}_state state = {{0}};` and pass each row once, in order."
         )
+    lines += program.notes
     lines += ["", f"To use this file as a header, define {prefix.upper()}_DECLARATIONS_ONLY first."]
     comment = "\n".join(f" * {line}".rstrip() for line in lines)
     return f"/*\n{comment}\n */"
 
 
-def _types(model: Model, coverage: float | None, status: bool, prefix: str) -> list[str]:
+def _types(program: Program, coverage: float | None, status: bool, prefix: str) -> list[str]:
     types = []
     fields = ["double prediction;", "long leaf;"]
     if coverage is not None:
@@ -302,8 +304,8 @@ def _types(model: Model, coverage: float | None, status: bool, prefix: str) -> l
         types.append(f"typedef enum {{ {names} }} {prefix}_status;")
         fields.append(f"{prefix}_status status;")
     structs = {"result": fields}
-    if model.columns.has_memory:
-        structs["state"] = [f"double memory[{model.columns.memory_size}];", "int started;"]
+    if program.memory_size:
+        structs["state"] = [f"double memory[{program.memory_size}];", "int started;"]
     return types + [
         "\n    ".join(["typedef struct {", *members]) + f"\n}} {prefix}_{name};"
         for name, members in structs.items()
@@ -334,14 +336,14 @@ def _categories(columns: Columns) -> list[str]:
     return sections
 
 
-def _open_memory(columns: Columns) -> list[str]:
+def _open_memory(size: int) -> list[str]:
     """A state of zeros, which is all that C gives for nothing, stands for an empty memory."""
-    if not columns.has_memory:
+    if not size:
         return []
     return [
         "double *const memory = state->memory;",
         "if (!state->started)",
-        f"    {_loop(columns.memory_size)} memory[j] = (double)NAN;",
+        f"    {_loop(size)} memory[j] = (double)NAN;",
         "state->started = 1;",
     ]
 

@@ -52,6 +52,10 @@ class Printer(ABC):
     def selection(self, expression: Expression, column: int) -> str:
         return self.text(expression.operands[0], int(expression.values[column]))
 
+    def total(self, terms: Expression) -> str:
+        """The sum of a step over its columns."""
+        return f"({' + '.join(self.text(terms, j) for j in range(len(terms.columns)))})"
+
     def product(self, expression: Expression, column: int) -> str:
         """One row of a matrix times a vector, written out but for its zeros."""
         terms = [
@@ -67,10 +71,6 @@ class Printer(ABC):
     @abstractmethod
     def reference(self, expression: Expression, column: int) -> str:
         """Where to find a given value, a step, a series, a table's entry or a column's constant."""
-
-    @abstractmethod
-    def total(self, terms: Expression) -> str:
-        """The sum of a step over its columns."""
 
 
 class RulePrinter(Printer):

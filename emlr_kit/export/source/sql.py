@@ -117,9 +117,6 @@ class _Sql(RulePrinter):
     def among(self, code: str, codes: list[int]) -> str:
         return f"{code} IN ({', '.join(map(str, codes or [-1]))})"
 
-    def total(self, terms: Expression) -> str:
-        return f"({' + '.join(self.references(terms))})"
-
     def references(self, expression: Expression) -> list[str]:
         return [self.reference(expression, j) for j in range(len(expression.columns) or 1)]
 
@@ -188,7 +185,7 @@ def sql_query(
             f"-- Predicts {json.dumps(model.target)} for each row, in order. NULL is missing.",
             *([] if coverage is None else [f"-- The interval's coverage is {coverage}."]),
             *(f"-- {json.dumps(name)} is in {seconds_note(clock)}." for name in time if clock),
-            *(f"-- {note}" for note in years_notes(columns)),
+            *(f"-- {note}" for note in [*years_notes(columns), *program.notes]),
             f"-- {provenance(model)}",
             "WITH " + ",\n".join(clauses),
             f"SELECT {', '.join(outputs)} FROM {source}\n",

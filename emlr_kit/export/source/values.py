@@ -22,6 +22,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "equals": np.equal,
     "and": np.logical_and,
     "or": np.logical_or,
+    "not": np.logical_not,
     "abs": np.abs,
     "sqrt": np.sqrt,
     "floor": np.floor,

@@ -77,7 +77,7 @@ def workbook(model: Model, coverage: float | None, rows: pd.DataFrame | None = N
     # A calendar's tables are set out with spaces, which takes letters of one width.
     aligned = {"font_name": "Consolas", "font_size": 9, "text_wrap": True, "valign": "top"}
     style = book.add_format(aligned) if clock else None
-    about.add("About this model", _notes(model, coverage), 110, style)
+    about.add("About this model", _notes(program, coverage), 110, style)
     _write_leaves(leaves, model)
     for table in program.parts("table"):
         by_column = table.values.reshape(model.n_leaves, -1).T.tolist()
@@ -129,9 +129,11 @@ def _show(formulas: Working, sheet: Sheet, names: list[str], n_rows: int) -> Non
 
 
 def _write_constants(formulas: Working, sheet: Sheet, program: Program) -> None:
-    features = program.model.columns.features
+    constants = [part for part in program.parts("constant") if part.columns]
+    named = [name for constant in constants for name in constant.columns]
+    features = list(dict.fromkeys([*program.model.columns.features, *named]))
     sheet.add("column", features, 24)
-    for constant in (part for part in program.parts("constant") if part.columns):
+    for constant in constants:
         letter = xl_col_to_name(sheet.width)
         values = dict(zip(constant.columns, constant.values.tolist(), strict=True))
         sheet.add(heading(constant.name), [values.get(name) for name in features])
@@ -179,7 +181,8 @@ def _time(clock: Clock, is_consecutive: bool) -> Expression:
     return where(present(first) & present(_TIME_ABOVE), chosen, first).called(TIME.name)
 
 
-def _notes(model: Model, coverage: float | None) -> list[str]:
+def _notes(program: Program, coverage: float | None) -> list[str]:
+    model = program.model
     columns = model.columns
     notes = [f"Predicts {model.target}.", provenance(model), *_INSTRUCTIONS]
     notes += [] if coverage is None else [f"The interval's coverage is {coverage}."]
@@ -192,7 +195,7 @@ def _notes(model: Model, coverage: float | None) -> list[str]:
             "The rows are consecutive, oldest first, so do not sort, insert or delete any. "
             f"The lags start from rest in the first row, and settle in about {settling:,} rows."
         )
-    notes += years_notes(columns)
+    notes += [*years_notes(columns), *program.notes]
     if columns.unused:
         notes.append(f"The model does not use {', '.join(columns.unused)}, so Predict lacks them.")
     return notes + input_provisos(model, _SHOWN_DIGITS)
