@@ -147,6 +147,7 @@ def test_names_and_categories_stay_text():
     source = to_source(model, "st", prefix="Boiler_2")
     assert source.isascii() and source.count("END_FUNCTION") == 1 and not re.search("{|//", source)
     assert all("(*" not in text for text in re.findall(r"\(\*(.*?)\*\)", source, re.DOTALL))
+    assert "'$7B$61ttribute " in source  # MatIEC would read $7Ba as one character
     block = Block(source)
     assert block.name == "Boiler_2_model"
     assert block.inputs[:-1:2] == [

@@ -15,12 +15,15 @@ LONGEST_STRING = 80  # bytes, in a STRING of the usual size
 # These are within the range of a REAL, since MatIEC takes no larger literal even for an LREAL.
 LARGEST_READING, _NO_LIMIT, MISSING_NUMBER = 1e30, 1e37, -1e38
 _LONGEST_STEM = 40  # letters of a column's name that are kept in a variable's
-_PLAIN = re.compile(r"[\w !#%&+,\-.:;<=>?@\[\]^|~]", re.ASCII)
 _COMMENT_MARK = re.compile(r"(?<=[(/])(?=\*)|(?<=\*)(?=[)/])|(?<=/)(?=/)")
 # A line breaks after a comma, or before an operator that is no comparison.
 _UNBROKEN = re.compile(r"(?<!,) (?!AND |OR |[-+*/] )")
 # MatIEC takes such a word for the end of the block, even within a name, a string or a comment.
 _ENDING = re.compile(r"(?<=end)_(?=function|program|configuration|var)", re.IGNORECASE)
+# In a string. MatIEC runs an escape together with any digits after it, so those are escaped too.
+_ESCAPED = re.compile(
+    rb"(?:[^\w !#%%&+,\-.:;<=>?@\[\]^|~]|%b)[0-9a-f]*" % _ENDING.pattern.encode(), re.IGNORECASE
+)
 
 
 class Names:
@@ -75,8 +78,8 @@ def string(text: str) -> str:
             f"A STRING holds {LONGEST_STRING} bytes, and the category {text!r} has "
             f"{len(encoded)}. Shorten it."
         )
-    letters = (c if _PLAIN.match(c) else f"${ord(c):02X}" for c in map(chr, encoded))
-    return f"'{_ENDING.sub('$5F', ''.join(letters))}'"
+    escaped = _ESCAPED.sub(lambda found: f"${found[0].hex('$').upper()}".encode(), encoded)
+    return f"'{escaped.decode()}'"
 
 
 def comment(*paragraphs: str, width: int = LINE_WIDTH) -> list[str]:

@@ -1,6 +1,5 @@
 """The order in which a target works out a row, and where it finds what the row recalls."""
 
-
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.expressions import Expression, parts_of
 from emlr_kit.core.terms.formulas import MEMORY, LineUpdate

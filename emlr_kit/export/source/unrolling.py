@@ -134,6 +134,8 @@ def folded(operation: str, operands: Sequence[Expression]) -> Expression:
             return others[0]
         case (("add" | "or"), [0, _] | [_, 0]) | ("subtract", [_, 0]):
             return others[0]
+        case (("present" | "finite"), _) if not _can_be_missing(operands[0]):
+            return constant(1)
         case "not", _ if operands[0].operation == "present":
             return Expression("absent", operands[0].operands)
         case "sum", _ if 0 in known:
@@ -149,6 +151,16 @@ def folded(operation: str, operands: Sequence[Expression]) -> Expression:
         case "less", [float(low), _] if low >= LARGEST:
             return constant(0)
     return Expression(operation, tuple(operands))
+
+
+def _can_be_missing(part: Expression) -> bool:
+    """No arithmetic is done on a missing value, so only what passes one on can be missing."""
+    match part.operation:
+        case "step" | "entry":
+            return _can_be_missing(part.operands[0])
+        case "where":
+            return any(map(_can_be_missing, part.operands[1:]))
+    return part.operation in ("given", "missing")
 
 
 def replaced(whole: Expression, old: Expression, new: Expression) -> Expression:
