@@ -34,11 +34,12 @@ def answers(
 ) -> dict[str, Any]:
     """Python's value for every output that an export can have.
 
-    By default an export `remembers` for the checks on its inputs only if it has lags.
+    By default an export `remembers` for the checks on its inputs only if it has lags, or if it
+    learns, and so goes on from a `memory`.
     """
     columns = model.columns
     rows = columns.encode(table, memory=memory)
-    remembers = columns.has_memory and memory is None if remembers is None else remembers
+    remembers = columns.has_memory or memory is not None if remembers is None else remembers
     seconds = columns.seconds(table) if columns.uses_time else None
     doubts = model.doubts(rows, seconds, model.checks.empty_memory() if remembers else None)
     expected = {
