@@ -29,7 +29,7 @@ def gain_blocks(model: Model, ranked: list[str]) -> list[Block]:
         return []
     shown = {name: table[table["input"] == name] for name in names[:_MOST_INPUTS]}
     stretches = {
-        _label(name, *span): rows
+        stretch_label(name, *span): rows
         for name, own in shown.items()
         for span, rows in own.groupby(["above", "up_to"])
     }
@@ -62,7 +62,7 @@ def gain_blocks(model: Model, ranked: list[str]) -> list[Block]:
     return blocks
 
 
-def _label(name: str, above: float, up_to: float) -> str:
+def stretch_label(name: str, above: float, up_to: float) -> str:
     if math.isinf(above):
         return name if math.isinf(up_to) else f"{name} below {exact(up_to)}"
     if math.isinf(up_to):
@@ -73,7 +73,7 @@ def _label(name: str, above: float, up_to: float) -> str:
 def _gain_rows(model: Model, stretches: dict[str, pd.DataFrame]) -> Table:
     if model.n_leaves <= _MOST_SIDE_BY_SIDE:
         heads = [f"leaf {leaf}" for leaf in range(model.n_leaves)]
-        rows = [[label, *map(_gain_text, own.itertuples())] for label, own in stretches.items()]
+        rows = [[label, *map(gain_text, own.itertuples())] for label, own in stretches.items()]
         return [["input", *(heads if model.n_leaves > 1 else ["gain"])], *rows]
     largest = int(model.n_rows.argmax())
     table = [["input", "mean", "in 90% of rows", f"leaf {largest} (largest)", "sign is sure in"]]
@@ -88,14 +88,14 @@ def _gain_rows(model: Model, stretches: dict[str, pd.DataFrame]) -> Table:
                 label,
                 rounded(shares @ own_gains),
                 " to ".join(dict.fromkeys(map(rounded, usual))),
-                _gain_text(own.iloc[largest]),
+                gain_text(own.iloc[largest]),
                 ", ".join(sure),
             ]
         )
     return table
 
 
-def _gain_text(row: Any) -> str:
+def gain_text(row: Any) -> str:
     if math.isnan(row.lower):
         return rounded(row.gain)
     if math.isinf(width := row.upper - row.lower):
@@ -115,14 +115,12 @@ def _lag_rows(model: Model, stretches: dict[str, pd.DataFrame]) -> Table:
     for label, own in stretches.items():
         row = own.iloc[int(np.argmax(model.n_rows * own["peak"].abs()))]
         has_lag = row["input"] in lagged and row["peak"] != 0
-        lengths = (
-            _length_text(row, each) if has_lag else "" for each in ("delay", "time_constant")
-        )
+        lengths = (length_text(row, each) if has_lag else "" for each in ("delay", "time_constant"))
         table.append([label, *lengths])
     return table
 
 
-def _length_text(row: pd.Series, name: str) -> str:
+def length_text(row: pd.Series, name: str) -> str:
     lengths, unit = list(row[[name, f"{name}_lower", f"{name}_upper"]].dropna()), ""
     if isinstance(lengths[0], pd.Timedelta):
         seconds = [length.total_seconds() for length in lengths]
