@@ -125,7 +125,7 @@ class _Graph:
             raise ValueError(
                 f"{path} was not exported with --interval {interval}. Export it again."
             )
-        self.needs = Needs(graph.columns, graph.target, spelling=graph.time_spelling)
+        self.needs = Needs(graph.columns, graph.target, (), graph.time_spelling, graph.table_recipe)
         self.run = graph.run
         self.has_memory = graph.has_lags
         self.remark = f"Model {graph.fingerprint}" if graph.fingerprint else "The graph"

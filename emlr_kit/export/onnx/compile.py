@@ -12,6 +12,7 @@ from emlr_kit import __version__
 from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.quality.codes import Code
+from emlr_kit.core.tables import TABLE_RECIPE
 from emlr_kit.export.arithmetic import model_to_export
 from emlr_kit.export.onnx.graph import IR_VERSION, ML, ML_OPSET, OPSET, Graph, indices, tensor
 from emlr_kit.export.onnx.memory import read_state, write_state
@@ -74,7 +75,7 @@ def to_onnx(
         For a stream that is not to learn: its lasting equations, or with False those for its next
         row.
     notes : dict or None
-        In place of the estimator's `notes_`. The graph keeps only how `emlr fit` read the time.
+        In place of the estimator's `notes_`. The graph keeps only how `emlr fit` read its files.
     """
     notes = notes_of(model) if notes is None else notes
     if late_labels and not learning:
@@ -139,6 +140,8 @@ def to_onnx(
     settings = time_metadata(columns, notes) | (learner.settings if learner else {})
     if learner and late_labels:
         settings["late_terms"] = str(learner.n_terms)
+    if recipe := notes.get(TABLE_RECIPE):
+        settings["table_in_files"] = json.dumps(recipe, ensure_ascii=False)
     helper.set_model_props(proto, _metadata(model, dtype, coverage, status) | settings)
     return proto
 

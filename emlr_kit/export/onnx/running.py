@@ -48,6 +48,8 @@ class ExportedGraph:
         The model's, or None for a file from before there were any.
     time_spelling
         How the file of the fit wrote its time, or None.
+    table_recipe
+        How the fit made its table from files, or None.
     learning, has_lags
         Whether it takes labels, and whether it remembers earlier rows' inputs.
     state
@@ -98,6 +100,7 @@ class ExportedGraph:
         self.dtype = np.dtype(metadata["dtype"]).type
         self.has_lags = metadata.get("lags", "[]") != "[]"
         self.time_spelling = json.loads(metadata.get("time_in_files", "null"))
+        self.table_recipe = json.loads(metadata.get("table_in_files", "null"))
         self._missing = metadata["missing_category"]
 
     def run(self, X: Any, y: Any = None) -> dict[str, Any]:
