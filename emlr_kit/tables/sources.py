@@ -3,7 +3,7 @@
 import gzip
 import io
 import sys
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -36,7 +36,8 @@ class Held:
 
     path: str
     source: Source  # whose own blocks are not read
-    blocks: tuple[Block, ...]
+    blocks: Iterable[Block]
+    is_pipe: bool = False  # whether they are still arriving, and so can be read only once
 
     def __str__(self) -> str:
         return self.path
@@ -47,7 +48,7 @@ class Held:
 
 
 def is_pipe(data: str | Held) -> bool:
-    return not isinstance(data, Held) and (data == "-" or not Path(data).is_file())
+    return data.is_pipe if isinstance(data, Held) else data == "-" or not Path(data).is_file()
 
 
 def open_source(

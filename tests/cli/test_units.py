@@ -158,10 +158,52 @@ def test_one_log_feeds_a_stream_for_each_unit(emlr, two):
     assert [load(f"live/{unit}.emlr").health().rows_seen for unit in "AB"] == [110, 110]
     assert emlr("show", "live").stdout.count("Steady") == 2
 
-    command = [sys.executable, "-m", "emlr_kit", "stream", "farm", "-", "--keep", "time"]
-    text = later.to_csv(index=False)
-    piped = subprocess.run(command, input=text, text=True, capture_output=True, check=True)
-    pd.testing.assert_frame_equal(text_table(piped), found)
+    pd.testing.assert_frame_equal(piped(later, "--keep", "time"), found)
+
+
+def piped(table, *options):
+    command = [sys.executable, "-m", "emlr_kit", "stream", "farm", "-", *options]
+    text = table.to_csv(index=False)
+    done = subprocess.run(command, input=text, text=True, capture_output=True, check=True)
+    return text_table(done)
+
+
+def test_meters_share_the_weather_and_keep_their_own_readings(emlr):
+    table = farm(["A", "B"])
+    weather = table[table.turbine == "A"][["time", "wind"]]
+    table = table.drop(columns="wind").merge(weather)
+    use = table.wind * table.turbine.map({"A": 1, "B": 3})
+    table["power"] = use.groupby(table.turbine).cumsum()
+    weather.to_csv("weather.csv", index=False)
+    early = (table.index < 100) & (table.turbine == "A")
+    for name, rows in ("early", table[early]), ("late", table[~early]):
+        rows.drop(columns="wind").to_csv(f"{name}.csv", index=False)
+    files = "weather.csv", "early.csv", "late.csv"
+    options = "--target", "power", "--cumulative", "power", "--each", "turbine", "-o", "farm"
+    assert text_table(emlr("fit", *files, *options)).rows.tolist() == [149, 149]
+    for found in (
+        *(text_table(emlr(v, "farm", *files)) for v in ("predict", "stream")),
+        piped(table, "--keep", "time"),
+    ):
+        assert list(found) == ["prediction", "leaf", "time", "turbine"]
+        assert found.prediction.tolist() == pytest.approx(use.tolist(), rel=0.02)
+
+
+def test_a_long_file_is_made_into_a_table_for_each_unit(emlr, fit):
+    table = farm(["A", "B"])
+    long = table.melt(["time", "turbine"], var_name="tag").sort_values("time", kind="stable")
+    assert text_table(fit(long, *LAGS)).rows.tolist() == [148, 148]  # once the lag has filled
+    for found in text_table(emlr("predict", "farm", "farm.csv")), piped(long):
+        found = found.sort_values(["time", "turbine"], ignore_index=True)
+        assert np.abs(found.prediction - table.power)[6:].max() < 0.5
+
+
+def test_each_unit_gets_its_own_laboratory_results(fit):
+    table = farm(["A", "B", "C"])
+    table[table.turbine != "C"].drop(columns="wind")[::3].to_csv("lab.csv", index=False)
+    results = text_table(fit(table.drop(columns="power"), "--labels", "lab.csv", *LAGS))
+    assert results.rows[:2].tolist() == [49, 49]
+    assert results.problem.notna().tolist() == [False, False, True]
 
 
 def test_the_whole_file_tells_the_day_from_the_month(emlr, fit):
@@ -185,7 +227,7 @@ def test_mistakes_are_named(emlr, two):
         (["predict", "empty", "farm.csv"], "no units.json"),
         (["predict", "farm", "other.csv"], "no model for Z"),
         (["score", "farm", "other.csv"], "no model for Z"),
-        (["stream", "farm", "other.csv"], "for no unit"),
+        (["stream", "farm", "other.csv"], "no model for Z"),
         (["predict", "farm", "bare.csv"], "no column 'turbine'"),
         (["export", "farm", "-o", "x", "--format", "doc"], "--format must be"),
     ]:

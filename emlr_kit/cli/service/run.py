@@ -12,7 +12,7 @@ import numpy as np
 
 from emlr_kit.cli.console import progress, say
 from emlr_kit.cli.inputs import Needs, no_labels, open_reader, with_time_kept
-from emlr_kit.cli.output import CsvOutput, result_names
+from emlr_kit.cli.output import CsvOutput
 from emlr_kit.cli.service import version_1
 from emlr_kit.cli.service.checkpoints import Schedule, claimed, resume_or_start
 from emlr_kit.cli.service.feed import arrivals, stop_requests
@@ -60,10 +60,7 @@ def stream(
         if onnx is not None:
             writers.append(partial(sensor.export, onnx, next_row))
             writers[-1]()  # now, so that a model that cannot be exported is refused at the start
-        names = result_names(
-            with_time_kept(settings.keep, sensor.reader), settings.interval, settings.status
-        )
-        output = CsvOutput(sys.stdout.buffer, names)
+        output = CsvOutput(sys.stdout.buffer, sensor.names)
         arrived = (_lines(sensor, rows, output) for rows in log)
         signal = serve([sensor], arrived, output, [Schedule(w, seconds) for w in writers], every)
     sensor.report()

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from emlr_kit.cli.console import count, say
 from emlr_kit.cli.inputs import Needs, say_notes
-from emlr_kit.cli.output import kept
+from emlr_kit.cli.output import kept, result_names
 from emlr_kit.cli.predict import flagged
 from emlr_kit.cli.service.lines import Checker
 from emlr_kit.cli.service.position import Position
@@ -55,7 +55,7 @@ class Settings:
 
 
 class Answers(NamedTuple):
-    results: list[Any]  # the columns that `result_names` names
+    results: list[Any]  # the columns of the sensor's `names`
     rows: Ints  # the positions of the lines that they answer
 
 
@@ -77,6 +77,7 @@ class Sensor:
         self.position: Position | None = None  # unless the log is a pipe
         self.timeline = Timeline.from_document(online.notes.get(TIMELINE))
         self.overlap: Overlap | None = None  # if it resumes by time
+        self.names = result_names(settings.keep, settings.interval, settings.status)
         self.statuses = np.zeros(len(STATUSES), np.int64)
         self.changes = 0  # rises whenever there is more to save
         self._settings = settings

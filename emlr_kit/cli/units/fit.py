@@ -37,7 +37,6 @@ def fit_each(each: str, data: str, output: Path, reading: ReadOptions, **options
     for name in "ignore", "category":  # the pieces do not have the column
         options[name] = tuple(column for column in options[name] if column != each)
     pieces = Pieces(data, each, [options["target"]], reading)
-    pieces.refuse_problems()
     if NO_UNIT in pieces.units:
         say(f"Rows with nothing in {each!r} are left out.")
     if not (units := [unit for unit in pieces.units if unit != NO_UNIT]):

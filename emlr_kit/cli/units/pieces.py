@@ -1,6 +1,6 @@
 """Cutting data files by unit, so that each unit's rows are read as a file of their own would be."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from emlr_kit.cli.console import say
 from emlr_kit.cli.output import kept
 from emlr_kit.cli.units.folder import in_order
+from emlr_kit.tables.assembly.files import naming
 from emlr_kit.tables.blocks import Block, Problem, Source, joined
 from emlr_kit.tables.cells import trimmed
 from emlr_kit.tables.dating import find_times
@@ -29,7 +30,10 @@ class Piece(NamedTuple):
 
 
 class Pieces:
-    """All of a command's files. One without the units' column, such as the weather, is shared."""
+    """All of a command's files. One without the units' column, such as the weather, is shared.
+
+    With `live`, as for a service, lines that cannot be read are listed in `problems`.
+    """
 
     def __init__(
         self,
@@ -40,22 +44,26 @@ class Pieces:
         live: Live | None = None,
     ) -> None:
         self._reading = reading
-        self._data = data
-        paths = [data]
-        self._files = {path: _File(path, column, wanted, reading, live) for path in paths}
-        files = self._files.values()
-        if not any(file.has_units for file in files):
-            require_columns([column], self._files[data].source.names, "the units")
-        self.units = in_order({unit for file in files for unit in file.blocks if file.has_units})
+        wanted = [*wanted, *reading.time, *filter(None, [reading.recipe.tags])]
+        paths = [data, *reading.more_files, *filter(None, [reading.labels])]
+        files = []
+        for path in paths:
+            with naming(path, len(paths)):
+                files.append(_File(path, column, wanted, reading, live))
+                if live is None and files[-1].problems:
+                    raise ValueError("Line {}: {}.".format(*files[-1].problems[0]))
         self.problems = [problem for file in files for problem in file.problems]
+        self._labels = files.pop() if reading.labels else None
+        self._files = files
+        if not any(file.has_units for file in files):
+            require_columns([column], files[0].source.names, "the units")
+        self.units = in_order({unit for file in files for unit in file.blocks if file.has_units})
 
     def of(self, unit: str) -> Piece:
-        held = {path: file.held(unit) for path, file in self._files.items()}
-        return Piece(held[self._data], self._reading)
-
-    def refuse_problems(self) -> None:
-        for line, problem in self.problems[:1]:
-            raise ValueError(f"Line {line}: {problem}.")
+        files = [file for file in self._files if unit in file.blocks or not file.has_units]
+        data, *more = (file.held(unit) for file in files)
+        labels = None if self._labels is None else self._labels.held(unit)
+        return Piece(data, replace(self._reading, more_files=tuple(more), labels=labels))
 
 
 class _File:
@@ -86,14 +94,14 @@ class _File:
         self._column = column
         self._empty = without(whole, column).take(np.zeros(0, np.int64))
 
-    def held(self, unit: str) -> Held:
+    def held(self, unit: str) -> Any:
         blocks = self.blocks.get(unit if self.has_units else NO_UNIT, [self._empty])
         return held(self._path, self.source, self._column, blocks)
 
 
-def held(path: str, source: Source, column: str, blocks: list[Block]) -> Held:
+def held(path: str, source: Source, column: str, blocks: Iterable[Block]) -> Held:
     names = [name for name in source.names if name != column]
-    return Held(path, replace(source, names=names, blocks=iter(()), notes=[]), tuple(blocks))
+    return Held(path, replace(source, names=names, blocks=iter(()), notes=[]), blocks)
 
 
 def by_unit(block: Block, column: str) -> Iterator[tuple[str, Block]]:

@@ -1,10 +1,11 @@
 """`emlr stream`, given a folder of models: one log, with a stream for each unit."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,10 @@ from emlr_kit.cli.service.run import Lines, check_period, finish, open_sensor, s
 from emlr_kit.cli.service.sensor import Sensor, Settings
 from emlr_kit.cli.units.folder import LIST, MODEL, Folder, require_folder
 from emlr_kit.cli.units.pieces import Piece, Pieces, by_unit, held, without
-from emlr_kit.cli.units.use import Layout, about
+from emlr_kit.cli.units.use import Layout, about, merged, require_known
 from emlr_kit.core.arrays import Ints
 from emlr_kit.storage.files import remove_drafts
-from emlr_kit.tables.blocks import Problem
+from emlr_kit.tables.blocks import Block, Problem
 from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader, Rows
 from emlr_kit.tables.sources import is_pipe, open_source
@@ -61,26 +62,47 @@ def stream(
     finish(sensors, signal)
 
 
+class _Inbox:
+    """One unit's share of a pipe. Its reader gets a pause whenever nothing is waiting."""
+
+    def __init__(self, pause: Block) -> None:
+        self.waiting = deque[Block]()
+        self.is_open = True
+        self._pause = pause
+
+    def __iter__(self) -> Iterator[Block]:
+        while self.is_open:
+            yield self.waiting.popleft() if self.waiting else self._pause
+
+
 class Farm:
     def __init__(self, folder: Folder, checkpoint: Path | None, settings: Settings) -> None:
         self._folder = folder
         self._checkpoints = None if checkpoint is None else replace(folder, path=checkpoint)
-        self._layout = Layout(folder.column, settings.keep, settings.interval, settings.status)
-        self._settings = replace(settings, keep=self._layout.keep)
+        self._keep = settings.keep
+        others = tuple(name for name in settings.keep if name != folder.column)
+        self._settings = replace(settings, keep=others)
         self._inputs = open_model(folder.file(next(iter(folder.stems))))[0].columns.required
         self._unknown = set[str]()
         self._malformed = 0
         self.sensors: dict[str, Sensor] = {}
-        self.output = CsvOutput(sys.stdout.buffer, self._layout.names)
+
+    @cached_property
+    def output(self) -> CsvOutput:
+        return CsvOutput(sys.stdout.buffer, self._layout.names)
+
+    @cached_property
+    def _layout(self) -> Layout:
+        """Only an open sensor knows whether the rows' times are written too."""
+        return Layout(next(iter(self.sensors.values())).names, self._folder.column, self._keep)
 
     def open_files(self, data: str, reading: ReadOptions) -> Iterator[Lines]:
         pieces = Pieces(data, self._folder.column, self._inputs, reading, arrivals)
         self._skip(pieces.problems)
-        if not any(unit in self._folder.stems for unit in pieces.units):
-            raise ValueError(f"{self._folder.path} has a model for no unit in the data.")
+        unknown = require_known(self._folder, pieces.units)
         parts = []
         for unit in pieces.units:
-            if unit not in self._folder.stems:
+            if unit in unknown:
                 self._note_unknown(unit)
                 continue
             piece = pieces.of(unit)
@@ -96,22 +118,31 @@ class Farm:
         if not source.keyed:
             require_columns([column], source.names, "the units")
         first = next(source.blocks)
-        no_rows = held(data, source, column, [without(first, column).take(np.zeros(0, np.int64))])
-        for unit in self._folder.stems:
+        pause = without(first, column).take(np.zeros(0, np.int64))
+        inboxes = {unit: _Inbox(pause) for unit in self._folder.stems}
+        for unit, inbox in inboxes.items():
             with about(unit):
-                self._open(unit, Piece(no_rows, reading))
+                pipe = replace(held(data, source, column, inbox), is_pipe=True)
+                self._open(unit, Piece(pipe, reading))
                 self.sensors[unit].resume_by_time()
+        logs = {unit: sensor.reader.as_they_come() for unit, sensor in self.sensors.items()}
 
         def arrived() -> Iterator[Lines]:
             for block in chain([first], source.blocks):
                 self._skip(block.problems if block.whole else [])
                 parts = []
                 for unit, part in by_unit(block, column):
-                    if unit in self.sensors:
-                        parts.append((unit, self.sensors[unit].reader.read(part, not part.whole)))
-                    else:
+                    if unit not in inboxes:
                         self._note_unknown(unit)
+                        continue
+                    inboxes[unit].waiting.append(part)
+                    with about(unit):
+                        while inboxes[unit].waiting:
+                            parts.append((unit, next(logs[unit])))
                 yield self._lines(parts)
+            for inbox in inboxes.values():
+                inbox.is_open = False
+            yield self._lines([(unit, rows) for unit, log in logs.items() for rows in log])
 
         return arrived()
 
@@ -172,7 +203,7 @@ class Farm:
                     if len(answers.rows):
                         tables.append(self._layout.table(unit, answers.results))
                         answered.append(own[at[answers.rows]])
-            self.output.write(self._layout.merged(tables, answered))
+            self.output.write(merged(tables, answered))
 
         return Lines(len(ranks), answer)
 

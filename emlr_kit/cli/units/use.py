@@ -13,11 +13,11 @@ import pyarrow as pa
 from emlr_kit.cli import console, use
 from emlr_kit.cli.console import count, listening, progress, say, some_of
 from emlr_kit.cli.inputs import open_model
-from emlr_kit.cli.output import csv_output, result_names
-from emlr_kit.cli.predict import flagged, predictions
+from emlr_kit.cli.output import csv_output
+from emlr_kit.cli.predict import Predicted, flagged, predictions
 from emlr_kit.cli.score import scored_rows, write_figures
 from emlr_kit.cli.units.folder import MODEL, Folder, require_folder
-from emlr_kit.cli.units.pieces import NO_UNIT, Pieces
+from emlr_kit.cli.units.pieces import Pieces
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.model import STATUSES
 from emlr_kit.tables.blocks import as_text
@@ -38,72 +38,80 @@ def about(unit: str) -> Iterator[None]:
         raise ValueError(f"{name}: {error}") from None
 
 
-class Layout:
-    """The output's columns: those for one model, and the unit's where `keep` has it, or last."""
+def require_known(folder: Folder, units: list[str]) -> list[str]:
+    """Returns those that have no model, unless that is all of them."""
+    unknown = [unit for unit in units if unit not in folder.stems]
+    if not units:
+        raise ValueError("The data has no rows.")
+    if unknown == units:
+        raise ValueError(f"{folder.path} has no model for {_names(unknown)}.")
+    return unknown
 
-    def __init__(self, column: str, keep: Sequence[str], interval: float | None, status: bool):
-        self.keep = tuple(name for name in keep if name != column)
-        with_unit = list(self.keep)
-        with_unit.insert(keep.index(column) if column in keep else len(keep), column)
-        self.names = result_names(with_unit, interval, status)
-        self.n_results = len(self.names) - len(with_unit)
-        self._place = self.n_results + with_unit.index(column)
+
+class Layout:
+    """The output's columns: one model's `names`, and the unit's where `keep` has it, or last."""
+
+    def __init__(self, names: Sequence[str], column: str, keep: Sequence[str]) -> None:
+        after = len(keep) - 1 - keep.index(column) if column in keep else 0
+        self._place = len(names) - after
+        self.names = list(names)
+        self.names.insert(self._place, f"input_{column}" if column in names else column)
 
     def table(self, unit: str, columns: list[Any]) -> pa.Table:
         columns = [each if isinstance(each, np.ndarray) else as_text(each) for each in columns]
         columns.insert(self._place, pa.repeat(unit, len(columns[0])))
         return pa.table(columns, names=list(map(str, range(len(columns)))))
 
-    def merged(self, tables: list[pa.Table], places: Sequence[Ints]) -> list[Any]:
-        """The columns of all the tables, with the rows in the order of their places."""
-        if not tables:
-            return []
-        table = pa.concat_tables(tables, promote_options="permissive")
-        table = table.take(np.argsort(np.concatenate(places), kind="stable"))
-        return [each if each.type == pa.string() else each.to_numpy() for each in table.columns]
+
+def merged(tables: list[pa.Table], places: Sequence[Ints]) -> list[Any]:
+    """The columns of all the tables, with the rows in the order of their places."""
+    if not tables:
+        return []
+    table = pa.concat_tables(tables, promote_options="permissive")
+    table = table.take(np.argsort(np.concatenate(places), kind="stable"))
+    return [each if each.type == pa.string() else each.to_numpy() for each in table.columns]
 
 
 def predict(
     model: Path,
     data: str,
     keep: tuple[str, ...],
-    interval: float | None,
-    status: bool,
-    next_row: bool,
     output: Path | None,
     reading: ReadOptions,
+    **options: Any,
 ) -> None:
     folder = Folder.open(model)
     any_model = folder.file(next(iter(folder.stems)))
     pieces = Pieces(data, folder.column, open_model(any_model)[0].columns.required, reading)
-    pieces.refuse_problems()
-    layout = Layout(folder.column, keep, interval, status)
-    options = layout.keep, interval, status, next_row
-    tables, lines = [], []
-    counts = np.zeros(len(STATUSES), np.int64)
-    unknown: dict[str, int] = {}
+    unknown = require_known(folder, pieces.units)
+    options["keep"] = tuple(name for name in keep if name != folder.column)
+    blocks: list[tuple[str, Predicted]] = []
     for unit in _with_progress(pieces.units):
         piece = pieces.of(unit)
         # Any model can tell which of an unknown unit's lines are rows.
-        path = folder.file(unit) if unit in folder.stems else any_model
-        with about(unit):
-            blocks = list(predictions(path, piece.data, *options, piece.reading))
-        for _, results, block_lines, statuses in (each for each in blocks if len(each.lines)):
-            if unit in folder.stems:
-                counts += np.bincount(statuses, minlength=len(STATUSES))
-            else:
-                unknown[unit] = unknown.get(unit, 0) + len(statuses)
-                blank = _no_results(len(statuses), layout.n_results, status)
-                results = blank + results[len(blank) :]
-            tables.append(layout.table(unit, results))
-            lines.append(block_lines)
-    if unknown and not counts.any():
-        raise ValueError(f"{model} has no model for {_names(unknown)}.")
+        path = any_model if unit in unknown else folder.file(unit)
+        try:
+            with about(unit):
+                predicted = predictions(path, piece.data, reading=piece.reading, **options)
+                blocks += [(unit, block) for block in predicted]
+        except ValueError as error:
+            if unit not in unknown:
+                raise
+            say(f"No lines are written for {error}")
+    layout = Layout(blocks[0][1].names, folder.column, keep)
+    tables = []
+    counts = np.zeros(len(STATUSES), np.int64)
+    for unit, block in blocks:
+        if unit in unknown:
+            tables.append(layout.table(unit, _blanked(block, options["status"])))
+        else:
+            tables.append(layout.table(unit, block.results))
+            counts += np.bincount(block.statuses, minlength=len(STATUSES))
     with csv_output(output, layout.names) as csv:
-        csv.write(layout.merged(tables, lines))
+        csv.write(merged(tables, [block.lines for _, block in blocks]))
     say(f"Predicted {count(counts.sum(), 'row')}; {flagged(counts)}.")
     if unknown:
-        rows = count(sum(unknown.values()), "row")
+        rows = count(sum(map(len, tables)) - counts.sum(), "row")
         say(f"Left {rows} blank, since {model} has no model for {_names(unknown)}.")
 
 
@@ -120,9 +128,9 @@ def score(
     suffix = MODEL if has_models or not folder.file(first, ".onnx").exists() else ".onnx"
     wanted = open_model(folder.file(first))[0].columns.required if suffix == MODEL else ()
     pieces = Pieces(data, folder.column, wanted, reading)
-    pieces.refuse_problems()
+    unknown = require_known(folder, pieces.units)
     by = None if by == folder.column else by
-    errors, groups, failures = [], [], {}
+    errors, groups, failures = [], [], []
     for unit in _with_progress([unit for unit in pieces.units if unit in folder.stems]):
         piece = pieces.of(unit)
         try:
@@ -130,23 +138,21 @@ def score(
                 path = folder.file(unit, suffix)
                 scored = scored_rows(path, piece.data, by, reading=piece.reading, **options)
         except ValueError as error:
-            failures[unit] = str(error)
+            failures.append(str(error))
             continue
         errors.append(scored.errors)
         groups.append(_groups(unit, len(scored.errors), scored.groups, by))
-    unknown = [unit for unit in pieces.units if unit not in (NO_UNIT, *folder.stems)]
     if not errors:
-        no_model = f"{model} has no model for {_names(pieces.units)}."
-        raise ValueError(next(iter(failures.values()), no_model))
+        raise ValueError(failures[0])
     pooled = pd.concat(groups, ignore_index=True)
     if by not in _SHARED_PERIODS:
         pooled = pooled.astype(pd.CategoricalDtype(_in_turn(groups)))
     write_figures(pd.concat(errors, ignore_index=True), pooled, by or folder.column, output)
     say(f"Scored {count(len(pooled), 'row')} of {count(len(errors), 'unit')}.")
-    for failure in failures.values():
+    for failure in failures:
         say(f"Not scored, {failure}")
     if unknown:
-        say(f"Not scored, since {model} has no model for them: {some_of(unknown)}.")
+        say(f"Not scored, since {model} has no model for them: {_names(unknown)}.")
 
 
 def show(model: Path, **options: Any) -> None:
@@ -187,12 +193,16 @@ def _with_progress(units: list[str]) -> Iterator[str]:
             advance(1)
 
 
-def _no_results(n_rows: int, n_results: int, status: bool) -> list[Any]:
-    numbers = [np.full(n_rows, np.nan)] * (n_results - status)
-    return numbers + [pa.repeat(_NO_MODEL, n_rows)] * status
+def _blanked(block: Predicted, has_status: bool) -> list[Any]:
+    """The same columns with no results, of which those that are numbers are NumPy's arrays."""
+    size = len(block.lines)
+    columns = [np.full(size, np.nan) if isinstance(c, np.ndarray) else c for c in block.results]
+    if has_status:
+        columns[block.names.index("status")] = pa.repeat(_NO_MODEL, size)
+    return columns
 
 
-def _names(units: Any) -> str:
+def _names(units: list[str]) -> str:
     return some_of([unit or "(no unit)" for unit in units])
 
 
