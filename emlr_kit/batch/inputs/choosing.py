@@ -59,7 +59,7 @@ def _closest(sources: list[tuple[str, ...]], moments: Moments) -> tuple[str, ...
 
 def _select_whitened(sample: Sample, probe: Probe, is_kept: Flags, workers: Workers) -> Flags:
     """Slow noise hides a slope that the changes from row to row can show (Cochrane-Orcutt)."""
-    order, d = np.argsort(sample.clock, kind="stable"), len(is_kept)
+    order, d = sample.in_time, len(is_kept)
     at = np.arange(1, len(order), -(-len(order) // _MOST_PAIRS))
     now, before = order[at], order[at - 1]
     rows, earlier = sample.rows[now], sample.rows[before]

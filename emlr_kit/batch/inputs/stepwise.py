@@ -58,15 +58,19 @@ def worth(lines: Regressions, evidence: Evidence) -> Floats:
     # In noise variances: the criterion's charge, and what the best regressor would save by chance.
     chance = 2 * math.log(len(by_leaf))
     charge = math.log(max(rows.sum(), 1))
-    # By the Laurent-Massart bound, so many slopes save this much more as seldom as one does.
-    more = len(rows) + math.sqrt(2 * len(rows) * (charge + chance))
+    more = by_chance(len(rows), charge + chance) - charge
 
     def least(needed: Floats) -> Floats:
         with np.errstate(divide="ignore", over="ignore"):
             return np.asarray(np.expm1(needed / spare_rows) + least_share) * error
 
     shared = lines.shared_savings() / least(charge + times * chance)
-    return np.maximum(shared, by_leaf / least(charge + times * (chance + more)))
+    return np.maximum(shared, by_leaf / least(charge + times * more))
+
+
+def by_chance(numbers: int, charge: float) -> float:
+    """What so many numbers save as seldom as one saves `charge`: the Laurent-Massart bound."""
+    return numbers + math.sqrt(2 * numbers * charge) + charge
 
 
 def _precisions(lines: Regressions, rows: Floats) -> Floats:

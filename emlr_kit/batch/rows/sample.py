@@ -6,6 +6,7 @@ fit is the same for weights as for repeated rows, and for any order, scale or sh
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,16 @@ class Sample:
     signs: Ints  # (n_regressors + 1,): as from `pack_signs`
     splitters: Ints  # the columns that may appear in rules
     n_categories: Ints  # (columns,): zero for a numeric column
+
+    @cached_property
+    def as_given(self) -> Ints:
+        """The rows in the order of the user's table."""
+        return np.argsort(self.source)
+
+    @cached_property
+    def in_time(self) -> Ints:
+        """The rows from the oldest on."""
+        return self.as_given[np.argsort(self.clock[self.as_given], kind="stable")]
 
 
 def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Workers) -> Sample:

@@ -73,7 +73,7 @@ def split_penalty(sample: Sample) -> float:
 
 def find_regimes(sample: Sample, whole: Fold) -> Regimes:
     """`whole` was grown on all of the sample's rows."""
-    n, in_order = len(sample.y), np.argsort(sample.source)
+    n, in_order = len(sample.y), sample.as_given
     active, penalty = np.ones(sample.n_regressors, dtype=bool), split_penalty(sample)
     floor = ROUNDING_GAIN * whole.moments.target_variance + _TINY
     subtrees: dict[int, _Subtree] = {}  # by their number of leaves

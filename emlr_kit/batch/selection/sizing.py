@@ -28,7 +28,7 @@ from emlr_kit.batch.workers import Workers
 
 # A history seldom supports more than a few dozen leaves, so a large tree is grown only once a
 # small one has kept over this share of its own.
-SMALL_TREE, _LARGE_TREE, _OUTGROWN = 96, 1_024, 2 / 3
+_SMALL_TREE, _LARGE_TREE, _OUTGROWN = 96, 1_024, 2 / 3
 _HEADROOM = 5  # times the leaves that the folds keep, since they are not all of one size
 _PROBED_ROWS = 2_000  # one fold of fewer is too noisy a guide, and they are quick anyway
 
@@ -49,9 +49,9 @@ def select(sample: Sample, given: UsersSplits, settings: Settings, workers: Work
     history = replace(settings, cv="ordered")
     if not settings.prune or len(sample.y) == 1:
         return _cross_validate(sample, stretch_splits(sample), history, workers)
-    history = replace(history, usual_leaves=SMALL_TREE)
+    history = replace(history, usual_leaves=_SMALL_TREE)
     workers.expect(1 + FOLDS)
-    whole = grow_on_all(sample, history, workers)
+    whole = _grow_on_all(sample, history, workers)
     regimes = find_regimes(sample, whole)
     if settings.cv == "auto" and regimes.leave_independent_errors:  # as an experiment's do
         return _select_for_independent_rows(sample, replace(settings, cv="shuffled"), workers)
@@ -69,7 +69,7 @@ def _select_for_history(
         penalty = split_penalty(sample) + 2 * regimes.correlation_time
     folds = [grow_fold(sample, split, settings, workers, thin=True) for split in splits]
     recipe = tune(folds, settings, workers, penalty=penalty)
-    if recipe.apply(whole)[0].n_leaves <= _OUTGROWN * SMALL_TREE:
+    if recipe.apply(whole)[0].n_leaves <= _OUTGROWN * _SMALL_TREE:
         return Selection(folds, whole, recipe, settings)
     large = replace(settings, usual_leaves=_LARGE_TREE)
     return _cross_validate(sample, splits, large, workers, penalty)
@@ -90,12 +90,12 @@ def _select_for_independent_rows(sample: Sample, settings: Settings, workers: Wo
     recipe = tune(folds, settings, workers, near=guess)
     if n >= LARGE:
         return Selection(folds, folds[0], recipe, settings)
-    whole = grow_on_all(sample, _with_room_for(recipe, settings), workers)
+    whole = _grow_on_all(sample, _with_room_for(recipe, settings), workers)
     return Selection(folds, whole, recipe, settings)
 
 
 def _with_room_for(recipe: Recipe, settings: Settings) -> Settings:
-    leaves = np.clip(_HEADROOM * recipe.n_leaves, SMALL_TREE, settings.usual_leaves)
+    leaves = np.clip(_HEADROOM * recipe.n_leaves, _SMALL_TREE, settings.usual_leaves)
     return replace(settings, usual_leaves=int(leaves))
 
 
@@ -111,8 +111,8 @@ def _cross_validate(
     recipe = untuned(sample.n_regressors, settings)
     if folds:
         recipe = tune(folds, settings, workers, penalty=penalty)
-    return Selection(folds, grow_on_all(sample, settings, workers), recipe, settings)
+    return Selection(folds, _grow_on_all(sample, settings, workers), recipe, settings)
 
 
-def grow_on_all(sample: Sample, settings: Settings, workers: Workers) -> Fold:
+def _grow_on_all(sample: Sample, settings: Settings, workers: Workers) -> Fold:
     return grow_fold(sample, (np.arange(len(sample.y)), np.arange(0)), settings, workers)
