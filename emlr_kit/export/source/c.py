@@ -382,8 +382,8 @@ def _read_row(columns: Columns, features: list[Expression]) -> list[str]:
     if columns.categories:
         lines.append(f"double *const code = x + {len(columns.numeric)};")
     for k, name in enumerate(columns.categories):
-        place = columns.category_columns.index(name)
-        arguments = f"categories[{place}], spellings_{k}, {missing_code(columns, name)}"
+        at = columns.category_columns.index(name)
+        arguments = f"categories[{at}], spellings_{k}, {missing_code(columns, name)}"
         lines.append(f"code[{k}] = (double)look_up({arguments});")
     return lines
 

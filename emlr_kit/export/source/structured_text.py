@@ -28,7 +28,7 @@ from emlr_kit.export.source.printer import machine_spellings, provenance
 from emlr_kit.export.source.program import Program
 from emlr_kit.export.source.statements import Statements
 from emlr_kit.export.source.unrolling import Unrolled
-from emlr_kit.export.timing import seconds_note, years_notes
+from emlr_kit.export.timing import clock_of, seconds_note, years_notes
 
 _SHOWN_DIGITS = 6
 _BIAS = given("bias")
@@ -146,8 +146,8 @@ class _Block:
         for name, (value, flag) in self.pins.items():
             kind = "STRING" if name in columns.categories else "LREAL"
             lines += [f"{value} : {kind}; {remark(name)}", f"{flag} : BOOL := TRUE;"]
-        if columns.clock and columns.needs_time:
-            note = remark(f"{columns.clock.name}, in {seconds_note(columns.clock)}")
+        if clock := clock_of(self.program.model.columns):
+            note = remark(f"{clock.name}, in {seconds_note(clock)}")
             lines += [f"time_seconds : LREAL; {note}", "time_ok : BOOL := TRUE;"]
         lines.append("bias : LREAL; (* added to the prediction, as from a laboratory result *)")
         if self.pushes and not columns.clock:
@@ -241,7 +241,7 @@ class _Block:
             for text, number in machine_spellings(columns, name).items():
                 lines.append(f"ELSIF {value} = {string(text)} THEN {code} := {real(number)};")
             lines.append("END_IF;")
-        if columns.needs_time:
+        if self.program.model.columns.uses_time:
             is_good = f"time_seconds >= {real(LEAST_SECONDS)} AND time_seconds < {real(LATEST)}"
             seconds = self.unrolled(TIME).name
             lines += wrapped(f"{seconds} := SEL(time_ok AND {is_good}, MISSING, time_seconds);")

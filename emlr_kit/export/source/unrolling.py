@@ -1,7 +1,7 @@
 """A row's expressions with one value each, and without what their constants already decide."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, reduce
+from functools import cache
 
 import numpy as np
 
@@ -70,7 +70,7 @@ class Unrolled:
             case "select":
                 return self(part.operands[0], int(part.values[column]))
             case "less" if flags := self._counted_flags(part):
-                return reduce(lambda *pair: folded("or", pair), flags)
+                return _any(flags)
             case "sum":
                 (terms,) = part.operands
                 return folded("sum", [self(terms, j) for j in range(len(terms.columns))])
@@ -106,6 +106,12 @@ class Unrolled:
 def is_plain(part: Expression) -> bool:
     """Whether it takes no work to find its value."""
     return part.operation in ("constant", "given", "step", "missing")
+
+
+def _any(flags: list[Expression]) -> Expression:
+    """By halves, since a chain of hundreds would be too deep to print."""
+    half = len(flags) // 2
+    return folded("or", [_any(flags[:half]), _any(flags[half:])]) if half else flags[0]
 
 
 def _known(part: Expression) -> float | None:
