@@ -12,12 +12,14 @@ _TAIL = 0.002  # a line is level beyond these quantiles, so that a wild value ha
 _PLACING_ROWS = 2_000  # from which the quantiles are taken
 
 
-def reading_columns(rows: Floats, n_numeric: int, y: Floats) -> Floats:
+def reading_columns(
+    rows: Floats, n_numeric: int, y: Floats, most_segments: int = _MOST_SEGMENTS
+) -> Floats:
     """Columns from 0 to 1 for encoded rows, shape (columns, n). A missing value is the median."""
     step = -(-len(rows) // _PLACING_ROWS)
     features = _closest_inputs(rows[::step, :n_numeric], y[::step])
     affordable = len(rows) // _ROWS_FOR_A_COLUMN // max(len(features), 1)
-    segments = int(np.clip(affordable, 1, _MOST_SEGMENTS))
+    segments = int(np.clip(affordable, 1, most_segments))
     columns = [np.zeros((0, len(rows)))]
     columns += [_segments(rows[:, feature], segments, step) for feature in features]
     columns += [_indicators(codes) for codes in rows.T[n_numeric:][:_MOST_INPUTS]]

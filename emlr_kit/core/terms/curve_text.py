@@ -1,5 +1,6 @@
 """A model's curves in words, as a change-point model reads: a base, then so much for each unit."""
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,14 +24,21 @@ def curve_lines(model: "Model") -> list[str]:
         has_others = np.delete(model.slopes, at, axis=1).any()
         others = ", with the other terms at their means" if has_others else ""
         lines.append(f"{model.target} has a base of {_by_leaf(base)}{others}. To that it adds:")
-        lines += [f"  {_by_leaf(model.slopes[:, j])} {_words(s)}" for j, s in segments.items()]
+        for j, segment in segments.items():
+            lines.append(f"  {_by_leaf(model.slopes[:, j])} {_words(segment, model)}")
+    chosen = [s.column for s in segments.values() if s.column not in model.columns.continuous]
+    if names := " and ".join(dict.fromkeys(chosen)):
+        lines.append(f"A curve in {names} predicted held-out rows better than splits did.")
     return lines + _promises(model)
 
 
-def _words(segment: Segment) -> str:
+def _words(segment: Segment, model: "Model") -> str:
+    spread = model.spread[model.columns.numeric.index(segment.feature)] or 1.0
+    decimals = _DIGITS - 1 - math.floor(math.log10(spread))
+    start, end = (exact(round(each, decimals)) for each in (segment.start, segment.end))
     side, limit = ("above", "up to") if segment.gain_factor > 0 else ("below", "down to")
-    end = f", {limit} {exact(segment.end)}" if np.isfinite(segment.end) else ""
-    return f"for each unit of {segment.feature} {side} {exact(segment.start)}{end}"
+    words = f"for each unit of {segment.feature} {side} {start}"
+    return f"{words}, {limit} {end}" if math.isfinite(segment.end) else words
 
 
 def _promises(model: "Model") -> list[str]:

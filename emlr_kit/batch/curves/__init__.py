@@ -1,0 +1,1 @@
+"""Which columns a fit gets curves in, and where they bend."""
