@@ -135,6 +135,16 @@ def test_rows_that_share_a_time_are_each_taken_once(run, log):
     assert learned() == 200
 
 
+def test_the_order_of_day_and_month_is_kept_once_a_log_shows_it(emlr, run, log):
+    times = pd.date_range("2024-03-01 23:00", periods=len(log), freq="5min")
+    log = log.assign(time=times.strftime("%m/%d/%Y %H:%M"), purity=log.purity.ffill().bfill())
+    log[:12].to_csv("one_day.csv", index=False)
+    emlr("fit", "one_day.csv", "--target", "purity", "-o", "model.emlr")
+    assert [len(run(part)) for part in (log[:100], log[90:200])] == [100, 100]
+    log[:50].to_csv("old.csv", index=False)
+    assert "ends before" in emlr("stream", "model.emlr", "old.csv", "--checkpoint", "c").stderr
+
+
 def test_a_pipe_can_send_its_rows_again(run, log):
     run(log[:300])
     command = [sys.executable, "-m", "emlr_kit", "stream", "model.emlr", "-", "--checkpoint", "c"]

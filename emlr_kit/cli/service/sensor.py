@@ -18,8 +18,9 @@ from emlr_kit.cli.service.lines import Checker
 from emlr_kit.cli.service.position import Position
 from emlr_kit.cli.service.timeline import Overlap, Timeline
 from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.model import STATUSES
-from emlr_kit.core.tables import Table
+from emlr_kit.core.tables import TABLE_RECIPE, Table
 from emlr_kit.stream.reading.keys import is_time_key, key_numbers
 from emlr_kit.stream.regressor import OnlineEMLR
 from emlr_kit.stream.steps.blocks import Replayed
@@ -101,6 +102,7 @@ class Sensor:
 
     def save(self, path: Path) -> None:
         notes = self.online.notes
+        self._remember_date_order()
         if len(self.timeline.recent):
             notes[TIMELINE] = self.timeline.document()
         # Until the overlap is over, the next start must go by the time too.
@@ -158,6 +160,11 @@ class Sensor:
         say_notes(self.reader)
         if self.overlap is not None and self.overlap.rows:
             yield f"Passed over {count(self.overlap.rows, 'row')} from before the restart."
+            if self.overlap.ends_early:
+                yield (
+                    "Warning: This log ends before the checkpoint's newest row. If its rows are "
+                    "new, check how their dates are read, or use a new checkpoint."
+                )
         mean_error = self._total_error / max(self._labelled, 1)
         error = f", with a mean absolute error of {mean_error:.4g}" * bool(self._labelled)
         predicted, flags = count(self.statuses.sum(), "row"), flagged(self.statuses)
@@ -166,6 +173,17 @@ class Sensor:
             yield f"Learned {count(self._late, 'label')} that came after the row."
         if self._unmatched:
             yield f"Skipped {count(self._unmatched, 'label')} for which no row was waiting."
+
+    def _remember_date_order(self) -> None:
+        """The fit's dates, and the next file's, may not tell day from month where these did."""
+        notes = self.online.batch.notes_
+        if isinstance(spelling := notes.get(TIME_SPELLING), dict) and self.reader.options.time:
+            order = self.reader.source.date_orders.get(self.reader.options.time[0])
+            notes[TIME_SPELLING] = spelling | {"order": order or spelling.get("order")}
+        if (recipe := notes.get(TABLE_RECIPE)) and (
+            found := self.reader.options.recipe.date_orders
+        ):
+            notes[TABLE_RECIPE] = recipe | {"date_orders": dict(found)}
 
     def _answer(self, rows: Rows) -> Answers:
         lines = self._read(rows)
@@ -215,7 +233,8 @@ class Sensor:
 
     def _label_lines(self, rows: Rows, lines: _Lines) -> Flags:
         """Those that only bring the label of another line's row."""
-        if self._identifier is None:
+        # Of the tables that are made, only a pipe's has such lines.
+        if self._identifier is None or (self.reader.source.is_made and self.position is not None):
             return np.zeros(len(lines.y), dtype=bool)
         bare = np.array(kept(rows.block, [self.needs.target])[0].is_valid())
         bare &= rows.values[list(self.needs.columns.required)].isna().all(axis=1).to_numpy()

@@ -69,6 +69,11 @@ class Overlap:
         self._ties = timeline.ties
         self._last_time = np.nan
 
+    @property
+    def ends_early(self) -> bool:
+        """Whether the log has not even come as far as the checkpoint."""
+        return not self.is_over and bool(self._last_time < self.until)
+
     def holds(self, times: Floats) -> Flags:
         """Whether each of the log's next rows is an old one."""
         times = np.append(self._last_time, times)
