@@ -4,6 +4,7 @@ python -m benchmarks.long_files [LINES]
 """
 
 import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,7 +14,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from benchmarks.file_speed import process
 from benchmarks.shared import report
 
 TAGS = 100
@@ -26,6 +26,19 @@ PIVOT_AND_HOLD = READ + (
     "t['row'] = t.TimeStamp.dt.ceil('1min');"
     "t.pivot_table(index='row', columns='Tagname', values='Value', aggfunc='last').ffill()"
 )
+# A child's peak memory starts from its parent's, so a small process stands between.
+LAUNCHER = """import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1e3)"""
+
+
+def process(code, path):
+    """Seconds by the clock, CPU seconds and peak megabytes: the least of two runs."""
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, "-c", code, str(path)]
+    runs = [subprocess.run(command, capture_output=True, check=True).stdout for _ in range(2)]
+    return np.min([list(map(float, run.split())) for run in runs], axis=0)
 
 
 def write(path, lines, minutes, on_change):
@@ -59,16 +72,13 @@ def main(lines):
             ("on change", True, PIVOT_AND_HOLD),
         ):
             write(path, lines, minutes, on_change)
-            (seconds, memory), (theirs, their_memory) = (
-                process("-c", c, path) for c in (OURS, peer)
-            )
-            print(
-                f"{name}: {seconds:.2f} s and {memory / 1e3:.0f} MB; "
-                f"pandas {theirs:.2f} s and {their_memory / 1e3:.0f} MB"
-            )
-            figures.append((f"read_table / pandas, logged {name}", seconds / theirs, 1))
-        quarter = process("-c", OURS, write(path, lines // 4, minutes, on_change=True))[1]
-    report([*figures, ("memory / that on a quarter of the lines", memory / quarter, MOST_GROWTH)])
+            ours, theirs = process(OURS, path), process(peer, path)
+            for who, (seconds, cpu, memory) in ("read_table", ours), ("pandas", theirs):
+                print(f"{name:12} {who:11}{seconds:6.2f} s {cpu:6.2f} CPU s {memory:6.0f} MB")
+            figures.append((f"read_table's time / pandas', logged {name}", ours[0] / theirs[0], 1))
+        quarter = process(OURS, write(path, lines // 4, minutes, on_change=True))
+    growth = ours[2] / quarter[2]
+    report([*figures, ("memory / that on a quarter of the lines", growth, MOST_GROWTH)])
 
 
 if __name__ == "__main__":

@@ -81,6 +81,11 @@ def means_missing(cell: str, na: Collection[str] = ()) -> bool:
     return cell in na or cell.lower() in _NO_NUMBER
 
 
+def has_telling_name(name: str) -> bool:
+    """Whether numbers under this name may be identifiers or dates."""
+    return bool(_ID_NAME.search(name) or _SERIAL_NAME.fullmatch(name))
+
+
 def judge_text(
     name: str, texts: Any, counts: Ints, na: Collection[str] = ()
 ) -> Kind | Literal["empty"]:

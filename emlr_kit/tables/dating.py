@@ -92,6 +92,8 @@ def _named_times(
 ) -> RowTimes:
     name = named[0]
     dates = columns[name]
+    if len(named) == 1 and not clocks:
+        return RowTimes((name,), dates)
     spells_time = fits(trimmed(block.cells[name]), ".*:.*").any()
     if len(named) == 1:
         # A block may be one row, at midnight. Another column's duration is not its time of day.

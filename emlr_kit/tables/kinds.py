@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from emlr_kit.core.kinds import JUDGED_CELLS, judge_text
+from emlr_kit.core.kinds import JUDGED_CELLS, has_telling_name, judge_text
 from emlr_kit.tables.cells import trimmed
 from emlr_kit.tables.layout import HEADER_ROWS, VALUE
 from emlr_kit.tables.options import ReadOptions
@@ -27,9 +27,13 @@ def kind_of(name: str, cells: Any, options: ReadOptions) -> str:
     if pa.types.is_temporal(cells.type):
         return "dates or times"
     cells = cells.drop_null()
-    if pa.types.is_floating(cells.type):  # a few fractions settle it, and are quicker to judge
-        fractions = cells.filter(pc.greater(cells, pc.floor(cells)))
-        cells = fractions[:_DATED_ROWS] if len(fractions) > len(cells) / 2 else cells
+    may_be_other = has_telling_name(name) or options.date_format or options.codes_of(name)
+    if (
+        pa.types.is_floating(cells.type)
+        and not may_be_other
+        and pc.any(pc.is_finite(cells)).as_py()
+    ):
+        return "numbers"
     drawn = np.random.default_rng(0).choice(len(cells), min(len(cells), JUDGED_CELLS), False)
     sample = trimmed(cells.take(drawn))
     if has_format(sample, options):

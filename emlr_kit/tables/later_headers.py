@@ -1,5 +1,6 @@
 """Logs that were joined end to end, each with its own header."""
 
+import string
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from emlr_kit.core.arrays import Flags
 from emlr_kit.core.kinds import means_missing
 from emlr_kit.tables.blocks import Block, as_text
 from emlr_kit.tables.layout import UNNAMED_TIME, VALUE
@@ -43,8 +45,8 @@ def _headers(cells: pa.Table) -> Iterator[tuple[int, list[str]]]:
     words = _folded(pa.array([name for name in spelling if not VALUE.match(name)], pa.string()))
     likely = np.zeros(len(cells), bool)
     for column in cells.columns[:2]:  # to search them all would slow a wide file
-        if column.type == pa.string():
-            likely |= np.asarray(pc.is_in(_folded(column), words))
+        if column.type == pa.string() and pc.max(pc.binary_length(column)).as_py():
+            likely |= _are_among(column.combine_chunks(), words)
     for at, row in zip(np.flatnonzero(likely), cells.filter(likely).to_pylist(), strict=True):
         texts = ["" if cell is None else str(cell).strip() for cell in row.values()]
         header = [spelling.get(text) or spelling.get(text.lower(), text) for text in texts]
@@ -56,8 +58,20 @@ def _headers(cells: pa.Table) -> Iterator[tuple[int, list[str]]]:
             yield int(at), header
 
 
+def _are_among(texts: pa.Array, words: pa.Array) -> Flags:
+    """Every row passes here, and nearly all are ruled out quickly by their first byte."""
+    initials = np.zeros(256, bool)
+    for word in [*words.to_pylist(), *string.whitespace]:
+        initials[[*word.encode()[:1], *word.encode()[:1].upper()]] = True
+    _, offsets, data = texts.buffers()
+    starts = np.frombuffer(offsets, np.int32)[texts.offset :][: len(texts)]
+    found = initials.take(np.frombuffer(data, np.uint8).take(starts, mode="clip"))
+    found[found] = pc.is_in(_folded(texts.filter(found)), words)
+    return found
+
+
 def _folded(texts: Any) -> Any:
-    """Without spaces or case. Only in ASCII, which is quicker, since every row passes here."""
+    """Without spaces or case. Only in ASCII, which is quicker."""
     return pc.ascii_lower(pc.ascii_trim_whitespace(texts))
 
 

@@ -104,7 +104,8 @@ class Reader:
             line, problem = min(problems)
             comma = ", " if problem.startswith("column") else ": "
             raise ValueError(f"{self.source.place(line)}{comma}{problem}.")
-        columns: dict[str, object] = {name: values[keep] for name, values in numbers.items()}
+        kept = slice(None) if keep.all() else keep  # a slice makes no copy
+        columns: dict[str, object] = {name: values[kept] for name, values in numbers.items()}
         for name, known in self._categories.items():
             column = cells.get(name, absent).filter(keep)
             columns[name], respelt = labels(column, known, name in self._exact, self._codes[name])

@@ -69,8 +69,13 @@ def decoded(
         if len(rest) > MAX_LINE:
             text, rest, overlong = f"{text}{rest}\n", "", True
         yield number, text
-        number += text.count("\n")
+        number += _line_ends(text.encode(errors="surrogatepass"))
     yield number, rest + newlines.decode(b"", final=True)
+
+
+def _line_ends(data: bytes) -> int:
+    """NumPy counts them several times faster than `bytes.count` does."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def text_source(
@@ -208,8 +213,9 @@ def _even_rows(text: str, names: list[str], width: int, delimiter: str) -> pa.Ta
             arrow.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
             arrow.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
         )
+        lines = _line_ends(data) + (not data.endswith(b"\n"))
         spare = sum(len(column) - column.null_count for column in table.columns[len(names) :])
-        if table.num_columns >= width and not spare and len(table) == data.count(b"\n", 0, -1) + 1:
+        if table.num_columns >= width and not spare and len(table) == lines:
             return pa.table({name: table[at] for at, name in enumerate(names) if name})
     return None
 

@@ -310,6 +310,11 @@ def test_times_and_values_need_no_header(text):
     assert made.to_dict("list") == {"time": list(minutes(0, 1)), "main meter": [1.5, 2]}
 
 
+def test_a_workbook_of_times_and_values_needs_no_header():
+    path = write("kw.xlsx", pd.DataFrame({"t": minutes(1, 2), "v": [1.5, 2]}), header=False)
+    assert read_table(path).to_dict("list") == {"time": list(minutes(1, 2)), "kw": [1.5, 2]}
+
+
 @pytest.mark.parametrize("is_long", [False, True])
 def test_each_result_goes_on_the_row_of_its_sample(is_long):
     write("plant.csv", pd.DataFrame({"t": minutes(0, 10, 20, 30, 200, 210), "x": 1.5}))

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -63,7 +64,7 @@ class Files:
                 options = replace(options, recipe=replace(options.recipe, step=0.0))
             file = LongFile(name, source, tags, self._asked, options, self._long_orders)
             self.long.append(file)
-            for block in source.blocks:
+            for block in _read_ahead(source.blocks):
                 if block.problems:
                     raise ValueError("Line {}: {}.".format(*block.problems[0]))
                 file.add(block)
@@ -174,6 +175,15 @@ def without_repeated_hour(readings: Readings, options: ReadOptions, notes: list[
         f"them, name the plant's clock with {options.setting('timezone')}."
     )
     return readings.take(np.flatnonzero(~repeated))
+
+
+def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Arrow cuts the next block into cells on another core, while this one is sorted by tag."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = thread.submit(next, blocks, None)
+            yield block
 
 
 def sound_lines(blocks: Iterator[Block], notes: list[str]) -> Iterator[Block]:

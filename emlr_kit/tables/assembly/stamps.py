@@ -12,6 +12,7 @@ import pyarrow as pa
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.dates.clock import usual_step
 from emlr_kit.core.dates.zones import Zone, find_zone, years_around
+from emlr_kit.core.kinds import fits
 from emlr_kit.core.tables import direction
 from emlr_kit.tables.blocks import Block, Source
 from emlr_kit.tables.dating import choose_times, time_columns
@@ -22,6 +23,7 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 NO_TIME = np.iinfo(np.int64).min  # which is NaT
+_PLAIN = r"\d{4}-\d\d-\d\d[ T][\d:.]+"
 _SAMPLE = 200  # of a block's cells; enough to show how its times are written
 
 
@@ -50,9 +52,8 @@ class Stamps:
 
     def clock_changes(self) -> Self:
         """The first stamp, and each one at which the offset changes."""
-        known = self.take(self.ticks != NO_TIME)
-        if known.offsets.any():
-            known = known.take(np.argsort(known.ticks))
+        rows = np.flatnonzero(self.ticks != NO_TIME)
+        known = self.take(rows[np.argsort(self.ticks[rows])] if self.offsets.any() else rows[:1])
         return known.take(np.diff(known.offsets, prepend=known.offsets[:1] - 1) != 0)
 
     def at(self, ticks: Ints) -> "Stamps":
@@ -75,17 +76,21 @@ class Stamps:
 
 
 def ticks_of(times: pd.Series) -> Ints:
-    return np.asarray(pd.DatetimeIndex(times).as_unit("us").asi8)
+    return np.asarray(times.to_numpy("M8[us]").view(np.int64))
 
 
 def direction_of(ticks: Ints) -> int:
     """1 if they run forward, -1 if newest first, and 0 if neither."""
+    if len(ticks) > 1 and ticks[0] < ticks[-1] and (ticks[1:] >= ticks[:-1]).all():
+        return 1
     return direction(pd.DatetimeIndex(ticks.view("M8[us]")))
 
 
 def read_stamps(source: Source, options: ReadOptions, block: Block) -> Stamps:
     """The times in the columns of `options.time`, with the instants that any offsets give."""
-    if len(options.time) == 1 and (cells := block.cells[options.time[0]]).type == pa.string():
+    cells = block.cells[options.time[0]]
+    is_plain = _are_plain(cells)
+    if len(options.time) == 1 and cells.type == pa.string() and not is_plain:
         top = cells[:_SAMPLE]
         if 2 * len(top.unique()) < len(top):  # as where many tags are logged at once
             coded = cells.combine_chunks().dictionary_encode(null_encoding="encode")
@@ -100,13 +105,18 @@ def read_stamps(source: Source, options: ReadOptions, block: Block) -> Stamps:
         return Stamps(np.full(len(block.lines), NO_TIME), np.zeros(len(block.lines), np.int64))
 
     written = read(block, options, source.notes)
-    if written.is_zoned or options.timezone:
+    if is_plain or written.is_zoned or options.timezone:
         return written
     in_utc = replace(options, timezone="UTC")
     if not read(block.take(np.flatnonzero(written.ticks != NO_TIME)[:1]), in_utc, []).is_zoned:
         return written
     ticks = read(block, in_utc, []).ticks
     return Stamps(ticks, written.ticks - ticks, is_zoned=True)
+
+
+def _are_plain(cells: pa.ChunkedArray) -> bool:
+    """Whether times begin in ISO form with no offset, which is quick to read and never in doubt."""
+    return cells.type == pa.string() and bool(fits(cells[:_SAMPLE], _PLAIN).all())
 
 
 def require_one_clock(is_zoned: Mapping[str, bool], options: ReadOptions) -> None:
@@ -163,7 +173,7 @@ class DateOrder:
 
     def is_settled_by(self, cells: pa.ChunkedArray) -> bool:
         """Whether these dates, with those before, can be read in only one way."""
-        if self.orders or cells.type != pa.string():
+        if self.orders or cells.type != pa.string() or _are_plain(cells):
             return True
         self._samples += cells.take(np.arange(0, len(cells), len(cells) // _SAMPLE + 1)).chunks
         doubts: list[str] = []

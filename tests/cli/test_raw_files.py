@@ -1,0 +1,157 @@
+"""From a plant's raw files to a model, which then reads more of them with no options repeated."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from emlr_kit import EMLRRegressor, load, read_table
+from emlr_kit.core.tables import TABLE_RECIPE
+
+
+def logged(start, rows=300, seed=0):
+    random = np.random.default_rng(seed)
+    flow, temp = random.uniform(20, 100, (2, rows)).round(2)
+    time = pd.date_range(start, periods=rows, freq="5min")
+    return pd.DataFrame({"time": time, "flow": flow, "temp": temp, "y": 2 * flow - temp})
+
+
+def as_long(table, path):
+    lines = table.melt("time", var_name="Tagname", value_name="Value").dropna()
+    lines.sort_values("time", kind="stable")[["Tagname", "time", "Value"]].to_csv(path, index=False)
+    return path
+
+
+def fit(emlr, *arguments):
+    return emlr("fit", *arguments, "--calendar", "none", "-o", "m.emlr").stderr
+
+
+def test_a_target_that_names_a_tag_is_enough(emlr, csv_of):
+    said = fit(emlr, as_long(logged("2024-01-01"), "old.csv"), "--target", "y")
+    assert "900 readings" in said
+    assert "a row every 5min" in said
+    new = logged("2024-02-01", seed=1)
+    as_long(new, "new.csv")
+    for command in "predict", "stream":
+        predicted = csv_of(command, "m.emlr", "new.csv")
+        np.testing.assert_allclose(predicted.prediction, new.y, atol=2)
+        assert predicted.time.tolist() == new.time.tolist()
+    new.to_csv("wide.csv", index=False)
+    emlr("export", "m.emlr", "-o", "m.onnx")
+    for model, data in ("m.emlr", "new.csv"), ("m.onnx", "new.csv"), ("m.emlr", "wide.csv"):
+        scores = csv_of("score", model, data, "--since", "2024-02-01 01:00")
+        assert (scores.rows[0], scores.mae[0] < 0.1) == (288, True)
+
+
+def test_the_step_and_the_holds_are_remembered(emlr, csv_of):
+    fit(emlr, as_long(logged("2024-01-01"), "old.csv"), "--target", "y", "--every", "10min")
+    new = logged("2024-02-01", rows=41)
+    new.loc[1:, "flow"] = np.nan  # alone, one reading would be taken for a setting
+    predicted = csv_of("predict", "m.emlr", as_long(new, "new.csv"), "--status")
+    assert len(predicted) == 21
+    assert (predicted.status == "missing input").tolist() == [False] * 6 + [True] * 15
+
+
+def test_a_model_from_python_reads_a_long_file_at_its_own_step(emlr, csv_of):
+    table = read_table(as_long(logged("2024-01-01"), "old.csv"), tags="Tagname", every="15min")
+    EMLRRegressor(calendar=None).fit(table.drop(columns="y"), table.y).save("m.emlr")
+    assert csv_of("score", "m.emlr", "old.csv").rows[0] == 100
+
+
+def test_a_laboratorys_tag_is_not_held(emlr, csv_of):
+    table = logged("2024-01-01", rows=600)
+    results = table[["time", "y"]][::12].assign(time=lambda t: t.time + pd.Timedelta("2min"))
+    as_long(pd.concat([table.drop(columns="y"), results]), "all.csv")
+    assert "Put 50 results for 'y'" in fit(emlr, "all.csv", "--target", "y")
+    scores = csv_of("score", "m.emlr", "all.csv")
+    assert (scores.rows[0], scores.mae[0] < 0.1) == (50, True)
+
+
+def test_a_long_file_may_come_through_a_pipe(emlr, csv_of):
+    fit(emlr, as_long(logged("2024-01-01"), "old.csv"), "--target", "y")
+    new = logged("2024-02-01", rows=4, seed=1)
+    lines = Path(as_long(new, "new.csv")).read_text("utf-8").splitlines(keepends=True)
+    command = [sys.executable, "-m", "emlr_kit", "stream", "m.emlr", "-"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as service:
+        service.stdin.write("".join(lines[:5]))  # the first row, and one reading of the second
+        service.stdin.flush()
+        early = [service.stdout.readline() for _ in range(2)]
+        rest, said = service.communicate("not a reading\n" + "".join(lines[5:]))
+    written = [line.split(",") for line in [early[1], *rest.splitlines()]]
+    np.testing.assert_allclose([float(cells[0]) for cells in written], new.y, atol=2)
+    assert "Skipped line 6" in said
+
+
+def test_labels_are_remembered_and_other_results_are_no_inputs(emlr, csv_of):
+    for name, seed in ("old", 0), ("new", 1):
+        table = logged("2024-01-01", seed=seed)
+        table.drop(columns="y").to_csv(f"{name}.csv", index=False)
+        lab = pd.DataFrame({"Sampled": table.time + pd.Timedelta("4min"), "y": table.y})[::5]
+        lab.assign(twin=2 * lab.y).to_excel(f"{name}.xlsx", index=False)
+    said = fit(emlr, "old.csv", "--labels", "old.xlsx", "--target", "y")
+    assert "no inputs: twin" in said
+    assert set(load("m.emlr").model_.columns.required) == {"flow", "temp"}
+    scored = emlr("score", "m.emlr", "new.xlsx", "new.csv")
+    assert "Scored 60 rows; 240 had no label" in scored.stderr
+    assert len(csv_of("predict", "m.emlr", "new.csv")) == 300
+    assert "60 had a label" in emlr("stream", "m.emlr", "new.csv", "new.xlsx").stderr
+    refused = emlr("predict", "m.emlr", "new.csv", "new.xlsx", "-o", "new.xlsx", code=1)
+    assert "would be overwritten" in refused.stderr
+
+
+@pytest.mark.parametrize("header", [False, ["time", "Value"]])
+def test_columns_take_their_files_names_and_later_files_are_matched(emlr, csv_of, header):
+    table = logged("2024-01-01")
+    for name in "flow", "temp", "y":
+        for path in f"{name}.csv", f"march {name}.csv":
+            table[["time", name]].to_csv(path, index=False, header=header)
+    fit(emlr, "flow.csv", "y.csv", "temp.csv", "--target", "y")
+    assert csv_of("score", "m.emlr", "march y.csv", "march temp.csv", "march flow.csv").mae[0] < 0.1
+    predicted = csv_of("predict", "m.emlr", "march temp.csv", "march flow.csv")
+    np.testing.assert_allclose(predicted.prediction, table.y, atol=0.1)
+
+
+def test_excluded_rows_are_not_fitted_or_scored_but_feed_the_lags(emlr, csv_of):
+    table = logged("2024-01-01")
+    table["mode"] = np.where(table.index % 3, "run", "wash")
+    table["y"] = (2 * table.flow.shift(1, fill_value=table.flow[0])).mask(
+        table["mode"] == "wash", 7
+    )
+    table.to_csv("a.csv", index=False)
+    options = "--target", "y", "--lags", "flow=1", "--ignore", "mode"
+    said = fit(emlr, "a.csv", *options, "--exclude", "mode == 'wash'")
+    assert "Left out 100 labels where mode == 'wash'" in said
+    emlr("export", "m.emlr", "-o", "m.onnx")
+    for model in "m.emlr", "m.onnx":
+        scores = csv_of("score", model, "a.csv")
+        assert (scores.rows[0], scores.mae[0] < 0.1) == (200, True)
+    assert csv_of("score", "m.emlr", "a.csv", "--exclude", "").rows[0] == 300
+    assert "300 rows; 200 had a label" in emlr("stream", "m.emlr", "a.csv").stderr
+    table.drop(columns="mode").to_csv("b.csv", index=False)
+    assert len(csv_of("predict", "m.emlr", "b.csv")) == 300
+    assert "no column 'mode' for --exclude" in emlr("score", "m.emlr", "b.csv", code=1).stderr
+    for condition, why in ("flow > 0", "leaves no row"), ("flow + 1 > 0", "no column 'flow + 1'"):
+        refused = emlr("fit", "a.csv", *options, "--exclude", condition, "-o", "x.emlr", code=1)
+        assert why in refused.stderr
+
+
+def test_a_cumulative_meter_is_noticed_and_turned_into_use(emlr, csv_of):
+    table = logged("2024-01-01").drop(columns="y")
+    table.assign(kwh=(3 * table.flow).cumsum()).to_csv("a.csv", index=False)
+    assert "add --cumulative 'kwh'" in fit(emlr, "a.csv", "--target", "kwh")
+    assert "--cumulative" not in fit(emlr, "a.csv", "--target", "flow")
+    assert "--cumulative" not in fit(emlr, "a.csv", "--target", "kwh", "--cumulative", "kwh")
+    scores = csv_of("score", "m.emlr", "a.csv", "--since", "2024-01-01 01:00")
+    assert (scores.rows[0], scores.mae[0] < 0.1) == (288, True)
+
+
+@pytest.mark.parametrize("damage", [{"step": "1min"}, {"holds": {"flow": None}}, ["tags"]])
+def test_a_damaged_recipe_is_refused(emlr, plant, damage):
+    model = load("model.emlr")
+    model.notes_[TABLE_RECIPE] = damage
+    model.save("model.emlr")
+    assert "is damaged" in emlr("predict", "model.emlr", "clean.csv", code=1).stderr
