@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from emlr_kit.batch.inputs.stepwise import by_chance
 from emlr_kit.batch.leaves.moments import Moments
@@ -34,7 +35,6 @@ _STRETCHES = 20  # whose sums give a slope's variance
 _FEWEST_ROWS, _MOST_ROWS = 2 * _STRETCHES, 4_000  # in those sums
 # The two trees that test each other's stretches: their size, their shrinkage, and the stretches.
 _TEST_LEAVES, _TEST_STRENGTH, _TESTS = 24, 100.0, 10
-_CLEAR = 1.5  # standard errors of what a column saves there
 
 
 class Probe(NamedTuple):
@@ -100,7 +100,9 @@ def _help_when_held_out(
             total += min(errors[0], errors[tree.feature < 0].sum())
     savings /= total
     standard_error = savings.std(axis=0, ddof=1) * math.sqrt(_TESTS)
-    return np.asarray(savings.sum(axis=0) > np.maximum(_CLEAR * standard_error, _LEAST_SHARE))
+    # About what the best of so many useless columns would reach.
+    chance = ndtri(1 - 1 / (len(sample.splitters) + 1)) * standard_error
+    return np.asarray(savings.sum(axis=0) > np.maximum(chance, _LEAST_SHARE))
 
 
 def _savings(tree: Tree, errors: Floats, n_columns: int, chance: Floats | None = None) -> Floats:
