@@ -1,9 +1,11 @@
 """The whole fit: clean, grow, tune on held-out rows, prune, solve the leaves and calibrate."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from emlr_kit.batch.assembly import assemble
+from emlr_kit.batch.curves.fitting import fit_with_curves
 from emlr_kit.batch.inputs.choosing import useless_columns
 from emlr_kit.batch.inputs.nested import nested_errors
 from emlr_kit.batch.inputs.ranking import rank_columns
@@ -44,20 +46,21 @@ class Fit:
     evidence: Evidence | None  # until the fit is appraised
 
 
-class _Fitted(NamedTuple):
+class Fitted(NamedTuple):
     fit: Fit
     predictions: Floats  # for the training rows
 
 
 def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     data, faults = set_aside_faults(data, settings)
-    result, predictions = _fit_in_its_order(data, settings, faults, workers)
+    fit_once = partial(_fit_in_its_order, faults=faults, workers=workers)
+    result, predictions = fit_with_curves(data, settings, workers, fit_once)
     order = [each.name for each in result.model.input_choice.inputs]
     if settings.max_inputs is not None and len(order) > settings.max_inputs:
         order.sort(key=lambda name: name not in data.favoured)
         fewer = data.without(set(data.columns.required) - set(order[: settings.max_inputs]))
         chosen = replace(settings, chooses_inputs=False)
-        result, predictions = _fit_in_its_order(fewer, chosen, faults, workers)
+        result, predictions = fit_with_curves(fewer, chosen, workers, fit_once)
     model = with_stand_ins(result.model, data)
     if model.validation == "ordered":
         model = replace(model, findings=model.findings + describe_level_change(data, predictions))
@@ -66,7 +69,7 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
 
 def _fit_in_its_order(
     data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
-) -> _Fitted:
+) -> Fitted:
     """Unless `cv` says, fit as a history if there are dates, or if rows follow their neighbours."""
     if not (isinstance(settings.cv, str) and settings.cv == "auto"):
         return _fit(data, settings, faults, workers)
@@ -85,7 +88,7 @@ def _fit_in_its_order(
     return _fit(data, replace(settings, cv="ordered"), faults, workers)
 
 
-def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers) -> _Fitted:
+def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers) -> Fitted:
     inferred_bounds = settings.target_bounds is None
     settings = replace(settings, target_bounds=settings.target_bounds or infer_bounds(data))
     given = []
@@ -126,7 +129,7 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
         held_out=calibration.held_out,
         evidence=evidence,
     )
-    return _Fitted(result, assembled.predictions)
+    return Fitted(result, assembled.predictions)
 
 
 def _input_choice(data: TrainingSet, sample: Sample, selection: Selection) -> InputChoice:

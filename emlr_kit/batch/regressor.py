@@ -103,7 +103,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         place, and one that is not kept need not be supplied. "all" keeps every column.
     continuous : list or None
         Columns in which the prediction may bend but never step. With a sign in `slope_signs`, it
-        is monotone in the column over its whole range.
+        is monotone in the column over its whole range. With None, a curve replaces splits where it
+        predicts better; an empty list allows no curve.
     categorical_features : list or None
         Columns of numbers to treat as categories: names, positions or a boolean mask.
     split_features, linear_features : list or None

@@ -16,6 +16,8 @@ from emlr_kit.core.model import UNBOUNDED
 from emlr_kit.core.quality.codes import read_na_values
 
 CALENDAR_PARTS = ("hour", "weekday", "season")
+# A user who sets one of these has said what the tree is to be, and gets no curve by default.
+_SHAPING = ("continuous", "split_features", "linear_features", "max_depth", "max_leaf_nodes")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Settings:
     target_bounds: tuple[float, float] | None = None
     calendar: tuple[str, ...] | None = None  # from CALENDAR_PARTS
     holidays: Any = None  # as the user gave them
+    tries_curves: bool = False  # in place of splits
     seed: int = 0
     # Unless a size is given, nodes are split until they hold one part in so many of the rows.
     usual_leaves: int = 4_096
@@ -105,6 +108,10 @@ class Settings:
             target_bounds=_read_bounds(params["target_bounds"]),
             calendar=calendar,
             holidays=params["holidays"],
+            tries_curves=flag("prune")
+            and criterion == "linear"
+            and shrinkage != 0
+            and all(params[name] is None for name in _SHAPING),
             seed=0 if seed is None else int(check_random_state(seed).randint(2**31 - 1)),
         )
 

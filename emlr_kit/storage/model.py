@@ -197,7 +197,7 @@ def _read_columns(saved: Section) -> Columns:
         and set(columns.continuous) <= set(columns.inputs)
     ):
         raise saved.refuse("names", "do not agree with the other lists of columns")
-    readable = {name: (name,) for name in columns.inputs}  # the sources of each
+    readable: dict[str, tuple[str, ...]] = {name: (name,) for name in columns.inputs}  # by sources
     for term in columns.terms:
         if tuple(name for each in term.reads for name in readable.get(each, ())) != term.sources:
             raise saved.refuse("terms", f"has {term.name}, which reads no feature of its column")

@@ -33,7 +33,7 @@ def test_a_handful_of_exact_points_gives_the_exact_line():
 def test_a_kink_is_two_leaves(seed):
     rng = np.random.default_rng(seed)
     x = rng.uniform(-1, 1, (500, 1))
-    left, right = fit(x, abs(x[:, 0]) + 0.01 * rng.normal(size=500)).leaves()
+    left, right = fit(x, abs(x[:, 0]) + 0.01 * rng.normal(size=500), continuous=[]).leaves()
     assert left.bounds["x0"].high == pytest.approx(0, abs=0.03)
     assert [left.coefficients["x0"], right.coefficients["x0"]] == pytest.approx([-1, 1], abs=0.02)
 
@@ -207,7 +207,7 @@ def test_three_segments_have_two_cuts(slopes, seed):
     rng = np.random.default_rng(seed)
     x = rng.uniform(0, 30, 3000)
     y = np.interp(x, [0, 10, 20, 30], 10 * np.cumsum([0, *slopes])) + 0.3 * rng.normal(size=3000)
-    cuts = [leaf.bounds["x0"].high for leaf in fit(x[:, None], y).leaves()[:-1]]
+    cuts = [leaf.bounds["x0"].high for leaf in fit(x[:, None], y, continuous=[]).leaves()[:-1]]
     assert cuts == pytest.approx([10, 20], abs=0.4)
 
 

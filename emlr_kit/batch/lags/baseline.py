@@ -5,12 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from emlr_kit.batch.curves.features import rows_for
 from emlr_kit.batch.lags.history import History
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import Floats, Ints, standardised
 from emlr_kit.core.dates.zones import DAY
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.calendar import Hour
+from emlr_kit.core.terms.segments import segments_of
 
 _LABELS_FOR_A_COLUMN = 30  # that the plain model does not have
 _MOST_EXTRA = 60  # columns, beyond one for each input; every trial of a lag costs a pass over them
@@ -38,12 +40,12 @@ class Baseline:
         n_kept = max(len(plain.columns.inputs), m // _LABELS_FOR_A_COLUMN)
         kept = sorted(by_importance(data, plain)[:n_kept].tolist())
         parts = [(_SHARED, np.ones(m)), *((source, inputs[source]) for source in kept)]
-        features = list(map(data.columns.features.index, plain.columns.features))
-        rows = data.rows[history.rows].take(features, axis=1)
-        derived = slice(len(plain.columns.inputs), len(plain.columns.numeric))
-        terms = rows[:, derived][:, plain.in_equations[derived]]
-        parts += [(_SHARED, values) for values in standardised(terms).T]
-        if plain.n_leaves > 1:
+        rows = data.rows[history.rows]
+        derived = enumerate(data.columns.terms, len(inputs))
+        terms = [j for j, term in derived if data.in_equations[j] and term in plain.columns.terms]
+        parts += [(_SHARED, values) for values in standardised(rows[:, terms]).T]
+        if plain.n_leaves > 1 or segments_of(plain.columns):
+            rows = rows_for(plain.columns, data.columns, rows)
             parts.append((_SHARED, _curve(plain, rows, np.array([each for _, each in parts]))))
         spare = min(m // _LABELS_FOR_A_COLUMN, _MOST_EXTRA)
         if spare > 2 * _HARMONICS:
@@ -70,6 +72,8 @@ class Baseline:
 def by_importance(data: TrainingSet, model: Model) -> Ints:
     """The inputs of `data`, from the one that the model uses most to those that it has not kept."""
     shares = dict(zip(model.columns.inputs, model.importances, strict=False))
+    for j, segment in segments_of(model.columns).items():
+        shares[segment.column] += model.importances[j]
     return np.argsort([-shares.get(name, -1) for name in data.columns.inputs], kind="stable")
 
 

@@ -22,6 +22,7 @@ from emlr_kit.core.dates.durations import round_duration
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.calendar import CalendarTerm
 from emlr_kit.core.terms.lags import DatedLag, Lag
+from emlr_kit.core.terms.segments import segments_of
 
 _FEWEST_LABELS = 20  # two for each stretch that is held out
 _DIGITS = 3  # of a time constant that was found
@@ -45,7 +46,8 @@ def fit_with_lags(data: TrainingSet, fitter: Fitter) -> Fit:
     findings = find_lags(with_named, without.model, choice)
     if not findings.terms:
         return without
-    found = choice._replace(named=choice.named + as_named(findings.terms, choice.row_seconds))
+    terms = [_fit_to_bend(term, data.columns, findings) for term in findings.terms]
+    found = choice._replace(named=choice.named + as_named(terms, choice.row_seconds))
     with_found, memory = _with_lags(data, found, fitter, findings.idle)
     lagged = _fit(with_found, memory, fitter)
     # The one-standard-error rule: a tie goes to the simpler model. But drift can hide even a large
@@ -73,6 +75,13 @@ def find_lags(data: TrainingSet, plain: Model, choice: Choice) -> Findings:
     return findings
 
 
+def _fit_to_bend(term: Term, columns: Columns, findings: Findings) -> Term:
+    """A column and its lag with a delay of one add up to the lag with none, unless they bend."""
+    is_continuous = columns.inputs[term.source] in columns.continuous
+    is_in_two = term.delay == 1 and term.inertia > 0 and term.source not in findings.idle
+    return term._replace(delay=0) if is_continuous and is_in_two else term
+
+
 def as_named(terms: Sequence[Term], row_seconds: float | None) -> list[Named]:
     def short(rows: float) -> float:
         if row_seconds is None:
@@ -93,6 +102,7 @@ def choices_of(model: Model, columns: Columns) -> tuple[Choice, list[int]]:
     """A model's lags, and the inputs that act through them alone, among those of `columns`."""
     source = {name: at for at, name in enumerate(columns.inputs)}
     in_equations = dict(zip(model.columns.numeric, model.in_equations, strict=True))
+    in_equations |= {each.feature: True for each in segments_of(model.columns).values()}
     lags = [lag for lag in model.columns.lags if lag.column in source]
     idle = [source[lag.column] for lag in lags if in_equations[lag.name] > in_equations[lag.column]]
     named = [Named(source[lag.column], lag.delay, lag.time_constant) for lag in lags]
@@ -138,4 +148,6 @@ def _amended(result: Fit, **fields: Any) -> Fit:
 def _used(model: Model) -> set[Lag]:
     """The lags that are in some rule or equation."""
     features = np.union1d(model.tree.split_features, np.flatnonzero(model.slopes.any(axis=0)))
-    return {lag for lag in model.columns.lags if model.columns.numeric.index(lag.name) in features}
+    names = {model.columns.features[j] for j in features}
+    names |= {each.feature for each in segments_of(model.columns).values() if each.name in names}
+    return {lag for lag in model.columns.lags if lag.name in names}

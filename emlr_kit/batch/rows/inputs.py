@@ -15,7 +15,7 @@ from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
 from emlr_kit.core.columns import Columns, column_named, declared_codes, require_oldest_first
 from emlr_kit.core.dates.clock import as_dates
 from emlr_kit.core.quality.codes import MissingCodes
-from emlr_kit.core.signs import read_signs
+from emlr_kit.core.signs import numeric_column, read_signs
 from emlr_kit.core.tables import Table, as_numbers
 from emlr_kit.core.terms.protocol import Term, Training
 from emlr_kit.core.terms.registry import KINDS
@@ -39,6 +39,7 @@ class TrainingSet:
     findings: tuple[str, ...] = ()  # for the summary
     proposed: tuple[Term, ...] = ()  # by the kinds of term; `add_terms` makes them features
     seconds: Floats | None = None  # (n,): the rows' times in any order, if `columns` has a clock
+    draw: Ints | None = None  # (n,): places in an earlier fit's shuffle, to hold out the same rows
     favoured: frozenset[str] = frozenset()  # the columns that the user has said something of
 
     def without(self, names: Collection[str]) -> Self:
@@ -118,6 +119,12 @@ def read_training_set(
         raise ValueError(
             f"split_features names {unfit[0]!r}, which holds {columns.left_out[unfit[0]]}."
         )
+    continuous = [numeric_column("continuous", name, columns) for name in chosen("continuous", ())]
+    if unfit := [name for name in continuous if name not in linear]:
+        raise ValueError(f"{unfit[0]!r} is continuous, so linear_features must name it too.")
+    if unfit := [name for name in chosen("split_features", ()) if name in continuous]:
+        raise ValueError(f"split_features names {unfit[0]!r}, but a split in it would be a step.")
+    columns = replace(columns, continuous=tuple(dict.fromkeys(continuous)))
     rows = columns.encode(table)
     had_missing = check_values(rows, columns)
     training = Training(columns.inputs, rows[:, : len(columns.inputs)], targets, weights, params)

@@ -82,7 +82,7 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
     shuffle_keys = np.full(len(y), seed, dtype=np.uint64)
     for column in (y_ranks, *(ranks[feature] for feature in features)):
         _hash_in(shuffle_keys, column)
-    order = np.argsort(shuffle_keys)
+    order = np.argsort(shuffle_keys if data.draw is None else data.draw[source])
     del shuffle_keys
 
     y, weight, source = y[order], weight[order], source[order]

@@ -6,6 +6,7 @@ from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import LARGEST, Floats, Ints
 from emlr_kit.core.intervals import normal_quantile
 from emlr_kit.core.model import Model
+from emlr_kit.core.terms.segments import segments_of
 
 _MOST_ROWS, _FEWEST_ROWS = 1_000, 30  # the most sizes an interval to a few per cent
 _USUAL_COVERAGE = 0.9  # at which errors that are far from normal are matched
@@ -22,6 +23,7 @@ def missing_errors(model: Model, data: TrainingSet, shuffled: Ints) -> Floats:
         lacking = shuffled[np.isnan(data.rows[shuffled, feature])][:_MOST_ROWS]
         if len(lacking) >= _FEWEST_ROWS:
             errors[feature] = _uncovered_error(model, data.rows[lacking], data.y[lacking])
+    errors[list(segments_of(model.columns))] = 0  # their features answer for them
     return errors
 
 
@@ -32,6 +34,8 @@ def _blanking_errors(model: Model, rows: Floats) -> Floats:
     for feature in np.unique(model.tree.feature[model.tree.feature >= 0]):
         values, rows[:, feature] = rows[:, feature].copy(), np.nan
         shifts[:, feature], rows[:, feature] = model.predict(rows) - before, values
+    for j, segment in segments_of(model.columns).items():
+        shifts[:, model.columns.numeric.index(segment.feature)] += shifts[:, j]
     shifts = np.minimum(np.abs(shifts), LARGEST)
     # Shifts are often all or nothing, and then their root mean square would cover too few.
     return np.asarray(np.maximum(np.sqrt(np.mean(shifts**2, axis=0)), _covering(shifts)))
