@@ -14,7 +14,6 @@ import pandas as pd
 from narwhals.dependencies import is_dask_dataframe
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from emlr_kit import storage
@@ -251,6 +250,8 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not (labelled := weights > 0).any():
             raise ValueError("No row has both a target and a weight above zero, so none is scored.")
         scored = targets[labelled], predictions[labelled]
+        from sklearn.metrics import r2_score  # slow to import, and no command needs it
+
         return float(r2_score(*scored, sample_weight=weights[labelled]))
 
     def apply(self, X: Any) -> Ints:

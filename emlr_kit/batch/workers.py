@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import numpy as np
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
-from tqdm import tqdm
 
 from emlr_kit.core.arrays import Ints
 
@@ -94,5 +93,7 @@ def start_workers(n_jobs: int | None, verbose: bool) -> Iterator[Workers]:
             stack.callback(pool.shutdown, cancel_futures=True)
         if verbose:
             layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+            from tqdm import tqdm
+
             bar = stack.enter_context(tqdm(desc="Fitting", total=100, bar_format=layout))
         yield Workers(pool, bar)

@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.rows.sample import Sample
@@ -42,6 +41,8 @@ def stretches(sample: Sample, groups: int, longest: float) -> Ints:
 
 
 def users_splits(data: TrainingSet, cv: Any) -> UsersSplits:
+    from sklearn.model_selection import check_cv  # slow to import
+
     n, splits = len(data.y), []
     for sides in check_cv(cv).split(data.rows, data.y, data.groups):
         train, test = np.zeros((2, n), dtype=bool)
