@@ -70,7 +70,7 @@ if __name__ == "__main__":
         page.wait_for_selector(".emlr-axes")
         start = time.perf_counter()
         lab.start("explore(model, X, y)")
-        page.wait_for_function("document.querySelectorAll('.emlr-axes').length === 4")
+        page.wait_for_function("document.querySelectorAll('.emlr-chart .emlr-axes').length === 4")
         page.evaluate(f"async () => {{ {PAINTED} }}")
         drawn = time.perf_counter() - start
         clicks = []

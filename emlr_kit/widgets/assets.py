@@ -7,8 +7,8 @@ from importlib.resources import files
 _IMPORT = re.compile(r'^import \{[^}]*\} from "(\.[\w./]+\.js)";\n', re.MULTILINE)
 
 
-def style(folder: str) -> str:
-    return _read("shared/style.css") + _read(f"{folder}/style.css")
+def style(*folders: str) -> str:
+    return "".join(_read(f"{folder}/style.css") for folder in ("shared", *folders))
 
 
 def module(name: str) -> str:

@@ -14,6 +14,11 @@ _HIDE_THE_ERROR = (
     ".jp-OutputArea-child:has(+ * > * > .emlr-still) > .jupyter-widgets:not(:has(> *))"
     " { display: none; }"
 )
+# A picture takes its colours from the scheme of the element that shows it.
+_FOLLOW_THE_THEME = (
+    '[data-jp-theme-light="true"] .emlr-still img { color-scheme: light; }'
+    '[data-jp-theme-light="false"] .emlr-still img { color-scheme: dark; }'
+)
 
 
 class LeafWidget(anywidget.AnyWidget):
@@ -65,8 +70,9 @@ class LeafWidget(anywidget.AnyWidget):
         picture = self._picture()
         source = f"data:image/svg+xml;base64,{base64.b64encode(picture.encode()).decode()}"
         page = (
-            f'<div class="emlr-still {self._still_class}"><style>{_HIDE_THE_ERROR}</style>'
+            f'<div class="emlr-still {self._still_class}">'
+            f"<style>{_HIDE_THE_ERROR}{_FOLLOW_THE_THEME}</style>"
             f'<img alt="{html.escape(repr(self))}" src="{source}">'
-            "<p><small>A still picture. Run the cell to use the widget.</small></p></div>"
+            "<p><small>Run the cell to use the widget.</small></p></div>"
         )
         return {"text/html": page, "image/svg+xml": picture, "text/plain": repr(self)}

@@ -15,6 +15,7 @@ from emlr_kit.widgets.packing import Package
 from emlr_kit.widgets.page import write_page
 from emlr_kit.widgets.picture import Picture
 from emlr_kit.widgets.scene import Scene
+from emlr_kit.widgets.wording import count
 
 
 class Explorer(LeafWidget):
@@ -46,6 +47,12 @@ class Explorer(LeafWidget):
     def __repr__(self) -> str:
         return f"Explorer(leaves={self._count_leaves()}, rows={len(self._source.rows)})"
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        # Assigning the leaf that is selected already is no change, so no observer hears of it.
+        if name == "selected_leaf" and value is not None:
+            self.selected_rows = np.flatnonzero(self._source.leaves == self.selected_leaf)
+
     def _count_leaves(self) -> int:
         return self._source.model.n_leaves
 
@@ -63,6 +70,9 @@ class Explorer(LeafWidget):
     def _picture(self) -> str:
         picture = copy.deepcopy(self._views)
         leaf = self.selected_leaf
+        if rows := self.selected_rows:
+            ends = dict.fromkeys(map(self._source.name_of, (min(rows), max(rows))))
+            picture.write([f"Selected: {count(len(rows), 'row')}, {' to '.join(ends)}."])
         if leaf is not None:
             texts = self._scene["leaves"][leaf]
             rule = " and ".join(texts["conditions"]) or "all rows"
@@ -74,7 +84,11 @@ class Explorer(LeafWidget):
         given = proposal["value"]
         n = len(self._source.rows)
         try:
-            if np.asarray(given).dtype == bool and len(given) == n:
+            if np.asarray(given).dtype == bool:
+                if len(given) != n:
+                    raise traitlets.TraitError(
+                        f"selected_rows is a mask of length {len(given):,}, but X has length {n:,}."
+                    )
                 given = np.flatnonzero(given)
             rows = [operator.index(row) for row in given]
         except TypeError:
@@ -104,7 +118,8 @@ class Explorer(LeafWidget):
         leaf = self.selected_leaf
         self._first_row = self._package.row(rows[0]) if rows else {}
         if rows or leaf is None or self._source.counts[leaf]:
-            self.selected_leaf = self._shared_leaf()
+            self.set_trait("selected_leaf", self._shared_leaf())
+        self._renew_still()
 
     def _fill_period(self, _: Any, ends: list[int], __: Any) -> None:
         """A drag in the timeline can name only the rows that the page has, so it sends its ends."""

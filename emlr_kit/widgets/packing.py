@@ -8,27 +8,34 @@ import pandas as pd
 from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.intervals import normal_quantile
 from emlr_kit.core.model import STATUSES
+from emlr_kit.widgets.cells import Cells
+from emlr_kit.widgets.doubts import describe_doubts
+from emlr_kit.widgets.effects import MOST_INPUTS, find_effects
 from emlr_kit.widgets.scene import Scene
 from emlr_kit.widgets.terms import PageTerms, as_text
 from emlr_kit.widgets.wording import model_texts
 
 
 class Package:
-    """`description["arrays"]` gives each array's start and length in `data`.
-
-    A row's cells are its features, then its time and what the terms' formulas recall.
-    """
+    """`description["arrays"]` gives each array's start and length in `data`."""
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
         model = scene.model
-        terms = PageTerms(scene)
-        self._cells = np.column_stack([scene.rows, *terms.cells]) if terms.cells else scene.rows
-        self._cells, categories = _with_unseen(scene, self._cells)
+        self._cells = Cells(scene.rows.T)
+        terms = PageTerms(scene, self._cells)
+        doubts = describe_doubts(scene, self._cells)
+        categories = _name_unseen(scene, self._cells)
         arrays = {name: np.ravel(values) for name, values in self._arrays().items()}
         ends = np.cumsum([len(values) for values in arrays.values()]).tolist()
         self.data = np.concatenate(list(arrays.values()), dtype="<f8").tobytes()
-        self.description = model_texts(model) | {
+        self.description = model_texts(scene) | {
+            "width": len(self._cells),
+            "departures": [],
+            "trainingEnd": None,
+            "doubts": doubts,
+            "effects": find_effects(scene),
+            "inputsNotDrawn": max(len(model.columns.required) - MOST_INPUTS, 0),
             "inputs": len(model.columns.inputs),
             "terms": terms.descriptions,
             "steps": terms.steps,
@@ -57,7 +64,7 @@ class Package:
         y = self._scene.y
         return {
             "position": position,
-            "values": list(map(as_text, self._cells[position])),
+            "values": [as_text(column[position]) for column in self._cells],
             "actual": as_text(np.nan if y is None else y[position]),
         }
 
@@ -92,7 +99,8 @@ class Package:
             "counts": scene.counts,
             "errors": scene.leaf_errors(),
             "positions": shown,
-            "cells": self._cells[shown].T,
+            "cells": [column[shown] for column in self._cells],
+            "numbers": [] if scene.numbers is None else scene.numbers[shown],
             "leaf": scene.leaves[shown],
             "predicted": scene.predictions[shown],
             "lower": scene.intervals[shown, 0],
@@ -103,22 +111,21 @@ class Package:
         }
 
 
-def _with_unseen(scene: Scene, cells: Floats) -> tuple[Floats, list[list[str]]]:
+def _name_unseen(scene: Scene, cells: Cells) -> list[list[str]]:
     """Give unseen categories codes after the known ones, and return each column's labels."""
     columns = scene.model.columns
     labels = []
-    cells = cells.copy() if columns.categories else cells
     for feature, (name, known) in enumerate(columns.categories.items(), len(columns.numeric)):
         codes, found = scene.labels[name]
         unseen = [code for code, label in enumerate(found) if columns.is_unseen(name, label)]
         # A page holds nothing of the rows that it does not show, so theirs share one last label.
         named = np.intersect1d(unseen, codes[scene.shown]).astype(int)
-        cells[np.isin(codes, unseen), feature] = len(known) + len(named)
+        cells[feature] = np.where(np.isin(codes, unseen), len(known) + len(named), cells[feature])
         is_named = np.isin(codes, named)
-        cells[is_named, feature] = len(known) + np.searchsorted(named, codes[is_named])
+        cells[feature][is_named] = len(known) + np.searchsorted(named, codes[is_named])
         others = ["(unseen)"] if len(named) < len(unseen) else []
         labels.append([*known, *(f"{found[code]} (unseen)" for code in named), *others])
-    return cells, labels
+    return labels
 
 
 def _milliseconds(dates: pd.DatetimeIndex) -> Floats:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from html import escape
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.widgets.scene import Scene
+from emlr_kit.widgets.wording import count
 
 _WIDTH = 760
 _LINE = 18
@@ -20,9 +22,15 @@ _BARS = 6  # levels of the tree
 _PERIODS = 350
 _MARGIN = 56  # for a chart's numbers
 _ENDING = 'text-anchor="end"'
+_FAINT = 'opacity="0.7"'
 _COLOURS = (  # as in static/shared/colours.js
     *("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#0072b2", "#d55e00", "#d6c828"),
     *("#a082e6", "#82d7aa", "#ff9682", "#969ba0", "#8ca032"),
+)
+_STYLE = (
+    "svg { --paper: #fff; --ink: #1c2127; --wash: #e3e7ec; fill: var(--ink); color: var(--ink) }"
+    "@media (prefers-color-scheme: dark) { svg { --paper: #111; --ink: #e4e7eb; --wash: #30353b } }"
+    ".paper { fill: var(--paper) } .branch { fill: var(--wash) } rect { stroke: var(--paper) }"
 )
 
 
@@ -34,10 +42,14 @@ class Picture:
         self._top = 28.0
 
     def __str__(self) -> str:
+        """It says when it was taken, since a reload of the page stops it from being renewed."""
+        taken = f"A still picture, taken at {datetime.now().astimezone():%Y-%m-%d %H:%M:%S %Z}."
+        height = self._top + _LINE + 6
         return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{self._top + 6}" '
-            'font-family="sans-serif" font-size="12">'
-            f'<rect width="100%" height="100%" fill="white"/>{"".join(self._shapes)}</svg>'
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" '
+            f'font-family="sans-serif" font-size="12"><style>{_STYLE}</style>'
+            '<rect class="paper" width="100%" height="100%" fill="white"/>'
+            f"{''.join(self._shapes)}{_text(4, height - 8, taken, _FAINT)}</svg>"
         )
 
     def write(self, paragraphs: Iterable[str]) -> None:
@@ -58,7 +70,7 @@ class Picture:
         while pending:
             node, x, y = pending.pop()
             if y < bottom - _BAR and widths[node] >= 3:
-                self._box(x, y, widths[node], _BAR, "#e3e7ec", branches[node])
+                self._box(x, y, widths[node], _BAR, None, branches[node])
                 y += _BAR
             if (leaf := tree.leaf[node]) < 0 and widths[node] >= 1:
                 left, right = tree.left[node], tree.right[node]
@@ -70,7 +82,9 @@ class Picture:
     def curves(self, places: Floats, curves: Mapping[str, Floats], low: float, high: float) -> None:
         """Curves over places from 0 to 1. A NaN leaves a gap."""
         key = float(_MARGIN)
-        for (name, values), colour in zip(curves.items(), ("#1c2127", "#1f7fd6"), strict=False):
+        for (name, values), colour in zip(
+            curves.items(), ("currentColor", "#1f7fd6"), strict=False
+        ):
             self._shapes.append(_text(key, self._top + 13, f"— {name}", f'fill="{colour}"'))
             key += _LETTER * (len(name) + 5)
             shares = np.clip((values - low) / (high - low or 1.0), 0, 1)
@@ -99,44 +113,51 @@ class Picture:
         if dates is not None:
             shown = shown[dates[shown].notna()]
         times = shown if dates is None else np.maximum.accumulate(dates[shown].asi8)
-        count = min(_PERIODS, len(shown))
-        periods = np.rint(np.interp(times, times[[0, -1]], [0, count - 1])).astype(int)
+        size = min(_PERIODS, len(shown))
+        periods = np.rint(np.interp(times, times[[0, -1]], [0, size - 1])).astype(int)
 
         def means(values: Floats) -> Floats:
             known = np.isfinite(values := values[shown])
-            sums = np.bincount(periods[known], values[known], count)
+            sums = np.bincount(periods[known], values[known], size)
             with np.errstate(invalid="ignore"):
-                return sums / np.bincount(periods[known], minlength=count)
+                return sums / np.bincount(periods[known], minlength=size)
 
         curves = {} if scene.y is None else {"actual": means(scene.y)}
         curves["predicted"] = means(scene.predictions)
+        if scene.y is not None:  # where a period has labels, both curves are of the labelled rows
+            alike = means(np.where(np.isfinite(scene.y), scene.predictions, np.nan))
+            curves["predicted"] = np.where(np.isnan(alike), curves["predicted"], alike)
         # Far enough into the tails for any real swing, but not for a lone fault code.
         span = np.nanquantile(list(curves.values()), [0.005, 0.995], method="nearest")
-        self.curves((np.arange(count) + 0.5) / count, curves, *span)
+        self.curves((np.arange(size) + 0.5) / size, curves, *span)
         starts = np.flatnonzero(np.diff(periods, prepend=-1))
         groups = np.split(scene.leaves[shown], starts[1:])
         for period, leaves in zip(periods[starts], groups, strict=True):
             self._shapes.append(
-                f'<path d="M{_across(period / count):.1f},{self._top + 7}'
-                f'H{_across((period + 1) / count) + 0.3:.1f}" stroke-width="14" '
+                f'<path d="M{_across(period / size):.1f},{self._top + 7}'
+                f'H{_across((period + 1) / size) + 0.3:.1f}" stroke-width="14" '
                 f'stroke="{_colour(np.bincount(leaves).argmax())}"/>'
             )
         self._shapes.append(_text(_MARGIN - 5, self._top + 11, "leaf", _ENDING))
         self._top += 14
-        self.ends(*(f"row {at:,}" if dates is None else str(dates[at]) for at in shown[[0, -1]]))
+        self.ends(*map(scene.name_of, shown[[0, -1]]))
 
-    def _box(self, x: float, y: float, width: float, height: float, fill: str, text: str) -> None:
+    def _box(
+        self, x: float, y: float, width: float, height: float, fill: str | None, text: str
+    ) -> None:
+        """With no `fill` it is a branch, whose colours follow the theme."""
+        paint = f'fill="{fill}"' if fill else 'class="branch" fill="#e3e7ec"'
         self._shapes.append(
-            f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{height}" fill="{fill}" '
+            f'<rect x="{x:.1f}" y="{y}" width="{width:.1f}" height="{height}" {paint} '
             f'stroke="white" stroke-width="{min(width / 8, 1):.2f}"/>'
         )
         if text := _fit(text, width):
-            self._shapes.append(_text(x + 5, y + 16, text))
+            self._shapes.append(_text(x + 5, y + 16, text, 'fill="#0c0e10"' if fill else ""))
 
 
 def run_picture(view: Mapping[str, Any]) -> str:
     """A run's errors and health, from what the live view is sent."""
-    picture = Picture(f"Learning {view['target']}: after {view['rows']:,} rows")
+    picture = Picture(f"Learning {view['target']}: after {count(view['rows'], 'row')}")
     picture.write(filter(None, [view["verdict"], view["problem"], *view["notes"]]))
     if None not in view["overall"]:
         ends = np.array(view["ends"])

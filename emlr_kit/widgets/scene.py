@@ -1,15 +1,19 @@
 """What the explorer shows: a model, and a table's rows as the model sees them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from emlr_kit.batch.rows.order import runs_in_time
-from emlr_kit.core.arrays import Floats
+from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.columns import Columns
 from emlr_kit.core.dates.clock import as_dates
+from emlr_kit.core.gains.table import gain_table
 from emlr_kit.core.model import Model
 from emlr_kit.core.tables import Table, as_numbers, direction
 
@@ -23,8 +27,8 @@ class Scene:
     """Rows are routed here, in float64, so that the page shows the leaves that Python gives.
 
     `time` and `coverage` are as in `explore`. `notes` are sentences to show above the views.
-    `memory` is that of the terms before the first row. `seconds` are the rows' times, if the
-    model uses them and X has them.
+    `memory` is the model's before the first row. `numbers` are what to call the rows, if not their
+    positions. `seconds` are the rows' times, if the model is dated and X has them.
     """
 
     def __init__(
@@ -36,20 +40,25 @@ class Scene:
         coverage: float = 0.9,
         notes: Sequence[str] = (),
         memory: Floats | None = None,
+        numbers: Ints | None = None,
     ) -> None:
         table = Table(X)
+        self.numbers = numbers
         self.coverage = coverage
         self.notes = list(notes)
-        self.memory = model.columns.empty_memory() if memory is None else memory
-        self.seconds = model.columns.seconds(table) if model.columns.uses_time else None
-        # A copy, since X may change later.
-        self.rows = np.array(model.columns.encode(table, memory=self.memory.copy()))
+        self.memory = model.empty_memory() if memory is None else memory
+        rows, self.doubts = model.examine(table, self.memory.copy())
+        self.rows = np.array(rows)  # a copy, since X may change later
+        self.dead_zeros = _dead_zeros(model.columns, table, self.rows)
+        self.seconds = None
+        with suppress(ValueError):  # a model that needs the time has refused bad ones by now
+            self.seconds = model.columns.seconds(table, warn=False)
         # Rules then say where a missing value goes, if either training or this table has any.
         self.model = replace(model, had_missing=model.had_missing | np.isnan(self.rows).any(axis=0))
         self.leaves = model.route(self.rows)
         self.predictions = model.predict(self.rows, self.leaves)
-        self.intervals = model.intervals(self.rows, coverage, self.leaves)
-        self.status = model.status(self.rows, model.columns.unseen(table), self.leaves)
+        self.intervals = model.intervals(self.rows, coverage, self.leaves, self.doubts)
+        self.status = model.status(self.rows, model.columns.unseen(table), self.leaves, self.doubts)
         self.counts = np.bincount(self.leaves, minlength=model.n_leaves)
         self.y = self._read_target(y)
         self.ordered, self.dates = self._read_time(table, time)
@@ -61,19 +70,30 @@ class Scene:
             for name in model.columns.categories
         }
 
-        n = len(self.rows)
         # The page also holds about one cell for each delay line of a term that goes by the time.
         recalled = sum(len(term.lines) for term in model.columns.terms if term.uses_time)
-        most = min(MAX_ROWS, MAX_CELLS // (self.rows.shape[1] + recalled))
+        self.show_at_most(min(MAX_ROWS, MAX_CELLS // max(self.rows.shape[1] + recalled, 1)))
+
+    def show_at_most(self, most: int) -> None:
+        """Choose the rows that are `shown`, oldest first: all of them, or a random sample."""
+        n = len(self.rows)
         self.shown = np.arange(n)
         if n > most:
             self.shown = np.sort(np.random.default_rng(0).choice(n, most, replace=False))
         if self.newest_first:
             self.shown = self.shown[::-1]
 
+    @cached_property
+    def gains(self) -> pd.DataFrame:
+        return gain_table(self.model, self.coverage)
+
     @property
     def newest_first(self) -> bool:
         return self.dates is not None and bool(np.greater(*self.dates.dropna().asi8[[0, -1]]))
+
+    def name_of(self, position: int) -> str:
+        """A row's date, or else its position."""
+        return f"row {position:,}" if self.dates is None else str(self.dates[position])
 
     def leaf_errors(self) -> Floats:
         """Each leaf's mean absolute error on these rows, or with no labels what its fit expects."""
@@ -120,6 +140,16 @@ class Scene:
         if clock is None or self.seconds is None or not direction(as_dates(self.seconds)):
             return None
         return as_dates(clock.wall(self.seconds))
+
+
+def _dead_zeros(columns: Columns, table: Table, rows: Floats) -> dict[int, Flags]:
+    """For each input that has any, the rows in which it read zero and counts as missing."""
+    if not columns.gauges:
+        return {}
+    d = len(columns.inputs)
+    readings = replace(columns, terms=(), gauges=()).encode(table)[:, :d]
+    dead = (readings == 0) & np.isnan(rows[:, :d])
+    return {j: dead[:, j] for j in np.flatnonzero(dead.any(axis=0)).tolist()}
 
 
 def _one_way(dates: pd.DatetimeIndex | None) -> pd.DatetimeIndex | None:

@@ -1,5 +1,6 @@
 """What the page needs to work a term out again when one of its sources, or the time, is edited."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from emlr_kit.core.terms import Term
 from emlr_kit.core.terms.expressions import Expression, given
 from emlr_kit.core.terms.formulas import MEMORY, TIME, formula_groups, time_from_wall_clock
 from emlr_kit.core.terms.stepping import memory_starts, trace_memory
+from emlr_kit.widgets.cells import Cells
 from emlr_kit.widgets.scene import Scene
 
 Listed = list[Any]  # an expression for one term, as [operation, *operands]
@@ -43,22 +45,22 @@ _IN_NUMPY: dict[str, Any] = {
 
 
 class PageTerms:
-    """The terms' `descriptions`, the `steps` that their formulas share, and further `cells`.
+    """The terms' `descriptions`, and the `steps` that their formulas share.
 
-    The cells follow each row's features. They hold its time, and what the formulas recall.
-    `time_cell` is the one with the wall clock's seconds, if the model follows the calendar.
+    It adds each row's time to `cells`, and what the formulas recall. `time_cell` is the one with
+    the wall clock's seconds, if the model follows the calendar.
     """
 
-    def __init__(self, scene: Scene) -> None:
+    def __init__(self, scene: Scene, cells: Cells) -> None:
         self._scene = scene
         self._listed: dict[tuple[Expression, int, bool, bool], Listed] = {}
         self.steps: list[Listed] = []
-        self.cells: list[Floats] = []
+        self._cells = cells
         self.time_cell: int | None = None
         self.descriptions: list[dict[str, Any]] = []
         columns = scene.model.columns
         if columns.needs_time and columns.clock is not None and scene.seconds is not None:
-            self.time_cell = self._add_cell(columns.clock.wall(scene.seconds))
+            self.time_cell = cells.add(columns.clock.wall(scene.seconds))
             self._edited_time = time_from_wall_clock(columns.clock.zone, _WALL_CLOCK)
         starts = iter(memory_starts(columns.terms))
         for group in formula_groups(columns.terms, given("x", columns.inputs)):
@@ -72,8 +74,8 @@ class PageTerms:
         nothing to recall. But if it goes by the time, it may start again at any row.
         """
         scene = self._scene
-        inputs = scene.model.columns.inputs
-        feature = len(inputs) + len(self.descriptions)
+        columns = scene.model.columns
+        feature = len(columns.inputs) + len(self.descriptions)
         values = scene.rows[:, feature]
         recalls = term.responds_at_once or term.uses_time
         last_editable = len(values)
@@ -83,8 +85,10 @@ class PageTerms:
             last_editable = int(first_value) if np.isnan(remembered).all() else -1
         return {
             "feature": feature,
-            "sources": [*map(inputs.index, term.sources), *[self.time_cell] * term.needs_time],
+            "reads": [*map(columns.numeric.index, term.reads), *[self.time_cell] * term.needs_time],
+            "source": columns.inputs.index(term.sources[0]) if term.sources else None,
             "formula": self._list(value, k, recalls, term.needs_time),
+            "atRest": self._list(value, k, False, term.needs_time) if term.memory_size else None,
             "lastEditable": last_editable,
             "isHidden": not (term.in_rules or term.in_equations),
             "words": [] if term.in_equations else _words(term, values),
@@ -104,7 +108,7 @@ class PageTerms:
         if expression is TIME and follows_edit:
             return self._list(self._edited_time, k, *options)
         if expression is TIME:
-            return self._time()
+            return self._time
         if expression is _WALL_CLOCK:
             return ["cell", self.time_cell]
         if operation == "constant":
@@ -128,13 +132,10 @@ class PageTerms:
         self.steps.append(listed)
         return ["step", len(self.steps) - 1]
 
-    def _add_cell(self, values: Floats) -> int:
-        self.cells.append(values)
-        return len(self._scene.model.columns.features) + len(self.cells) - 1
-
+    @cached_property
     def _time(self) -> Listed:
         seconds = self._scene.seconds
-        return ["missing"] if seconds is None else ["cell", self._add_cell(seconds)]
+        return ["missing"] if seconds is None else ["cell", self._cells.add(seconds)]
 
     def _recall(self, positions: Any) -> Listed:
         """A cell with what the memory held before each row, at one position or at one for each."""
@@ -145,7 +146,7 @@ class PageTerms:
         in_hand = len(self.descriptions)  # no other term writes to its part of the memory
         packed = packed._replace(layout=packed.layout[in_hand : in_hand + 1])
         trace_memory(packed, scene.memory.copy(), scene.rows, seconds, recalled)
-        return ["cell", self._add_cell(recalled)]
+        return ["cell", self._cells.add(recalled)]
 
     def _work_out(self, listed: Listed, steps: dict[int, Any]) -> Any:
         """The value for every row, as `workOut` in the page has it for one."""
@@ -153,9 +154,7 @@ class PageTerms:
         if operation in ("constant", "series"):
             return np.array(operands[0], dtype=np.float64)
         if operation == "cell":
-            rows = self._scene.rows
-            at = operands[0]
-            return rows[:, at] if at < rows.shape[1] else self.cells[at - rows.shape[1]]
+            return self._cells[operands[0]]
         if operation == "step":
             if (at := operands[0]) not in steps:
                 steps[at] = self._work_out(self.steps[at], steps)

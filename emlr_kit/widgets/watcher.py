@@ -1,5 +1,6 @@
 """The widget that shows a run, and steers it."""
 
+import reprlib
 import threading
 import warnings
 from collections.abc import Callable, Iterable
@@ -10,9 +11,10 @@ import traitlets
 from emlr_kit.stream.regressor import OnlineEMLR
 from emlr_kit.widgets import assets
 from emlr_kit.widgets.base import LeafWidget
-from emlr_kit.widgets.feed import Feed
+from emlr_kit.widgets.live.feed import Feed
+from emlr_kit.widgets.live.run import Run
 from emlr_kit.widgets.picture import run_picture
-from emlr_kit.widgets.run import Run
+from emlr_kit.widgets.wording import count
 
 _REDRAW = 0.12  # seconds between updates of the live view
 _RENEW_STILL = 1.0  # and of the still picture that a saved notebook keeps
@@ -46,14 +48,11 @@ class Watcher(LeafWidget):
             raise ValueError(f"rows_per_second must be positive or None, not {rows_per_second}.")
         self.online = online
         self._run = Run(online, Feed(stream), rows_per_second)
-        self._notes: list[str] = []
-        if learned := self._run.health.rows_seen:
-            self._notes.append(
-                f"This model had already learned {learned:,} rows, and goes on from there. Rows "
-                "that it has seen will be learned again; to start afresh, make a new OnlineEMLR."
-            )
-            if self._run.rows_of_earlier_runs:
-                warnings.warn(self._notes[0], stacklevel=3)
+        self._notes = _notes_on_the_past(self._run)
+        if self._run.rows_of_earlier_runs and not self._run.first_position:
+            warnings.warn(self._notes[0], stacklevel=3)
+        self._waiters = 0
+        self._was_unseen = False
         self._answered: str | None = None
         self._publish_soon = _Soon(self._publish, _REDRAW)
         self._renew_still_soon = _Soon(self._renew_still, _RENEW_STILL)
@@ -86,7 +85,10 @@ class Watcher(LeafWidget):
         self._run.steer(playing=False, steps=rows)
 
     def skip(self, always: bool = False) -> None:
-        """Pass over the bad row that holds the run up, and play on. `always` skips later ones."""
+        """Pass over the bad row that holds the run up, and `always` over later ones too.
+
+        A run that was playing plays on.
+        """
         self._run.skip(always)
 
     def wait(self, timeout: float | None = None) -> None:
@@ -94,7 +96,11 @@ class Watcher(LeafWidget):
         run = self._run
         try:
             with run.lock:
-                run.lock.wait_for(lambda: not run.busy, timeout)
+                self._waiters += 1
+                try:
+                    run.lock.wait_for(lambda: not run.busy, timeout)
+                finally:
+                    self._waiters -= 1
         except KeyboardInterrupt:
             self.pause()
             raise
@@ -140,6 +146,10 @@ class Watcher(LeafWidget):
             try:
                 if action in ("selected_leaf", "selected_column"):
                     setattr(self, action, value)
+                elif action == "unseen":  # its last view has gone, as when its cell is run again
+                    if self._run.playing and not self._waiters:
+                        self._was_unseen = True
+                        self.pause()
                 elif action == "skip":
                     self.skip(always=bool(value))
                 else:
@@ -182,16 +192,46 @@ class Watcher(LeafWidget):
             )
         elif run.finished:
             state = "stopped" if run.replaced else "finished"
-        replaced = ["This run was stopped, since a newer one took over."] if run.replaced else []
+        self._was_unseen &= not run.playing
+        notes = [
+            run.replaced and "This run was stopped, since a newer one took over.",
+            self._was_unseen and "This run was paused, since no cell showed it any more.",
+            *self._notes,
+            run.unread_labels
+            and f"A label that is no number, such as {reprlib.repr(run.unread_example)}, counts as "
+            f"no label. That goes for {count(run.unread_labels, 'row')}.",
+        ]
         return {
-            "rows": run.position,
+            "rows": run.rows_seen + run.rows_skipped,
             "state": state,
             "verdict": "Warming up: the tree is not grown yet." if run.warming else verdict,
             "health": run.health.verdict,
             "problem": problem,
-            "notes": [*replaced, *self._notes],
+            "notes": list(filter(None, notes)),
             "answered": self._answered,
         }
+
+
+def _notes_on_the_past(run: Run) -> list[str]:
+    """What to say of a model that has learned before, and of an iterator that was partly used."""
+    learned, used = run.health.rows_seen, run.first_position
+    notes = []
+    if learned:
+        again = (
+            " If this stream repeats any of them, they are learned again. To start afresh, make a "
+            "new OnlineEMLR."
+        )
+        notes.append(
+            f"This model had already learned {count(learned, 'row')}, and goes on from there."
+            + again * (not used)
+        )
+    if used:
+        missed = "" if run.rows_of_earlier_runs else ", which this model has not seen"
+        notes.append(
+            f"An earlier run took the first {count(used, 'row')} of this stream{missed}. "
+            f"This run starts at row {used:,}, counting from 0."
+        )
+    return notes
 
 
 class _Soon:

@@ -30,6 +30,23 @@ def test_leaf_and_rows_follow_each_other(regime_model):
             setattr(explorer, name, value)
 
 
+def test_assigning_the_selected_leaf_again_selects_all_its_rows(regime_model):
+    X, y = regimes(200)
+    explorer, rows = (
+        explore(regime_model, X, y),
+        np.flatnonzero(regime_model.apply(X) == 2).tolist(),
+    )
+    explorer.set_state({"selected_rows": rows[:1], "selected_leaf": 2})
+    assert explorer.selected_rows == rows[:1]
+    explorer.selected_leaf = 2
+    assert explorer.selected_rows == rows
+
+
+def test_a_mask_of_the_wrong_length_is_refused(regime_model):
+    with pytest.raises(TraitError, match=r"length 150.*length 200"):
+        explore(regime_model, *regimes(200)).selected_rows = [True] * 150
+
+
 def test_a_click_in_a_sample_selects_the_whole_leaf(regime_model, monkeypatch):
     monkeypatch.setattr(scene, "MAX_ROWS", 50)
     X, y = regimes(500)
@@ -104,7 +121,7 @@ def test_the_still_picture_has_the_tree_the_history_and_the_selection():
     explorer.selected_leaf = 1
     bundle, _ = explorer._repr_mimebundle_()
     text = " ".join(ElementTree.fromstring(bundle["image/svg+xml"]).itertext())
-    for part in ("<b>& <=", "2024-01-01", "Leaf 1: ", "where missing"):
+    for part in ("<b>& <=", "2024-01-01", "Leaf 1: ", "where missing", "Selected: ", "taken at 2"):
         assert part in text
 
 

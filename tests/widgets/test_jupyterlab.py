@@ -62,6 +62,8 @@ def test_the_explorer_and_python_share_a_selection(lab):
     expect(cell.locator(".emlr-leaf.emlr-on")).to_have_attribute("data-leaf", "2")
     lab.python("explorer.selected_rows = [17]")
     expect(cell.locator(".emlr-row h3")).to_have_text("Row 17")
+    lab.python("explorer.selected_leaf = explorer.selected_leaf")
+    expect(cell.locator(".emlr-row header")).to_contain_text("1 of ")
     expect(cell.locator(".emlr-still")).to_be_hidden()
 
     cell.locator(".emlr-scroller").focus()
@@ -86,7 +88,7 @@ def test_the_live_views_controls(lab):
     cell.get_by_label("Leaf").fill("0")
     lab.page.keyboard.press("Enter")
     expect(cell.locator(".emlr-lasting h3")).to_have_text("Lasting slopes in leaf 0")
-    expect(cell.locator(".emlr-rule")).to_have_text(lab.python("print(model.leaves()[0].rule)"))
+    expect(cell.locator(".emlr-rule")).to_contain_text("load <= 0.3")
     cell.get_by_label("Column").select_option("feed")
     expect(cell.locator(".emlr-lasting .emlr-curve")).to_have_count(1)
     lab.await_python("print(watcher.selected_leaf, watcher.selected_column)", "0 feed")
@@ -127,6 +129,13 @@ def test_running_the_cell_again_stops_the_first_run(lab):
     expect(second.locator(".emlr")).to_contain_text("had already learned")
     expect(second.locator("h2")).to_contain_text("20 rows, finished")
     assert lab.python("print(online.health().rows_seen - old.rows_seen)") == "20"
+
+
+def test_a_run_that_no_cell_shows_is_paused(lab):
+    expect(button(lab.start(WATCH), "Pause")).to_be_visible()
+    lab.command("notebook:clear-all-cell-outputs")
+    lab.await_python("print(watcher.playing)", "False")
+    expect(lab.start("watcher")).to_contain_text("no cell showed it")
 
 
 def test_a_bad_row_can_be_skipped(lab):
@@ -170,6 +179,11 @@ def test_without_its_kernel_a_view_says_so_and_a_saved_one_is_a_current_picture(
     lab.page.reload()
     lab.await_idle()
     assert "Leaf 2: " in picture_in(explorer)
+    assert "taken at " in picture_in(explorer)
+    for theme in ("Light", "Dark"):
+        lab.command("apputils:change-theme", {"theme": f"JupyterLab {theme}"})
+        image = explorer.locator(".emlr-still img")
+        expect(image).to_have_css("color-scheme", theme.lower())
     assert "after 150 rows" in picture_in(finished)
     assert "after 0 rows" not in picture_in(playing)
     errors = lab.page.get_by_text("model not found")

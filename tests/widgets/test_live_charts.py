@@ -1,6 +1,7 @@
 """The live view's charts, drawn on a page from what a finished run sent last."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from emlr_kit import OnlineEMLR
@@ -17,9 +18,9 @@ RENDER = """async ([source, state]) => {
 
 @pytest.fixture
 def show_run(page, regime_model):
-    def show_run(X, y):
+    def show_run(X, y, online=None):
         stream = zip(X.to_dict("records"), y, strict=True)
-        watcher = watch(OnlineEMLR(regime_model), stream, rows_per_second=None)
+        watcher = watch(online or OnlineEMLR(regime_model), stream, rows_per_second=None)
         watcher.wait()
         page.set_content(f"<style>{watcher._css}</style>")
         page.evaluate(RENDER, [watcher._esm, {"_view": watcher._view}])
@@ -50,6 +51,21 @@ def test_a_fault_code_that_lasts_is_a_warning(page, show_run):
     y[300:] = -200
     assert max(show_run(X, y)["overall"]) < 0.6
     expect(page.locator(".emlr-warning")).to_contain_text("fault code")
+
+
+def test_stops_and_bad_labels_are_marked_by_the_time_and_counted_as_in_health(page, show_run):
+    X, y = regimes(900)
+    X["time"] = pd.date_range("2024-03-01", periods=len(X), freq="h")
+    y = (y + 100).astype(object)
+    y[50], y[60:70], y[500:560], y[700:705] = 9999, "81,95", 0.0, "81,95"
+    view = show_run(X, y, online := OnlineEMLR(warm_up=300))
+    chart, health = page.locator(".emlr-errors"), online.health()
+    expect(chart).to_contain_text(f"no label: {health.rows_skipped} rows")
+    expect(chart).to_contain_text(f"wild label: {health.wild_labels} rows")
+    expect(chart).to_contain_text("stopped: 59 rows")  # the first zero may be a lost reading
+    expect(page.locator(".emlr-notice:visible")).to_contain_text("such as '81,95'")
+    expect(chart.locator(".emlr-axes")).to_contain_text("2024-03-18")
+    assert view["overall"][0] < 1
 
 
 def test_a_due_refit_stands_out(page, show_run):

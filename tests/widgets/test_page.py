@@ -1,5 +1,8 @@
 """The explorer's views, on the saved page, in Chromium with no network."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +41,7 @@ def test_views_share_one_selection(show, regime_model):
     page.click('[data-leaf="1"]')
     expect(heading(page, "detail")).to_have_text("Leaf 1")
     expect(page.locator(".emlr-line.emlr-on .emlr-name")).to_have_text("1")
-    expect(page.locator(".emlr-rule").first).to_have_text(regime_model.leaves()[1].rule)
+    expect(page.locator(".emlr-rule").first).to_have_text(re.compile(r"^0.3\d* < load <= 0.7\d*$"))
     page.keyboard.press("ArrowRight")
     expect(heading(page, "detail")).to_have_text("Leaf 2")
     page.keyboard.press("ArrowDown")
@@ -123,6 +126,17 @@ def test_bars_say_where_missing_values_go(show, regime_model):
     assert ["or missing" in text for text in bars.all_text_contents()][1:] == on_its_path[1:]
 
 
+def test_a_bars_label_is_short_and_true_of_its_rows(show, regime_model):
+    model = regime_model.model_
+    thresholds = model.tree.threshold.copy()
+    thresholds[model.tree.feature >= 0] = 0.349996123456, 0.70125
+    model = replace(model, tree=replace(model.tree, threshold=thresholds))
+    X = pd.DataFrame({"load": [0.1, 0.349995, 0.349997, 0.5, 0.9], "air": 0.5, "feed": 0.5})
+    page = show(model, X, rows=[3])
+    expect(page.locator(".emlr-rule").first).to_have_text("0.349996 < load <= 0.70125")
+    expect(page.locator(".emlr-icicle")).to_contain_text("load > 0.349996load <= 0.70125")
+
+
 def test_a_selection_lists_its_leaves(show, regime_model):
     X, y = regimes(300)
     leaves = regime_model.apply(X)
@@ -195,7 +209,7 @@ def test_a_report_says_that_its_target_is_misspelt_and_has_the_files_dates(
         main, ["report", str(model), str(data), "-o", str(report)], catch_exceptions=False
     )
     page.goto(report.as_uri())
-    expect(page.locator(".emlr-notice:visible")).to_contain_text("'yeild'")
+    expect(page.locator(".emlr-notice:visible").first).to_contain_text("'yeild'")
     expect(page.locator(".emlr-timeline")).to_contain_text("2024-05-01 to 2024-06-19: 50 rows")
 
 
@@ -232,7 +246,7 @@ def test_names_and_values_stay_text(show):
             "kind": np.where(X.load > 0.35, closing, markup),
         }
     )
-    page = show(EMLRRegressor().fit(X, y.rename(closing)), X, y, rows=[0])
+    page = show(EMLRRegressor(max_inputs="all").fit(X, y.rename(closing)), X, y, rows=[0])
     page.locator(".emlr-scatter .emlr-chart").hover()
     expect(page.locator("code")).to_contain_text(markup)
     expect(page.locator("h2")).to_contain_text(closing)

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from emlr_kit.core.model import STATUSES
+from emlr_kit import EMLRRegressor
 from emlr_kit.core.terms.lags import Lag
 from emlr_kit.widgets import assets
 from emlr_kit.widgets.packing import Package
 from emlr_kit.widgets.scene import Scene
-from tests.plants import messy, regimes
+from tests.plants import lagged, lagging, messy, regimes
 from tests.random_models import probe_rows, random_model
 from tests.seeds import seeds
 from tests.toy_terms import Product, Rise
@@ -23,7 +23,7 @@ CODE = -200.0
 EDIT = """([description, bytes, edits]) => {
     const scene = unpack(description, Uint8Array.from(bytes));
     return edits.map(([position, feature, value]) => {
-        const values = range(scene.cells.length / scene.n).map((j) => scene.column(j)[position]);
+        const values = range(scene.width).map((j) => scene.column(j)[position]);
         const result = explain(scene, withValue(scene, { values, position }, feature, value));
         return [result.leaf, result.status, result.prediction, result.lower, result.upper];
     });
@@ -61,7 +61,9 @@ def test_the_pages_arithmetic_is_pythons(page, seed, toys):
         status = model.status(rows, model.columns.unseen(edited))
         results = model.route(rows), status, model.predict(rows), *model.intervals(rows, 0.8).T
         expected.append([each[row] for each in results])
-    assert len({status for _, status, *_ in expected}) == len(STATUSES)
+    assert (
+        len({status for _, status, *_ in expected}) == 4
+    )  # the rest need checks, as in test_doubts
 
     package = Package(Scene(model, X, None, coverage=0.8))
     script = assets.module("explorer.js").replace("export default", "").replace("export ", "")
@@ -128,9 +130,36 @@ def test_lagged_terms_are_shown_and_follow_their_column(show):
     X.iloc[25, 0] = 2.5
     rows = columns.encode(X)
     for lag, term in zip(columns.lags, rows[25, 3:5], strict=True):
-        shown = page.locator(".emlr-row").get_by_label(lag.name).input_value()
+        shown = page.locator(".emlr-row").get_by_label(lag.name).get_attribute("title")
         assert float(shown) == pytest.approx(term, rel=1e-12)
     assert shown_prediction(page) == pytest.approx(model.predict(rows)[25], rel=1e-12)
+
+
+def test_typing_in_a_lagged_models_row(show):
+    X, y = lagging(600)
+    model = EMLRRegressor(lags={"flow": (7, 12)}, max_leaf_nodes=1).fit(X[["temp", "flow"]], y)
+    row = int(lagged(X.flow, 7, 12).sub(X.flow.mean()).abs().argmax())
+    page = show(model, X, y, rows=[row])
+    names = page.locator(".emlr-terms tbody th").all_text_contents()
+    assert [name[:4] for name in names[1:]] == ["flow", "lag(", "temp"]
+
+    field = page.locator(".emlr-row").get_by_label("flow", exact=True)
+    field.fill("")
+    field.press_sequentially("50,5")
+    field.hover()
+    page.mouse.wheel(0, 120)
+    expect(field).to_have_value("50,5")
+    before, after = model.steady_state(X.iloc[[row, row]].assign(flow=[X.flow[row], 50.5]))
+    shown = page.locator(".emlr-settled").text_content().replace("−", "-")
+    numbers = list(map(float, re.findall(r"[+-]?\d+\.\d+", shown)))
+    assert numbers == pytest.approx([after, after - before], abs=0.001)
+    assert abs(after - before) > 0.5
+
+    field.fill("5o")
+    expect(field).to_have_attribute("aria-invalid", "true")
+    page.get_by_role("button", name="Undo edits").click()
+    expect(field).to_be_focused()
+    expect(page.locator(".emlr-settled")).to_have_count(0)
 
 
 def follow_by_hand(text, row):

@@ -11,7 +11,8 @@ import pytest
 from traitlets import TraitError
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
-from emlr_kit.widgets import history, watch
+from emlr_kit.widgets import watch
+from emlr_kit.widgets.live import history
 from tests.plants import lagging, messy, regimes, replay
 
 
@@ -66,7 +67,7 @@ def test_the_slopes_are_the_lasting_ones_for_any_column(regime_model):
     models = regime_model, watcher.online.snapshot(long_term=True)
     expected = [each.leaves()[2].coefficients["feed"] for each in models]
     assert [slope["batch"], slope["values"][-1]] == pytest.approx(expected, rel=1e-4)
-    assert " and ".join(watcher._view["rule"]) == regime_model.leaves()[2].rule
+    assert watcher._view["rule"] == ["load > 0.70001"]
     with pytest.raises(TraitError, match="'feed'"):
         watcher.selected_column = "fed"
 
@@ -142,6 +143,32 @@ def test_a_new_run_takes_over_the_row_that_the_old_one_awaited(regime_model):
     assert (first.rows_seen, second.rows_seen) == (0, 20)
 
 
+@pytest.mark.parametrize("is_same_model", [True, False])
+def test_the_note_on_a_partly_used_iterator_is_true(regime_model, is_same_model, recwarn):
+    online, stream = OnlineEMLR(regime_model), iter(pairs(*regimes(50)))
+    first = watch(online, stream, playing=False)
+    first.step(20)
+    first.wait()
+    second = run_through(online if is_same_model else OnlineEMLR(regime_model), stream)
+    notes = " ".join(second._view["notes"])
+    assert "took the first 20 rows" in notes
+    assert ("has not seen" in notes) != is_same_model
+    assert "again" not in notes
+    assert not recwarn.list
+    assert (second.rows_seen, second._view["ends"][0], second._view["ends"][-1]) == (30, 20, 50)
+
+
+def test_skipping_a_row_does_not_start_a_run_that_was_stepping(regime_model):
+    watcher = watch(OnlineEMLR(regime_model), [None, *pairs(*regimes(9))], playing=False)
+    watcher.step()
+    with pytest.raises(TypeError):
+        watcher.wait()
+    watcher.skip()
+    watcher.wait()
+    assert (watcher.playing, watcher.rows_seen, watcher.error) == (False, 0, None)
+    watcher.close()
+
+
 def test_bad_rows_are_named_and_can_be_skipped(regime_model):
     good = pairs(*regimes(3))
     stream = [*good, ({"air": "wet"}, 1), *good, None, *good, {"a": 1, "b": 2}, ("air", 1), *good]
@@ -182,5 +209,6 @@ def test_it_says_what_to_pass(regime_model):
 
 def test_through_a_warm_up():
     watcher = run_through(OnlineEMLR(warm_up=300), pairs(*regimes(500)))
-    assert (watcher._view["ends"][0], watcher._view["ends"][-1]) == (300, 500)
+    assert (watcher._view["ends"][0], watcher._view["ends"][-1]) == (0, 500)
+    assert watcher._view["frozen"].index(next(filter(None, watcher._view["frozen"]))) == 30
     assert watcher._view["nLeaves"] == watcher.online.n_leaves > 1

@@ -1,14 +1,15 @@
 // The explorer: linked views of one model and one table.
+import { effectsView } from "./explorer/effects.js";
 import { leafView } from "./explorer/leaf.js";
 import { rowView } from "./explorer/row.js";
 import { scatterView } from "./explorer/scatter.js";
 import { unpack } from "./explorer/scene.js";
 import { createSelection } from "./explorer/selection.js";
 import { slopesView } from "./explorer/slopes.js";
-import { timelineView } from "./explorer/timeline.js";
 import { treeView } from "./explorer/tree.js";
 import { counted, html, notice, onWidth, root, whole } from "./shared/dom.js";
 import { hideStill, onConnection } from "./shared/notebook.js";
+import { timelineView } from "./timeline/timeline.js";
 
 export function render({ model, el }) {
   const scene = unpack(model.get("_scene"), model.get("_data"));
@@ -16,6 +17,7 @@ export function render({ model, el }) {
   const views = [
     treeView,
     scene.ordered && timelineView,
+    scene.effects.length > 0 && effectsView,
     scatterView,
     slopesView,
     leafView,

@@ -1,10 +1,14 @@
-// The explorer on a page of its own, with a stand-in for the widget's model.
+// Any report, and then the explorer with a stand-in for the widget's model, on a page of their own.
 import { render } from "./explorer.js";
+import { unpack } from "./explorer/scene.js";
+import { renderReport } from "./report/sheet.js";
 
 const state = JSON.parse(document.getElementById("state").textContent);
 const encoded = atob(state._data);
-state._data = new Uint8Array(encoded.length);
-for (let at = 0; at < encoded.length; at++) state._data[at] = encoded.charCodeAt(at);
+const compressed = new Uint8Array(encoded.length);
+for (let at = 0; at < encoded.length; at++) compressed[at] = encoded.charCodeAt(at);
+const inflated = new Blob([compressed]).stream().pipeThrough(new DecompressionStream("deflate"));
+state._data = new Uint8Array(await new Response(inflated).arrayBuffer());
 
 const events = new EventTarget();
 const standIn = {
@@ -17,4 +21,6 @@ const standIn = {
   save_changes() {},
   send() {},
 };
-render({ model: standIn, el: document.querySelector("main") });
+const main = document.querySelector("main");
+if (state.report) renderReport(state.report, unpack(state._scene, state._data), main);
+render({ model: standIn, el: main });

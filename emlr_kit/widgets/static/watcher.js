@@ -19,6 +19,8 @@ const STANDING_OUT = {
   "errors high": "emlr-warning",
   "faulty labels": "emlr-warning",
 };
+const GRACE = 1500; // milliseconds in which a view that has gone may come back, as a moved cell's does
+const openViews = new Map(); // how many each widget has
 const ENDED = ["finished", "stopped", "failed"];
 
 function render({ model, el }) {
@@ -77,6 +79,7 @@ function render({ model, el }) {
     play.textContent = label ?? (connected && view.state === "playing" ? "Pause" : "Play");
     play.disabled = step.disabled = !connected || ended || view.state === "held up";
     leaf.disabled = column.disabled = !connected;
+    if (view.state !== "held up" && skips.includes(document.activeElement)) play.focus();
     skips.forEach((skip) => (skip.hidden = !connected || view.state !== "held up"));
     leaf.max = view.nLeaves - 1;
     ifChanged("leaf", view.leaf, (number) => (leaf.value = number));
@@ -132,7 +135,15 @@ function render({ model, el }) {
   el.append(root(html("h2", {}, title, count), controls, notices, failure, grid), hideStill(model));
   model.on("change:_view", draw);
   draw();
+  const name = model.get("_still_class");
+  const countViews = (by) => openViews.set(name, (openViews.get(name) ?? 0) + by);
+  countViews(1);
   const stops = [
+    () => {
+      countViews(-1);
+      const tell = () => model.send({ id: null, action: "unseen" });
+      if (connected) setTimeout(() => openViews.get(name) || tell(), GRACE);
+    },
     onWidth(grid, draw),
     onConnection(model, el, (now) => {
       if (now === connected) return;

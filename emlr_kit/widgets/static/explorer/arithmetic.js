@@ -1,5 +1,6 @@
 // The model's arithmetic, for rows that are edited on the page. The tests hold it to Python's.
 import { clamp, range } from "../shared/dom.js";
+import { doubtsOf, setReading } from "./doubts.js";
 
 // What a term's formula may use. See core/terms/expressions.py.
 const OPERATIONS = {
@@ -43,12 +44,25 @@ function workOut(formula, steps, cells) {
 
 /** A copy of a row with one value or its time changed, and with the terms that this value reaches. */
 export function withValue(scene, { values, position }, feature, typed) {
-  const edited = values.with(feature, isCode(scene, feature, typed) ? NaN : typed);
+  const edited = [...values];
+  const value = isCode(scene, feature, typed) ? NaN : typed;
+  if (feature < scene.inputs && !Object.is(value, values[feature]))
+    setReading(scene, edited, feature, value);
+  else edited[feature] = value;
+  const hasChanged = (cell) => !Object.is(edited[cell], values[cell]);
   for (const term of scene.terms) {
-    if (term.sources.includes(feature) && position <= term.lastEditable)
+    if (term.reads.some(hasChanged) && position <= term.lastEditable)
       edited[term.feature] = workOut(term.formula, scene.steps, edited);
   }
   return edited;
+}
+
+/** A copy of a row's values as they would be once the plant had rested at its inputs. */
+export function atRest(scene, values) {
+  const rested = [...values];
+  for (const term of scene.terms)
+    rested[term.feature] = workOut(term.atRest ?? term.formula, scene.steps, rested);
+  return rested;
 }
 
 /** `missingCodes` has a row for each numeric column, padded with NaN. */
@@ -94,14 +108,23 @@ export function explain(scene, values) {
     numeric.filter((j) => values[j] < limits[j] || values[j] > limits[scene.d + j]);
   const [wild, held] = [outside(scene.trainedLimits), outside(scene.inputLimits)];
   const pulledIn = Math.abs(bound(free) - prediction);
-  const cases = [true, missing.length, unseen.length, wild.length || pulledIn > 0];
-  const status = cases.findLastIndex(Boolean);
+  const { frozen, unusual, variance } = doubtsOf(scene, values);
+  // Where several apply, the first is given.
+  const [status, causes] = [
+    ["out of range", wild, pulledIn > 0],
+    ["unseen category", unseen],
+    ["frozen input", frozen],
+    ["missing input", missing],
+    ["unusual combination", unusual],
+    ["ok", [], true],
+  ].find(([, causes, applies]) => causes.length || applies);
 
   const doubtful = [
     ...numeric.filter((j) => used[j] !== values[j]),
     ...[...missing, ...unseen].filter((j) => j >= scene.d),
   ];
-  const spread = scene.normalQuantile * Math.hypot(...doubtful.map((j) => scene.missingError[j]));
+  const errors = doubtful.map((j) => scene.missingError[j]);
+  const spread = scene.normalQuantile * Math.hypot(Math.sqrt(variance), ...errors);
   const stretch = held.reduce(
     (sum, j) =>
       sum + Math.abs(slopes[j] * (clamp(values[j], -scene.largest, scene.largest) - centre[j])),
@@ -119,7 +142,7 @@ export function explain(scene, values) {
     prediction,
     lower,
     upper,
-    status,
-    causes: [[], missing, unseen, wild][status],
+    status: scene.statuses.indexOf(status),
+    causes,
   };
 }

@@ -14,7 +14,7 @@ import {
   swatch,
   whole,
 } from "../shared/dom.js";
-import { scoreRows } from "./periods.js";
+import { scoreRows } from "../timeline/periods.js";
 import { errorText } from "./scene.js";
 
 const MOST_LEAVES_LISTED = 30;

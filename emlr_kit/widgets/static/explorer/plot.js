@@ -2,12 +2,14 @@
 import { html, svg } from "../shared/dom.js";
 
 const LEAST_DRAG = 5; // pixels; anything shorter is a click
+const LEAST_SWIPE = 10; // and the same for a finger
 
 /**
  * Places are [x, y] in pixels. `hover(at)` gives a tooltip's lines or null, `drag` gets two opposite
  * corners, and `zoom` a place and a factor. With `upright`, a drag always covers the whole height.
+ * A finger never selects by dragging: it scrolls the page, or moves the chart sideways by `pan`.
  */
-export function createPlot(height, { hover, click, drag, zoom, upright }, attributes = {}) {
+export function createPlot(height, { hover, click, drag, zoom, pan, upright }, attributes = {}) {
   const [under, canvas, over] = [svg("svg"), html("canvas"), svg("svg")];
   const [brush, tip] = ["emlr-brush", "emlr-tip"].map((name) =>
     html("div", { class: name, hidden: true }),
@@ -18,6 +20,7 @@ export function createPlot(height, { hover, click, drag, zoom, upright }, attrib
     [under, canvas, over, brush, tip],
   );
   let [anchor, ready] = [null, false];
+  const fingers = new Map(); // where each one is
 
   function pointer(event) {
     const box = element.getBoundingClientRect();
@@ -31,13 +34,26 @@ export function createPlot(height, { hover, click, drag, zoom, upright }, attrib
     return upright ? [low.with(1, 0), high.with(1, height)] : [low, high];
   }
 
+  function moveFinger(event) {
+    const [from, to] = [fingers.get(event.pointerId), pointer(event)];
+    const apart = (a, b) => Math.max(Math.hypot(a[0] - b[0], a[1] - b[1]), 1);
+    if (anchor && apart(anchor, to) < LEAST_SWIPE) return;
+    anchor = null;
+    fingers.set(event.pointerId, to);
+    const other = [...fingers.values()].find((at) => at !== to);
+    if (other) zoom(other, apart(from, other) / apart(to, other));
+    else pan(from[0] - to[0]);
+  }
+
   element.onpointerdown = (event) => {
     if (event.button || !ready) return;
-    anchor = pointer(event);
+    if (event.pointerType === "touch") fingers.set(event.pointerId, pointer(event));
+    anchor = fingers.size > 1 ? null : pointer(event);
     element.setPointerCapture(event.pointerId);
   };
   element.onpointermove = (event) => {
     if (!ready) return;
+    if (fingers.has(event.pointerId)) return moveFinger(event);
     const at = pointer(event);
     const box = corners(at);
     const lines = box ? null : hover(at);
@@ -55,13 +71,23 @@ export function createPlot(height, { hover, click, drag, zoom, upright }, attrib
     tip.style.top = `${Math.max(at[1] - tip.offsetHeight - 8, 0)}px`;
   };
   element.onpointerup = (event) => {
+    const isFinger = fingers.delete(event.pointerId);
     if (!anchor) return;
-    const box = corners(pointer(event));
+    const box = !isFinger && corners(pointer(event));
     if (box) drag(...box);
     else click(pointer(event));
     [anchor, brush.hidden] = [null, true];
   };
-  element.onpointercancel = () => ([anchor, brush.hidden] = [null, true]);
+  element.onpointercancel = (event) => {
+    fingers.delete(event.pointerId);
+    [anchor, brush.hidden] = [null, true];
+  };
+  // Or the browser would take two fingers that drift up or down for a scroll.
+  element.addEventListener(
+    "touchmove",
+    (event) => event.touches.length > 1 && event.preventDefault(),
+    { passive: false },
+  );
   element.onpointerleave = () => (tip.hidden = true);
   // A plain wheel must go on scrolling the notebook. A pinch comes as a wheel with Ctrl.
   element.onwheel = (event) => {

@@ -11,14 +11,23 @@ import {
   whole,
   wrappable,
 } from "../shared/dom.js";
-import { explain, withValue } from "./arithmetic.js";
+import { atRest, explain, withValue } from "./arithmetic.js";
+import { isDeadZero } from "./doubts.js";
+import { rowFinder } from "./finder.js";
 import { showValue } from "./scene.js";
+
+const TERM_DIGITS = 6; // in a derived term's field; its title has them all
 
 export function rowView(scene, selection) {
   const [title, body, place] = [html("span"), html("div"), html("span", { class: "emlr-hint" })];
   const move = (by) => () =>
     selection.openRow((selection.place + by + selection.rows.length) % selection.rows.length);
-  const reset = button("Undo edits", move(0));
+  const reset = button("Undo edits", () => {
+    const { feature } = selection.edit;
+    move(0)();
+    draw(); // now, so that the focus can go from this button to the field that was last edited
+    body.querySelector(`[data-cell="${feature}"]`).focus();
+  });
   const steps = [
     button("‹", move(-1), { "aria-label": "Previous row" }),
     button("›", move(1), { "aria-label": "Next row" }),
@@ -32,7 +41,7 @@ export function rowView(scene, selection) {
       selection.rows[selection.place],
     ];
     if (index >= 0) {
-      const values = range(scene.cells.length / scene.n).map((j) => scene.column(j)[index]);
+      const values = range(scene.width).map((j) => scene.column(j)[index]);
       return { position, values, actual: scene.actual[index], date: scene.dateOf?.(index) };
     }
     return position !== undefined && sent?.position === position
@@ -45,7 +54,8 @@ export function rowView(scene, selection) {
     if (drawn === selection.revision) return;
     drawn = selection.revision;
     const [count, row] = [selection.rows.length, openRow()];
-    title.replaceChildren(count ? `Row ${selection.rows[selection.place]}` : "Row");
+    const number = scene.rowNumbers[selection.open] ?? selection.rows[selection.place];
+    title.replaceChildren(count ? `Row ${number}` : "Row");
     if (row?.date) title.append(html("small", {}, row.date));
     place.textContent = count > 1 ? `${whole(selection.place + 1)} of ${whole(count)}` : "";
     steps.forEach((step) => (step.hidden = count < 2));
@@ -57,7 +67,8 @@ export function rowView(scene, selection) {
 
   selection.onChange(draw);
   draw();
-  return { element: panel("detail emlr-row", title, [reset, place, ...steps], body) };
+  const finder = rowFinder(scene, selection);
+  return { element: panel("detail emlr-row", title, [reset, place, ...steps], finder, body) };
 }
 
 function editor(scene, selection, row) {
@@ -69,6 +80,7 @@ function editor(scene, selection, row) {
     html("div"),
     html("div", { class: "emlr-verdict", "aria-live": "polite" }),
   ];
+  const typed = new Map(); // by cell, in the order of the edits
   let values = row.values;
 
   function line(name, control) {
@@ -90,21 +102,26 @@ function editor(scene, selection, row) {
   const [level, guard, total] = ["at the leaf's centre", "guard", "prediction"].map((name) =>
     line(name),
   );
-  const lines = scene.features.map((name, j) => line(name, control(scene, j, values[j], edit)));
+  const shownOf = (j) => (isDeadZero(scene, values, j) ? 0 : values[j]);
+  const lines = scene.features.map((name, j) => line(name, control(scene, j, shownOf(j), edit)));
   lines.forEach(({ element }, j) => (element.hidden = scene.isHidden(j)));
   const time = scene.timeCell === null ? [] : [timeLine(scene, values[scene.timeCell], edit)];
   total.element.className = "emlr-total";
 
   function edit(feature, value) {
     const before = values;
-    values = withValue(scene, { ...row, values }, feature, value);
+    // From the row as it came, so that typing its own value again leaves no trace of the edit.
+    typed.delete(feature);
+    typed.set(feature, value);
+    values = row.values;
+    for (const [cell, each] of typed) values = withValue(scene, { ...row, values }, cell, each);
     for (const { feature: j } of scene.terms)
       if (j !== feature && !Object.is(values[j], before[j]))
-        setControl(lines[j].control, values[j]);
+        setControl(lines[j].control, values[j], TERM_DIGITS);
     const result = explain(scene, values);
-    const edited = values.some((value, j) => !Object.is(value, row.values[j]));
+    const edited = row.values.some((value, j) => !Object.is(value, values[j]));
     update(result, edited);
-    selection.setEdit(edited ? { ...result, values } : null);
+    selection.setEdit(edited ? { ...result, values, feature } : null);
   }
 
   function remarkOn(j, { used, leaf }) {
@@ -112,6 +129,7 @@ function editor(scene, selection, row) {
       ? []
       : [`was ${showValue(scene, j, row.values[j])}`];
     if (scene.words(j, values[j])) remarks.unshift(scene.words(j, values[j]));
+    if (isDeadZero(scene, values, j)) remarks.unshift("dead zero");
     if (j < scene.d && used[j] !== values[j] && scene.slopes[leaf * scene.d + j])
       remarks.push(`taken as ${showValue(scene, j, used[j])}`);
     return remarks.join(", ");
@@ -122,7 +140,17 @@ function editor(scene, selection, row) {
     return `${leaf}, predicted ${show(prediction)} (${interval})`;
   }
 
+  /** Lags take in an edit only slowly, so this says where it leads. */
+  function settledSentence() {
+    const [before, after] = [row.values, values].map(
+      (each) => explain(scene, atRest(scene, each)).prediction,
+    );
+    const change = `${after >= before ? "+" : ""}${show(after - before)}`;
+    return `At steady state: ${show(after)}, a change of ${change}.`;
+  }
+
   function update(result, edited) {
+    const settles = scene.hasMemory && edited && [...typed.keys()].some((j) => j < scene.inputs);
     const largest = Math.max(...result.terms.map(Math.abs)) || 1;
     lines.forEach(({ term: cell, remark }, j) => {
       const term = result.terms[j];
@@ -145,6 +173,7 @@ function editor(scene, selection, row) {
         `${edited ? "Was: leaf" : "Leaf"} ${sentence(original)}${actual}.`,
       ),
       edited ? html("p", {}, `As edited: leaf ${sentence(result)}.`) : "",
+      settles ? html("p", { class: "emlr-settled" }, settledSentence()) : "",
       html(
         "p",
         { class: result.status ? "emlr-status emlr-not-ok" : "emlr-status" },
@@ -159,11 +188,17 @@ function editor(scene, selection, row) {
   const table = html(
     "table",
     {},
-    html("tbody", {}, level.element, time, elements(lines)),
+    html(
+      "tbody",
+      {},
+      level.element,
+      time,
+      elements(largestFirst(scene, original).map((j) => lines[j])),
+    ),
     html("tfoot", {}, elements([guard, total])),
   );
   const lagged =
-    "An edit changes this row alone, and lagged terms remember earlier ones. Edit a term itself to try another past.";
+    "An edit changes this row alone, and its lags remember earlier rows. The steady state is where the edit leads if it lasts.";
   return [
     verdict,
     path,
@@ -172,9 +207,25 @@ function editor(scene, selection, row) {
   ];
 }
 
+/** The features in groups, each of a column and its terms, with the largest terms first. */
+function largestFirst(scene, { terms }) {
+  const groupOf = (j) => scene.terms[j - scene.inputs]?.source ?? j;
+  const sizeOf = (j) => Math.abs(terms[j] ?? 0);
+  const [features, largest] = [range(scene.features.length), []];
+  for (const j of features) largest[groupOf(j)] = Math.max(largest[groupOf(j)] ?? 0, sizeOf(j));
+  const isColumn = (j) => groupOf(j) === j;
+  return features.sort(
+    (a, b) =>
+      largest[groupOf(b)] - largest[groupOf(a)] ||
+      groupOf(a) - groupOf(b) ||
+      isColumn(b) - isColumn(a) ||
+      sizeOf(b) - sizeOf(a),
+  );
+}
+
 /** The row's time by the plant's clock, which the calendar's terms follow. */
 function timeLine(scene, seconds, edit) {
-  const input = html("input", { type: "datetime-local" });
+  const input = html("input", { type: "datetime-local", "data-cell": scene.timeCell });
   input.ariaLabel = scene.timeName;
   input.valueAsNumber = Math.round(1000 * seconds);
   input.oninput = () => edit(scene.timeCell, input.valueAsNumber / 1000);
@@ -185,19 +236,33 @@ function timeLine(scene, seconds, edit) {
 function control(scene, j, value, edit) {
   const labels = scene.labels(j);
   const option = ([value, text]) => html("option", { value }, text);
+  // Not a field for numbers, which drops a decimal comma and changes under the wheel.
   const input = labels
     ? html("select", {}, [["", "(missing)"], ...labels.entries()].map(option))
-    : html("input", { type: "number", step: "any" });
+    : html("input", { type: "text", autocomplete: "off", spellcheck: "false" });
   input.ariaLabel = scene.features[j];
-  setControl(input, value);
+  input.dataset.cell = j;
+  setControl(input, value, scene.terms[j - scene.inputs] && TERM_DIGITS);
   input.oninput = () => {
-    input.placeholder = "missing";
-    edit(j, input.value === "" ? NaN : Number(input.value));
+    const typed = numberFrom(input.value);
+    Object.assign(input, { placeholder: "missing", ariaInvalid: typed === null });
+    input.title = typed ?? "This is not a number.";
+    if (typed !== null) edit(j, typed);
   };
   return input;
 }
 
-function setControl(input, value) {
-  input.value = Number.isFinite(value) ? value : "";
+/** NaN for no text, and null for text that is no number. A lone comma is a decimal comma. */
+function numberFrom(text) {
+  const plain = text.replace(/\s/g, "").replace("−", "-");
+  if (!plain) return NaN;
+  const isGrouped = /^[+-]?\d{1,3}((,\d{3})+\.\d*|(,\d{3}){2,})$/.test(plain);
+  const spelt = isGrouped ? plain.replaceAll(",", "") : plain.replace(",", ".");
+  return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(spelt) ? Number(spelt) : null;
+}
+
+function setControl(input, value, digits) {
+  input.value = Number.isFinite(value) ? Number(value.toPrecision(digits)) : "";
   input.placeholder = Math.abs(value) === Infinity ? value : "missing";
+  if (digits) input.title = value;
 }

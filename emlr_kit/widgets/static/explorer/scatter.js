@@ -15,7 +15,8 @@ export function scatterView(scene, selection) {
   const rootSplit = scene.feature[0] >= 0 ? scene.feature[0] : scene.byImportance[0];
   const chosen = { x: String(rootSplit), y: scene.actual.length ? "actual" : "predicted" };
   const spans = { x: null, y: null }; // set while zoomed in
-  const plot = createPlot(SCATTER_HEIGHT, { hover, click, drag, zoom });
+  const extents = {};
+  const plot = createPlot(SCATTER_HEIGHT, { hover, click, drag, zoom, pan });
   const caption = hint("");
   const zoomIn = button("Zoom in", zoomToSelection);
   const zoomOut = button("Show all", () => view(null, null));
@@ -42,18 +43,24 @@ export function scatterView(scene, selection) {
     };
   }
 
+  /** An axis's values in the rows that can be drawn, as those without a label cannot. */
+  function drawable(name) {
+    const others = source(chosen[name === "x" ? "y" : "x"]).values;
+    return source(chosen[name]).values.filter((_, row) => Number.isFinite(others[row]));
+  }
+
   /** Start with the bulk of the rows in view, so that a fault code cannot squash them. */
   function frameBulk() {
     for (const name of ["x", "y"]) {
-      const { labels, values } = source(chosen[name]);
+      const [{ labels }, values] = [source(chosen[name]), drawable(name)];
+      extents[name] = labels ? [-0.6, labels.length - 0.4] : extent(values);
       spans[name] = labels ? null : bulkExtent(values);
     }
   }
 
   function axis(name, pixels) {
-    const { labels, values, ...rest } = source(chosen[name]);
-    const bounds = labels ? [-0.6, labels.length - 0.4] : extent(values);
-    return { ...rest, labels, values, bounds, scale: linear(spans[name] ?? bounds, pixels) };
+    const bounds = extents[name];
+    return { ...source(chosen[name]), bounds, scale: linear(spans[name] ?? bounds, pixels) };
   }
 
   /** Each row's pixel along an axis, or NaN if it is missing or out of view. */
@@ -132,7 +139,7 @@ export function scatterView(scene, selection) {
     if (row < 0) return null;
     const error = scene.actual[row] - scene.predicted[row];
     return [
-      `Row ${scene.positions[row]}, leaf ${scene.leaf[row]}`,
+      `Row ${scene.rowNumbers[row]}, leaf ${scene.leaf[row]}`,
       scene.dateOf?.(row),
       ...[x, y].map(({ title, show, values }) => `${title}: ${show(values[row])}`),
       Number.isFinite(error) && `actual − predicted: ${brief(error, 3)}`,
@@ -162,6 +169,11 @@ export function scatterView(scene, selection) {
         zoomed([scale.low, scale.high], scale.invert(at[k]), factor, bounds),
       ),
     );
+  }
+
+  function pan(pixels) {
+    const [low, high] = [x.scale.start, x.scale.end].map((end) => x.scale.invert(end + pixels));
+    if (spans.x) view(zoomed([low, high], low, 1, x.bounds), spans.y);
   }
 
   function zoomToSelection() {

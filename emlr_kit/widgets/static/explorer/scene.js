@@ -14,6 +14,7 @@ export function unpack(description, data) {
   scene.n = scene.positions.length;
   scene.d = scene.spread.length;
   scene.column = (feature) => scene.cells.subarray(feature * scene.n, (feature + 1) * scene.n);
+  scene.rowNumbers = scene.numbers.length ? scene.numbers : scene.positions;
   scene.labels = (feature) => scene.categories[feature - scene.d];
   // Categories that training did not have are numbered after those that it had.
   scene.isUnseen = (feature, value) => value >= scene.knownCategories[feature - scene.d];

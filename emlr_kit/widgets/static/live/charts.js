@@ -1,22 +1,31 @@
-// The charts of a running stream. Each has rows along its width.
+// The charts of a running stream. Each has the time along its width, or else the rows.
 import { axes, extent, linear } from "../shared/axes.js";
 import { ALARM, colourScale, css, distinct, GREY } from "../shared/colours.js";
 import { brief, counted, html, legendEntry, svg, whole } from "../shared/dom.js";
 
-const LEFT = 76;
+const LEFT = 84;
 const STRIP = 14; // pixels for each kind of row that was not learned
 const [DRIFT_NOTICED, REFIT_DUE] = [1, 2];
 const DRIFT_COLOUR = css(distinct(3));
 
-function rowAxis(view, width) {
-  const span = [view.ends[0], Math.max(view.ends.at(-1), view.ends[0] + 10)];
-  return { scale: linear(span, [LEFT, width - 20]), title: "rows", kind: "rows" };
+/** Its `ends` are where the periods begin and end. */
+function rowAxis({ ends, times }, width) {
+  const pixels = [LEFT, width - 30];
+  if (times)
+    return {
+      scale: linear([times[0], times.at(-1)], pixels),
+      ends: times,
+      title: "",
+      kind: "dates",
+    };
+  const span = [ends[0], Math.max(ends.at(-1), ends[0] + 10)];
+  return { scale: linear(span, pixels), ends, title: "rows", kind: "rows" };
 }
 
 /** The place and width of a period. */
-function spanOf(view, { scale }, at, least = 0) {
-  const x = scale(view.ends[at]);
-  return { x, width: Math.max(scale(view.ends[at + 1]) - x, least) };
+function spanOf({ scale, ends }, at, least = 0) {
+  const x = scale(ends[at]);
+  return { x, width: Math.max(scale(ends[at + 1]) - x, least) };
 }
 
 /** A line that breaks where a value is null, with a dot for a value that stands alone. */
@@ -47,13 +56,13 @@ function chart(x, y, shapes, entries, footer = 0) {
 export function errorChart(view, width) {
   const [x, y] = [rowAxis(view, width), linear([0, 1.08 * view.top], [170, 8])];
   const flags = view.flags.flatMap((flag, at) => {
-    const span = spanOf(view, x, at, 3);
+    const span = spanOf(x, at, 3);
     if (flag === DRIFT_NOTICED)
       return svg("rect", { ...span, y: 0, height: 6, fill: DRIFT_COLOUR });
     const shade = { y: y.end, height: y.start - y.end, fill: css(ALARM, 0.16), class: "emlr-due" };
     return flag === REFIT_DUE ? svg("rect", { ...span, ...shade }) : [];
   });
-  const middles = view.flags.map((_, at) => (view.ends[at] + view.ends[at + 1]) / 2);
+  const middles = view.flags.map((_, at) => (x.ends[at] + x.ends[at + 1]) / 2);
   const curves = [view.frozen, view.updated].flatMap((values, k) =>
     curve(middles, values, x.scale, y, distinct(1 - k)),
   );
@@ -85,14 +94,14 @@ export function errorChart(view, width) {
   );
 }
 
-const colourOfUnused = (name) => (name === "no label" ? GREY : ALARM);
+const colourOfUnused = (name) => (["no label", "stopped", "warm-up"].includes(name) ? GREY : ALARM);
 
 /** The periods that had rows of this kind, darker for a greater share. */
 function strip(view, x, { name, counts }, y) {
   const marks = counts.flatMap((count, at) => {
     const share = count / (view.ends[at + 1] - view.ends[at]);
     const fill = css(colourOfUnused(name), 0.35 + 0.65 * share);
-    return count ? svg("rect", { ...spanOf(view, x, at, 2), y, height: STRIP - 4, fill }) : [];
+    return count ? svg("rect", { ...spanOf(x, at, 2), y, height: STRIP - 4, fill }) : [];
   });
   const label = svg("text", { x: LEFT - 6, y: y + STRIP - 5, "text-anchor": "end" }, name);
   return svg("g", { class: "emlr-unused" }, label, marks);
@@ -103,7 +112,7 @@ export function slopeChart(view, width) {
   const values = view.slopes.flatMap((slope) => slope.values);
   const y = linear(extent([alone ? view.slopes[0].batch : 0, ...values], 0.08), [150, 8]);
   const shapes = view.slopes.flatMap((slope, k) =>
-    curve(view.ends, slope.values, x.scale, y, distinct(k)),
+    curve(x.ends, slope.values, x.scale, y, distinct(k)),
   );
   const entries = view.slopes.map((slope, k) =>
     legendEntry(css(distinct(k)), `${slope.name}: ${brief(slope.now, 3)} per unit`),
@@ -133,9 +142,7 @@ export function leafChart(view, width) {
   const bands = view.leaves.map(({ id, errors }, place) => {
     const band = { y: 8 + place * step, height: step - 1 };
     const cells = errors.flatMap((error, at) =>
-      error === null
-        ? []
-        : svg("rect", { ...band, ...spanOf(view, x, at), fill: colours.paint(error) }),
+      error === null ? [] : svg("rect", { ...band, ...spanOf(x, at), fill: colours.paint(error) }),
     );
     const frame = svg("rect", {
       ...band,

@@ -46,7 +46,8 @@ export function shorten(text, letters) {
   return text.length > letters ? `${text.slice(0, Math.max(letters - 1, 1))}…` : text;
 }
 
-function ticks({ scale, labels, kind }, room) {
+/** Each is [value, label], and then the end of the span that it names, if the axis has spans. */
+export function ticks({ scale, labels, kind, room = 85 }) {
   const count = Math.max(Math.abs(scale.end - scale.start) / room, 1);
   if (kind === "dates") return dateTicks(scale.low, scale.high, count);
   if (labels) {
@@ -62,21 +63,26 @@ function ticks({ scale, labels, kind }, room) {
   const values = range(Math.max(Math.floor(scale.high / step) - first + 1, 0) || 0).map(
     (k) => (first + k) * step,
   );
-  return values.map((value) => [value, kind === "rows" ? whole(value) : brief(value, 2, step)]);
+  return values.map((value) => [
+    value,
+    kind === "rows" ? whole(value) : brief(value, 2, step),
+    value + step,
+  ]);
 }
 
 /**
  * Grid lines, ticks and titles. An axis is { scale, title }, with `labels` for categories, or a
- * `kind` of "rows" or "dates". `footer` leaves so many pixels between the plot and its x ticks.
+ * `kind` of "rows" or "dates". It may give the `room` for each tick, in pixels. `footer` leaves so
+ * many pixels between the plot and its x ticks.
  */
 export function axes(x, y, footer = 0) {
   const [left, right, bottom, top] = [x.scale.start, x.scale.end, y.scale.start, y.scale.end];
   const text = (at, content) => svg("text", { "text-anchor": "middle", ...at }, content);
-  const across = ticks(x, 85).flatMap(([value, label]) => [
+  const across = ticks(x).flatMap(([value, label]) => [
     svg("line", { x1: x.scale(value), x2: x.scale(value), y1: top, y2: bottom }),
     text({ x: x.scale(value), y: bottom + footer + 15 }, label),
   ]);
-  const up = ticks(y, 45).flatMap(([value, label]) => [
+  const up = ticks({ room: 45, ...y }).flatMap(([value, label]) => [
     svg("line", { x1: left, x2: right, y1: y.scale(value), y2: y.scale(value) }),
     text({ x: left - 6, y: y.scale(value) + 4, "text-anchor": "end" }, label),
   ]);

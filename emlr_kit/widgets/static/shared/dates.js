@@ -20,7 +20,7 @@ export function dateFormat(times) {
   return (time) => (Number.isNaN(time) ? "no date" : iso(time).slice(0, length));
 }
 
-/** At most about `count` ticks on round dates, each as [time, label]. */
+/** At most about `count` ticks on round dates, each as [time, label, end of what it names]. */
 export function dateTicks(low, high, count) {
   const [rough, found] = [(high - low) / count, []];
   const step = FIXED_STEPS.find((step) => step >= rough);
@@ -28,7 +28,11 @@ export function dateTicks(low, high, count) {
     const origin = step >= 7 * DAY ? MONDAY : 0;
     const part = step < SECOND ? [14, 23] : step < MINUTE ? [11, 19] : [11, 16];
     for (let time = origin + step * Math.ceil((low - origin) / step); time <= high; time += step)
-      found.push([time, iso(time).slice(...(time % DAY ? part : [0, 10]))]);
+      found.push(
+        time % DAY
+          ? [time, iso(time).slice(...part), time + step]
+          : [time, iso(time).slice(0, 10), time + DAY],
+      );
     return found;
   }
   const months = MONTH_STEPS.find((months) => months * MONTH >= rough) ?? MONTH_STEPS.at(-1);
@@ -38,6 +42,9 @@ export function dateTicks(low, high, count) {
     (time = new Date(0).setUTCFullYear(0, month)) <= high;
     month += months
   )
-    if (time >= low) found.push([time, iso(time).slice(0, months < 12 ? 7 : 4)]);
+    if (time >= low) {
+      const [length, named] = months < 12 ? [7, 1] : [4, 12];
+      found.push([time, iso(time).slice(0, length), new Date(0).setUTCFullYear(0, month + named)]);
+    }
   return found;
 }

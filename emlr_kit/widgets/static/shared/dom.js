@@ -105,8 +105,11 @@ export function range(end, start = 0) {
 
 const WHOLE_NUMBERS = new Intl.NumberFormat("en-US");
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-export const percent = (share) =>
-  share > 0 && share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`;
+/** Only none is 0%, and only all is 100%. */
+export function percent(share) {
+  const rounded = Math.round(100 * share);
+  return rounded === 0 && share > 0 ? "<1%" : rounded === 100 && share < 1 ? ">99%" : `${rounded}%`;
+}
 export const whole = (number) => WHOLE_NUMBERS.format(Math.round(number));
 export const counted = (number, one, many = `${one}s`) =>
   `${whole(number)} ${number === 1 ? one : many}`;

@@ -9,7 +9,8 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.model import Model
-from emlr_kit.core.rules import bounds_of, condition_texts
+from emlr_kit.stream.steps.learning import LEARNED, OUTCOMES
+from emlr_kit.widgets.wording import rule_of, with_short_thresholds
 
 PERIODS = 120  # when they are used up, neighbours are merged, so the whole run stays in view
 _FIRST_PERIOD = 10  # rows
@@ -17,13 +18,11 @@ _LEAVES_SHOWN = 12
 _SLOPES_SHOWN = 6
 _HEADROOM = 3.0  # the error axis reaches at most this far above 19 periods in 20
 
-# Why a row may not be learned. All but the last are outcomes that the stream gives.
-UNUSED = NO_LABEL, WILD_LABEL, WILD_INPUT, BAD_ROW = (
-    "no label",
-    "wild label",
-    "wild input",
-    "bad row",
-)
+WILD_LABEL, BAD_ROW, WARM_UP = "wild label", "bad row", "warm-up"
+# Why a row may not be learned as usual. All but the last two are outcomes that the stream gives.
+UNUSED = (*(each for each in OUTCOMES if each != OUTCOMES[LEARNED]), WARM_UP, BAD_ROW)
+# These rows have no label that either model could be expected to predict.
+_UNSCORED = "no label", WILD_LABEL, "stopped", WARM_UP, BAD_ROW
 STEADY, DRIFT_NOTICED, REFIT_DUE = range(3)
 
 
@@ -32,6 +31,7 @@ class Record(NamedTuple):
     row: Floats | None = None  # as the stream encoded it
     label: float = math.nan
     prediction: float = math.nan
+    time: float = math.nan  # in seconds, by the plant's clock
 
 
 @dataclass
@@ -41,11 +41,13 @@ class Period:
     unused: Ints  # rows, for each reason in UNUSED
     slopes: Floats  # (leaves, features): the lasting ones, at its end
     flag: int
+    time: float  # the latest so far, or NaN
 
     def __add__(self, later: "Period") -> "Period":
         sums = self.sums + later.sums
         unused = self.unused + later.unused
-        return Period(later.end, sums, unused, later.slopes, max(self.flag, later.flag))
+        flag = max(self.flag, later.flag)
+        return Period(later.end, sums, unused, later.slopes, flag, later.time)
 
 
 class History:
@@ -57,6 +59,9 @@ class History:
         self.rows_a_period = _FIRST_PERIOD
         self.periods: list[Period] = []
         self._first_slopes = lasting.slopes
+        self._first_time = self._time = math.nan
+        no_rows = np.zeros((0, len(frozen.columns.features)))
+        self._worded = with_short_thresholds(frozen, no_rows, np.zeros(0, dtype=np.int64))
         self._sloped = np.flatnonzero(frozen.in_equations)
         ranked = np.argsort(-frozen.importances[self._sloped], kind="stable")
         self._leading = np.sort(self._sloped[ranked[:_SLOPES_SHOWN]])
@@ -71,7 +76,11 @@ class History:
         ends = self._ends()
         outcomes = [each.outcome for each in records]
         unused = np.array(list(map(outcomes.count, UNUSED)))
-        period = Period(ends[-1] + len(records), self._score(records), unused, lasting.slopes, flag)
+        times = [each.time for each in records]
+        self._first_time = np.fmin.reduce([self._first_time, *times])
+        self._time = np.fmax.reduce([self._time, *times])
+        end = ends[-1] + len(records)
+        period = Period(end, self._score(records), unused, lasting.slopes, flag, self._time)
         if self.periods and ends[-1] - ends[-2] < self.rows_a_period:
             period = self.periods.pop() + period
         elif len(self.periods) == PERIODS:
@@ -96,6 +105,7 @@ class History:
             "target": model.target,
             "nLeaves": model.n_leaves,
             "ends": self._ends(),
+            "times": self._times(),
             "flags": [each.flag for each in self.periods],
             "frozen": _json(errors[:, 0]),
             "updated": _json(errors[:, 1]),
@@ -107,7 +117,7 @@ class History:
             ],
             "leaves": [{"id": each, "errors": _json(by_leaf[:, each])} for each in leaves],
             "leaf": leaf,
-            "rule": condition_texts(model, bounds_of(model, leaf)),
+            "rule": rule_of(self._worded, leaf),
             "columns": self.columns,
             "column": column,
             "slopes": self._slopes(leaf, column),
@@ -116,13 +126,19 @@ class History:
     def _ends(self) -> list[int]:
         return [self.start, *(each.end for each in self.periods)]
 
+    def _times(self) -> list[float] | None:
+        """The milliseconds at `_ends`, unless the times stand still or start again."""
+        ends = np.array([each.time for each in self.periods])
+        if not (self._first_time < self._time and (np.diff(ends[:-1]) > 0).all()):
+            return None
+        return [1000 * float(each) for each in (self._first_time, *np.fmax(ends, self._first_time))]
+
     def _score(self, records: Sequence[Record]) -> Floats:
-        """A label that the stream took for a fault says nothing of either model's error."""
         size = self.frozen.n_leaves
-        scored = [each for each in records if each.outcome not in (NO_LABEL, WILD_LABEL, BAD_ROW)]
+        scored = [each for each in records if each.outcome not in _UNSCORED]
         if not scored:
             return np.zeros((3, size))
-        _, rows, labels, updated = map(np.array, zip(*scored, strict=True))
+        _, rows, labels, updated, _ = map(np.array, zip(*scored, strict=True))
         leaves = self.frozen.route(rows)
         errors = np.abs(np.array([self.frozen.predict(rows, leaves), updated]) - labels)
         return np.array([np.bincount(leaves, each, size) for each in (None, *errors)], float)

@@ -23,6 +23,7 @@ class Feed:
             kind = type(stream).__name__
             raise TypeError(f"watch needs (x, y) pairs, but got a {kind}. {_WHAT_TO_PASS}")
         self.items = iter(stream)
+        self.taken = 0  # items that have been dropped
         self._held: list[Any] = []
         self._reading = threading.Lock()
 
@@ -35,6 +36,7 @@ class Feed:
 
     def drop(self) -> None:
         self._held.clear()
+        self.taken += 1
 
 
 def as_pair(item: Any) -> tuple[Any, Any]:

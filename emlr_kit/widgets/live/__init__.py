@@ -1,0 +1,1 @@
+"""The live view: a run in a thread, and its history."""

@@ -1,0 +1,146 @@
+// Each input's effect on the prediction, as small charts on one scale. See widgets/effects.py.
+import { axes, extent, linear, shorten } from "../shared/axes.js";
+import { brief, clamp, counted, hint, html, panel, svg, whole } from "../shared/dom.js";
+
+const [NARROWEST_CARD, CARD_GAP] = [160, 10]; // pixels
+const MOST_ACROSS = 5;
+const BAND_ROOM = 0.4; // of the curves' span: how much further the scale may reach for their bands
+
+export function effectsView(scene, selection) {
+  const cards = html("div");
+  let marks = [];
+
+  function draw(width) {
+    const drawn = effectCards(scene.effects, width, 128);
+    cards.replaceChildren(drawn.element);
+    marks = drawn.marks;
+    markRow();
+  }
+
+  function markRow() {
+    for (const { feature, mark } of marks)
+      mark(selection.edit?.values[feature] ?? scene.column(feature)[selection.open]);
+  }
+
+  selection.onChange(markRow);
+  const more = scene.inputsNotDrawn
+    ? ` Not drawn: ${counted(scene.inputsNotDrawn, "lesser input")}.`
+    : "";
+  const caption = hint(`${effectsCaption(scene, scene.effects)} A ring marks the open row.${more}`);
+  const title = `Effects on ${scene.target}`;
+  return { element: panel("effects", title, [], cards, caption), chart: cards, draw };
+}
+
+export function effectsCaption(scene, effects) {
+  const parts = [
+    `How the prediction changes with each input${scene.hasMemory ? " at steady state" : ""}, on average over these rows.`,
+    effects.some(({ deciles }) => deciles) && "Ticks divide the rows into tenths.",
+    effects.some(({ band }) => band) &&
+      `A band adds up the typical ${brief(100 * scene.coverage)}% interval of the gain, from the median outward.`,
+  ];
+  return parts.filter(Boolean).join(" ");
+}
+
+/** A grid of charts, and for each numeric input a function that marks one of its values. */
+export function effectCards(effects, width, height) {
+  const fitting = Math.floor((width + CARD_GAP) / (NARROWEST_CARD + CARD_GAP));
+  const spanOf = ({ kind }) => (kind === "week" ? 2 : 1);
+  const needed = effects.reduce((sum, effect) => sum + spanOf(effect), 0);
+  const most = clamp(fitting, 2, MOST_ACROSS);
+  const across = Math.max(Math.ceil(needed / Math.ceil(needed / most)), 2);
+  const [low, high] = extent([0, ...effects.flatMap(({ y }) => y)], 0);
+  const room = BAND_ROOM * (high - low);
+  const bands = effects.flatMap(({ band }) => band?.flat() ?? []);
+  const span = extent([low, high, ...bands.map((each) => clamp(each, low - room, high + room))]);
+  const marks = [];
+  const cards = effects.map((effect) => {
+    const own = ((width + CARD_GAP) / across) * spanOf(effect) - CARD_GAP;
+    const y = linear(span, [height - 20, 4]);
+    const pixels = [clamp(7 * brief(-Math.max(-low, high), 2).length + 8, 30, 64), own - 8];
+    const { x, shapes, mark } = DRAWERS[effect.kind](effect, pixels, y);
+    if (mark) marks.push({ feature: effect.feature, mark });
+    const zero = svg("path", { class: "emlr-zero", d: `M${pixels[0]},${y(0)}H${pixels[1]}` });
+    const grid = axes({ title: "", room: 52, ...x }, { scale: y, title: "", room: 30 });
+    const others = effect.others ? `, less ${whole(effect.others)} rarer` : "";
+    return html(
+      "figure",
+      { style: { gridColumn: `span ${spanOf(effect)}` } },
+      html("figcaption", { title: effect.name }, effect.name + others),
+      svg("svg", { viewBox: `0 0 ${own} ${height}`, role: "img" }, grid, zero, shapes),
+    );
+  });
+  const style = { gridTemplateColumns: `repeat(${across}, minmax(0, 1fr))` };
+  return { element: html("div", { class: "emlr-cards", style }, cards), marks };
+}
+
+const pointsAlong = (xs, ys, x, y) =>
+  xs.map((value, at) => `${x(value).toFixed(1)},${y(clamp(ys[at], y.low, y.high)).toFixed(1)}`);
+const effectLine = (points) => svg("path", { class: "emlr-effect", d: `M${points.join("L")}` });
+
+const DRAWERS = {
+  numbers({ x: xs, y: ys, band, deciles }, pixels, y) {
+    const x = linear([xs[0], xs.at(-1)], pixels);
+    const [lower, upper] = (band ?? [ys, ys]).map((side) => pointsAlong(xs, side, x, y));
+    const ring = svg("circle", { class: "emlr-open", r: 4, display: "none" });
+    function mark(value) {
+      const at = xs.findIndex((each, k) => k > 0 && each >= value);
+      const isInView = at > 0 && value >= x.low;
+      ring.setAttribute("display", isInView ? "inline" : "none");
+      if (!isInView) return;
+      ring.setAttribute("cx", x(value));
+      ring.setAttribute("cy", y(linear(xs.slice(at - 1), ys.slice(at - 1))(value)));
+    }
+    const shapes = [
+      svg("path", { class: "emlr-interval", d: `M${[...upper, ...lower.reverse()].join("L")}Z` }),
+      svg("path", {
+        class: "emlr-rug",
+        d: deciles.map((at) => `M${x(at)},${y.start}v-4`).join(""),
+      }),
+      effectLine(pointsAlong(xs, ys, x, y)),
+      ring,
+    ];
+    return { x: { scale: x }, shapes, mark };
+  },
+  /** Names are often too long for an axis, so each stands up along its bar. */
+  categories({ labels, y: ys }, pixels, y) {
+    const x = linear([-0.5, labels.length - 0.5], pixels);
+    const room = x(1) - x(0);
+    const isUpright = labels.some((label) => 6.5 * label.length > room);
+    const shapes = labels.flatMap((label, at) => {
+      const [top, bottom] = [y(Math.max(ys[at], 0)), y(Math.min(ys[at], 0))];
+      const box = { x: x(at - 0.35), width: 0.7 * room, y: top, height: Math.max(bottom - top, 1) };
+      const place = isUpright
+        ? { transform: `translate(${x(at) + 4},${y.start + 16}) rotate(-90)` }
+        : { x: x(at), y: y.start + 15, "text-anchor": "middle" };
+      return [
+        svg(
+          "rect",
+          { class: "emlr-interval", ...box },
+          svg("title", {}, `${label}: ${brief(ys[at], 3)}`),
+        ),
+        svg("path", { class: "emlr-effect", d: `M${box.x},${y(ys[at])}h${box.width}` }),
+        svg("text", place, shorten(label, y.start / 6)),
+      ];
+    });
+    return { x: { scale: x, labels: [] }, shapes };
+  },
+  season({ labels, y: ys }, pixels, y) {
+    const x = linear([-0.5, labels.length - 0.5], pixels);
+    return { x: { scale: x, labels }, shapes: [effectLine(pointsAlong([...ys.keys()], ys, x, y))] };
+  },
+  week({ labels, y: ys }, pixels, y) {
+    const x = linear([0, labels.length], pixels);
+    const slot = labels.length / ys.length;
+    const ends = ys.flatMap((_, at) => [at * slot, (at + 1) * slot]);
+    const levels = ys.flatMap((value) => [value, value]);
+    const days = labels.flatMap((label, day) => [
+      svg("line", { x1: x(day), x2: x(day), y1: y.start, y2: y.end }),
+      svg("text", { x: x(day + 0.5), y: y.start + 15, "text-anchor": "middle" }, label),
+    ]);
+    const shapes = [
+      svg("g", { class: "emlr-axes" }, days),
+      effectLine(pointsAlong(ends, levels, x, y)),
+    ];
+    return { x: { scale: x, labels: [] }, shapes };
+  },
+};

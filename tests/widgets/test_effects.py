@@ -1,0 +1,64 @@
+"""Each input's curve."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from emlr_kit import EMLRRegressor
+from emlr_kit.widgets.effects import find_effects
+from emlr_kit.widgets.scene import Scene
+from tests.batch.test_calendar_choice import office
+from tests.plants import lagging, messy
+from tests.seeds import seeds
+
+
+def effects_of(model, X):
+    return {each["name"]: each for each in find_effects(Scene(model.model_, X, None))}
+
+
+@seeds(1)
+def test_a_curve_has_its_own_inputs_bend_and_step_and_not_a_neighbours(seed):
+    rng = np.random.default_rng(seed)
+    a = rng.uniform(-1, 1, 3000)
+    X = pd.DataFrame({"a": a, "b": a + 0.3 * rng.normal(size=len(a))})
+
+    def truth(a):
+        return 4 * np.maximum(a, 0) + 2 * (a > 0)
+
+    model = EMLRRegressor().fit(X, truth(a) - 3 * X.b + 0.05 * rng.normal(size=len(a)))
+    effects = effects_of(model, X)
+    x, y = (np.array(effects["a"][key]) for key in "xy")
+    assert np.ptp((y - truth(x))[np.abs(x) > 0.02]) < 0.15
+    assert np.diff(y)[np.diff(x) < 1e-9].max() == pytest.approx(2, abs=0.1)
+    assert np.polyfit(effects["b"]["x"], effects["b"]["y"], 1)[0] == pytest.approx(-3, abs=0.05)
+
+
+@seeds(1)
+def test_a_lagged_inputs_curve_and_band_are_its_gain_and_interval(seed):
+    X, y = lagging(800, seed)
+    model = EMLRRegressor(lags={"flow": (7, 12)}, max_leaf_nodes=1).fit(X, y)
+    effect, gain = effects_of(model, X)["flow"], model.gains().set_index("input").loc["flow"]
+    slopes = np.diff([effect["y"], *effect["band"]])[:, -1] / np.diff(effect["x"])[-1]
+    assert slopes == pytest.approx([gain.gain, gain.lower, gain.upper], rel=0.02)
+    assert np.ptp(slopes[1:]) == pytest.approx(gain.upper - gain.lower)
+    assert slopes[0] == pytest.approx(3, abs=0.2)
+
+
+def test_the_week_shows_an_offices_hours():
+    X, y = office(0, heated_when_empty=False)
+    week = effects_of(EMLRRegressor().fit(X, y), X)["the weekly profile"]
+    hours = np.reshape(week["y"], (7, 24, -1))[..., 0]
+    is_open = np.outer(np.arange(7) < 5, (np.arange(24) >= 7) & (np.arange(24) < 19))
+    assert ((hours > 0) == is_open).all()
+
+
+def test_the_explorer_draws_every_input_and_rings_the_open_row(show, messy_model):
+    page = show(messy_model, *messy(300), rows=[4])
+    names = page.locator(".emlr-effects figcaption").all_text_contents()
+    assert sorted(names) == sorted(set(messy_model.model_.columns.required) - {"one"})
+    ring = page.locator(".emlr-effects figure", has_text="pressure").locator("circle")
+    field, places = page.locator(".emlr-row").get_by_label("pressure"), []
+    for pressure in ("101000", "101600"):
+        field.fill(pressure)
+        places.append(float(ring.get_attribute("cx")))
+    assert places[0] + 20 < places[1]
