@@ -15,7 +15,7 @@ import sys
 import zlib
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -102,13 +102,20 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
         super().__init__(function, targetoptions=options)
         self._compiler._customize_flags = _Flags
-        self.subroutine = _Subroutine(function, targetoptions=options)
+
+    @cached_property
+    def subroutine(self) -> Any:
+        """Made on first use, as the cache is, since most runs call few of the kernels."""
+        return _Subroutine(self.py_func, targetoptions=self.targetoptions)
 
     @property
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self.subroutine)
 
     def compile(self, signature: Any) -> Any:
+        if not isinstance(self._cache, _MendingCache):  # type: ignore[has-type]
+            with suppress(RuntimeError):  # no folder can hold the cache, so compile in each process
+                self._cache = _MendingCache(self.py_func)
         # numba makes millions of objects, which would set off one full collection after another.
         collecting = gc.isenabled()
         gc.disable()
@@ -186,10 +193,7 @@ def _compile(function: Function, **options: Any) -> Function:
     # numba would keep a cached kernel after a change to another file that it draws on. It names
     # cache files after the function, so the name carries a checksum of all that it can draw on.
     function.__qualname__ += f"_{_checksum(function.__module__):08x}"
-    compiled = _Kernel(function, _OPTIONS | options)
-    with suppress(RuntimeError):  # no folder can hold the cache, so compile in each process
-        compiled._cache = _MendingCache(function)
-    return cast(Function, compiled)
+    return cast(Function, _Kernel(function, _OPTIONS | options))
 
 
 @cache

@@ -27,12 +27,12 @@ def scaled(x):
 """
 
 
-def answer(folder, factor=2, offset=1):
+def answer(folder, factor=2, offset=1, argument=10):
     """The kernel's result in a new process, and whether it came from the cache."""
     (folder / "kernels.py").write_text(KERNELS)
     os.utime(folder / "kernels.py", (0, 0))  # older numbas take a newer file for a changed one
     (folder / "parts.py").write_text(PARTS.format(factor=factor, offset=offset))
-    program = "from kernels import answer; print(answer(10), len(answer.stats.cache_hits))"
+    program = f"from kernels import answer as f; print(f({argument}), len(f.stats.cache_hits))"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")}
     command = [sys.executable, "-B", "-c", program]
     return subprocess.check_output(command, cwd=folder, env=environment, text=True).split()
@@ -49,6 +49,15 @@ def test_a_cache_file_that_was_cut_short_is_compiled_again(tmp_path, pattern, le
     answer(tmp_path)
     for file in tmp_path.rglob(pattern):
         file.write_bytes(file.read_bytes()[:length])
+    assert answer(tmp_path) == ["21", "0"]
+    assert answer(tmp_path) == ["21", "1"]
+
+
+def test_code_that_was_cached_for_other_types_is_not_used(tmp_path):
+    answer(tmp_path)
+    answer(tmp_path, argument=0.5)
+    for_whole, for_fraction = sorted(tmp_path.rglob("*.nbc"))
+    for_whole.write_bytes(for_fraction.read_bytes())  # as when two processes take one name
     assert answer(tmp_path) == ["21", "0"]
     assert answer(tmp_path) == ["21", "1"]
 
