@@ -11,9 +11,10 @@ from emlr_kit.batch.rows.inputs import TrainingSet
 def appraise(fit: Fit, offered: TrainingSet) -> Fit:
     """`offered` is the training set with every column. The result no longer holds any rows."""
     assert fit.evidence is not None
+    leaves = fit.model.route(fit.evidence.data.rows)
     model = replace(
         fit.model,
-        gain_errors=measure_gain_errors(fit.model, fit.evidence, offered),
-        held_out=score_held_out(fit.evidence, fit.held_out),
+        gain_errors=measure_gain_errors(fit.model, fit.evidence, offered, leaves),
+        held_out=score_held_out(fit.model, fit.evidence, fit.held_out, leaves),
     )
-    return replace(fit, model=model, evidence=None)
+    return replace(fit, model=model, evidence=None, held_out=fit.held_out._replace(folds=()))

@@ -18,10 +18,15 @@ _ROWS_FOR_A_TERM = 20  # that thinning leaves in a leaf
 _ROWS_FOR_A_CONTROL = 4  # of a leaf's spare rows; a small leaf does without the later controls
 
 
-def measure_gain_errors(model: Model, evidence: Evidence, offered: TrainingSet) -> GainErrors:
-    """`offered` has the same rows as `evidence.data`, with the columns that are unused too."""
+def measure_gain_errors(
+    model: Model, evidence: Evidence, offered: TrainingSet, routed: Ints
+) -> GainErrors:
+    """`offered` has the same rows as `evidence.data`, with the columns that are unused too.
+
+    `routed` has the leaf of each.
+    """
     data, features = evidence.data, np.flatnonzero(model.in_equations)
-    members, leaves = _by_leaf(model, evidence, 1 + len(features))
+    members, leaves = _by_leaf(model, evidence, routed, 1 + len(features))
     at, counts = evidence.source[members], np.bincount(leaves, minlength=model.n_leaves)
     rows, roots = data.rows[at], np.sqrt(evidence.weight[members])[:, None]
     offsets = rows[:, features] - model.centre[:, features][leaves]
@@ -56,14 +61,14 @@ def measure_gain_errors(model: Model, evidence: Evidence, offered: TrainingSet) 
     return GainErrors(found.estimates, errors, found.freedom, changes, covariance_roots, freedom)
 
 
-def _by_leaf(model: Model, evidence: Evidence, n_terms: int) -> tuple[Ints, Ints]:
+def _by_leaf(model: Model, evidence: Evidence, routed: Ints, n_terms: int) -> tuple[Ints, Ints]:
     """Positions in the sample, leaf by leaf and in time order if there is one; and their leaves."""
     data, source = evidence.data, evidence.source
     members = np.arange(len(source))
     if model.validation != "shuffled":
         members = np.argsort(source)
         members = members[np.argsort(data.clock[source[members]], kind="stable")]
-    leaves = model.route(data.rows)[source[members]]
+    leaves = routed[source[members]]
     order = np.argsort(leaves.astype(np.min_scalar_type(model.n_leaves)), kind="stable")
     counts = np.bincount(leaves, minlength=model.n_leaves)
     share = max(_THINNED_ROWS / len(source), _THINNED_SHARE)

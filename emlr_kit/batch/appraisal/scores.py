@@ -2,16 +2,20 @@
 
 import numpy as np
 
+from emlr_kit.batch.appraisal.pattern import measure_pattern
 from emlr_kit.batch.selection.calibration import Evidence, HeldOutErrors
 from emlr_kit.core.arrays import Floats, Ints, standardised
 from emlr_kit.core.gains.records import HeldOutScores
 from emlr_kit.core.gains.totals import column_sizes, with_ridge
+from emlr_kit.core.model import Model
 
 _ROWS_FOR_A_SLOPE, _FEWEST_ROWS = 200, 2_000  # with more, a line is under 0.5% better
 _MOST_CATEGORIES = 50  # of each column, the commonest, which get a level of their own
 
 
-def score_held_out(evidence: Evidence, held_out: HeldOutErrors) -> HeldOutScores | None:
+def score_held_out(
+    model: Model, evidence: Evidence, held_out: HeldOutErrors, leaves: Ints
+) -> HeldOutScores | None:
     """None if there were too few rows to hold any out."""
     if not evidence.splits:
         return None
@@ -35,7 +39,9 @@ def score_held_out(evidence: Evidence, held_out: HeldOutErrors) -> HeldOutScores
         by_line.append(table[place[test]] @ np.append(-slopes, 1))
     weight = evidence.weight[np.concatenate([test for _, test in splits])]
     ours, line = (_sizes(errors, weight) for errors in (held_out.errors, np.concatenate(by_line)))
-    return HeldOutScores(len(weight), *ours, *line)
+    return HeldOutScores(
+        len(weight), *ours, *line, measure_pattern(model, evidence, held_out, leaves)
+    )
 
 
 def _plain_table(evidence: Evidence, at: Ints) -> Floats:

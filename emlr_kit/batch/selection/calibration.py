@@ -18,6 +18,7 @@ from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import LARGEST, Floats, Ints
 from emlr_kit.core.evaluation import Equations, predict, route
 from emlr_kit.core.intervals import COVERAGES
+from emlr_kit.core.tree import Tree
 
 _LAST_TAIL = 1e-4  # what the table leaves out on each side at a coverage of one
 _TAILS = np.maximum((1 - COVERAGES) / 2, _LAST_TAIL)
@@ -30,9 +31,23 @@ _ENOUGH_ROWS = 30  # to measure an error on
 _DRIFT_ALLOWANCE = 0.5
 
 
+class FoldModel(NamedTuple):
+    """What was fitted without a fold's held-out rows."""
+
+    tree: Tree
+    equations: Equations
+    features: Ints  # as in `Sample`
+
+    def predict(self, rows: Floats) -> Floats:
+        """For rows of the training set."""
+        rows = rows.take(self.features, axis=1)
+        return np.clip(predict(self.equations, rows, route(self.tree, rows)), -LARGEST, LARGEST)
+
+
 class HeldOutErrors(NamedTuple):
     rows: Ints  # positions in the training set
     errors: Floats
+    folds: Sequence[FoldModel] = ()
 
 
 class Evidence(NamedTuple):
@@ -61,12 +76,13 @@ def calibrate(
     if not folds:
         untested = HeldOutErrors(np.arange(0), np.zeros(0))
         return Calibration(1.0, np.zeros((2, len(COVERAGES))), untested)
-    errors, noise = np.hstack([_errors(sample, fold, recipe, settings, workers) for fold in folds])
+    tests = [_test(sample, fold, recipe, settings, workers) for fold in folds]
+    errors, noise = np.hstack([each for _, each in tests])
     tested = np.concatenate([fold.held_out.members for fold in folds])
     # Rows with a missing value get wider intervals, so the others' are sized without them.
     sound = ~np.concatenate([np.isnan(fold.held_out.rows).any(axis=1) for fold in folds])
     errors = np.clip(errors, -LARGEST, LARGEST)
-    held_out = HeldOutErrors(sample.source[tested], errors)
+    held_out = HeldOutErrors(sample.source[tested], errors, [model for model, _ in tests])
     ratios = errors / np.where(noise > 0, np.maximum(noise, np.abs(errors) / LARGEST), np.inf)
     # Rows that rest on a bound, as solar power does at night, would make all the others look quiet.
     resting = np.isin(sample.y[tested], settings.target_bounds or ()) & (np.abs(ratios) < _AT_REST)
@@ -85,10 +101,10 @@ def calibrate(
     return Calibration(scale, quantiles / (scale or 1.0), held_out)
 
 
-def _errors(
+def _test(
     sample: Sample, fold: Fold, recipe: Recipe, settings: Settings, workers: Workers
-) -> Floats:
-    """Each held-out row's error, and its leaf's noise, shape (2, rows)."""
+) -> tuple[FoldModel, Floats]:
+    """The fold's model; and each held-out row's error and its leaf's noise, shape (2, rows)."""
     tree, nodes, _ = recipe.apply(fold)
     if recipe.strength == 0:
         grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight, fold.members)
@@ -100,7 +116,8 @@ def _errors(
     limits = fold.limits(fitted.output_limits, settings)
     equations = Equations.of(fitted.level, fitted.centre, fitted.slopes, *limits)
     leaves = route(tree, rows := fold.held_out.rows)
-    return np.stack([fold.held_out.y - predict(equations, rows, leaves), fitted.noise[leaves]])
+    errors = fold.held_out.y - predict(equations, rows, leaves)
+    return FoldModel(tree, equations, sample.features), np.stack([errors, fitted.noise[leaves]])
 
 
 def _quantiles(errors: Floats, weight: Floats) -> Floats:

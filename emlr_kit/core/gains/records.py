@@ -21,6 +21,20 @@ class GainErrors(NamedTuple):
     timing_freedom: float
 
 
+class ErrorPattern(NamedTuple):
+    """The held-out errors' size and course in time. `core.comparing.noise` explains its terms."""
+
+    n_rows: int  # that it was measured on
+    n_fitted: int  # the labelled rows of the fit
+    period: tuple[float, float] | None  # the history's first and last seconds, if it was dated
+    spacing: float  # the usual time between its labels: in seconds if dated, and else in rows
+    levels: tuple[float, ...]  # some predictions, in rising order
+    scales: tuple[float, ...]  # at each, a row's scale over its leaf's
+    mean_square: float  # of the standardised errors
+    wavelet_variances: tuple[float, ...]  # of the same
+    limits: tuple[float, ...]  # of the cumulative sums in `core.comparing.cusum`
+
+
 class HeldOutScores(NamedTuple):
     """The errors on rows that the equations were not fitted to, and a plain line's on those rows.
 
@@ -32,3 +46,4 @@ class HeldOutScores(NamedTuple):
     rmse: float
     line_mae: float
     line_rmse: float
+    pattern: ErrorPattern

@@ -12,7 +12,7 @@ from emlr_kit.core.model import Model
 from emlr_kit.core.terms.segments import stretches
 
 _RIDGE = 1e-10  # of a column's own square: far above rounding, so that collinear columns solve
-_DEVIATION_PER_MAE = math.sqrt(math.pi / 2)  # of a normal distribution
+DEVIATION_PER_MAE = math.sqrt(math.pi / 2)  # of a normal distribution
 
 
 class Gains(NamedTuple):
@@ -89,7 +89,7 @@ def gain_errors(model: Model) -> GainErrors | None:
         return model.gain_errors
     weights = list_gains(model.columns).weights * model.in_equations
     errors = unit_errors(model.information, weights)
-    np.multiply(errors, _DEVIATION_PER_MAE * model.noise[:, None], errors, where=errors < np.inf)
+    np.multiply(errors, DEVIATION_PER_MAE * model.noise[:, None], errors, where=errors < np.inf)
     freedom = np.maximum(model.n_rows - model.in_equations.sum() - 1, 1)
     untimed = np.zeros((0, 2)), np.zeros((0, 2, 2))
     return GainErrors(model.slopes @ weights.T, errors, freedom, *untimed, 1.0)

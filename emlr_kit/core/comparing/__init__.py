@@ -1,0 +1,1 @@
+"""Actual against expected: totals with their intervals, and departures from a model."""

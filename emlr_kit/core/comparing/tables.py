@@ -1,0 +1,161 @@
+"""`compare` and `departures`, which take users' tables."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+
+from emlr_kit.core.arrays import LARGEST, Floats, Ints
+from emlr_kit.core.columns import suggestion
+from emlr_kit.core.comparing.errors import Errors
+from emlr_kit.core.dates.clock import as_dates
+from emlr_kit.core.model import Model, model_of
+from emlr_kit.core.tables import Table, as_numbers
+
+PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
+_WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
+_NO_RECORD = (
+    "This model has no record of its errors on held-out rows, since it was saved by an earlier "
+    "version or fitted to too few rows. Fit it again."
+)
+
+
+def compare(
+    model: Any, X: Any, y: Any, by: Any = None, coverage: float = 0.9, sample_weight: Any = None
+) -> pd.DataFrame:
+    """Actual against expected, in a first row for "all" and one more for each group.
+
+    `actual` and `predicted` are totals over the `rows` that were compared. `difference` is actual
+    less predicted, and `lower` and `upper` bound it with the chance `coverage`. The scores are
+    `mae`, `rmse`, `cv_rmse`, `nmbe`, and the `coverage` of the rows' own intervals. A row without a
+    label, or without an input that matters, is in neither total, and counts in `left_out`.
+
+    `by` is "leaf", "hour" (of the day), "weekday", "day", "week", "month", "quarter", "year", a
+    column's name, or a label for each row. If y is a rate over periods of unequal length, give
+    their lengths as `sample_weight`.
+    """
+    fitted, table = model_of(model), Table(X)
+    rows, doubts = fitted.examine(table)
+    weight = None if sample_weight is None else _weights(sample_weight, table.n_rows)
+    labels, seconds = _labels(fitted, y, table.n_rows), _seconds(fitted, table)
+    errors = Errors(fitted, rows, labels, seconds, weight=weight, doubts=doubts)
+    lower, upper = fitted.intervals(rows, coverage, errors.leaves, doubts).T
+    is_covered = (lower <= labels) & (labels <= upper)
+    parts = [_figures(errors, is_covered, np.zeros(table.n_rows, int), ["all"], coverage)]
+    if by is not None:
+        groups = pd.Series(_groups(by, X, table, errors, seconds))
+        codes, names = pd.factorize(groups, sort=True, use_na_sentinel=False)
+        parts.append(_figures(errors, is_covered, codes, list(names), coverage))
+    return pd.concat(parts).rename_axis(by if isinstance(by, str) else None)
+
+
+def departures(model: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+    """The periods in which y left the model, by more than it ever did in the fit's history.
+
+    `start` and `end` are the first and last row's time, or their positions if X has no dates.
+    `mean` and `total` are of actual less predicted, over so many `rows`. `alarm` is the row at
+    which the departure could first be told.
+    """
+    fitted, table = model_of(model), Table(X)
+    if fitted.held_out is None:
+        raise ValueError(_NO_RECORD)
+    rows, doubts = fitted.examine(table)
+    weight = None if sample_weight is None else _weights(sample_weight, table.n_rows)
+    labels, seconds = _labels(fitted, y, table.n_rows), _seconds(fitted, table)
+    errors = Errors(fitted, rows, labels, seconds, weight=weight, doubts=doubts)
+    return departure_table(errors, _dates(fitted, table, seconds))
+
+
+def departure_table(errors: Errors, moments: pd.Index | None) -> pd.DataFrame:
+    """`moments` names each row; by default its position does."""
+    moments = pd.RangeIndex(len(errors.y)) if moments is None else moments
+    found = np.reshape(errors.departures(), (-1, 6)).T
+    start, end, alarm = (moments[each.astype(int)] for each in found[:3])
+    sizes = {"mean": found[4], "total": found[5], "rows": found[3].astype(int)}
+    return pd.DataFrame({"start": start, "end": end, **sizes, "alarm": alarm})
+
+
+def _figures(
+    errors: Errors, is_covered: Any, groups: Ints, names: list[Any], coverage: float
+) -> pd.DataFrame:
+    def total(values: Any) -> Floats:
+        weighted = np.where(errors.is_compared, values, 0.0) * errors.weight
+        return np.bincount(groups, weighted, len(names)).astype(np.float64)
+
+    counts = np.bincount(groups[errors.is_compared], minlength=len(names))
+    misses = np.where(errors.is_compared, errors.y - errors.predicted, 0.0)
+    actual, difference, weight = total(errors.y), total(misses), total(1.0)
+    reach = errors.variance(groups, len(names)).reach(coverage)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        rmse = np.sqrt(total(misses**2) / weight)
+        figures = {
+            "rows": counts,
+            "actual": actual,
+            "predicted": total(errors.predicted),
+            "difference": difference,
+            "lower": difference - reach,
+            "upper": difference + reach,
+            "mae": total(np.abs(misses)) / weight,
+            "rmse": rmse,
+            "cv_rmse": rmse * weight / np.abs(actual),
+            "nmbe": difference / np.abs(actual),
+            "coverage": total(is_covered) / weight,
+            "left_out": np.bincount(groups, minlength=len(names)) - counts,
+        }
+    return pd.DataFrame(figures, pd.Index(names, dtype=object))
+
+
+def _labels(model: Model, y: Any, n_rows: int) -> Floats:
+    cells = np.asarray(y)
+    if cells.shape not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(f"X has {n_rows} rows, but y has shape {cells.shape}.")
+    codes = model.target_codes
+    return codes.as_missing(as_numbers(cells.ravel(), model.target, codes.labels))
+
+
+def _weights(given: Any, n_rows: int) -> Floats:
+    weight = np.asarray(given, dtype=np.float64)
+    if weight.shape != (n_rows,) or not ((weight >= 0) & (weight <= LARGEST)).all():
+        raise ValueError(f"sample_weight must be {n_rows} finite numbers, none of them negative.")
+    return weight
+
+
+def _seconds(model: Model, table: Table) -> Floats | None:
+    return model.columns.seconds(table, warn=False)
+
+
+def _dates(model: Model, table: Table, seconds: Floats | None) -> pd.DatetimeIndex | None:
+    """The rows' times, on the plant's clock if the model has one."""
+    if (clock := model.columns.clock) is None or seconds is None:
+        return table.times()
+    dates = clock.find(table, model.columns.names)
+    if clock.zone is None or not isinstance(dates, pd.DatetimeIndex) or dates.tz is None:
+        return as_dates(clock.wall(seconds))
+    return dates
+
+
+def _groups(by: Any, X: Any, table: Table, errors: Errors, seconds: Floats | None) -> Any:
+    if not isinstance(by, str):
+        if np.ndim(by) != 1 or len(by) != table.n_rows:
+            raise ValueError(f"by must be a name, or a label for each of the {table.n_rows} rows.")
+        return by.array if isinstance(by, pd.Series) else by
+    if by in table.names and table.named:
+        column = nw.from_native(X, eager_only=True)[:, table.names.index(by)].to_native()
+        return column.array if isinstance(column, pd.Series) else np.asarray(column)
+    if by == "leaf":
+        return errors.leaves
+    if by not in (choices := ["hour", "weekday", *PERIODS]):
+        raise ValueError(
+            f'by must be a column of X, "leaf", or one of {", ".join(choices)}, but is {by!r}'
+            f"{suggestion(by, [*table.names, 'leaf', *choices])}."
+        )
+    clock = errors.model.columns.clock
+    dates = table.times() if clock is None or seconds is None else as_dates(clock.wall(seconds))
+    if dates is None:
+        raise ValueError(f"by={by!r} needs the rows' time. Give X an index or a column of dates.")
+    if by == "hour":
+        return pd.array(dates.hour, dtype="Int64")
+    if by == "weekday":
+        return pd.Categorical(dates.day_name(), _WEEKDAYS)
+    return dates.tz_localize(None).to_period(PERIODS[by])
