@@ -9,7 +9,6 @@ afresh. The departure runs from the row at which the chart left zero to the row 
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -39,15 +38,6 @@ CHART = np.dtype(
 )
 
 
-class Alarm(NamedTuple):
-    """A departure that has not ended. Its times are as they were given to `follow`."""
-
-    start: float
-    raised: float
-    mean: float
-    total: float
-
-
 def limits_for(standardised: Floats, gaps: Floats) -> tuple[float, ...]:
     """A limit for each size of shift, from the held-out errors and their `noise.spacings`."""
     limits, shares = [], np.minimum(gaps, 1)
@@ -68,15 +58,6 @@ def start(limits: tuple[float, ...]) -> Records:
         charts[name] = np.tile(values, 2)
     charts["alarm"] = np.nan
     return charts
-
-
-def open_alarm(charts: Records) -> Alarm | None:
-    """Of the charts that are in alarm, the one that is furthest past its limit."""
-    if not len(raised := charts[(charts["peak"] > charts["limit"]) & (charts["sum"] > 0)]):
-        return None
-    chart = raised[np.argmax(raised["sum"] / raised["limit"])]
-    times = float(chart["start"]), float(chart["alarm"])
-    return Alarm(*times, float(chart["total"] / chart["rows"]), float(chart["total"]))
 
 
 @inline

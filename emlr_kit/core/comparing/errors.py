@@ -9,17 +9,20 @@ from scipy.special import stdtrit
 
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
 from emlr_kit.core.comparing import cusum
-from emlr_kit.core.comparing.noise import Memory, leaf_scales, memory_of, row_scales, spacings
+from emlr_kit.core.comparing.noise import (
+    MOST_GUESSED,
+    Memory,
+    leaf_scales,
+    memory_of,
+    row_scales,
+    spacings,
+)
 from emlr_kit.core.compiler import lean_kernel
 from emlr_kit.core.gains.totals import column_sizes, with_ridge
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality.checks import Doubts
 from emlr_kit.core.terms.calendar import Profile
-
-# A row is left out if the lack of an input adds more than this share of its leaf's typical error.
-# The prediction is then a guess, and guesses can all err one way.
-_MOST_GUESSED = 0.5
 
 
 class Departure(NamedTuple):
@@ -73,7 +76,7 @@ class Errors:
         guessed = is_missing @ model.missing_error**2
         if doubts is not None:
             guessed += np.where(doubts.frozen | is_missing.any(axis=1), doubts.variance, 0)
-        is_known = np.sqrt(guessed) <= _MOST_GUESSED * leaf_scales(model)[self.leaves]
+        is_known = np.sqrt(guessed) <= MOST_GUESSED * leaf_scales(model)[self.leaves]
         self.is_compared: Flags = (np.abs(y) <= LARGEST) & (self.weight > 0) & is_known
 
         times = _times(model, seconds, np.arange(len(y)) if positions is None else positions)

@@ -16,6 +16,9 @@ from emlr_kit.core.gains.records import ErrorPattern
 from emlr_kit.core.model import Model
 
 LEAST_SCALE = 0.1  # of the usual one, since even a quiet row may be put in the wrong leaf
+# A row is left out if the lack of an input adds more than this share of its leaf's typical error.
+# The prediction is then a guess, and guesses can all err one way.
+MOST_GUESSED = 0.5
 _TINY = 1e-12  # of the target's spread: the errors of an exact fit are rounding
 _QUICKEST = 0.25  # spacings. It leaves neighbours independent, but not rows that are closer still
 _RATIO = 3.0  # between the time constants
