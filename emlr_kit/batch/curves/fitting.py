@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 FitOnce = Callable[[TrainingSet, Settings], "Fitted"]
 
 _MOST_ROWS = 10_000  # on which the bends of a continuous column are found
-_LEAST_SAVING = 0.02  # of the held-out squared error, by which a second fit must beat the first
+_LEAST_SAVING = 0.01  # of the held-out squared error, by which a second fit must beat the first
 _GROUP_DEPTH = 3  # the nodes down to here have their own slopes while bends are sought
 # Every other fit asks whether curves would do better, so that must cost little.
 _SCREENED_ROWS, _TRIAL_ROWS = 500, 2_000
