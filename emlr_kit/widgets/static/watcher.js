@@ -137,12 +137,15 @@ function render({ model, el }) {
   draw();
   const name = model.get("_still_class");
   const countViews = (by) => openViews.set(name, (openViews.get(name) ?? 0) + by);
+  function pauseIfUnseen() {
+    if (!openViews.get(name) && model.get("_view").state === "playing")
+      model.send({ id: null, action: "unseen" });
+  }
   countViews(1);
   const stops = [
     () => {
       countViews(-1);
-      const tell = () => model.send({ id: null, action: "unseen" });
-      if (connected) setTimeout(() => openViews.get(name) || tell(), GRACE);
+      if (connected) setTimeout(pauseIfUnseen, GRACE);
     },
     onWidth(grid, draw),
     onConnection(model, el, (now) => {
