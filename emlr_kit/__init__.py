@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from emlr_kit.batch.regressor import EMLRRegressor
+    from emlr_kit.core.comparing.tables import compare, departures
     from emlr_kit.export import register_converter, to_onnx, to_source, write_export
     from emlr_kit.loading import load
     from emlr_kit.storage import ModelFileError
@@ -16,6 +17,8 @@ __all__ = [
     "EMLRRegressor",
     "ModelFileError",
     "OnlineEMLR",
+    "compare",
+    "departures",
     "load",
     "read_table",
     "register_converter",
@@ -29,6 +32,8 @@ _HOMES = {
     "EMLRRegressor": "emlr_kit.batch.regressor",
     "ModelFileError": "emlr_kit.storage",
     "OnlineEMLR": "emlr_kit.stream.regressor",
+    "compare": "emlr_kit.core.comparing.tables",
+    "departures": "emlr_kit.core.comparing.tables",
     "load": "emlr_kit.loading",
     "read_table": "emlr_kit.tables.frames",
     "register_converter": "emlr_kit.export",
