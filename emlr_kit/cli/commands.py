@@ -387,7 +387,7 @@ def export(form: str | None, **arguments: Any) -> None:
 @reading_options
 @command
 def report(**arguments: Any) -> None:
-    """Write the explorer as one page that works offline."""
-    from emlr_kit.cli.use import report
+    """Write a page to print, and the explorer, in one offline file."""
+    from emlr_kit.cli.report import report
 
     report(**arguments)
