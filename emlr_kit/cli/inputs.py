@@ -120,7 +120,8 @@ def open_reader(
     reading = replace(reading, unused_categories=unused)
     exclusion = Exclusion(reading.recipe.exclude if labelled else (), is_strict=not live)
     further = [name for names in (*named.values(), exclusion.columns) for name in names]
-    asked = Asked(target, columns.inputs, list(columns.categories), (), further, wants_all=False)
+    numeric = [*columns.inputs, *[target] * labelled]
+    asked = Asked(target, numeric, list(columns.categories), (), further, wants_all=False)
     step = columns.clock.step if columns.clock and needs.recipe is None else 0.0
     source, reading, *_ = open_table(data, asked, reading, live, step)
     if source.is_made:
@@ -144,7 +145,6 @@ def open_reader(
     time = None
     if columns.clock is not None and (columns.uses_time or live):  # a stream goes by the time
         time = WantedTime(columns.clock.name, columns.needs_time)
-    numeric = [*columns.inputs, *[target] * labelled]
     arguments = source, reading, numeric, columns.categories, needs.exact, live and target, time
     if exclusion and (target in source.names or source.keyed):
         return ExcludingReader(exclusion, target, *arguments)

@@ -71,24 +71,20 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
 
 def without_header(rows: Sequence[Row]) -> tuple[int, list[str]] | None:
     """In a file of only times and values: the first of those rows, and names for the columns."""
-    widths = [
-        max((at + 1 for at, c in enumerate(row) if not is_blank(c)), default=0) for row in rows
-    ]
-    below_titles = [at for at, width in enumerate(widths) if width > 1]
-    if not below_titles or (width := widths[below_titles[0]]) > 3:
+    widths = {}
+    for at, row in enumerate(rows):
+        width = max((k + 1 for k, cell in enumerate(row) if not is_blank(cell)), default=0)
+        if width > 1 or (len(row) > 1 and re.match(TIME, row[0])):  # and else it is a title
+            widths[at] = max(width, 2)
+    if not widths or (width := max(widths.values())) > 3:
         return None
-    for at in below_titles[:2]:
-        *times, value = (cell.strip() for cell in rows[at][:width])
-        is_value = VALUE.match(value) or re.fullmatch(STATUS, value) or means_missing(value)
+    for at in list(widths)[:2]:
+        *times, value = (cell.strip() for cell in [*rows[at], ""][:width])
+        is_name = re.fullmatch(r"[^\W\d]\D*", value) and not means_missing(value, ["inf"])
         is_dated = all(re.match(f"{_UNIX_TIME}|{TIME}", each) for each in times)
-        if not (is_value and is_dated and widths[at] <= width):
+        if not is_dated or (is_name and not re.fullmatch(STATUS, value)):
             return None
-    first = next(at for at, row in enumerate(rows) if at in below_titles or _starts_with_time(row))
-    return first, [*["time", "time of day"][: width - 1], UNNAMED_VALUE]
-
-
-def _starts_with_time(row: Row) -> bool:
-    return len(row) > 1 and bool(re.match(TIME, row[0]))
+    return min(widths), [*["time", "time of day"][: width - 1], UNNAMED_VALUE]
 
 
 def matches(row: Row, wanted: Collection[str]) -> int:

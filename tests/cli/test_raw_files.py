@@ -155,3 +155,32 @@ def test_a_damaged_recipe_is_refused(emlr, plant, damage):
     model.notes_[TABLE_RECIPE] = damage
     model.save("model.emlr")
     assert "is damaged" in emlr("predict", "model.emlr", "clean.csv", code=1).stderr
+
+
+def test_a_target_far_down_a_file_with_any_header(emlr, monkeypatch):
+    monkeypatch.setattr("emlr_kit.tables.sources.BLOCK_BYTES", 4_000)
+    monkeypatch.setattr("emlr_kit.tables.assembly.long._LARGE", 100)
+    logged("2024-01-01").melt("time", var_name="Messstelle", value_name="Ist").to_csv(
+        "a.csv", index=False
+    )
+    assert "of the tags in 'Messstelle'" in fit(emlr, "a.csv", "--target", "y")
+
+
+def test_a_late_label_of_an_excluded_row_is_not_learned(emlr):
+    table = logged("2024-01-01")
+    table.to_csv("a.csv", index=False)
+    fit(emlr, "a.csv", "--target", "y", "--exclude", "flow < 50")
+    late = table[["time", "y"]].assign(time=table.time + pd.Timedelta("7s"))
+    pd.concat([table.drop(columns="y"), late]).to_csv("b.csv", index=False)
+    assert f"Left out {(table.flow < 50).sum()} labels" in emlr("stream", "m.emlr", "b.csv").stderr
+
+
+def test_a_stream_resumes_on_a_long_file_that_has_grown(emlr, csv_of):
+    table = logged("2024-01-01")
+    fit(emlr, as_long(table, "all.csv"), "--target", "y")
+    lines = Path("all.csv").read_text("utf-8").splitlines(keepends=True)
+    Path("log.csv").write_text("".join(lines[:301]), "utf-8")
+    first = csv_of("stream", "m.emlr", "log.csv", "--checkpoint", "live.emlr")
+    Path("log.csv").write_text("".join(lines), "utf-8")
+    second = csv_of("stream", "m.emlr", "log.csv", "--checkpoint", "live.emlr")
+    assert [*first.time, *second.time] == table.time.tolist()

@@ -335,3 +335,33 @@ def test_a_meter_becomes_use_per_row():
         same(read_table(write("meter.csv", rows), cumulative="kwh").kwh, use)
     with pytest.raises(ValueError, match="several readings for each time"):
         read_table(write("two.csv", pd.concat([table] * 2).sort_values("t")), cumulative="kwh")
+
+
+def test_parts_of_a_log_may_be_empty_or_headed_in_capitals():
+    table = pd.DataFrame({"time": minutes(range(4)), "flow": [1.5, 2.5, 3.5, 4.5]})
+    parts = table[:2], table[:0], table[2:].rename(columns=str.upper)
+    made = read_table(*(write(f"{at}.csv", part) for at, part in enumerate(parts)))
+    assert made.to_dict("list") == table.to_dict("list")
+
+
+@pytest.mark.parametrize(("first", "value"), [("", NAN), ("Bad", NAN), ("inf", np.inf)])
+def test_a_first_line_with_no_reading_is_no_header(first, value):
+    made = read_table(write("kw.csv", f"2024-03-05 00:00,{first}\n2024-03-05 00:01,2.5\n"))
+    same(made.kw, [value, 2.5])
+
+
+@pytest.mark.parametrize("kind", ["parquet", "xlsx", "jsonl"])
+def test_a_long_file_may_be_of_any_format(kind):
+    table = lines(
+        [7, 8, 7, 7], minutes(0, 0, 1, 2), [1.5, 2.5, 3.5, 4.5], Quality=[192, 192, 0, 192]
+    )
+    text = table.to_json(orient="records", lines=True, date_format="iso")
+    made = read_table(write(f"long.{kind}", text if kind == "jsonl" else table), tags="Tag")
+    same(made["7"], [1.5, NAN, 4.5])
+    same(made["8"], [2.5] * 3)
+
+
+def test_results_are_not_put_on_one_of_several_units_rows():
+    write("farm.csv", pd.DataFrame({"t": minutes(0, 0, 1, 1), "x": [1.5, 2.5, 3.5, 4.5]}))
+    with pytest.raises(ValueError, match="several rows for each time"):
+        read_table("farm.csv", labels=write("lab.csv", pd.DataFrame({"t": minutes(1), "y": 1.5})))

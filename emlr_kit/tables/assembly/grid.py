@@ -9,10 +9,9 @@ import pandas as pd
 from emlr_kit.core.dates.durations import duration_text, is_duration, read_duration
 from emlr_kit.tables.assembly.readings import Readings
 from emlr_kit.tables.assembly.recipe import FOR_EVER
-from emlr_kit.tables.assembly.stamps import HOUR, MINUTE, SECOND, Stamps
+from emlr_kit.tables.assembly.stamps import DAY, HOUR, MINUTE, SECOND, Stamps
 from emlr_kit.tables.options import ReadOptions
 
-_DAY = 24 * HOUR
 _ROUND_STEPS = [
     count * unit
     for unit, in_next in ((SECOND // 1000, 1000), (SECOND, 60), (MINUTE, 60), (HOUR, 24))
@@ -44,7 +43,7 @@ def choose_step(columns: Collection[Readings]) -> int:
     if not gaps:
         return MINUTE
     gap = int(np.quantile(gaps, _FAST_TAGS, method="lower"))
-    days = max(round(gap / _DAY), 1) * _DAY
+    days = max(round(gap / DAY), 1) * DAY
     return next((step for step in _ROUND_STEPS if step >= _EARLY * gap), days)
 
 

@@ -12,7 +12,7 @@ from emlr_kit.core.arrays import Flags, Ints
 from emlr_kit.core.dates.durations import duration_text, round_duration
 from emlr_kit.tables.assembly.readings import Readings, without_nan
 from emlr_kit.tables.assembly.recipe import FOR_EVER, Recipe
-from emlr_kit.tables.assembly.stamps import NO_TIME, SECOND, Stamps
+from emlr_kit.tables.assembly.stamps import DAY, NO_TIME, SECOND, Stamps
 from emlr_kit.tables.options import ReadOptions
 
 # A reading holds for so many times its column's longest usual gap. At a fixed rate that bridges two
@@ -106,12 +106,14 @@ def place_on_rows(
     at = np.full(len(rows.ticks), -1)
     at[taken[taken >= 0]] = first[taken >= 0]
     note = f"Put {(at >= 0).sum():,} results for {samples.name!r} on the rows of their times."
+    stamps = clock.at(samples.ticks)
     is_spare = (row_of >= 0) & ~np.isin(np.arange(len(row_of)), first)
     for lost, why in (row_of < 0, "found no row"), (is_spare, "found theirs taken"):
         if lost.any():
-            stamps = clock.at(samples.ticks[lost][:_NAMED])
-            times = map(stamps.text, range(len(stamps.ticks)))
+            times = map(stamps.text, np.flatnonzero(lost))
             note += f" {lost.sum():,} {why}: {_some(times, lost.sum(), _NAMED)}."
+    if step < DAY and len(stamps.ticks) and not ((stamps.ticks + stamps.offsets) % DAY).any():
+        note += " They have no time of day, and so are taken for midnight's."
     notes.append(note)
     return samples.cells(at)
 

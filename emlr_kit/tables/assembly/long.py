@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,14 +35,20 @@ _GOOD = re.compile(r"(?i)good.*|ok|valid|19[2-5]|21[6-9]|")
 _BAD = re.compile(rf"(?i:(bad|uncertain|questionable|suspect).*)|{STATUS}")
 _CLOCK_UNIT = 15 * MINUTE  # every zone's offset, and every change of it, is a multiple
 _JUDGED_ROWS = 2_000
+_LARGE = 20_000  # lines in the first block, which then need not be all
+_MOST_COLUMNS = 8  # that a long file has, with its units, quality and the like
 
 
-def find_tags(source: Source, asked: Asked, options: ReadOptions, may_wait: bool) -> str | None:
+def find_tags(
+    source: Source, asked: Asked, options: ReadOptions, may_wait: bool, is_alone: bool
+) -> str | None:
     """The column of tags, if this is a long file. Unless it `may_wait`, only the header is read."""
     if options.recipe.tags in source.names:
         return options.recipe.tags
     if not (asked.target or options.recipe.step) or set(asked.columns) & set(source.names):
         return None
+    named = next(filter(_TAGS.fullmatch, source.names), None)
+    named = named if any(map(VALUE_NAME.fullmatch, source.names)) else None
     if may_wait:
         first = next(source.blocks)
         source.blocks = chain([first], source.blocks)
@@ -50,8 +56,12 @@ def find_tags(source: Source, asked: Asked, options: ReadOptions, may_wait: bool
         for name in first.cells.column_names:
             if pc.any(pc.is_in(trimmed(first.cells[name]), names)).as_py():
                 return name
-    has_values = any(map(VALUE_NAME.fullmatch, source.names))
-    return next(filter(_TAGS.fullmatch, source.names), None) if has_values else None
+        # A large file may have one tag after another, and the target's far down.
+        if is_alone and len(first.lines) > _LARGE and len(source.names) <= _MOST_COLUMNS:
+            top = below_units(first.cells)[:_JUDGED_ROWS]
+            texts = (n for n in top.column_names if kind_of(n, top[n], options) == "categories")
+            named = named or next(filterfalse(_QUALITY.fullmatch, texts), None)
+    return named
 
 
 class _Lines(NamedTuple):
@@ -99,6 +109,10 @@ class LongFile:
     def add(self, block: Block) -> None:
         if not len(block.lines):
             return
+        for name in self.source.names:
+            if name not in block.cells.column_names:  # a key that these JSON objects lack
+                absent = pa.nulls(len(block.lines), pa.string())
+                block = replace(block, cells=block.cells.append_column(name, absent))
         if not self.value:
             self._find_columns(block)
         self._waiting.append(block)

@@ -9,7 +9,13 @@ import pyarrow as pa
 
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.dates.clock import usual_step
-from emlr_kit.tables.assembly.stamps import NO_TIME, direction_of, ticks_of
+from emlr_kit.tables.assembly.stamps import (
+    NO_TIME,
+    advice_on_units,
+    are_of_units,
+    direction_of,
+    ticks_of,
+)
 from emlr_kit.tables.blocks import Block, Source
 from emlr_kit.tables.cells import Numbers, code_value
 from emlr_kit.tables.dating import find_times
@@ -77,10 +83,8 @@ def _in_order(name: str, rows: Ints, ticks: Ints, options: ReadOptions) -> Ints:
     """Sorted, unless they run forward already, as several units' do when put end to end."""
     is_forward = direction_of(ticks) > 0
     order = np.arange(len(rows)) if is_forward else np.argsort(ticks, kind="stable")
-    if 3 * (np.diff(ticks[order]) == 0).sum() > len(rows):
-        remedy = "Add --each, with" if options.command_line else "Part them by"
+    if are_of_units(1 + np.count_nonzero(np.diff(ticks[order])), len(rows)):
         raise ValueError(
-            f"The meter {name!r} has several readings for each time, as if of several units. "
-            f"{remedy} the column that names them."
+            f"The meter {name!r} has several readings for each time.{advice_on_units(options)}"
         )
     return rows[order]

@@ -34,14 +34,14 @@ def open_table(
     paths = [data, *options.more_files, *filter(None, [options.labels])]
     if len(paths) > 1 and is_feed:
         raise ValueError("A pipe cannot be joined with other files as it flows. Save it first.")
-    wanted = [*asked.names, *recipe.cumulative, *options.time]
+    wanted = [*asked.names, *recipe.cumulative, *options.time, *filter(None, [recipe.tags])]
     whole = replace(options, since=None, before=None)
     whole = replace(whole, must_fit_format=options.must_fit_format and len(paths) == 1)
     files = Files(asked, whole, len(paths), is_live=live is not None)
     for at, path in enumerate(paths):
         with naming(str(path), len(paths)):
-            source = open_source(path, [*wanted, *filter(None, [recipe.tags])], whole, live)
-            tags = find_tags(source, asked, options, may_wait=not is_feed)
+            source = open_source(path, [*wanted, *files.headers], whole, live)
+            tags = find_tags(source, asked, options, not is_feed, len(paths) == 1)
             # A step that was chosen for a long file is not for one that is wide already.
             has_step = recipe.step and not recipe.tags
             is_plain = not (tags or has_step or recipe.cumulative or UNNAMED_VALUE in source.names)

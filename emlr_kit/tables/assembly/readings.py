@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from emlr_kit.core.arrays import Flags, Ints
-from emlr_kit.tables.assembly.stamps import HOUR, MINUTE, NO_TIME, direction_of
+from emlr_kit.tables.assembly.stamps import DAY, HOUR, MINUTE, NO_TIME, direction_of
 from emlr_kit.tables.blocks import as_text
 
 # The longest gaps may be the very outages that a hold must not span: this share of them, and in a
 # short series up to this number.
 _OUTAGES_SHARE, _OUTAGES = 0.01, 3
 _NEARLY_AN_HOUR = 45 * MINUTE  # readings are not on time to the minute
-_YEAR = 357 * 24 * HOUR  # 51 weeks, since the date of a clock change moves
+_YEAR = 357 * DAY  # 51 weeks, since the date of a clock change moves
 _ROW_REACH = 1.5  # usual steps after a row in which a sample is that row's, since stamps wander
 
 

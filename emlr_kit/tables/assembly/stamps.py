@@ -22,8 +22,10 @@ from emlr_kit.tables.times import read_times
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 NO_TIME = np.iinfo(np.int64).min  # which is NaT
 _PLAIN = r"\d{4}-\d\d-\d\d[ T][\d:.]+"
+_ROWS_PER_TIME = 1.5  # half-way from one unit to two
 _SAMPLE = 200  # of a block's cells; enough to show how its times are written
 
 
@@ -60,6 +62,8 @@ class Stamps:
         """Other instants on the same clock. These stamps must be its `clock_changes`."""
         if self.zone is not None:
             return in_timezone(ticks, self.zone)
+        if not self.offsets.any():
+            return Stamps(ticks, np.zeros_like(ticks), self.is_zoned)
         changes = np.maximum(np.searchsorted(self.ticks, ticks, side="right") - 1, 0)
         return Stamps(ticks, self.offsets[changes], self.is_zoned)
 
@@ -117,6 +121,16 @@ def read_stamps(source: Source, options: ReadOptions, block: Block) -> Stamps:
 def _are_plain(cells: pa.ChunkedArray) -> bool:
     """Whether times begin in ISO form with no offset, which is quick to read and never in doubt."""
     return cells.type == pa.string() and bool(fits(cells[:_SAMPLE], _PLAIN).all())
+
+
+def are_of_units(times: int, rows: int) -> bool:
+    """Whether so many rows share so few times that they must be of two units or more."""
+    return bool(rows > _ROWS_PER_TIME * times)
+
+
+def advice_on_units(options: ReadOptions) -> str:
+    how = "add --each with their column" if options.command_line else "read each unit on its own"
+    return f" If they are of several units, {how}."
 
 
 def require_one_clock(is_zoned: Mapping[str, bool], options: ReadOptions) -> None:

@@ -16,7 +16,7 @@ from emlr_kit.tables.assembly.files import Files, without_repeated_hour
 from emlr_kit.tables.assembly.grid import choose_step, grid, require_room
 from emlr_kit.tables.assembly.readings import Readings, without_nan
 from emlr_kit.tables.assembly.recipe import Asked, Recipe
-from emlr_kit.tables.assembly.stamps import NO_TIME, SECOND, Stamps
+from emlr_kit.tables.assembly.stamps import NO_TIME, SECOND, Stamps, advice_on_units, are_of_units
 from emlr_kit.tables.assembly.wide import Log
 from emlr_kit.tables.options import ReadOptions
 
@@ -47,7 +47,13 @@ def make_table(files: Files, asked: Asked, options: ReadOptions) -> MadeTable:
         step = round(recipe.step * SECOND)
     else:
         rows, clock = base.stamps, base.stamps.clock_changes()
-        step = round(usual_step(np.diff(np.unique(rows.ticks[rows.ticks != NO_TIME]))))
+        times = np.unique(rows.ticks[rows.ticks != NO_TIME])
+        step = round(usual_step(np.diff(times)))
+        if samples and are_of_units(len(times), (rows.ticks != NO_TIME).sum()):
+            raise ValueError(
+                f"{base.name} has several rows for each time, so no result has a row of its own."
+                + advice_on_units(options)
+            )
         _say_joined(base, held, notes)
     samples += [each for each in held if each.name in recipe.sampled]
     held = [each for each in held if each.name not in recipe.sampled]
@@ -87,7 +93,7 @@ def _base(files: Files, asked: Asked, recipe: Recipe) -> Log | None:
 
 def _require_dates(logs: Sequence[Log], options: ReadOptions) -> None:
     for log in logs:
-        if not log.time:
+        if len(log.stamps.ticks) and not log.time:
             raise ValueError(
                 f"{log.name} has no dates, so its rows cannot be placed in time. Name their column "
                 f"with {options.setting('time')}, or their spelling with "
@@ -105,11 +111,12 @@ def _columns(
         if not (log.stamps.is_zoned or are_samples):
             each = without_repeated_hour(each, options, notes)
         each = Readings.in_order([each], options.decimal)
-        if 3 * each.clashes() > len(each.ticks) and not are_samples and name not in asked.ignore:
-            remedy = " If they are of several units, add --each." * options.command_line
+        if not (are_samples or name in asked.ignore) and are_of_units(
+            len(each.ticks) - each.clashes(), len(each.ticks)
+        ):
             raise ValueError(
                 f"{log.name} has several values of {name!r} for each time, so it cannot be joined "
-                f"on time.{remedy}"
+                f"on time.{advice_on_units(options)}"
             )
         columns.append(each)
     return columns

@@ -113,7 +113,9 @@ class WideFile:
         """If `is_live`, a bad cell costs only its row."""
         asked, options, source = self._asked, self._options, self.source
         judged = [name for name, kind in self.kinds.items() if kind in ("numbers", "empty")]
-        numeric = {*asked.numbers, asked.target, *(judged if asked.wants_all else ())}
+        if has_samples and asked.target:  # the other results are not used
+            judged = []
+        numeric = {*asked.numbers, *([asked.target, *judged] if asked.wants_all else ())}
         numeric -= {*asked.categories, *asked.ignore} - {asked.target}
         names = [name for name in self.kinds if name in numeric]
         texts = {name: None for name in self.kinds if name in asked.categories}
@@ -193,6 +195,7 @@ def one_log(parts: Sequence[Log], decimal: str | None, notes: list[str]) -> Log:
     """Files of one kind end to end, oldest first, and without the rows that a later one repeats."""
     if len(parts) == 1:
         return parts[0]
+    count = len(parts)
     parts = [part for part in parts if len(part.stamps.ticks)] or parts
     if len({bool(part.time) for part in parts}) > 1:
         undated = next(part.name for part in parts if not part.time)
@@ -203,7 +206,7 @@ def one_log(parts: Sequence[Log], decimal: str | None, notes: list[str]) -> Log:
     stamps = Stamps.end_to_end([part.stamps for part in parts])
     made_by = np.concatenate([part.made_by for part in parts])
     log = Log(f"{parts[0].name} and {len(parts) - 1:,} more", cells, parts[0].time, stamps, made_by)
-    note = f"Put {len(parts):,} files end to end, from {parts[0].name} to {parts[-1].name}."
+    note = f"Put {count:,} files end to end, from {parts[0].name} to {parts[-1].name}."
     if lacking := [name for name in names if any(name not in part.cells for part in parts)]:
         note += f" Missing from some: {', '.join(lacking)}."
     ends = np.maximum.accumulate([part.span[1] for part in parts])
