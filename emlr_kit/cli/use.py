@@ -1,4 +1,4 @@
-"""The commands that present a saved model: show, export and report."""
+"""The commands that present a saved model: show and export."""
 
 import re
 from pathlib import Path
@@ -6,20 +6,13 @@ from typing import Any
 
 from emlr_kit import storage
 from emlr_kit.cli import console
-from emlr_kit.cli.console import count, say
+from emlr_kit.cli.console import say
 from emlr_kit.cli.inputs import (
-    memory_before,
-    no_labels,
     open_model,
-    open_reader,
-    require_period,
-    say_notes,
 )
 from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.description import summary
 from emlr_kit.core.tables import TABLE_RECIPE
-from emlr_kit.tables.options import ReadOptions
-from emlr_kit.tables.whole import read_dated
 
 _NO_FORMAT = re.compile(r"|\.(bin|pb|model|new|tmp|v?[\d_-]+)")
 
@@ -66,28 +59,3 @@ def export(
 def _names_no_format(output: Path) -> bool:
     """Whether a name asks for no format, as plant, plant.bin, plant.v2 and plant.tmp do."""
     return bool(_NO_FORMAT.fullmatch(output.suffix.lower()))
-
-
-def report(model: Path, data: str, output: Path, next_row: bool, reading: ReadOptions) -> None:
-    from emlr_kit.widgets.page import write_page
-    from emlr_kit.widgets.scene import Scene
-
-    fitted, needs = open_model(model, next_row)
-    reader = open_reader(data, needs, reading, {}, labelled=True)
-    require_period(reader)
-    (values, _), time = read_dated(reader)
-    say_notes(reader)
-    y = values.pop(fitted.target)
-    notes = []
-    if not y.count():
-        y = None
-        notes.append(f"{no_labels(fitted.target, reader.source.names)}, so no errors are shown.")
-        say(notes[0])
-    clock = fitted.columns.clock
-    if clock is not None and clock.name in values:  # the scene then finds it there
-        time = None
-    time = None if time is None else time.cummax()  # level, where the clocks went back
-    memory = memory_before(data, needs, reading)
-    scene = Scene(fitted, values, y, time=time, notes=notes, memory=memory)
-    write_page(scene, output)
-    say(f"Wrote {output}. It holds the model and the {count(len(scene.shown), 'row')} shown.")
