@@ -33,7 +33,10 @@ _USUAL_DISTANCE, _FAR_DISTANCE = 0.995, 2.0  # a quantile of the squared distanc
 
 
 def measure_habits(model: Model, data: TrainingSet) -> Checks:
-    """The checks on the inputs that move a model's predictions, those that move them most first."""
+    """The checks on the inputs that move a model's predictions, those that move them most first.
+
+    `data` may also have columns that the model does not use.
+    """
     columns = model.columns
     if len(data.rows) < _FEWEST_ROWS:
         return Checks.none()
@@ -45,21 +48,22 @@ def measure_habits(model: Model, data: TrainingSet) -> Checks:
     is_ordered = is_dated or columns.has_memory or model.validation == "ordered"
     sampled = spread_out(np.arange(len(data.rows)), _SAMPLE_ROWS)
 
+    features = np.array(list(map(data.columns.features.index, columns.features)))
     habits = np.zeros(len(columns.inputs), HABITS)
     habits["position"] = range(len(habits))
     for own in habits:
         _measure_effects(own, model)
         if own["effect"] + own["lagged_effect"] > 0:
-            values = np.ascontiguousarray(data.rows[:, own["position"]])
+            values = np.ascontiguousarray(data.rows[:, features[own["position"]]])
             _measure_input(own, values, sampled, np.cumsum(passed) if is_ordered else None)
     habits = habits[habits["spread"] > 0]
-    sample = data.rows[sampled][:, habits["position"]]
+    sample = data.rows[sampled][:, features[habits["position"]]]
     is_sparse = np.isnan(sample).mean(axis=0) > _MOST_MISSING
     order = np.lexsort([-(habits["effect"] + habits["lagged_effect"]), is_sparse])
     count = min(int((~is_sparse).sum()), _MOST_COMBINED, len(sample) // _ROWS_AN_INPUT)
     habits = habits[order]
     precision, limit = _combination(habits[:count], sample[:, order[:count]])
-    return Checks(habits, precision, limit, _coarse_errors(model, data), step)
+    return Checks(habits, precision, limit, _coarse_errors(model, data, features), step)
 
 
 def _measure_effects(own: Any, model: Model) -> None:
@@ -146,7 +150,7 @@ def _combination(habits: Any, sample: Floats) -> tuple[Floats, float]:
     return precision, max(_FAR_DISTANCE * float(np.quantile(distances, _USUAL_DISTANCE)), 1.0)
 
 
-def _coarse_errors(model: Model, data: TrainingSet) -> Floats:
+def _coarse_errors(model: Model, data: TrainingSet, features: Ints) -> Floats:
     """How far predictions move when the lags are given only rows that are `STRIDES` apart."""
     errors = np.zeros(len(STRIDES))
     lags = [lag for lag in model.columns.lags if isinstance(lag, DatedLag)]
@@ -160,8 +164,9 @@ def _coarse_errors(model: Model, data: TrainingSet) -> Floats:
         kept = dated[np.diff(ticks // stride, prepend=-1) != 0][-(_PAIRS + lead) :]
         lead = min(lead, len(kept) // 2)
         if len(kept) - lead >= _FEWEST_PAIRS:
-            rows = np.array(data.rows[kept], order="C")
+            rows = np.ascontiguousarray(data.rows[kept][:, features])
+            from_every_row = model.predict(rows[lead:])
             model.columns.derive(rows, seconds=data.seconds[kept])
-            shifts = model.predict(rows[lead:]) - model.predict(data.rows[kept[lead:]])
+            shifts = model.predict(rows[lead:]) - from_every_row
             errors[k] = np.sqrt(np.mean(np.minimum(np.abs(shifts), LARGEST) ** 2))
     return np.maximum.accumulate(errors)

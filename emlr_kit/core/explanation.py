@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.evaluation import offset
 from emlr_kit.core.model import Model
+from emlr_kit.core.quality.checks import odd_inputs
 from emlr_kit.core.rules import bounds_of
 from emlr_kit.core.tables import unused_name
 
@@ -29,6 +30,8 @@ class Explanation:
     prediction: float
     out_of_range: list[str]  # columns far outside the data or the leaf, and unseen categories
     values: dict[str, float]
+    # Inputs that cannot be believed, each with the reason. One row cannot show a frozen one.
+    suspects: dict[str, str] = field(default_factory=dict)
 
     def __str__(self) -> str:
         width = max(map(len, [*self.terms, "prediction"]))
@@ -39,6 +42,7 @@ class Explanation:
         lines.append(f"{'prediction':<{width}}  {self.prediction:>16.10g}")
         if self.out_of_range:
             lines.append(f"Out of range: {', '.join(self.out_of_range)}")
+        lines += [f"Suspect: {name} {reason}" for name, reason in self.suspects.items()]
         return "\n".join(lines)
 
 
@@ -76,4 +80,18 @@ def explain(model: Model, cells: Mapping[str, Any], encoded: Floats | None = Non
         prediction=prediction,
         out_of_range=[columns.numeric[j] for j in np.flatnonzero(wild)] + unseen,
         values=values,
+        suspects=_suspects(model, cells, row[0]),
     )
+
+
+def _suspects(model: Model, cells: Mapping[str, Any], row: Floats) -> dict[str, str]:
+    columns = model.columns
+    found = {
+        columns.inputs[j]: "does not fit the other inputs" for j in odd_inputs(model.checks, row)
+    }
+    if columns.gauges:
+        as_read = replace(columns, gauges=(), terms=()).encode_cells(cells)
+        for j, name in enumerate(columns.inputs):
+            if as_read[j] == 0 and math.isnan(row[j]):
+                found[name] = "has dropped to zero, and counts as missing"
+    return found

@@ -53,9 +53,11 @@ def is_dead_zero(columns: Columns, reading: Expression) -> Expression:
     needed = is_gauge.sum() - 1
     weights = np.where(groups[:, None] == groups, needed, 1) * np.outer(is_gauge, is_gauge)
     np.fill_diagonal(weights, 0)
-    is_running = present(reading) & (abs(reading) >= constant(floors, "gauge_floor", names))
+    is_running = where(present(reading), abs(reading), 0) >= constant(floors, "gauge_floor", names)
     votes = product(weights, where(is_running, 1, 0).called("goes_on"), "vote_weight")
-    enough = constant(np.where(is_gauge, needed, 1), "votes_needed", names)
+    enough = constant(
+        np.where(is_gauge, needed * ~columns.packed_gauges["drops_out"], 1), "votes_needed", names
+    )
     return reading.equals(0) & (votes.called("votes") >= enough)
 
 
@@ -92,7 +94,8 @@ def remembered_checks(
     rested = where(reading.equals(last), last_rest + minimum(steps, 1), 0)
     rest = named("rest", where(present(last), where(is_good, rested, last_rest), 0))
     gap = named("gap", where(is_good, 0, where(present(last), recall("gap", rules.GAP) + steps, 0)))
-    may_freeze = (abs(reading) > 0) & (reading > habit("rest_low")) & (reading < habit("rest_high"))
+    is_off_zero = (reading < 0) | (reading > 0)
+    may_freeze = is_off_zero & (reading > habit("rest_low")) & (reading < habit("rest_high"))
     frozen = named(IS_FROZEN, where(is_good & may_freeze & (rest > habit("longest_rest")), 1, 0))
     age = named("held_age", where(frozen > 0, rest, where(gap > habit("usual_gap"), gap, 0)))
 

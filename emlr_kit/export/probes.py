@@ -38,7 +38,7 @@ def table_of(model: Model, rows: Floats) -> pd.DataFrame:
 
 
 def probe_table(model: Model, dtype: Any = np.float64) -> pd.DataFrame:
-    """`probe_rows`, then missing-value codes, values at and past each limit, and new categories.
+    """`probe_rows`, then codes and zeros, values at and past each limit, and new categories.
 
     A model that uses the time gets those rows `with_times`.
     """
@@ -50,10 +50,13 @@ def probe_table(model: Model, dtype: Any = np.float64) -> pd.DataFrame:
     with np.errstate(over="ignore"):
         # Each code goes into every column, since it must be a reading in those that lack it.
         codes = np.unique(columns.input_codes[~np.isnan(columns.input_codes)])
+        codes = np.append(codes, [0.0] * bool(columns.gauges))
         for values in (*codes, low, high, 2 * low - high, 2 * high - low):
             rows = np.tile(typical, (count, 1))
             rows[range(count), range(count)] = values
             blocks.append(rows)
+        if columns.gauges:  # and a stop
+            blocks.append(np.append(np.zeros(count), typical[count:])[None])
         # The last of these must have time to pass through the longest delay line.
         longest = max((length for term in columns.terms for length in term.lines), default=1)
         blocks.append(np.tile(typical, (longest, 1)))

@@ -12,12 +12,20 @@ _SIZES = "spread", "longest_rest", "usual_gap", "wander_rate", "lag_rate", "effe
 
 
 def gauges_document(gauges: tuple[Gauge, ...]) -> list[Document]:
-    return [{"name": name, "floor": floor, "group": group} for name, floor, group in gauges]
+    return [
+        {"name": name, "floor": floor, "group": group, "drops_out": drops_out}
+        for name, floor, group, drops_out in gauges
+    ]
 
 
 def read_gauges(columns: Section) -> tuple[Gauge, ...]:
     return tuple(
-        Gauge(each.get("name", str), each.number("floor", low=0), each.integer("group"))
+        Gauge(
+            each.get("name", str),
+            each.number("floor", low=0),
+            each.integer("group"),
+            each.get("drops_out", bool),
+        )
         for each in (columns.sections("gauges") if "gauges" in columns else ())
     )
 
@@ -40,6 +48,8 @@ def read_checks(model: Section, n_inputs: int) -> Checks:
         return Checks.none()
     saved = model.section("checks")
     habits = np.zeros(saved.length("position", n_inputs), HABITS)
+    if saved.length("mean", n_inputs) != len(habits):
+        raise saved.refuse("mean", f"and {saved.path}position differ in length")
     habits["position"] = saved.array("position", habits.shape, np.int64, "not negative")
     if (habits["position"] >= n_inputs).any():
         raise saved.refuse("position", "should hold positions among the numeric columns")

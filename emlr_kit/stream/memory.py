@@ -14,14 +14,15 @@ from emlr_kit.core.model import Model
 from emlr_kit.core.terms import PackedTerms, advance
 from emlr_kit.storage import Section
 
-# The newest row's time, or NaN; the tick after its own; and from there on, the terms' memory.
+# The newest row's time, or NaN; the tick after its own; and from there on, the terms' memory,
+# and then that of the checks on the inputs.
 TIME, NEXT_TICK, TERMS = range(3)
 _LONGEST_GAP = 2.0**24  # ticks. No label is of use for so long, and a wild time counts as no more
 _MOST_TICKS = 2.0**53  # that a float counts exactly
 
 
 def first_memory(model: Model) -> Floats:
-    return np.append([np.nan, 0.0], model.term_memory)
+    return np.concatenate([[np.nan, 0.0], model.term_memory, model.checks.empty_memory()])
 
 
 def read_memory(saved: Section, name: str, memory: Floats) -> None:

@@ -5,11 +5,19 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from emlr_kit.core.arrays import Floats, Ints, Records
-from emlr_kit.core.model import Model, no_limits
+from emlr_kit.core.model import (
+    FROZEN_INPUT,
+    MISSING_INPUT,
+    STATUSES,
+    UNUSUAL_COMBINATION,
+    Model,
+    no_limits,
+)
+from emlr_kit.core.quality.checks import suspects
 from emlr_kit.core.terms import PackedTerms
 from emlr_kit.storage import Document, Section
 from emlr_kit.storage.state import read_state, state_document
-from emlr_kit.stream import forecaster, gates, ramp, standstill
+from emlr_kit.stream import doubts, forecaster, gates, ramp, standstill
 from emlr_kit.stream.frozen import Frozen, freeze
 from emlr_kit.stream.health import monitor
 from emlr_kit.stream.ledger import by_values, entries, provisional, saving, sketch
@@ -43,6 +51,7 @@ class Scratch(NamedTuple):
     learned_row: Floats  # a copy of the latest row that `learn_one` took
     forecast_row: Floats  # and of the latest that was forecast
     latest: Records  # (1,)
+    status: Ints  # (1,): of the latest row that was answered, as a position in `STATUSES`
     regressors: Floats  # (d + 1,): [1, x - the centre of its leaf]
     answer: Floats  # the prediction and its interval
     record: Floats  # the forecaster's
@@ -55,6 +64,8 @@ class State(NamedTuple):
     terms: PackedTerms
     memory: Floats  # as in `stream.memory`, after the newest row
     forecaster: forecaster.Forecaster
+    spare: forecaster.Forecaster  # for doubted rows; the same one if the stream needs no spare
+    doubts: doubts.Doubts
     gates: gates.Gates
     standstill: standstill.Standstill
     ledger: entries.Ledger
@@ -72,11 +83,18 @@ def start(model: Model, options: Options) -> State:
     record_size = forecaster.record_size(own_forecaster)
     ledger = entries.start(model, options.keyed, forecaster.ANSWER_SIZE, record_size)
     adaptive = options.forgetting == "auto"
+    is_checked = options.robust and (len(model.checks.habits) or model.columns.gauges)
+    policy = doubts.LEARN if not is_checked else doubts.USE_SPARE if adaptive else doubts.SKIP
+    spare, blocks = own_forecaster, (np.zeros(0), np.zeros(0))
+    if policy == doubts.USE_SPARE:
+        (own_forecaster, spare), blocks = zip(*map(doubts.in_one_block, [spare] * 2), strict=True)
     return State(
         frozen=freeze(model),
         terms=model.columns.packed_terms,
         memory=first_memory(model),
         forecaster=own_forecaster,
+        spare=spare,
+        doubts=doubts.start(model, policy, len(ledger.entries), blocks),
         gates=gates.start(model, options.robust, options.inferred_bounds, adaptive),
         standstill=standstill.start(model, bool(options.robust) and adaptive),
         ledger=ledger,
@@ -98,6 +116,7 @@ def _start_scratch(model: Model, record_size: int) -> Scratch:
         learned_row=np.full(n_features, np.nan),
         forecast_row=np.zeros(n_features),
         latest=np.array([(entries.NONE, 0, 0.0)], _LATEST),
+        status=np.zeros(1, dtype=np.int64),
         regressors=np.ones(len(model.spread) + 1),
         answer=np.zeros(forecaster.ANSWER_SIZE),
         record=np.zeros(record_size),
@@ -116,10 +135,23 @@ def newest_time(state: State) -> float:
     return float(present(state)[1][TIME])
 
 
+def suspect_inputs(state: State, model: Model) -> dict[str, str]:
+    """The inputs that cannot be believed as of the newest real row, each with its status."""
+    memory = present(state)[1]
+    found = suspects(state.doubts.checks, memory[len(memory) - state.doubts.memory_size :])
+    words = STATUSES[FROZEN_INPUT], STATUSES[MISSING_INPUT], STATUSES[UNUSUAL_COMBINATION]
+    inputs = model.columns.inputs
+    return {inputs[j]: word for word, each in zip(words, found, strict=True) for j in each}
+
+
 def document(state: State, model: Model) -> Document:
     """A copy of all that is not fixed by the batch model and the options."""
+    tick = int(present(state)[1][NEXT_TICK])
+    has_spare = doubts.has_spare(state.doubts)
     return {
-        **forecaster.document(state.forecaster, model, int(present(state)[1][NEXT_TICK])),
+        **forecaster.document(state.forecaster, model, tick),
+        "spare": forecaster.document(state.spare, model, tick) if has_spare else None,
+        "doubts": doubts.document(state.doubts, int(state.ledger.scalars[0]["count"])),
         "memory": state.memory.copy(),
         "gates": state_document(state.gates, gates.SCHEMA),
         "standstill": state_document(state.standstill, standstill.SCHEMA),
@@ -133,6 +165,13 @@ def restore(state: State, saved: Section, model: Model) -> None:
     """Overwrite a fresh state with a saved one of the same model."""
     has_records = forecaster.restore(state.forecaster, saved, model)
     read_memory(saved, "memory", state.memory)
+    if "doubts" in saved:
+        doubts.restore(state.doubts, saved.section("doubts"), entries.MOST_ENTRIES)
+    spare = saved.section("spare") if "spare" in saved else None
+    if spare is not None and doubts.has_spare(state.doubts):
+        forecaster.restore(state.spare, spare, model)
+    elif state.doubts.policy != doubts.SKIP:
+        state.doubts.scalars["labels"] = 0
     read_state(saved.section("gates"), state.gates, gates.SCHEMA)
     for low, high in (state.gates.input_limits, state.gates.bounds):
         if np.any((low > high) | (low == np.inf) | (high == -np.inf)):

@@ -167,7 +167,7 @@ def test_wrong_parameters_are_refused(params, message):
 
 
 def test_an_unused_clock_is_saved_and_changes_nothing(tmp_path):
-    params = {"cv": "ordered", "calendar": None}
+    params = {"cv": "ordered", "calendar": None, "robust": False}  # whose checks use the clock
     dated = EMLRRegressor(timezone=ZoneInfo(BERLIN), **params).fit(ZONED["column"], 2 * X.x)
     dated.save(tmp_path / "model")
     assert load(tmp_path / "model").model_.columns.clock == dated.model_.columns.clock

@@ -11,6 +11,7 @@ from emlr_kit.core.dates.clock import Clock
 from emlr_kit.core.dates.zones import Zone, start_of
 from emlr_kit.core.terms.calendar import calendar_terms
 from emlr_kit.core.terms.lags import DatedLag
+from tests.export.models import with_checks
 from tests.random_models import random_model
 from tests.toy_terms import Echo, Tariff
 
@@ -44,7 +45,8 @@ WITHOUT_MEMORY = [name for name, (_, terms) in CASES.items() if not terms[0].mem
 
 
 def dated_model(name):
-    return model_with(*CASES[name])
+    model = model_with(*CASES[name])
+    return with_checks(model, 0) if name in ("lags", "wall clock") else model
 
 
 def model_with(clock, terms, leaves=25):

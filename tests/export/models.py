@@ -5,6 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from emlr_kit.core.quality.checks import HABITS, STRIDES, Checks
+from emlr_kit.core.quality.zeros import Gauge
 from emlr_kit.core.terms.lags import Lag
 from emlr_kit.export.checking import answers, compare
 from emlr_kit.export.probes import probe_table, table_of, with_times
@@ -42,13 +44,41 @@ def full_model(seed, lags=False, **shape):
     some = columns.required[seed % 2 :: 2] if seed % 3 else ()
     own = {name: [(0.0,), (999.0, 2.2, "Off"), ("?",)][k % 3] for k, name in enumerate(some)}
     columns = replace(columns, na_values_by_column=own | ({"y": (-1.0,)} if own else {}))
-    return replace(
+    model = replace(
         model,
         columns=columns,
         target_bounds=[(-np.inf, np.inf), (0.0, np.inf), (-2.0, 3.0)][rng.integers(3)],
         slope_signs=model.slope_signs[: len(columns.inputs)],
         term_memory=columns.empty_memory(),
     )
+    return with_checks(model, seed) if seed % 4 in (1, 2) and columns.inputs else model
+
+
+def with_checks(model, seed):
+    """With random gauges, and random checks on most of its inputs, in another order."""
+    rng = np.random.default_rng([seed, 2])
+    inputs, clock = model.columns.inputs, model.columns.clock
+    gauges = tuple(
+        Gauge(name, rng.uniform(0.2, 1), int(rng.integers(2)), bool(rng.random() < 0.2))
+        for name in inputs
+        if rng.random() < 0.8
+    )
+    habits = np.zeros(len(inputs) - (len(inputs) > 3), HABITS)
+    habits["position"] = rng.permutation(len(inputs))[: len(habits)]
+    for name in HABITS.names[1:]:
+        habits[name] = rng.uniform(0.1, 1, len(habits))
+    for name, reach in (("", 2.5), ("good_", 4.0), ("rest_", 1.5)):
+        habits[f"{name}low"], habits[f"{name}high"] = -reach, reach
+    habits["longest_rest"], habits["usual_gap"] = rng.integers(3, size=(2, len(habits))) * 1.6
+    root = rng.normal(size=(min(len(habits), 3) * (len(habits) > 1),) * 2)
+    checks = Checks(
+        habits=habits,
+        precision=root @ root.T + np.eye(len(root)),
+        limit=40.0,
+        coarse_errors=np.sqrt(STRIDES - 1) * model.columns.uses_time,
+        step=np.nan if clock is None else clock.step,
+    )
+    return replace(model, columns=replace(model.columns, gauges=gauges), checks=checks)
 
 
 def with_unused(model):
@@ -75,6 +105,10 @@ def hard_table(model, seed, dtype=np.float64):
     """The product's probe rows and the tests' own, after a few rows with nothing in them."""
     blank = np.full((2, len(model.columns.features)), np.nan)
     encoded = np.vstack([blank, probe_rows(model, seed, dtype)])
+    for k, position in enumerate(model.checks.habits["position"]):  # dead, frozen and missing
+        encoded[100 + k : 130 : k + 2, position] = 0
+        encoded[140 + k : 150, position] = 0.5
+        encoded[160 + k : 170, position] = np.nan
     rows = table_of(model, encoded)
     rng = np.random.default_rng(seed)
     for name in model.columns.categories:

@@ -8,6 +8,7 @@ from scipy.signal import lfilter
 
 from emlr_kit import EMLRRegressor
 from emlr_kit.core.dates.clock import Clock
+from emlr_kit.core.quality.checks import Checks
 from tests.plants import regimes
 
 NOISE = 0.4  # the mean absolute error of a perfect model of `regimes`
@@ -38,6 +39,12 @@ def altered(estimator, **changes):
     return estimator.with_model(replace(estimator.model_, **changes))
 
 
+def unchecked(estimator):
+    """The estimator with no checks on its inputs, for a reference that knows nothing of them."""
+    columns = replace(estimator.model_.columns, gauges=())
+    return altered(estimator, columns=columns, checks=Checks.none())
+
+
 def dated(estimator, step, **more):
     """The estimator as if its rows had had times, `step` seconds apart, in a column "time"."""
     clock = replace(Clock("time", in_index=False, zone=None, step=step), **more)
@@ -46,7 +53,7 @@ def dated(estimator, step, **more):
 
 def with_lag(X, y, lag, term):
     """A one-leaf model with a lag, and the same model with that lag's `term` as a column."""
-    plain = EMLRRegressor(max_leaf_nodes=1).fit(X.assign(term=term), y)
+    plain = unchecked(EMLRRegressor(max_leaf_nodes=1, max_inputs="all").fit(X.assign(term=term), y))
     inputs = tuple(X)
     columns = replace(plain.model_.columns, names=inputs, inputs=inputs, terms=(lag,))
     columns.encode(X, memory=(memory := columns.empty_memory()))

@@ -13,6 +13,7 @@ from emlr_kit.stream.learners.contract import Context, Label
 from tests.plants import regimes
 from tests.seeds import seeds
 from tests.stream.adaptive_reference import Reference
+from tests.stream.plants import unchecked
 
 
 def wander(n, correlation, seed):
@@ -44,6 +45,7 @@ def test_the_kernels_follow_the_reference(n, delay, every, robust):
     """With a cycle, a shift, weights, a stuck logger, and labels out of order, paused or unfair."""
     X, y = regimes(600)
     model = EMLRRegressor(guard=False, target_bounds=None, calendar=None).fit(hourly(X), y)
+    model = unchecked(model)
     X, y = regimes(n, seed=1)
     rng, leaves = np.random.default_rng(0), model.apply(X)
     y += np.resize(rng.normal(size=30), len(y)) + wander(len(y), 0.9, 0)

@@ -86,7 +86,7 @@ def test_an_input_that_leaves_the_training_range_is_followed(seed):
     X = pd.DataFrame({"x": rng.uniform(0, 1, 2000), "z": 5.0})
     X.loc[1000:] += np.column_stack([np.full(1000, 10), rng.normal(size=1000)])
     y = 3 * X.x + 2 * X.z + 0.1 * rng.normal(size=2000)
-    online = OnlineEMLR(EMLRRegressor().fit(X[:1000], y[:1000]))
+    online = OnlineEMLR(EMLRRegressor(max_inputs="all").fit(X[:1000], y[:1000]))
     # The median, since the guard still holds the odd value in the tails. The noise gives 0.067.
     assert np.median(replay(online, X[1000:], y[1000:])[300:]) < 0.095
 

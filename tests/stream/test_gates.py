@@ -5,7 +5,7 @@ import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
 from tests.seeds import seeds
-from tests.stream.plants import running
+from tests.stream.plants import running, unchecked
 
 
 class Reference:
@@ -101,7 +101,7 @@ class Reference:
 def test_every_rule(seed):
     X, y = running(2500, seed)
     X, y = X.assign(load=X.load / 3), 40 + 8 * X.air + y % 1
-    model = EMLRRegressor(max_leaf_nodes=1, prune=False).fit(X[:500], y[:500])
+    model = unchecked(EMLRRegressor(max_leaf_nodes=1, prune=False).fit(X[:500], y[:500]))
     X.loc[520, "air"], X.loc[540:560, "feed"], X.loc[570:575, "air"] = 1e6, np.nan, -9999
     y[590], y[600:620], y[640], y[700:760], y[760:762] = 55, 9999, 0, 44, 52
     X.loc[780:799, "air"], y[780:800] = 0.0, -0.4  # a stop

@@ -10,6 +10,7 @@ from emlr_kit.core.arrays import exact
 from emlr_kit.core.description.layout import WIDTH, Block, Table, spell
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality.codes import Code
+from emlr_kit.core.quality.wording import freeze_lines, zero_lines
 from emlr_kit.core.rules import Range, bounds_of
 
 _FEWEST_ACROSS = 4  # leaves in a table, however long the names beside them
@@ -60,6 +61,7 @@ def input_provisos(model: Model, digits: int | None = None) -> list[str]:
             sharing[_codes_text(codes)].append(name)
     for text, names in sharing.items():
         lines.append(f"In {', '.join(names)}, these values mean missing: {text}.")
+    lines += [*zero_lines(model), *freeze_lines(model)]
     if model.guarded and model.slopes.any():
         lines.append("In equations, though not in rules, each input is held:")
         for j in np.flatnonzero(model.slopes.any(axis=0)):

@@ -41,6 +41,7 @@ STRIDES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256], dtype=np.fl
 STRIDE_BREAKS = np.sqrt(STRIDES[:-1] * STRIDES[1:])
 FADED = 0.01  # an error that has fallen to this share of its full size counts as none
 MOST_SPREADS = 4.0  # by which an input is taken to be wrong, however odd the combination
+_LONG_GAP = 10.0  # usual steps; an input that is missing for fewer is not yet named as a suspect
 
 # The memory has two numbers, and then four for each input. All are NaN before the first row.
 STAMP, COARSE_ERROR, FIRST_INPUT = range(3)
@@ -103,30 +104,29 @@ def room_for_scores(checks: Checks) -> Floats:
     return np.zeros((2, len(checks.precision)))
 
 
-def frozen_inputs(checks: Checks, memory: Floats) -> list[int]:
-    """The positions of the inputs that were frozen at the last reading in a memory."""
-    kept = memory[FIRST_INPUT:].reshape(-1, INPUT_SIZE)
-    habits = checks.habits.view(np.recarray)
-    rule = getattr(_is_frozen, "py_func")  # noqa: B009 (a few inputs are not worth compiling for)
-    return [
-        int(own.position)
-        for own, (reading, rest, gap, _) in zip(habits, kept, strict=True)
-        if gap == 0 and rule(own, reading, rest)
-    ]
+def suspects(checks: Checks, memory: Floats) -> tuple[list[int], list[int], list[int]]:
+    """At a memory's last row: the positions of the frozen, the long missing and the odd inputs."""
+    own = checks.habits
+    reading, rest, gap, _ = memory[FIRST_INPUT:].reshape(-1, INPUT_SIZE).T
+    may_freeze = (gap == 0) & (reading != 0) & (own["rest_low"] < reading)
+    frozen = may_freeze & (reading < own["rest_high"]) & (rest > own["longest_rest"])
+    missing = gap > np.maximum(own["usual_gap"], _LONG_GAP)
+    row = np.full(own["position"].max(initial=0) + 1, np.nan)
+    row[own["position"]] = np.where(gap == 0, reading, np.nan)
+    odd = [] if frozen.any() else odd_inputs(checks, row)
+    return own["position"][frozen].tolist(), own["position"][missing].tolist(), odd
 
 
 def odd_inputs(checks: Checks, row: Floats) -> list[int]:
-    """In an unusual row, the inputs that the others account for least, the worst first."""
+    """If a row is unusual, the inputs that the others account for least, the worst first."""
     own = checks.habits[: len(checks.precision)]
     scores = (np.clip(row[own["position"]], own["low"], own["high"]) - own["mean"]) / own["spread"]
-    blame = (checks.precision @ scores) ** 2 / np.diag(checks.precision)
+    pull = checks.precision @ scores
+    if not pull @ scores > checks.limit:
+        return []
+    blame = pull**2 / np.diag(checks.precision)
     order = np.argsort(-blame)
     return own["position"][order[blame[order] >= blame.max() / 2]].tolist()  # type: ignore[no-any-return]
-
-
-@inline
-def _is_frozen(own: Any, reading: float, rest: float) -> bool:
-    return rest > own.longest_rest and reading != 0 and own.rest_low < reading < own.rest_high  # type: ignore[no-any-return]
 
 
 @inline
@@ -141,7 +141,6 @@ def follow(checks: Checks, memory: Floats, row: Floats, time: float) -> tuple[bo
     memory[STAMP] = time
     any_frozen = False
     variance = 0.0
-    slowest = np.inf
     for k in range(len(checks.habits)):
         own = checks.habits[k]
         at = FIRST_INPUT + INPUT_SIZE * k
@@ -153,7 +152,8 @@ def follow(checks: Checks, memory: Floats, row: Floats, time: float) -> tuple[bo
             age = gap if gap > own.usual_gap else 0.0
         elif reading == last:
             memory[at + REST] += min(steps, 1.0)  # a value may recur by chance after a gap
-            frozen = _is_frozen(own, reading, memory[at + REST])
+            may_freeze = reading != 0 and own.rest_low < reading < own.rest_high
+            frozen = may_freeze and memory[at + REST] > own.longest_rest
             age = memory[at + REST] if frozen else 0.0
         else:
             memory[at + READING] = reading
@@ -168,10 +168,12 @@ def follow(checks: Checks, memory: Floats, row: Floats, time: float) -> tuple[bo
             variance += (frozen * own.effect * error + own.lagged_effect * lag_error) ** 2
         memory[at + LAG_ERROR] = lag_error
         any_frozen |= frozen
-        slowest = min(slowest, own.lag_rate)
 
     coarse = 0.0
     if memory[COARSE_ERROR] > FADED * checks.coarse_errors[-1]:
+        slowest = np.inf
+        for own in checks.habits:
+            slowest = min(slowest, own.lag_rate)
         coarse = memory[COARSE_ERROR] * math.exp(-slowest * steps)
     for k in range(len(STRIDE_BREAKS)):
         if steps < STRIDE_BREAKS[k]:

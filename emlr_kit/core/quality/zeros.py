@@ -2,7 +2,8 @@
 
 A *gauge* is an input whose history never came near zero. Gauges that move together are in one
 group. A gauge that reads exactly zero is dead if all the other gauges go on, or if one in its own
-group does. Otherwise the plant has stopped, and the zero is a reading.
+group does. Otherwise the plant has stopped, and the zero is a reading. But a gauge that often
+dropped out in the history is dead whenever it reads zero, as it was in the fit.
 """
 
 from collections.abc import Collection, Sequence
@@ -21,22 +22,25 @@ _FALLEN = 0.5  # of its lowest usual reading: below this a gauge no longer goes 
 _TOGETHER = 0.5  # the correlation, of either sign, that joins two gauges in a group
 _MOST_DEAD = 0.5  # of the history; an input that is zero for longer runs only now and then
 _CLEARLY_DEAD = 0.9  # the share of a gauge's zeros in the history that must look dead
+_RARE = 0.01  # of the history
+_RIDGE = 0.01  # for the line that tests them, whose inputs may say much the same
 
-_PACKED = np.dtype([("floor", "f8"), ("group", "i8")])
+_PACKED = np.dtype([("floor", "f8"), ("group", "i8"), ("drops_out", "?")], align=True)
 
 
 class Gauge(NamedTuple):
     name: str
     floor: float  # it goes on while it is at least this far from zero
     group: int
+    drops_out: bool = False
 
 
 def pack_gauges(gauges: Sequence[Gauge], inputs: Sequence[str]) -> Records:
     """A record for each input, with a floor of zero if it is no gauge."""
     packed = np.zeros(len(inputs), _PACKED)
-    for name, floor, group in gauges:
-        if name in inputs and len(inputs) > 1:  # a lone input has nothing to go on beside it
-            packed[inputs.index(name)] = floor, group
+    for name, floor, group, drops_out in gauges:
+        if name in inputs and (drops_out or len(inputs) > 1):  # nothing goes on beside a lone input
+            packed[inputs.index(name)] = floor, group, drops_out
     return packed
 
 
@@ -53,7 +57,7 @@ def drop_dead_zeros(gauges: Records, row: Floats) -> bool:
                     goes_on = abs(row[k]) >= gauges[k].floor
                     all_go_on &= goes_on
                     neighbour_goes_on |= goes_on and gauges[k].group == gauges[j].group
-            if all_go_on or neighbour_goes_on:
+            if all_go_on or neighbour_goes_on or gauges[j].drops_out:
                 row[j] = np.nan
                 found = True
     return found
@@ -82,14 +86,19 @@ def find_gauges(
     sample = readings[spread_out(np.arange(len(readings)), _SAMPLE_ROWS)]
     floors = [0.0 if name in exempt else _floor(sample[:, j]) for j, name in enumerate(inputs)]
     chosen = np.flatnonzero(floors)
-    if not len(chosen):
+    if not len(chosen) or len(inputs) < 2:
         return ()
     groups = _groups(np.where(sample == 0, np.nan, sample)[:, chosen])
     gauges = [
         Gauge(inputs[j], floors[j], int(group)) for j, group in zip(chosen, groups, strict=True)
     ]
-    real = _has_real_zeros(pack_gauges(gauges, inputs), readings, y, labelled)
-    return tuple(gauge for j, gauge in zip(chosen, gauges, strict=True) if not real[j])
+    is_real = _has_real_zeros(pack_gauges(gauges, inputs), readings, y, labelled)
+    is_often = (sample == 0).mean(axis=0) > _RARE
+    return tuple(
+        gauge._replace(drops_out=bool(is_often[j]))
+        for j, gauge in zip(chosen, gauges, strict=True)
+        if not is_real[j]
+    )
 
 
 def spread_out(rows: Ints, most: int) -> Ints:
@@ -150,7 +159,7 @@ def _has_real_zeros(gauges: Records, readings: Floats, y: Floats, labelled: Flag
         elif len(tested):
             is_real[j] = _labels_follow(readings, y, is_zero, clean, tested)
         else:  # nobody takes a sample while the plant is down
-            is_real[j] = len(zeros) > _LOWEST_SHARE * len(readings)
+            is_real[j] = len(zeros) > _RARE * len(readings)
     return is_real
 
 
@@ -166,7 +175,7 @@ def _labels_follow(readings: Floats, y: Floats, is_zero: Flags, clean: Ints, tes
         return np.nan_to_num((readings[rows] - mean) / np.where(spread > 0, spread, np.inf))
 
     design, level = scores(clean), y[clean].mean()
-    ridge = _LOWEST_SHARE * len(clean) * np.eye(len(mean))
+    ridge = _RIDGE * len(clean) * np.eye(len(mean))
     slopes = np.linalg.solve(design.T @ design + ridge, design.T @ (y[clean] - level))
     as_read = scores(tested)
     as_missing = np.where(is_zero[tested], 0.0, as_read)

@@ -159,8 +159,8 @@ class Lag(Term):
     def definition(cls, terms: Sequence[Self]) -> list[str]:
         ranges = {lag.column: f"within {exact(lag.low)} and {exact(lag.high)}" for lag in terms}
         return [
-            f"{terms[0]._arithmetic} Its coefficient is a gain. The last good value stands in for "
-            "an x that is missing, or that is not:",
+            f"{terms[0]._arithmetic} The last good value stands in for an x that is missing, or "
+            "that is not:",
             *(f"  {column} {limits}" for column, limits in ranges.items()),
         ]
 
@@ -169,16 +169,6 @@ class Lag(Term):
         return (
             "At each row, lag(x, delay, time_constant) moves 1 - exp(-1 / time_constant) of the "
             "way to what x was delay rows earlier."
-        )
-
-    def remark(self, slopes: Floats) -> str:
-        low, high = f"{slopes.min():.3g}", f"{slopes.max():.3g}"
-        gain = low if low == high else f"from {low} to {high} by leaf"
-        delay, time_constant = self._lengths
-        unit = "" if self.uses_time else " (in rows)"
-        return (
-            f"Lag of {self.column}: delay {delay}, time constant {time_constant}{unit}, "
-            f"gain {gain}."
         )
 
 

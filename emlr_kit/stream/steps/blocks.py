@@ -8,6 +8,7 @@ import pandas as pd
 
 from emlr_kit.core.arrays import LARGEST, Floats, Ints
 from emlr_kit.core.evaluation import flatten
+from emlr_kit.core.quality.zeros import without_dead_zeros
 from emlr_kit.storage import Document, Section
 from emlr_kit.stream.forecaster import LOWER, PREDICTION, UPPER
 from emlr_kit.stream.ledger.entries import NO_KEY
@@ -28,6 +29,7 @@ class Replayed(NamedTuple):
     lower: Floats
     upper: Floats
     rows: Floats  # (n, features): as they were encoded, with their derived terms
+    status: Ints  # positions in `STATUSES`
 
 
 class Backlog(NamedTuple):
@@ -105,8 +107,9 @@ def replay(
     )
     rows[:, terms] = block.terms
     prediction, lower, upper = block.answers[first:, list(_ANSWERS.values())].T
+    checked = without_dead_zeros(state.doubts.gauges, rows[first:])
     return (
-        Replayed(prediction, block.leaves[first:], lower, upper, rows[first:]),
+        Replayed(prediction, block.leaves[first:], lower, upper, checked, block.statuses[first:]),
         Backlog(rows[left], labels[left], known[left], block.numbers[left], block.ticks[left]),
     )
 
@@ -155,6 +158,7 @@ def _block(state: State, table: Encoded, n_answers: int) -> tables.Block:
         ticks=np.empty(n_answers, dtype=np.int64),
         terms=np.empty((n_answers, len(state.terms.layout))),
         leaves=np.empty(n_answers, dtype=np.int64),
+        statuses=np.empty(n_answers, dtype=np.int64),
         answers=np.empty((n_answers, len(_ANSWERS))),
         asked=0,
         n_predicted=0,

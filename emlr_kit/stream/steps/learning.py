@@ -7,7 +7,7 @@ import numpy as np
 
 from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.compiler import inline, lean_kernel, row_kernel
-from emlr_kit.stream import forecaster, gates, standstill
+from emlr_kit.stream import doubts, forecaster, gates, standstill
 from emlr_kit.stream.forecaster import PREDICTION
 from emlr_kit.stream.frozen import has_huge, widening, without_code
 from emlr_kit.stream.health import monitor
@@ -15,12 +15,11 @@ from emlr_kit.stream.learners.contract import STUCK_ROWS, UNPLACED, Label
 from emlr_kit.stream.learners.rls import dot
 from emlr_kit.stream.ledger import entries
 from emlr_kit.stream.ledger.entries import NEW_ROW, NONE
-from emlr_kit.stream.memory import TERMS
 from emlr_kit.stream.state import State
 from emlr_kit.stream.steps import placing, predicting
 
-OUTCOMES = ("learned", "no label", "wild label", "wild input", "stopped")
-LEARNED, NO_LABEL, WILD_LABEL, WILD_INPUT, STOPPED = range(len(OUTCOMES))
+OUTCOMES = ("learned", "no label", "wild label", "wild input", "stopped", "doubted input")
+LEARNED, NO_LABEL, WILD_LABEL, WILD_INPUT, STOPPED, DOUBTED_INPUT = range(len(OUTCOMES))
 _MOST_DEVIATIONS = 4.0  # of the error that a missing input adds; a larger one has another cause
 
 
@@ -59,7 +58,7 @@ def learn(state: State, key: int, replayed: int, y: float, weight: float) -> int
     counts.seen += 1
     if number == NONE:
         counts.unplaced += 1
-        if _has_memory(state):  # nothing says what its derived terms were
+        if placing.has_lags(state):  # nothing says what its derived terms were
             return NO_LABEL
     outcome = _judge(state, Example(y, weight, number, leaf, forecasted, new), is_current)
     state.scratch.latest[0].tick = NONE  # the equations may have moved on
@@ -77,13 +76,15 @@ def _place(state: State, key: int, replayed: int, usable: bool) -> tuple[int, bo
         number = placing.add_row(state, key)
     elif forecasted or number != replayed:
         placing.recall_row(state, number)
+    else:
+        placing.recall_doubts(state, number)
 
     # A row whose label is blank goes on waiting, unless no later label could find it.
     is_past = replayed != NONE and forecasted
     is_past = is_past and not entries.is_exact(ledger, entries.key_of(ledger, number))
     if number == NONE:
         entries.note_unplaced(ledger, usable)
-        if not _has_memory(state):  # then its terms depend on this row alone
+        if not placing.has_lags(state):  # then its terms depend on this row alone
             placing.derive_what_if(state)
         state.scratch.tick[0] = UNPLACED
     elif usable or new or is_past:
@@ -94,16 +95,15 @@ def _place(state: State, key: int, replayed: int, usable: bool) -> tuple[int, bo
 
 
 @inline
-def _has_memory(state: State) -> bool:
-    return len(state.memory) > TERMS
-
-
-@inline
 def _judge(state: State, example: Example, is_current: bool) -> int:
     """Pass a label through the gates, and learn it if they believe it."""
     y = example.y
     row = state.scratch.row
-    at_rest = gates.is_at_rest(state.gates, row, y)
+    # An input at zero that looks dead is idle after all, if the label is at rest too.
+    is_idle = state.doubts.row[0].dead and abs(y) <= state.gates.resting_label
+    at_rest = is_idle or gates.is_at_rest(state.gates, row, y)
+    if doubts.skips_label(state.doubts, at_rest):
+        return DOUBTED_INPUT
     reads_zero = at_rest or standstill.is_zero(state.standstill, y)
     inputs = gates.IN_RANGE
     if not (reads_zero and standstill.may_be_stopped(state.standstill)):  # a stop widens no limits
@@ -133,11 +133,15 @@ def _judge(state: State, example: Example, is_current: bool) -> int:
     if example.forecasted:
         answer = state.ledger.answers[entries.position(state.ledger, example.number)]
         record = state.ledger.records[entries.position(state.ledger, example.number)]
+    tick = placing.next_tick(state) if example.number == NONE else state.scratch.tick[0]
+    doubts.join_spell(state.doubts, tick)
     _score(state, example, answer, record)
     if verdict == gates.WILD_LABEL:
         return WILD_LABEL
     _update(state, example, record, inputs == gates.IN_RANGE, step, residual)
-    return LEARNED
+    outcome = DOUBTED_INPUT if doubts.is_for_spare(state.doubts) else LEARNED
+    doubts.review_spell(state.doubts, tick, placing.forecaster_of(state).pace.scalars[0].gap)
+    return outcome
 
 
 @inline
@@ -156,8 +160,10 @@ def _score(state: State, example: Example, answer: Floats, record: Floats) -> No
     y = example.y
     stuck = state.standstill.scalars[0].label_repeats > STUCK_ROWS  # so all too easy to forecast
     if (example.forecasted or example.new) and not stuck:
-        forecaster.score(state.forecaster, example.leaf, y, answer, record)
+        forecaster.score(placing.forecaster_of(state), example.leaf, y, answer, record)
     batch = dot(state.frozen.equations[example.leaf], state.scratch.regressors)
+    equation, centre = state.frozen.equations[example.leaf], state.frozen.centre[example.leaf]
+    doubts.weigh_zeros(state.doubts, y - batch, equation, centre)
     misses = monitor.Misses(
         forecast=abs(y - answer[PREDICTION]),
         updated=abs(y - state.scratch.answer[PREDICTION]),
@@ -191,6 +197,5 @@ def _update(
         low=predicting.limit(state, leaf, -np.inf),
         high=predicting.limit(state, leaf, np.inf),
     )
-    forecaster.learn(
-        state.forecaster, scratch.regressors, state.gates.spread, label, scratch.record, made
-    )
+    own = placing.forecaster_of(state)
+    forecaster.learn(own, scratch.regressors, state.gates.spread, label, scratch.record, made)

@@ -2,11 +2,14 @@
 
 import numpy as np
 
+from emlr_kit.core.arrays import Floats
 from emlr_kit.core.compiler import inline, lean_kernel
+from emlr_kit.stream import doubts
+from emlr_kit.stream.forecaster import Forecaster
 from emlr_kit.stream.frozen import clean
 from emlr_kit.stream.ledger import by_values, entries, provisional, sketch
 from emlr_kit.stream.ledger.entries import NEW_ROW, NO_KEY, NONE
-from emlr_kit.stream.memory import NEXT_TICK, move_on
+from emlr_kit.stream.memory import NEXT_TICK, TERMS, move_on
 from emlr_kit.stream.state import State
 
 
@@ -40,9 +43,35 @@ def next_tick(state: State) -> int:
 def add_row(state: State, key: int) -> int:
     """Derive a new row's terms, which moves the memory on, and enter it in the ledger."""
     scratch = state.scratch
-    tick = move_on(state.memory, state.terms, state.frozen.step, scratch.row, scratch.time[0])
-    scratch.tick[0] = tick
-    return entries.add_row(state.ledger, key, tick, scratch.row, state.sketcher.sketch)
+    _derive(state, state.memory)
+    is_dead = state.doubts.row[0].dead
+    if is_dead:  # the ledger keeps the readings as they came, since a stop is known by its zeros
+        doubts.put_zeros_back(state.doubts, scratch.row)
+    number = entries.add_row(state.ledger, key, scratch.tick[0], scratch.row, state.sketcher.sketch)
+    if is_dead:
+        doubts.drop_zeros(state.doubts, scratch.row)
+    doubts.remember(state.doubts, number)
+    return number
+
+
+@lean_kernel
+def _derive(state: State, memory: Floats) -> None:
+    """Check the row and fill in its terms, as the one that follows this memory."""
+    row, time = state.scratch.row, state.scratch.time[0]
+    doubts.drop_zeros(state.doubts, row)
+    state.scratch.tick[0] = move_on(memory, state.terms, state.frozen.step, row, time)
+    doubts.follow(state.doubts, memory, row, time)
+
+
+@inline
+def has_lags(state: State) -> bool:
+    return len(state.memory) > TERMS + state.doubts.memory_size
+
+
+@inline
+def forecaster_of(state: State) -> Forecaster:
+    """The one that answers for the row, and learns its label."""
+    return state.spare if doubts.is_for_spare(state.doubts) else state.forecaster
 
 
 @lean_kernel
@@ -55,22 +84,34 @@ def recall_row(state: State, number: int) -> None:
     entries.recall(state.ledger, number, state.scratch.row)
     if lacks_readings:
         sketch.draw(state.sketcher, state.scratch.row)
+    recall_doubts(state, number)
+
+
+@lean_kernel
+def recall_doubts(state: State, number: int) -> None:
+    doubts.recall(state.doubts, state.scratch.row, number, state.ledger.scalars[0].count)
 
 
 @inline
 def begin_what_ifs(state: State) -> int:
     """Copy the memory for rows that leave no trace. Returns the number of the first."""
-    number = clock(state)
-    is_latest = number == state.ledger.scalars[0].count
-    entries.copy(state.memory if is_latest else state.provisional.memory, state.scratch.memory)
-    return number
+    _copy_present_memory(state, 0)
+    return clock(state)
+
+
+@inline
+def _copy_present_memory(state: State, first: int) -> None:
+    """From this place on, into scratch, as it is after the newest real row."""
+    is_latest = clock(state) == state.ledger.scalars[0].count
+    memory = state.memory if is_latest else state.provisional.memory
+    entries.copy(memory[first:], state.scratch.memory[first:])
 
 
 @inline
 def derive_what_if(state: State) -> None:
-    scratch = state.scratch
-    time = scratch.time[0]
-    scratch.tick[0] = move_on(scratch.memory, state.terms, state.frozen.step, scratch.row, time)
+    if not has_lags(state):  # each is the next row, so an input that they all share is not frozen
+        _copy_present_memory(state, TERMS)
+    _derive(state, state.scratch.memory)
 
 
 @inline

@@ -4,8 +4,9 @@ import numpy as np
 
 from emlr_kit.core.compiler import inline, lean_kernel, row_kernel
 from emlr_kit.core.intervals import reach
+from emlr_kit.core.model import FROZEN_INPUT, MISSING_INPUT, OK, OUT_OF_RANGE, UNUSUAL_COMBINATION
 from emlr_kit.core.tree import find_leaf
-from emlr_kit.stream import forecaster, gates, standstill
+from emlr_kit.stream import doubts, forecaster, gates, standstill
 from emlr_kit.stream.forecaster import LOWER, PREDICTION, UPPER
 from emlr_kit.stream.frozen import measure, widening
 from emlr_kit.stream.health import monitor
@@ -65,7 +66,7 @@ def predict(state: State, key: int, repeated: int) -> tuple[int, int]:
     ramping.new_row(state, state.ramp, number)
     if number < placing.clock(state):
         monitor.count_row(state.monitor, leaf)
-        forecaster.count_row(state.forecaster, leaf, state.scratch.tick[0])
+        forecaster.count_row(placing.forecaster_of(state), leaf, state.scratch.tick[0])
     return number, leaf
 
 
@@ -82,22 +83,43 @@ def predict_what_if(state: State, number: int) -> int:
 def _answer(state: State, number: int) -> int:
     leaf = leaf_of(state)
     stopped = standstill.in_stop(state.standstill, state.sketcher, number)
-    forecast(state, leaf, state.frozen.guarded, stopped)
+    is_sound = forecast(state, leaf, state.frozen.guarded, stopped)
+    state.scratch.status[0] = OK if stopped else _status(state, is_sound)
     return leaf
 
 
+@inline
+def _status(state: State, is_sound: bool) -> int:
+    """As `Model.status`, by the stream's own limits. An unseen category counts as missing."""
+    scratch, limits = state.scratch, state.gates.input_limits
+    is_beyond = gates.bound(state.gates, scratch.latest[0].unguarded) != scratch.answer[PREDICTION]
+    is_missing = False
+    if not (is_sound and state.frozen.guarded):
+        for j, value in enumerate(scratch.row):
+            is_beyond |= j < limits.shape[1] and (value < limits[0, j] or value > limits[1, j])
+            is_missing |= value != value
+    if is_beyond:
+        return OUT_OF_RANGE
+    if state.doubts.row[0].frozen:
+        return FROZEN_INPUT
+    if is_missing:
+        return MISSING_INPUT
+    return UNUSUAL_COMBINATION if doubts.is_unusual(state.doubts) else OK
+
+
 @lean_kernel
-def forecast(state: State, leaf: int, held: bool, stopped: bool) -> None:
+def forecast(state: State, leaf: int, held: bool, stopped: bool) -> bool:
     """Fill scratch with the row's regressors, its forecast and its interval.
 
-    `held` says whether to hold its inputs within their limits.
+    `held` says whether to hold its inputs within their limits. Returns whether none was missing or
+    held.
     """
     scratch = state.scratch
     tick = scratch.tick[0]
     limits = state.gates.input_limits if held else scratch.no_limits
     sound = measure(state.frozen, limits, scratch.row, leaf, scratch.regressors)
     unguarded, below, above = forecaster.forecast(
-        state.forecaster, scratch.regressors, leaf, tick, scratch.record
+        placing.forecaster_of(state), scratch.regressors, leaf, tick, scratch.record
     )
     variance = stretch = 0.0
     if stopped:
@@ -106,6 +128,7 @@ def forecast(state: State, leaf: int, held: bool, stopped: bool) -> None:
         prediction = limit(state, leaf, unguarded)
         if not sound:
             variance, stretch = widening(state.frozen, limits, scratch.row, leaf)
+        variance += state.doubts.row[0].variance
         stretch += abs(gates.bound(state.gates, unguarded) - prediction)
     normal = state.forecaster.normal
     answer = scratch.answer
@@ -118,6 +141,7 @@ def forecast(state: State, leaf: int, held: bool, stopped: bool) -> None:
     latest.leaf = leaf
     latest.tick = tick if held and sound and not stopped else NONE
     entries.copy(scratch.row, scratch.forecast_row)
+    return sound
 
 
 @inline

@@ -137,5 +137,6 @@ def _value(state: State, ramp: Ramp, leaf: int, tick: int) -> float:
     guarded = state.frozen.guarded
     limits = state.gates.input_limits if guarded else state.scratch.no_limits
     measure(state.frozen, limits, ramp.point, leaf, ramp.regressors)
-    value = forecaster.forecast(state.forecaster, ramp.regressors, leaf, tick, ramp.record)[0]
+    own = placing.forecaster_of(state)
+    value = forecaster.forecast(own, ramp.regressors, leaf, tick, ramp.record)[0]
     return gates.bound(state.gates, gates.guard(state.gates, leaf, value) if guarded else value)

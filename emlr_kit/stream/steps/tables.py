@@ -30,6 +30,7 @@ class Block(NamedTuple):
     ticks: Ints  # its tick
     terms: Floats  # (n, terms): and its derived terms
     leaves: Ints
+    statuses: Ints
     answers: Floats  # (n, 3): the prediction and its interval
     asked: int  # to predict: what is asked for, or WHAT_IF
     n_predicted: int  # to replay: the rows before this were predicted by an earlier call
@@ -173,6 +174,7 @@ def _fetch(state: State, block: Block, i: int) -> int:
 def _predict(state: State, block: Block, i: int, key: int, repeated: int) -> None:
     block.numbers[i], block.leaves[i] = predicting.predict(state, key, repeated)
     block.ticks[i] = state.scratch.tick[0]
+    block.statuses[i] = state.scratch.status[0]
     entries.copy(state.scratch.answer, block.answers[i])
     entries.copy(state.scratch.row[state.frozen.n_inputs : len(state.frozen.mean)], block.terms[i])
 
@@ -180,4 +182,5 @@ def _predict(state: State, block: Block, i: int, key: int, repeated: int) -> Non
 @lean_kernel
 def _predict_what_if(state: State, block: Block, i: int, number: int) -> None:
     predicting.predict_what_if(state, number)
+    block.statuses[i] = state.scratch.status[0]
     entries.copy(state.scratch.answer, block.answers[i])
