@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from emlr_kit.batch.assembly import assemble
 from emlr_kit.batch.curves.fitting import fit_with_curves
-from emlr_kit.batch.inputs.choosing import useless_columns
+from emlr_kit.batch.inputs.choosing import columns_to_keep, useless_columns
 from emlr_kit.batch.inputs.nested import nested_errors
 from emlr_kit.batch.inputs.ranking import rank_columns
 from emlr_kit.batch.inputs.ridge import best_line, has_few_labels
@@ -55,10 +55,9 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     data, faults = set_aside_faults(data, settings)
     fit_once = partial(_fit_in_its_order, faults=faults, workers=workers)
     result, predictions = fit_with_curves(data, settings, workers, fit_once)
-    order = [each.name for each in result.model.input_choice.inputs]
-    if settings.max_inputs is not None and len(order) > settings.max_inputs:
-        order.sort(key=lambda name: name not in data.favoured)
-        fewer = data.without(set(data.columns.required) - set(order[: settings.max_inputs]))
+    kept = columns_to_keep(result.model, data, settings)
+    if len(kept) < len(result.model.columns.required):
+        fewer = data.without(set(data.columns.required) - set(kept))
         chosen = replace(settings, chooses_inputs=False)
         result, predictions = fit_with_curves(fewer, chosen, workers, fit_once)
     model = with_stand_ins(result.model, data)

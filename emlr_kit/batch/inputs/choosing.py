@@ -16,6 +16,7 @@ from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats
 from emlr_kit.core.evaluation import route
+from emlr_kit.core.model import Model
 from emlr_kit.core.tree import Tree
 
 # Of the squared error, which a column must save however sure that is. A history's future differs
@@ -47,6 +48,16 @@ def useless_columns(
         is_kept[:d] |= _help_together(sample, is_kept[:d], settings)
     kept = data.favoured.union(*compress(sources, is_kept))
     return set(columns.required) - (kept or set(_closest(sources, probe.moments)))
+
+
+def columns_to_keep(model: Model, data: TrainingSet, settings: Settings) -> list[str]:
+    """Of a fitted model's columns: at most `max_inputs`, and none that its tuning left idle."""
+    order = [each.name for each in model.input_choice.inputs]
+    if settings.chooses_inputs:
+        features = np.union1d(model.tree.split_features, np.flatnonzero(model.slopes.any(axis=0)))
+        busy = data.favoured.union(*(model.columns.sources[each] for each in features))
+        order = [name for name in order if name in busy] or order[:1]
+    return sorted(order, key=lambda name: name not in data.favoured)[: settings.max_inputs]
 
 
 def _closest(sources: list[tuple[str, ...]], moments: Moments) -> tuple[str, ...]:

@@ -66,7 +66,7 @@ def grow_probe(sample: Sample, required: Flags, settings: Settings, workers: Wor
     is_split = shares > _LEAST_SHARE
     if regimes is not None and (is_split & ~required).any():
         stretch = stretches(sample, _TESTS, regimes.longest_stretch)
-        is_split = _help_when_held_out(sample, stretch, recipe, small, workers)
+        is_split &= _help_when_held_out(sample, stretch, recipe, small, workers)
         # A regime that came only once cannot be held out.
         is_split |= regimes.leave_independent_errors & (shares > _PLAIN_SHARE)
     # A tree that is grown on some of the rows can miss a rare category, which has no slope to show.
