@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from emlr_kit.batch.assembly import assemble
 from emlr_kit.batch.curves.fitting import fit_with_curves
+from emlr_kit.batch.habits import measure_habits
 from emlr_kit.batch.inputs.choosing import columns_to_keep, useless_columns
 from emlr_kit.batch.inputs.nested import nested_errors
 from emlr_kit.batch.inputs.ranking import rank_columns
@@ -63,6 +64,8 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     model = with_stand_ins(result.model, data)
     if model.validation == "ordered":
         model = replace(model, findings=model.findings + describe_level_change(data, predictions))
+    if settings.robust:
+        model = replace(model, checks=measure_habits(model, data))
     return replace(result, model=model)
 
 

@@ -15,6 +15,7 @@ from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
 from emlr_kit.core.columns import Columns, column_named, declared_codes, require_oldest_first
 from emlr_kit.core.dates.clock import as_dates
 from emlr_kit.core.quality.codes import MissingCodes
+from emlr_kit.core.quality.zeros import find_gauges
 from emlr_kit.core.signs import numeric_column, read_signs
 from emlr_kit.core.tables import Table, as_numbers
 from emlr_kit.core.terms.protocol import Term, Training
@@ -127,6 +128,12 @@ def read_training_set(
     columns = replace(columns, continuous=tuple(dict.fromkeys(continuous)))
     rows = columns.encode(table)
     had_missing = check_values(rows, columns)
+    if params["robust"]:
+        readings = rows[:, : len(columns.inputs)]
+        gauges = find_gauges(columns.inputs, readings, targets, weights > 0, continuous)
+        columns = replace(columns, gauges=gauges)
+        if (cleaned := columns.without_dead_zeros(rows)) is not rows:
+            rows, had_missing = cleaned, check_values(cleaned, columns)
     training = Training(columns.inputs, rows[:, : len(columns.inputs)], targets, weights, params)
     proposed = tuple(term for kind in KINDS for term in kind.propose(training))
     if lagged or any(term.memory_size for term in proposed):
