@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from emlr_kit import load
+from emlr_kit import compare, load
 
 
 @pytest.fixture
@@ -28,6 +28,10 @@ def test_the_figures(csv_of, drifted):
         "last_label_mae": y.diff().abs().mean(),
     }
     assert found.pop("group") == "all"
+    assert list(found)[: len(expected)] == list(expected)
+    compared = compare(model, drifted, drifted.power, coverage=0.8).iloc[0]
+    expected |= compared[["actual", "predicted", "difference", "lower", "upper"]].to_dict()
+    expected |= {"compared": compared.rows, "cv_rmse": compared.cv_rmse, "nmbe": compared.nmbe}
     assert found == pytest.approx(expected, rel=1e-5)
 
 
@@ -68,10 +72,10 @@ def test_an_exported_graph_scores_as_its_model(emlr, csv_of, plant):
     plant.to_csv("coded.csv", index=False, na_rep="-200")
     emlr("fit", "coded.csv", "--target", "power", "-o", "m")
     emlr("export", "m", "-o", "m.onnx", "--interval", 0.9)
-    assert (
-        emlr("score", "m.onnx", "coded.csv", "--by", "leaf").stdout
-        == emlr("score", "m", "coded.csv", "--by", "leaf").stdout
-    )
+    graph, saved = (csv_of("score", each, "coded.csv", "--by", "leaf") for each in ("m.onnx", "m"))
+    assert graph.loc[:, :"last_label_mae"].equals(saved.loc[:, :"last_label_mae"])
+    assert graph.actual[0] == pytest.approx(plant.power.sum())
+    assert graph.lower.isna().all()
     emlr("export", "m", "-o", "m.onnx")
     assert csv_of("score", "m.onnx", "coded.csv").coverage.isna().all()
     assert "--interval" in emlr("score", "m.onnx", "coded.csv", "--interval", 0.9, code=1).stderr

@@ -9,12 +9,13 @@ import pandas as pd
 from emlr_kit.core.arrays import LARGEST, Floats, Ints
 from emlr_kit.core.columns import suggestion
 from emlr_kit.core.comparing.errors import Errors
+from emlr_kit.core.dates.calendar import DAY_NAMES
 from emlr_kit.core.dates.clock import as_dates
 from emlr_kit.core.model import Model, model_of
 from emlr_kit.core.tables import Table, as_numbers
 
 PERIODS = {"day": "D", "week": "W", "month": "M", "quarter": "Q", "year": "Y"}
-_WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
+CYCLES = "hour", "weekday"
 _NO_RECORD = (
     "This model has no record of its errors on held-out rows, since it was saved by an earlier "
     "version or fitted to too few rows. Fit it again."
@@ -37,9 +38,10 @@ def compare(
     """
     fitted, table = model_of(model), Table(X)
     rows, doubts = fitted.examine(table)
-    weight = None if sample_weight is None else _weights(sample_weight, table.n_rows)
-    labels, seconds = _labels(fitted, y, table.n_rows), _seconds(fitted, table)
-    errors = Errors(fitted, rows, labels, seconds, weight=weight, doubts=doubts)
+    labels, seconds = _labels(fitted, y, table.n_rows), fitted.columns.seconds(table, warn=False)
+    errors = Errors(
+        fitted, rows, labels, seconds, weight=_weights(sample_weight, labels), doubts=doubts
+    )
     lower, upper = fitted.intervals(rows, coverage, errors.leaves, doubts).T
     is_covered = (lower <= labels) & (labels <= upper)
     parts = [_figures(errors, is_covered, np.zeros(table.n_rows, int), ["all"], coverage)]
@@ -61,9 +63,10 @@ def departures(model: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.Data
     if fitted.held_out is None:
         raise ValueError(_NO_RECORD)
     rows, doubts = fitted.examine(table)
-    weight = None if sample_weight is None else _weights(sample_weight, table.n_rows)
-    labels, seconds = _labels(fitted, y, table.n_rows), _seconds(fitted, table)
-    errors = Errors(fitted, rows, labels, seconds, weight=weight, doubts=doubts)
+    labels, seconds = _labels(fitted, y, table.n_rows), fitted.columns.seconds(table, warn=False)
+    errors = Errors(
+        fitted, rows, labels, seconds, weight=_weights(sample_weight, labels), doubts=doubts
+    )
     return departure_table(errors, _dates(fitted, table, seconds))
 
 
@@ -74,6 +77,13 @@ def departure_table(errors: Errors, moments: pd.Index | None) -> pd.DataFrame:
     start, end, alarm = (moments[each.astype(int)] for each in found[:3])
     sizes = {"mean": found[4], "total": found[5], "rows": found[3].astype(int)}
     return pd.DataFrame({"start": start, "end": end, **sizes, "alarm": alarm})
+
+
+def place_in_cycle(dates: pd.DatetimeIndex, cycle: str) -> Any:
+    """Each date's hour of the day, or its day of the week."""
+    if cycle == "hour":
+        return pd.array(dates.hour, dtype="Int64")
+    return pd.Categorical(dates.day_name(), DAY_NAMES[:7])
 
 
 def _figures(
@@ -114,15 +124,12 @@ def _labels(model: Model, y: Any, n_rows: int) -> Floats:
     return codes.as_missing(as_numbers(cells.ravel(), model.target, codes.labels))
 
 
-def _weights(given: Any, n_rows: int) -> Floats:
-    weight = np.asarray(given, dtype=np.float64)
+def _weights(given: Any, labels: Floats) -> Floats:
+    n_rows = len(labels)
+    weight = np.ones(n_rows) if given is None else np.asarray(given, dtype=np.float64)
     if weight.shape != (n_rows,) or not ((weight >= 0) & (weight <= LARGEST)).all():
         raise ValueError(f"sample_weight must be {n_rows} finite numbers, none of them negative.")
     return weight
-
-
-def _seconds(model: Model, table: Table) -> Floats | None:
-    return model.columns.seconds(table, warn=False)
 
 
 def _dates(model: Model, table: Table, seconds: Floats | None) -> pd.DatetimeIndex | None:
@@ -145,7 +152,7 @@ def _groups(by: Any, X: Any, table: Table, errors: Errors, seconds: Floats | Non
         return column.array if isinstance(column, pd.Series) else np.asarray(column)
     if by == "leaf":
         return errors.leaves
-    if by not in (choices := ["hour", "weekday", *PERIODS]):
+    if by not in (choices := [*CYCLES, *PERIODS]):
         raise ValueError(
             f'by must be a column of X, "leaf", or one of {", ".join(choices)}, but is {by!r}'
             f"{suggestion(by, [*table.names, 'leaf', *choices])}."
@@ -154,8 +161,8 @@ def _groups(by: Any, X: Any, table: Table, errors: Errors, seconds: Floats | Non
     dates = table.times() if clock is None or seconds is None else as_dates(clock.wall(seconds))
     if dates is None:
         raise ValueError(f"by={by!r} needs the rows' time. Give X an index or a column of dates.")
-    if by == "hour":
-        return pd.array(dates.hour, dtype="Int64")
-    if by == "weekday":
-        return pd.Categorical(dates.day_name(), _WEEKDAYS)
-    return dates.tz_localize(None).to_period(PERIODS[by])
+    return (
+        place_in_cycle(dates, by)
+        if by in CYCLES
+        else dates.tz_localize(None).to_period(PERIODS[by])
+    )

@@ -101,7 +101,7 @@ def _choice(model: Model) -> list[Block]:
     table = [["input", "error", "stand-ins"], ["(none)", rounded(choice.error_with_none), ""]]
     for each in choice.inputs[:_MOST_STEPS]:
         table.append([each.name, rounded(each.error), listed(each.stand_ins, _STAND_INS_LISTED)])
-    text = "The held-out error fell as each input was chosen."
+    text = "The held-out error as each input is added."
     if any(each.stand_ins for each in choice.inputs[:_MOST_STEPS]):
         return [f"{text} A stand-in is an unused column that says much the same.", table]
     return [text, [row[:2] for row in table]]
