@@ -54,7 +54,7 @@ class RowReader:
         self._row = row = state.scratch.row
         self._time: Any = state.scratch.time.data
         self._columns = columns
-        self._readings = replace(columns, terms=()) if columns.terms else columns
+        self._readings = replace(columns, terms=(), gauges=())  # which the kernels see to
         self._key = key
         self._ledger = state.ledger
         self._frozen = state.frozen
