@@ -5,7 +5,7 @@ A part should stay only if it earns 1% in the mean, spread over several data set
 needs it.
 
 A part is switched off by patching attributes of the package's modules. Kernels take in constants
-when they are compiled, so each trial has a process and a compiler cache of its own.
+when they are compiled, so each of the stream's trials has a process and a compiler cache of its own.
 """
 
 import argparse
@@ -23,7 +23,7 @@ import pandas as pd
 
 from benchmarks.shared import geometric_mean, logs
 from emlr_kit import EMLRRegressor, OnlineEMLR
-from emlr_kit.batch.selection import sizing, tuning
+from emlr_kit.batch.selection import regimes, sizing, tuning
 from emlr_kit.core.compiler import inline
 from emlr_kit.stream.learners import adaptive, season
 
@@ -129,10 +129,10 @@ STREAM_PARTS = {
 
 def without_correlation_time(sample, whole, find=sizing.find_regimes):
     """The short stretches keep their least length."""
-    regimes = find(sample, whole)
-    is_brief = regimes.correlation_time < sizing._SHORT_MEMORY
-    predictable = regimes.predictable if is_brief else 1.0  # so that the verdict stays the same
-    return regimes._replace(correlation_time=0.0, predictable=predictable)
+    found = find(sample, whole)
+    is_brief = found.correlation_time < regimes._SHORT_MEMORY
+    predictable = found.predictable if is_brief else 1.0  # so that the verdict stays the same
+    return found._replace(correlation_time=0.0, predictable=predictable)
 
 
 def without_short_stretches(sample, longest=None, split=sizing.stretch_splits):
@@ -147,7 +147,12 @@ def least_error(*arguments, choose=tuning._try):
 
 
 SIZING, TUNING = "batch.selection.sizing", "batch.selection.tuning"
+CHOOSING, PROBE = "batch.inputs.choosing", "batch.inputs.probe"
 SELECTION_PARTS = {
+    "Choosing inputs": {"batch.fitting.useless_columns": lambda *_: set()},
+    "Testing their splits on held-out time": {f"{PROBE}._help_when_held_out": lambda *_: True},
+    "Their whitened slopes": {f"{CHOOSING}._select_whitened": lambda *given: given[2]},
+    "Curves by default": {"batch.curves.fitting._or_curves": lambda splits, *_: splits},
     "Merging neighbouring leaves": {"batch.fitting.merge_neighbours": lambda tree, *_: tree},
     "Dropping negligible regressors": {f"{TUNING}._NEGLIGIBLE_SHARES": ()},
     "The correlation time in the penalty": {f"{SIZING}.find_regimes": without_correlation_time},
@@ -205,7 +210,7 @@ def print_table(stage, parts, data):
     print(f"\n| Part of the {stage} |", *(f"{name} |" for name in whole), "helps | most |")
     print("| --- " * (len(whole.columns) + 3) + "|")
     for part in parts:
-        ratios = isolated_trial(stage, part, data) / whole
+        ratios = (isolated_trial if stage == "stream" else trial)(stage, part, data) / whole
         means = 100 * (geometric_mean(ratios) - 1)
         most = 100 * (ratios.max(axis=1) - 1)
         helps = f"{(most >= CLEAR_RISE).sum()} of {len(most)}"

@@ -79,6 +79,12 @@ def figures():
         seconds(lambda: ours.fit(*wide)) / seconds(lambda: boosted.fit(*wide)),
         0.85,
     )
+    wider = friedman(20_000, 200)
+    yield (
+        "fit 20,000 × 200 / LightGBM",
+        seconds(lambda: ours.fit(*wider)) / seconds(lambda: boosted.fit(*wider)),
+        0.85,
+    )
 
     one, two = (
         seconds(lambda n=n: EMLRRegressor(n_jobs=n).fit(*tall), 5, time.perf_counter)

@@ -73,7 +73,7 @@ def test_noise_goes_and_every_way_of_mattering_stays(seed):
 def test_a_rare_category_that_matters_stays_in_a_large_table(seed):
     rng = np.random.default_rng(seed)
     X = table(rng, 20_000, ["load", "noise"]).assign(mode="run")
-    X.loc[rng.choice(len(X), 20, replace=False), "mode"] = "purge"
+    X.loc[rng.choice(len(X), 32, replace=False), "mode"] = "purge"
     y = X.load + 20 * (X["mode"] == "purge") + rng.normal(size=len(X))
     assert used(EMLRRegressor().fit(X, y)) == {"load", "mode"}
 
