@@ -16,6 +16,7 @@ _FEWEST_ROWS = 50  # a shorter history shows no habits
 _SAMPLE_ROWS = 4_000  # enough for the quantile of the distances
 _PAIRS = 500  # of rows, to measure a correlation or an error on
 _FEWEST_PAIRS = 20
+_LATEST_ROWS = 20_000  # from which coarser ones are drawn
 
 # An input with few values, or one that seldom changes, is a set-point, and may rest for ever.
 _FEWEST_VALUES, _FEWEST_CHANGES = 10, 0.1
@@ -48,7 +49,7 @@ def measure_habits(model: Model, data: TrainingSet) -> Checks:
     is_ordered = is_dated or columns.has_memory or model.validation == "ordered"
     sampled = spread_out(np.arange(len(data.rows)), _SAMPLE_ROWS)
 
-    features = np.array(list(map(data.columns.features.index, columns.features)))
+    features = np.array(list(map(data.columns.inputs.index, columns.inputs)), dtype=np.int64)
     habits = np.zeros(len(columns.inputs), HABITS)
     habits["position"] = range(len(habits))
     for own in habits:
@@ -63,7 +64,7 @@ def measure_habits(model: Model, data: TrainingSet) -> Checks:
     count = min(int((~is_sparse).sum()), _MOST_COMBINED, len(sample) // _ROWS_AN_INPUT)
     habits = habits[order]
     precision, limit = _combination(habits[:count], sample[:, order[:count]])
-    return Checks(habits, precision, limit, _coarse_errors(model, data, features), step)
+    return Checks(habits, precision, limit, _coarse_errors(model, data), step)
 
 
 def _measure_effects(own: Any, model: Model) -> None:
@@ -150,23 +151,30 @@ def _combination(habits: Any, sample: Floats) -> tuple[Floats, float]:
     return precision, max(_FAR_DISTANCE * float(np.quantile(distances, _USUAL_DISTANCE)), 1.0)
 
 
-def _coarse_errors(model: Model, data: TrainingSet, features: Ints) -> Floats:
+def _coarse_errors(model: Model, data: TrainingSet) -> Floats:
     """How far predictions move when the lags are given only rows that are `STRIDES` apart."""
     errors = np.zeros(len(STRIDES))
     lags = [lag for lag in model.columns.lags if isinstance(lag, DatedLag)]
     if not lags or data.seconds is None:
         return errors
-    dated = np.flatnonzero(~np.isnan(data.seconds))
-    ticks = np.rint((data.seconds[dated] - data.seconds[dated[0]]) / lags[0].row_seconds)
+    columns = model.columns
+    dated = np.flatnonzero(~np.isnan(data.seconds))[-_LATEST_ROWS:]
+    seconds = data.seconds[dated]
+    every_row = np.zeros((len(dated), len(columns.features)))
+    for name in columns.required:
+        every_row[:, columns.features.index(name)] = data.rows[
+            dated, data.columns.features.index(name)
+        ]
+    columns.derive(every_row, seconds=seconds)
+    predictions = model.predict(every_row)
+    ticks = np.rint((seconds - seconds[0]) / lags[0].row_seconds)
     settling = max(lag.settling_rows for lag in lags)
     for k, stride in enumerate(STRIDES[1:], 1):
         lead = int(settling / stride) + 1  # rows that only fill the lags' memory
-        kept = dated[np.diff(ticks // stride, prepend=-1) != 0][-(_PAIRS + lead) :]
+        kept = np.flatnonzero(np.diff(ticks // stride, prepend=-1))[-(_PAIRS + lead) :]
         lead = min(lead, len(kept) // 2)
         if len(kept) - lead >= _FEWEST_PAIRS:
-            rows = np.ascontiguousarray(data.rows[kept][:, features])
-            from_every_row = model.predict(rows[lead:])
-            model.columns.derive(rows, seconds=data.seconds[kept])
-            shifts = model.predict(rows[lead:]) - from_every_row
+            columns.derive(rows := every_row[kept], seconds=seconds[kept])
+            shifts = (model.predict(rows) - predictions[kept])[lead:]
             errors[k] = np.sqrt(np.mean(np.minimum(np.abs(shifts), LARGEST) ** 2))
     return np.maximum.accumulate(errors)
