@@ -41,8 +41,9 @@ def find_curves(rows: Observations, most_bends: int | None = None, short: bool =
     if not (fits := list(islice(_add_bends(beside_lines, line), most_bends))):
         return line
     count = float(len(rows.y))
-    if rows.in_order:  # only the errors of the fullest fit are free of the curve
-        count /= max(correlation_time(beside_lines.in_row_order(fits[-1].residuals)), 1)
+    if rows.in_order:  # neighbours say the same of the bends if their scores are alike
+        scores = fits[-1].residuals * (line.residuals - fits[-1].residuals)
+        count /= max(correlation_time(beside_lines.in_row_order(scores)), 1)
     bent = min(fits, key=lambda each: _criterion(beside_lines, each, count)).curves
 
     regression = Regression(rows, straight=[j for j in rows.features if j not in bent])
@@ -50,7 +51,7 @@ def find_curves(rows: Observations, most_bends: int | None = None, short: bool =
     best = _flattened(regression, best, rows.signs, count)
     if _criterion(regression, best, count) >= _criterion(beside_lines, line, count):
         return line
-    return _rounded(regression, best, short)
+    return _rounded(regression, best, short, count)
 
 
 def least_error(rows: Observations) -> float:
@@ -114,7 +115,7 @@ def _refined(regression: Regression, fit: Solution) -> Solution:
         bends, moves = _bends_of(fit), regression.moves(fit)
         trials = (_with_bends(regression, fit, bends + s * moves) for s in _SHARES_OF_A_STEP)
         before, fit = fit, next((each for each in trials if each and each.error < fit.error), fit)
-        if _ties(regression, before, fit):
+        if _ties(before, fit, regression.n):
             break
     return fit
 
@@ -145,7 +146,7 @@ def _with_flat(curve: Curve, k: int) -> Curve:
     return Curve(bends, frozenset(new for new, old in enumerate(firsts) if old in flat))
 
 
-def _rounded(regression: Regression, fit: Solution, short: bool) -> Solution:
+def _rounded(regression: Regression, fit: Solution, short: bool, count: float) -> Solution:
     """With each bend at the roundest place that fits as well."""
     for k, j in enumerate([j for j, curve in fit.curves.items() for _ in curve.bends]):
         bends, values = _bends_of(fit), regression.ascending[j]
@@ -158,7 +159,7 @@ def _rounded(regression: Regression, fit: Solution, short: bool) -> Solution:
         for decimals in range(_DIGITS):
             shift = unit * round(place, decimals)
             bends[k] = float(f"{origin + shift:.{_DIGITS}g}") if shift else origin
-            if (trial := _with_bends(regression, fit, bends)) and _ties(regression, trial, fit):
+            if (trial := _with_bends(regression, fit, bends)) and _ties(trial, fit, count):
                 fit = trial
                 break
     return fit
@@ -179,5 +180,5 @@ def _with_bends(regression: Regression, fit: Solution, bends: Floats) -> Solutio
     return regression.solve(curves)
 
 
-def _ties(regression: Regression, worse: Solution, better: Solution) -> bool:
-    return worse.error <= better.error * (1 + _SETTLED / regression.n)
+def _ties(worse: Solution, better: Solution, count: float) -> bool:
+    return worse.error <= better.error * (1 + _SETTLED / count)
