@@ -13,12 +13,13 @@ from emlr_kit import EMLRRegressor, to_source, write_export
 from emlr_kit.cli import main
 from emlr_kit.core.dates.calendar import Calendar
 from emlr_kit.core.dates.zones import start_of
-from emlr_kit.core.model import MISSING_INPUT, OK
+from emlr_kit.core.model import FROZEN_INPUT, MISSING_INPUT, OK
 from emlr_kit.core.terms.calendar import calendar_terms
 from emlr_kit.core.terms.segments import Segment
+from emlr_kit.export.checking import answers, compare
 from emlr_kit.export.probes import calendar_times
 from tests.export.dated import LAGS, NAME, ZONED, model_with
-from tests.export.models import assert_agrees, full_model, hard_table, with_unused
+from tests.export.models import full_model, hard_table, with_checks, with_unused
 from tests.export.plc import Block
 from tests.random_models import random_model
 from tests.seeds import seeds
@@ -58,17 +59,32 @@ def assert_parity(block, model, table, coverage=None, **constant):
     scans = [block.scan(STEP, **inputs, **constant) for inputs in wired(block, model, table)]
     names = ["prediction", "leaf", "status", *(("lower", "upper") if coverage else ())]
     found = {name: np.array([scan[name] for scan in scans]) for name in names}
-    assert_agrees(model, table, found, coverage)
+    remembers = model.columns.has_memory or model.columns.clock is not None
+    compare(model, found, answers(model, table, coverage, remembers=remembers), "the block")
+    return found
 
 
 @seeds(2)
 def test_random_models(seed):
     has_lags = seed % 2 == 0
-    model = with_unused(full_model(seed + 4, lags=has_lags, leaves=5))
-    coverage = None if has_lags else 0.9
+    model = with_unused(full_model(seed + 5, lags=has_lags, leaves=4))
+    coverage = 0.9 if has_lags else None
     block = Block(to_source(model, "st", coverage=coverage))
+    if has_lags:  # which count rows, and so wait for the time between them
+        unset = block.scan(STEP)
+        assert (unset["status"], unset["prediction"], unset["settled"]) == (MISSING_INPUT, 0, False)
     timing = {"sample_time": timedelta(seconds=STEP)} if has_lags else {}
-    assert_parity(block, model, hard_table(model, seed)[-250:], coverage, **timing)
+    table = hard_table(model, seed).iloc[np.r_[:20, 100:175, -80:0]]
+    assert_parity(block, model, table, coverage, **timing)
+
+
+def test_a_dated_model_without_lags_notices_a_frozen_input():
+    model = with_checks(model_with(ZONED, [], leaves=1), 0)
+    block = Block(to_source(model, "st"))
+    found = assert_parity(block, model, hard_table(model, 0)[100:175])
+    assert FROZEN_INPUT in found["status"]
+    before, after = (block.scan(0.1, in_x0=x0, ok_x0=True)["prediction"] for x0 in (0.1, 0.2))
+    assert after - before == pytest.approx(0.1 * model.slopes[0, 0]) != 0
 
 
 def test_the_calendar():
@@ -131,12 +147,6 @@ def test_a_bias_moves_the_results_at_once_and_within_the_bounds(lagged):
         assert after[name] == pytest.approx(before[name] + 1.5)
         assert bounded[name] == -9
     assert before["prediction"] == after["unbiased"] == bounded["unbiased"]
-
-
-def test_lags_in_rows_wait_for_their_sample_time():
-    model = full_model(0, lags=True, leaves=1, categorical=0)
-    found = Block(to_source(replace(model, slopes=0 * model.slopes), "st")).scan(1.0)
-    assert (found["status"], found["settled"]) == (MISSING_INPUT, False)
 
 
 def test_names_and_categories_stay_text():
