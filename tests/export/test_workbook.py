@@ -63,7 +63,10 @@ def results_of(sheet, model, count):
 def typable(model, seed):
     """A cell holds no infinity, denormal number or empty text, and a blank row shows nothing."""
     table = hard_table(model, seed).replace({"": None})
-    table = table.iloc[np.r_[:40, -len(probe_table(model)) : 0]]
+    if model.checks.memory_size and model.columns.has_memory:
+        table = table[100:180].round(6)  # neighbouring floats would look frozen to a spreadsheet
+    else:
+        table = table.iloc[np.r_[:40, -len(probe_table(model)) : 0]]
     sizes = table[list(model.columns.inputs)].abs()
     odd = ((sizes > 1e300) | ((sizes > 0) & (sizes < 1e-300))).any(axis=1)
     return table[~odd & table.notna().any(axis=1)]
