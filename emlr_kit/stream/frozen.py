@@ -31,6 +31,7 @@ class Frozen(NamedTuple):
     guarded: bool
     step: float  # the usual seconds from one row to the next; NaN for an undated model
     time_is_key: bool  # unless the user names another
+    is_swept: bool  # whether it has a continuous column, and no lag that ties rows together
 
 
 class Noise(NamedTuple):
@@ -58,6 +59,7 @@ def freeze(model: Model) -> Frozen:
         guarded=bool(model.guarded),
         step=np.nan if clock is None else float(clock.step),
         time_is_key=clock is not None and not clock.has_repeats,
+        is_swept=bool(model.columns.continuous) and not model.columns.has_memory,
     )
 
 

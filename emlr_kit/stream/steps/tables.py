@@ -9,6 +9,7 @@ from emlr_kit.core.compiler import inline, lean_kernel
 from emlr_kit.core.evaluation import Cells, cell
 from emlr_kit.stream.ledger import by_values, entries, provisional
 from emlr_kit.stream.ledger.entries import NO_KEY, NONE
+from emlr_kit.stream.memory import TIME
 from emlr_kit.stream.state import State
 from emlr_kit.stream.steps import learning, placing, predicting
 from emlr_kit.stream.steps.predicting import WHAT_IF
@@ -48,10 +49,22 @@ def run_rows(state: State, block: Block, job: int) -> None:
     elif block.asked != WHAT_IF and state.ledger.keyed:
         _predict_by_key(state, block)
     elif block.asked == WHAT_IF or not _predict_provisionally(state, block):
-        first = placing.begin_what_ifs(state)
-        for i in range(block.n_rows):
-            _fetch(state, block, i)
-            _predict_what_if(state, block, i, first + i)
+        _predict_what_ifs(state, block)
+
+
+@inline
+def _predict_what_ifs(state: State, block: Block) -> None:
+    """Each follows the last, unless it may be part of a sweep along a curve.
+
+    The equations fade toward the lasting ones from row to row, which would distort the curve.
+    """
+    number = NONE
+    for i in range(block.n_rows):
+        _fetch(state, block, i)
+        is_later = state.scratch.time[0] > state.scratch.memory[TIME]
+        starts_afresh = i == 0 or (state.frozen.is_swept and not is_later)
+        number = placing.begin_what_ifs(state) if starts_afresh else number + 1
+        _predict_what_if(state, block, i, number)
 
 
 @inline
