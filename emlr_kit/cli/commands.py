@@ -220,14 +220,16 @@ def predict(**arguments: Any) -> None:
 @click.option(
     "--by",
     metavar="leaf|period|COLUMN",
-    help="Add a line for each group. A period may also be hour, day, week, month, quarter or year.",
+    help="Add a line for each group. A period may also be hour, day, week, month, quarter or year. "
+    "hour-of-day and weekday gather like times.",
 )
+@click.option("--departures", type=FILE, help="Write the periods that left the model here, as CSV.")
 @target_option
 @click.option(
     "--interval",
     type=COVERAGE,
     metavar="COVERAGE",
-    help="Of the intervals to check. [default: 0.9]",
+    help="Of the rows' intervals, and the totals'. [default: 0.9]",
 )
 @equations_option
 @output_option
@@ -235,10 +237,11 @@ def predict(**arguments: Any) -> None:
 @reading_options
 @command
 def score(**arguments: Any) -> None:
-    """Write the error, bias and coverage on labelled rows, as CSV.
+    """Write the errors on labelled rows, and actual against expected totals, as CSV.
 
     MODEL may also be an ONNX file from `emlr export`. Bias is prediction minus label. The baseline
-    always predicts the mean of DATA's labels, and last_label repeats the label before.
+    always predicts the mean of DATA's labels, and last_label repeats the label before. Difference
+    is actual minus predicted, and lower and upper bound it.
 
     \b
     Example:  emlr score plant.onnx march.csv --by week

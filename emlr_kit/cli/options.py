@@ -78,7 +78,7 @@ def _check_outputs(arguments: dict[str, Any]) -> None:
     taken = [_identity(arguments[name]) for name in ("model", "data") if name in arguments]
     if (reading := arguments.get("reading")) is not None:
         taken += map(_identity, filter(None, (*reading.more_files, reading.labels)))
-    for name in ("output", "checkpoint", "onnx"):
+    for name in ("output", "checkpoint", "onnx", "departures"):
         if (path := arguments.get(name)) is None:
             continue
         # A stream may carry on in its own checkpoint, and checks that it is one.

@@ -15,7 +15,14 @@ from emlr_kit.cli.console import count, listening, progress, say, some_of
 from emlr_kit.cli.inputs import open_model
 from emlr_kit.cli.output import csv_output
 from emlr_kit.cli.predict import Predicted, flagged, predictions
-from emlr_kit.cli.score import scored_rows, write_figures
+from emlr_kit.cli.score import (
+    SHARED_GROUPS,
+    require_departures,
+    say_departures,
+    scored_rows,
+    write_departures,
+    write_figures,
+)
 from emlr_kit.cli.units.folder import MODEL, Folder, require_folder
 from emlr_kit.cli.units.pieces import Pieces
 from emlr_kit.core.arrays import Ints
@@ -24,7 +31,6 @@ from emlr_kit.tables.blocks import as_text
 from emlr_kit.tables.options import ReadOptions
 
 _NO_MODEL = "no model"
-_SHARED_PERIODS = "hour", "day", "week", "month", "quarter", "year"
 
 
 @contextmanager
@@ -120,6 +126,7 @@ def score(
     data: str,
     by: str | None,
     output: Path | None,
+    departures: Path | None,
     reading: ReadOptions,
     **options: Any,
 ) -> None:
@@ -130,13 +137,16 @@ def score(
     pieces = Pieces(data, folder.column, wanted, reading)
     unknown = require_known(folder, pieces.units)
     by = None if by == folder.column else by
-    errors, groups, failures = [], [], []
+    errors, groups, failures, departed = [], [], [], {}
     for unit in _with_progress([unit for unit in pieces.units if unit in folder.stems]):
         piece = pieces.of(unit)
         try:
             with about(unit):
                 path = folder.file(unit, suffix)
                 scored = scored_rows(path, piece.data, by, reading=piece.reading, **options)
+                if departures is not None:
+                    departed[unit] = require_departures(scored)
+                say_departures(scored, even_if_none=False)
         except ValueError as error:
             failures.append(str(error))
             continue
@@ -144,8 +154,10 @@ def score(
         groups.append(_groups(unit, len(scored.errors), scored.groups, by))
     if not errors:
         raise ValueError(failures[0])
+    if departures is not None:
+        write_departures(pd.concat(departed, names=[folder.column]).reset_index(0), departures)
     pooled = pd.concat(groups, ignore_index=True)
-    if by not in _SHARED_PERIODS:
+    if by not in SHARED_GROUPS:
         pooled = pooled.astype(pd.CategoricalDtype(_in_turn(groups)))
     write_figures(pd.concat(errors, ignore_index=True), pooled, by or folder.column, output)
     say(f"Scored {count(len(pooled), 'row')} of {count(len(errors), 'unit')}.")
@@ -210,7 +222,7 @@ def _groups(unit: str, n_rows: int, groups: pd.Series | None, by: str | None) ->
     """A week is the same for all the units, but a leaf, or a tenth of the rows, is one unit's."""
     if groups is None:
         return pd.Series(pd.Categorical([unit] * n_rows))
-    if by in _SHARED_PERIODS:
+    if by in SHARED_GROUPS:
         return groups
     named = groups.astype("category").cat.rename_categories(lambda group: f"{unit}: {group}")
     missing = f"{unit}: (missing)"
