@@ -115,7 +115,7 @@ def _departure(spells: Floats, clock: Clock | None) -> Departure:
     spells, alarm = spells[is_lasting] if is_lasting.any() else spells, spells[:, _ALARM].min()
     best = spells[np.argmax(spells[:, _TOTAL] ** 2 / spells[:, _LABELS])]
     return Departure(
-        start=moment(best[_START]),
+        start=moment(min(best[_START], alarm)),
         end=None if is_lasting.any() else moment(best[_END]),
         alarm=moment(alarm),
         labels=int(best[_LABELS]),
