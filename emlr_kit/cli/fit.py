@@ -92,7 +92,10 @@ def read_history(
     is_time_named = bool(reading.time)
     source, reading, ignore, results = open_table(data, asked, reading)
     if results and target not in results:
-        require_columns([target], results, "--target in the file of --labels")
+        raise ValueError(
+            f"The file of labels has no column {target!r} for --target. Its results are: "
+            f"{', '.join(map(repr, results))}."
+        )
     exact = (*number, target) if keep_all_rows else number
     contents = read_all(source, reading, category, exact, (*ignore, *results), target)
     _refuse_infinities(contents, source)

@@ -35,14 +35,14 @@ class Needs(NamedTuple):
     exact: Collection[str] = ()
     spelling: Any = None  # as under TIME_SPELLING
     recipe: Any = None  # as under TABLE_RECIPE
+    is_watchful: bool = False  # whether it looks for frozen inputs among rows that have times
 
     @classmethod
     def of(cls, model: Model, notes: dict[str, Any]) -> "Needs":
         exact = notes.get(EXACT_CATEGORIES)
         exact = exact if isinstance(exact, list) else ()
-        return cls(
-            model.columns, model.target, exact, notes.get(TIME_SPELLING), notes.get(TABLE_RECIPE)
-        )
+        remembered = notes.get(TIME_SPELLING), notes.get(TABLE_RECIPE)
+        return cls(model.columns, model.target, exact, *remembered, len(model.checks.habits) > 0)
 
     def labelled_by(self, target: str) -> "Needs":
         """The same with the labels in another column, which takes on the target's codes."""
@@ -145,6 +145,8 @@ def open_reader(
     time = None
     if columns.clock is not None and (columns.uses_time or live):  # a stream goes by the time
         time = WantedTime(columns.clock.name, columns.needs_time)
+    elif columns.clock is not None and needs.is_watchful:
+        time = WantedTime(columns.clock.name, is_needed=False, is_spare=True)
     arguments = source, reading, numeric, columns.categories, needs.exact, live and target, time
     if exclusion and (target in source.names or source.keyed):
         return ExcludingReader(exclusion, target, *arguments)
@@ -160,11 +162,11 @@ def rows_before(data: str, needs: Needs, reading: ReadOptions) -> pd.DataFrame |
     return values if len(values) else None
 
 
-def memory_before(data: str, needs: Needs, reading: ReadOptions) -> Floats:
-    """What the terms remember at the first row that is wanted."""
-    memory = needs.columns.empty_memory()
+def memory_before(model: Model, data: str, needs: Needs, reading: ReadOptions) -> Floats:
+    """What the terms and the checks remember at the first row that is wanted."""
+    memory = model.empty_memory()
     if len(memory) and (earlier := rows_before(data, needs, reading)) is not None:
-        needs.columns.encode(earlier, memory=memory)
+        model.examine(earlier, memory)
     return memory
 
 

@@ -210,7 +210,8 @@ def choice_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _count_or_all(context: Any, option: Any, text: str | None) -> int | str | None:
-    return text if text in (None, "all") else click.IntRange(1).convert(text, option, context)
+    counts: Any = click.IntRange(1)
+    return text if text in (None, "all") else counts.convert(text, option, context)
 
 
 def _at_most_two(_: Any, __: Any, names: tuple[str, ...]) -> tuple[str, ...]:

@@ -52,18 +52,19 @@ def predictions(
     columns = fitted.columns
     reader = open_reader(data, needs, reading, {"--keep": keep}, labelled=False)
     keep = with_time_kept(keep, reader)
-    memory = memory_before(data, needs, reading)
-    for values, block in oldest_first(reader, sort=True) if columns.has_memory else reader:
-        rows = columns.encode(table := Table(values), memory=memory)
+    memory = memory_before(fitted, data, needs, reading)
+    is_in_order = columns.has_memory or (needs.is_watchful and columns.clock is not None)
+    for values, block in oldest_first(reader, columns.has_memory) if is_in_order else reader:
+        rows, doubts = fitted.examine(table := Table(values), memory)
         leaves = fitted.route(rows)
-        statuses = fitted.status(rows, columns.unseen(table), leaves)
+        statuses = fitted.status(rows, columns.unseen(table), leaves, doubts)
         results = [fitted.predict(rows, leaves), leaves]
         if interval is not None:
-            results.extend(fitted.intervals(rows, interval, leaves).T)
+            results.extend(fitted.intervals(rows, interval, leaves, doubts).T)
         results += [pa.array(STATUSES).take(statuses)] if status else []
         results += kept(block, keep)
         lines = block.lines
-        if columns.has_memory:  # back in the file's order
+        if is_in_order:  # back in the file's order
             order = np.argsort(lines)
             results = [each.take(order) for each in results]
             lines, statuses = lines[order], statuses[order]

@@ -81,7 +81,7 @@ def read_table(
         decimal=decimal,
         date_format=date_format,
         timezone=timezone,
-        more_files=tuple(map(os.fspath, more)),
+        more_files=tuple(os.fspath(each) for each in more),
         labels=None if labels is None else os.fspath(labels),
         recipe=Recipe(
             tags=tags or "",

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ class Rows(NamedTuple):
 class WantedTime(NamedTuple):
     name: str
     is_needed: bool
+    is_spare: bool = False  # if so, rows whose times cannot be read get no such column
 
 
 class Reader:
@@ -112,8 +114,12 @@ class Reader:
             for rare, usual in respelt.items() if known is None else ():
                 self.source.notes.append(f"In column {name!r}, {rare!r} is read as {usual!r}.")
         block = block if keep.all() else block.take(np.flatnonzero(keep))
-        if self._time is not None:
+        if self._time is not None and not self._time.is_spare:
             columns[self._time.name] = self._times(block, self._time.is_needed)
+        elif self._time is not None:
+            with suppress(ValueError):
+                if (times := self._times(block, is_needed=False)).count():
+                    columns[self._time.name] = times
         values = pd.DataFrame(columns, index=pd.RangeIndex(len(block.lines)), copy=False)
         return Rows(values, replace(block, problems=sorted(dict(problems[::-1]).items())))
 

@@ -333,6 +333,9 @@ def test_a_meter_becomes_use_per_row():
     use = [NAN, 1, 2, NAN, NAN, NAN, 2, NAN, NAN, 1, NAN, 3, 4]
     for rows in table, table[::-1]:
         same(read_table(write("meter.csv", rows), cumulative="kwh").kwh, use)
+    coded = pd.DataFrame({"t": minutes(range(40)), "kwh": 2.0 * np.arange(40)})
+    coded.loc[10:12, "kwh"] = 999_999
+    assert set(read_table(write("coded.csv", coded), cumulative="kwh").kwh.dropna()) == {2}
     with pytest.raises(ValueError, match="several readings for each time"):
         read_table(write("two.csv", pd.concat([table] * 2).sort_values("t")), cumulative="kwh")
 

@@ -110,7 +110,7 @@ def place_on_rows(
     is_spare = (row_of >= 0) & ~np.isin(np.arange(len(row_of)), first)
     for lost, why in (row_of < 0, "found no row"), (is_spare, "found theirs taken"):
         if lost.any():
-            times = map(stamps.text, np.flatnonzero(lost))
+            times = (stamps.text(int(at)) for at in np.flatnonzero(lost))
             note += f" {lost.sum():,} {why}: {_some(times, lost.sum(), _NAMED)}."
     if step < DAY and len(stamps.ticks) and not ((stamps.ticks + stamps.offsets) % DAY).any():
         note += " They have no time of day, and so are taken for midnight's."

@@ -55,7 +55,7 @@ def find_tags(
         names = pa.array(asked.columns, pa.string())
         for name in first.cells.column_names:
             if pc.any(pc.is_in(trimmed(first.cells[name]), names)).as_py():
-                return name
+                return str(name)
         # A large file may have one tag after another, and the target's far down.
         if is_alone and len(first.lines) > _LARGE and len(source.names) <= _MOST_COLUMNS:
             top = below_units(first.cells)[:_JUDGED_ROWS]
@@ -285,7 +285,8 @@ def _numbered(cells: Any, numbers: dict[str, int]) -> Ints:
     texts = trimmed(coded.dictionary).to_pylist()
     found = [numbers.setdefault(text, len(numbers)) if text else -1 for text in texts]
     # NumPy sorts short integers by radix, which is several times quicker.
-    return np.array(found, np.min_scalar_type(-len(numbers) - 1))[coded.indices.to_numpy()]
+    short = np.array(found, np.min_scalar_type(-len(numbers) - 1))
+    return np.asarray(short.take(coded.indices.to_numpy()))
 
 
 def _usual_flag(cells: Any) -> str:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.dates.clock import usual_step
+from emlr_kit.core.quality.recognition import find_codes
 from emlr_kit.tables.assembly.stamps import (
     NO_TIME,
     advice_on_units,
@@ -51,7 +52,7 @@ def as_use(source: Source, options: ReadOptions) -> Iterator[Block]:
     """The source's blocks, with use per row in place of each meter's readings."""
     names = options.recipe.cumulative
     numbers = Numbers(names, options, source.delimiter)
-    earlier = dict.fromkeys(names, (np.zeros(0), np.zeros(0, np.int64)))
+    earlier: dict[str, tuple[Floats, Ints]] = {}
 
     def converted(block: Block) -> Block:
         cells = block.cells
@@ -63,12 +64,14 @@ def as_use(source: Source, options: ReadOptions) -> Iterator[Block]:
         for name in set(names) & set(cells.column_names):
             values = numbers.read(name, cells[name])
             codes = [c for c in map(code_value, options.codes_of(name)) if isinstance(c, float)]
-            rows = np.flatnonzero(
+            codes += find_codes({name: values})
+            rows: Ints = np.flatnonzero(
                 np.isfinite(values) & ~np.isin(values, codes) & (ticks != NO_TIME)
             )
             if found is not None and source.is_made:
                 rows = _in_order(name, rows, ticks[rows], options)
-            readings, times = map(np.append, earlier[name], (values[rows], ticks[rows]))
+            readings, times = earlier.get(name, (values[:0], ticks[:0]))
+            readings, times = np.append(readings, values[rows]), np.append(times, ticks[rows])
             use = np.full(len(cells), np.nan)
             use[rows] = use_between(readings, times)[len(readings) - len(rows) :]
             earlier[name] = readings[-_REMEMBERED:], times[-_REMEMBERED:]
@@ -83,7 +86,7 @@ def _in_order(name: str, rows: Ints, ticks: Ints, options: ReadOptions) -> Ints:
     """Sorted, unless they run forward already, as several units' do when put end to end."""
     is_forward = direction_of(ticks) > 0
     order = np.arange(len(rows)) if is_forward else np.argsort(ticks, kind="stable")
-    if are_of_units(1 + np.count_nonzero(np.diff(ticks[order])), len(rows)):
+    if are_of_units(1 + int(np.count_nonzero(np.diff(ticks[order]))), len(rows)):
         raise ValueError(
             f"The meter {name!r} has several readings for each time.{advice_on_units(options)}"
         )
