@@ -368,3 +368,22 @@ def test_results_are_not_put_on_one_of_several_units_rows():
     write("farm.csv", pd.DataFrame({"t": minutes(0, 0, 1, 1), "x": [1.5, 2.5, 3.5, 4.5]}))
     with pytest.raises(ValueError, match="several rows for each time"):
         read_table("farm.csv", labels=write("lab.csv", pd.DataFrame({"t": minutes(1), "y": 1.5})))
+
+
+def test_stray_stamps_do_not_stretch_the_table(small_blocks):
+    long_ago = pd.to_datetime(["1970-01-01", "2015-06-01"])
+    made = read_long(
+        lines("set-point", long_ago[1:], 9),
+        lines("flow", long_ago[:1].append(minutes(range(400))), 1.5),
+        every="1s",
+    )
+    assert made.Time.iloc[[0, -1]].tolist() == list(minutes(0, 399))
+    assert made.notna().all(axis=None)
+
+
+def test_results_find_their_rows_where_a_log_slows_down():
+    write("plant.csv", pd.DataFrame({"t": minutes(np.r_[0:20, 20:60:10]), "x": 1.5}))
+    made = read_table(
+        "plant.csv", labels=write("y.csv", pd.DataFrame({"t": minutes(37), "y": 2.5}))
+    )
+    assert made.t[made.y.notna()].tolist() == list(minutes(30))

@@ -19,18 +19,18 @@ from emlr_kit.tables.whole import all_blocks, describe_words, require_columns
 
 
 @contextmanager
-def naming(file: str, among: int) -> Iterator[None]:
+def naming(file: str, is_alone: bool = False) -> Iterator[None]:
     """Say which of several files an error is in."""
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{file}: {error}" if among > 1 else str(error)) from None
+        raise ValueError(str(error) if is_alone else f"{file}: {error}") from None
 
 
 class Files:
     """Add each file, and then `read` them."""
 
-    def __init__(self, asked: Asked, options: ReadOptions, count: int, is_live: bool) -> None:
+    def __init__(self, asked: Asked, options: ReadOptions, is_live: bool) -> None:
         self.names: list[str] = []
         self.headers: dict[str, None] = {}  # the names in all of them
         self.long: list[LongFile] = []
@@ -40,8 +40,8 @@ class Files:
         self.labelled_tags: list[str] = []  # those from a long file of labels
         self.notes: list[str] = []
         self._asked = asked
-        self.options = options
-        self._count = count
+        self._options = options
+        self._is_alone = not (options.more_files or options.labels)
         self._is_live = is_live
         self._wide: list[WideFile] = []
         self._of_labels: LongFile | WideFile | None = None
@@ -50,38 +50,36 @@ class Files:
     def add(self, name: str, source: Source, tags: str | None, has_labels: bool) -> None:
         self.names.append(name)
         self.headers |= dict.fromkeys(source.names)
-        options = self.options
+        options = self._options
         if not set(options.time) <= set(source.names):  # it is for the other files
             options = replace(options, time=())
         if self._is_live:
             source.blocks = sound_lines(source.blocks, source.notes)
         file: LongFile | WideFile
         if tags is None:
-            file = WideFile(name, source, all_blocks(source), self._asked, options)
+            with naming(name, self._is_alone):
+                file = WideFile(name, source, all_blocks(source), self._asked, options)
             self._wide.append(file)
         else:
             if has_labels:  # every result counts, however close to another
                 options = replace(options, recipe=replace(options.recipe, step=0.0))
             file = LongFile(name, source, tags, self._asked, options, self._long_orders)
             self.long.append(file)
-            for block in _read_ahead(source.blocks):
-                if block.problems:
-                    raise ValueError("Line {}: {}.".format(*block.problems[0]))
-                file.add(block)
-                file.require_room()
+            with naming(name, self._is_alone):
+                _read_long(file)
         if has_labels:
             self._of_labels = file
 
     def read(self) -> Recipe:
         """Returns the recipe, with what the files have shown."""
-        options, recipe = self.options, self.options.recipe
+        options, recipe = self._options, self._options.recipe
         if self._asked.wants_all:
             require_columns(options.time, self.headers, options.setting("time"))
         unnamed = name_by_files(self._wide, self._asked, recipe.unnamed)
         kinds = [(kind, self._read_kind(kind)) for kind in self._kinds()]
         parts: dict[str, list[Readings]] = defaultdict(list)
         for file in self.long:
-            with naming(file.name, self._count):
+            with naming(file.name, self._is_alone):
                 for each in file.readings():
                     parts[each.name].append(self._on_one_clock(each, file))
                     self.labelled_tags += [each.name] * (file is self._of_labels)
@@ -109,21 +107,21 @@ class Files:
     def _has_labels(self, kind: list[WideFile]) -> bool:
         """Whether files were given as labels: now, or when the model was fitted."""
         names = kind[0].kinds.keys()
-        was_given = self._asked.target in names & self.options.recipe.sampled
-        is_apart = len(kind) < self._count and names.isdisjoint(self._asked.inputs)
+        was_given = self._asked.target in names & self._options.recipe.sampled
+        is_apart = len(kind) < len(self.names) and names.isdisjoint(self._asked.inputs)
         return kind[0] is self._of_labels or (was_given and is_apart)
 
     def _read_kind(self, kind: list[WideFile]) -> list[Log]:
         """A file for each day cannot tell the day from the month, but several together can."""
         dated = [file for file in kind if file.dated]
-        order = DateOrder(dated[0].dated[0] if dated else "", self.options)
+        order = DateOrder(dated[0].dated[0] if dated else "", self._options)
         for file in dated:
             order.is_settled_by(file.dates)
         logs = []
         for file in kind:
             for column in file.dated:
                 order.teach(file.source, column)
-            with naming(file.name, self._count):
+            with naming(file.name, self._is_alone):
                 logs.append(file.read(self._has_labels(kind), self._is_live))
         return logs
 
@@ -132,9 +130,9 @@ class Files:
         if file.clocks[0].is_zoned:
             return readings
         is_sample = file is self._of_labels
-        if timezone := self.options.timezone:
+        if timezone := self._options.timezone:
             return replace(readings, ticks=to_utc(readings.ticks, timezone, late=not is_sample))
-        return without_repeated_hour(readings, self.options, file.source.notes)
+        return without_repeated_hour(readings, self._options, file.source.notes)
 
     def _gather_notes(self) -> None:
         """What is true of many files is said once."""
@@ -148,7 +146,7 @@ class Files:
                 words[name] += counts
         for note, (name, *more) in where.items():
             others = f" and {len(more):,} more" * bool(more)
-            self.notes.append(f"{name}{others}: {note}" if self._count > 1 else note)
+            self.notes.append(note if self._is_alone else f"{name}{others}: {note}")
         self.notes += describe_long(self.long) + describe_words(words)
 
     def _found(self, recipe: Recipe) -> Recipe:
@@ -158,8 +156,8 @@ class Files:
         recipe = replace(
             recipe,
             date_orders={name: order for name, order in sorted(orders) if names[name] == 1},
-            timezone=self.options.timezone or "",
-            date_format=self.options.date_format or "",
+            timezone=self._options.timezone or "",
+            date_format=self._options.date_format or "",
         )
         if not self.long:
             return recipe
@@ -175,6 +173,15 @@ def without_repeated_hour(readings: Readings, options: ReadOptions, notes: list[
         f"them, name the plant's clock with {options.setting('timezone')}."
     )
     return readings.take(np.flatnonzero(~repeated))
+
+
+def _read_long(file: LongFile) -> None:
+    for block in _read_ahead(file.source.blocks):
+        if block.problems:
+            raise ValueError("Line {}: {}.".format(*block.problems[0]))
+        if len(block.lines):
+            file.require_room()
+            file.add(block)
 
 
 def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:

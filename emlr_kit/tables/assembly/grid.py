@@ -21,6 +21,8 @@ _ROUND_STEPS = [
 _EARLY = 0.9  # of a gap that is a little over a round step, since stamps wander
 _USUAL = 0.75  # of a tag's gaps; their median is that within a burst of changes
 _FAST_TAGS = 0.25  # the share of the tags that a table's step may be too coarse for
+_STRAYS = 3  # at most, at either end of a column
+_STRAY_DISTANCE = 3  # from all the other readings, in lengths of their span or in days
 _COPIES = 10  # of the table, that reading and fitting it hold at once
 
 
@@ -45,6 +47,23 @@ def choose_step(columns: Collection[Readings]) -> int:
     gap = int(np.quantile(gaps, _FAST_TAGS, method="lower"))
     days = max(round(gap / DAY), 1) * DAY
     return next((step for step in _ROUND_STEPS if step >= _EARLY * gap), days)
+
+
+def span_of(columns: Collection[Readings]) -> tuple[int, int]:
+    """The first and the last stamp, but for strays.
+
+    An export may begin with a set-point's last change, years before, or with a stamp from 1970.
+    """
+    busiest = max(len(each.ticks) for each in columns)
+    strays = min(_STRAYS, busiest // 4)
+    inner = [each.ticks[[strays, -1 - strays]] for each in columns if len(each.ticks) > 2 * strays]
+    start, end = np.min(inner), np.max(inner)
+    reach = _STRAY_DISTANCE * max(end - start, DAY)
+    ends = np.concatenate(
+        [np.r_[c.ticks[: 2 * strays + 1], c.ticks[-1 - strays :]] for c in columns]
+    )
+    ends = ends[(ends >= start - reach) & (ends <= end + reach)]
+    return int(ends.min()), int(ends.max())
 
 
 def require_room(first: int, last: int, step: int, columns: int, options: ReadOptions) -> None:

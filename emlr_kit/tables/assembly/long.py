@@ -35,6 +35,7 @@ _GOOD = re.compile(r"(?i)good.*|ok|valid|19[2-5]|21[6-9]|")
 _BAD = re.compile(rf"(?i:(bad|uncertain|questionable|suspect).*)|{STATUS}")
 _CLOCK_UNIT = 15 * MINUTE  # every zone's offset, and every change of it, is a multiple
 _JUDGED_ROWS = 2_000
+_INNER = 0.25, 0.75  # of a block's times; those beyond may be strays, which get no rows
 _LARGE = 20_000  # lines in the first block, which then need not be all
 _MOST_COLUMNS = 8  # that a long file has, with its units, quality and the like
 
@@ -208,7 +209,9 @@ class LongFile:
     def require_room(self) -> None:
         """Refuse a step that is too short, as soon as the lines so far show it."""
         if self._step and self._lines:
-            ends = [*self._span, int(self._lines[-1].ticks.min()), int(self._lines[-1].ticks.max())]
+            ticks = self._lines[-1].ticks
+            sample = ticks[:: len(ticks) // _JUDGED_ROWS + 1]
+            ends = [*self._span, *map(int, np.quantile(sample, _INNER, method="nearest"))]
             self._span = [min(ends), max(ends)]
             columns = sum(map(self._asked.wants, self._tags))
             require_room(min(ends), max(ends), self._step, columns, self.options)

@@ -48,9 +48,8 @@ def use_between(readings: Floats, ticks: Ints) -> Floats:
     return np.asarray((now - before).mask(has_fallen | is_out | is_back | is_late))
 
 
-def as_use(source: Source, options: ReadOptions) -> Iterator[Block]:
+def as_use(source: Source, names: list[str], options: ReadOptions) -> Iterator[Block]:
     """The source's blocks, with use per row in place of each meter's readings."""
-    names = options.recipe.cumulative
     numbers = Numbers(names, options, source.delimiter)
     earlier: dict[str, tuple[Floats, Ints]] = {}
 

@@ -1,5 +1,6 @@
 """Opening a command's data: a plain file as it is, and anything else as a table that is made."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,50 +30,71 @@ def open_table(
     data: str, asked: Asked, options: ReadOptions, live: Live | None = None, step: float = 0.0
 ) -> Opened:
     """`live` is as in `open_source`. `step` is for a long file, if the recipe has none."""
-    recipe = options.recipe
-    is_feed = live is not None and is_pipe(data)
-    paths = [data, *options.more_files, *filter(None, [options.labels])]
-    if len(paths) > 1 and is_feed:
-        raise ValueError("A pipe cannot be joined with other files as it flows. Save it first.")
-    wanted = [*asked.names, *recipe.cumulative, *options.time, *filter(None, [recipe.tags])]
-    whole = replace(options, since=None, before=None)
-    whole = replace(whole, must_fit_format=options.must_fit_format and len(paths) == 1)
-    files = Files(asked, whole, len(paths), is_live=live is not None)
-    for at, path in enumerate(paths):
-        with naming(str(path), len(paths)):
-            source = open_source(path, [*wanted, *files.headers], whole, live)
-            tags = find_tags(source, asked, options, not is_feed, len(paths) == 1)
-            # A step that was chosen for a long file is not for one that is wide already.
-            has_step = recipe.step and not recipe.tags
-            is_plain = not (tags or has_step or recipe.cumulative or UNNAMED_VALUE in source.names)
-            if tags and step and not recipe.step:
-                recipe = replace(recipe, tags=tags, step=step)
-                files.options = whole = replace(whole, recipe=recipe)
-                options = replace(options, recipe=recipe)
-            if is_feed and tags:
-                file = LongFile(str(path), source, tags, asked, whole, {})
-                opened = _fed(file, asked, options)
-            elif is_feed or (len(paths) == 1 and is_plain):
-                opened = Opened(source, options, tuple(asked.ignore))
-            else:
-                files.add(str(path), source, tags, at > len(options.more_files))
-    if files.names:
-        opened = _made(files, asked, options)
+    opened = _open(data, asked, options, live, step)
     source, options = opened.source, opened.options
     if asked.wants_all:
-        require_columns(recipe.cumulative, source.names, options.setting("cumulative"))
-    if meters := [name for name in recipe.cumulative if name in source.names]:
-        source.blocks = as_use(replace(source), options)
+        require_columns(options.recipe.cumulative, source.names, options.setting("cumulative"))
+    if meters := _meters(source, asked, options):
+        source.blocks = as_use(source, meters, options)
         source.notes.append(
             f"Each reading of {', '.join(meters)} is turned into the use since the one before. "
             "That is missing after a gap or a reset."
         )
-    if asked.wants_all and recipe.tags and not any(file.tags == recipe.tags for file in files.long):
-        present = source.names if not files.names else files.headers
-        require_columns([recipe.tags], present, options.setting("tags"))
     if options.since or options.before:
         choose_period(source, options)
     return opened
+
+
+def _open(data: str, asked: Asked, options: ReadOptions, live: Live | None, step: float) -> Opened:
+    is_alone = not (options.more_files or options.labels)
+    is_feed = live is not None and is_pipe(data)
+    if is_feed and not is_alone:
+        raise ValueError("A pipe cannot be joined with other files as it flows. Save it first.")
+    with naming(str(data), is_alone):
+        source = _open_whole(data, asked, options, live)
+        tags = find_tags(source, asked, options, not is_feed, is_alone)
+    recipe = options.recipe
+    if tags and step and not recipe.step:
+        options = replace(options, recipe=replace(recipe, tags=tags, step=step))
+    if is_feed and tags:
+        return _fed(LongFile(str(data), source, tags, asked, options, {}), asked, options)
+    # A step that was chosen for a long file is not for one that is wide already.
+    needs_rows = tags or (recipe.step and not recipe.tags)
+    needs_columns = UNNAMED_VALUE in source.names or _meters(source, asked, options)
+    if is_feed or (is_alone and not (needs_rows or needs_columns)):
+        _require_tags(source.names, asked, options)
+        return Opened(source, options, tuple(asked.ignore))
+    files = Files(asked, options, is_live=live is not None)
+    files.add(str(data), source, tags, has_labels=False)
+    for at, path in enumerate([*options.more_files, *filter(None, [options.labels])]):
+        with naming(str(path)):
+            source = _open_whole(path, asked, options, live, files.headers)
+            tags = find_tags(source, asked, options, may_wait=True, is_alone=False)
+        files.add(str(path), source, tags, has_labels=at == len(options.more_files))
+    _require_tags(files.headers, asked, options)
+    return _made(files, asked, options)
+
+
+def _open_whole(
+    path: str, asked: Asked, options: ReadOptions, live: Live | None, seen: Collection[str] = ()
+) -> Source:
+    """A period is chosen from the finished table, and a format may be for only some files."""
+    recipe = options.recipe
+    wanted = [*asked.names, *recipe.cumulative, *options.time, *filter(None, [recipe.tags]), *seen]
+    must_fit = options.must_fit_format and not (options.more_files or options.labels)
+    whole = replace(options, since=None, before=None, must_fit_format=must_fit)
+    return open_source(path, wanted, whole, live)
+
+
+def _meters(source: Source, asked: Asked, options: ReadOptions) -> list[str]:
+    read = source.names if asked.wants_all else {*asked.numbers, *asked.others}
+    return [name for name in options.recipe.cumulative if name in source.names and name in read]
+
+
+def _require_tags(headers: Collection[str], asked: Asked, options: ReadOptions) -> None:
+    """A model that remembers a long file also reads wide ones."""
+    if asked.wants_all and options.recipe.tags:
+        require_columns([options.recipe.tags], headers, options.setting("tags"))
 
 
 def _made(files: Files, asked: Asked, options: ReadOptions) -> Opened:

@@ -101,7 +101,10 @@ class Readings:
         if not len(order):
             return np.full(len(self.ticks), -1)
         at = np.searchsorted(rows[order], self.ticks, side="right") - 1
-        is_near = (at >= 0) & (self.ticks - rows[order[at]] < _ROW_REACH * step)
+        gaps = np.diff(rows[order])
+        slower = np.minimum(np.r_[0, gaps], np.r_[gaps, 0])  # where a log's rows come less often
+        reach = _ROW_REACH * np.maximum(slower[at], step)
+        is_near = (at >= 0) & (self.ticks - rows[order[at]] < reach)
         return np.where(is_near, order[at], -1)
 
     def cells(self, at: Ints) -> pa.Array:

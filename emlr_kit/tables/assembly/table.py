@@ -13,7 +13,7 @@ from emlr_kit.core.dates.zones import find_zone
 from emlr_kit.core.tables import unused_name
 from emlr_kit.tables.assembly import joining
 from emlr_kit.tables.assembly.files import Files, without_repeated_hour
-from emlr_kit.tables.assembly.grid import choose_step, grid, require_room
+from emlr_kit.tables.assembly.grid import choose_step, grid, require_room, span_of
 from emlr_kit.tables.assembly.readings import Readings, without_nan
 from emlr_kit.tables.assembly.recipe import Asked, Recipe
 from emlr_kit.tables.assembly.stamps import NO_TIME, SECOND, Stamps, advice_on_units, are_of_units
@@ -125,16 +125,14 @@ def _columns(
 def _without_twins(
     columns: list[Readings], base: Log | None, asked: Asked, options: ReadOptions
 ) -> list[Readings]:
-    """Of columns that share a name, the first will do only if neither is used."""
+    """Of columns that share a name, the first will do only for text, such as remarks."""
     files = {} if base is None else dict.fromkeys(base.cells, base.name)
     kept = []
     for each in columns:
         if each.name not in files:
             files[each.name] = each.file
             kept.append(each)
-        elif each.name in asked.columns or (
-            asked.wants_all and each.name not in asked.ignore and each.values.type != pa.string()
-        ):
+        elif each.name not in asked.ignore and each.values.type != pa.string():
             raise ValueError(
                 f"Both {files[each.name]} and {each.file} have a column {each.name!r}. Rename one, "
                 f"or leave both out with {options.setting('ignore')}."
@@ -161,8 +159,7 @@ def _grid(
     # Other files, such as the weather's, may cover years more than the plant's own.
     own = [each for each in columns if each.is_tag or each.file == (target or columns[0]).file]
     own = [each for each in own if each.name not in recipe.sampled] or columns
-    first = int(min(each.ticks[0] for each in own))
-    last = int(max(each.ticks[-1] for each in own))
+    first, last = span_of(own)
     require_room(first, last, step, sum(asked.wants(each.name) for each in columns), options)
     clocks = [clock for file in files.long for clock in file.clocks] or [files.logs[0].stamps]
     clock = Stamps.end_to_end(clocks).clock_changes()
@@ -173,11 +170,10 @@ def _grid(
     if not len(rows.ticks):
         setting = options.setting("every")
         raise ValueError(f"The readings span no whole step of {length}. Shorten it with {setting}.")
+    advice = "" if recipe.step else f" For another step, give {options.setting('every')}."
     files.notes.append(
         f"Made a row every {length} from {rows.text(0)} to {rows.text(-1)}, with the latest "
-        "reading of each column by then."
-        + f" For another step, give {options.setting('every')}."
-        * (not recipe.step)
+        f"reading of each column by then.{advice}"
     )
     return rows, clock, replace(recipe, step=step / SECOND)
 
