@@ -5,7 +5,7 @@ A part should stay only if it earns 1% in the mean, spread over several data set
 needs it.
 
 A part is switched off by patching attributes of the package's modules. Kernels take in constants
-when they are compiled, so each of the stream's trials has a process and a compiler cache of its own.
+when they are compiled, so each of the stream's trials has its own process and compiler cache.
 """
 
 import argparse
