@@ -33,10 +33,16 @@ def describe_doubts(scene: Scene, cells: Cells) -> dict[str, Any]:
 def _gauges(scene: Scene, cells: Cells) -> list[dict[str, Any]]:
     """Each has a `deadCell`, which flags its dead zeros, if it has any in these rows."""
     dead = {j: cells.add(flags.astype(float)) for j, flags in scene.dead_zeros.items()}
+    packed = scene.model.columns.packed_gauges
     return [
-        {"input": j, "floor": floor, "group": group, "deadCell": dead.get(j)}
-        for j, (floor, group) in enumerate(scene.model.columns.packed_gauges.tolist())
-        if floor
+        {
+            "input": j,
+            "floor": float(packed["floor"][j]),
+            "group": int(packed["group"][j]),
+            "dropsOut": bool(packed["drops_out"][j]),
+            "deadCell": dead.get(j),
+        }
+        for j in np.flatnonzero(packed["floor"]).tolist()
     ]
 
 

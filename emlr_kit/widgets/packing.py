@@ -3,15 +3,15 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from emlr_kit.core.arrays import LARGEST, Floats
+from emlr_kit.core.arrays import LARGEST
 from emlr_kit.core.intervals import normal_quantile
 from emlr_kit.core.model import STATUSES
 from emlr_kit.widgets.cells import Cells
+from emlr_kit.widgets.comparison import Comparison
 from emlr_kit.widgets.doubts import describe_doubts
 from emlr_kit.widgets.effects import MOST_INPUTS, find_effects
-from emlr_kit.widgets.scene import Scene
+from emlr_kit.widgets.scene import Scene, milliseconds
 from emlr_kit.widgets.terms import PageTerms, as_text
 from emlr_kit.widgets.wording import model_texts
 
@@ -31,8 +31,7 @@ class Package:
         self.data = np.concatenate(list(arrays.values()), dtype="<f8").tobytes()
         self.description = model_texts(scene) | {
             "width": len(self._cells),
-            "departures": [],
-            "trainingEnd": None,
+            **Comparison(scene).for_timeline(),
             "doubts": doubts,
             "effects": find_effects(scene),
             "inputsNotDrawn": max(len(model.columns.required) - MOST_INPUTS, 0),
@@ -107,7 +106,7 @@ class Package:
             "upper": scene.intervals[shown, 1],
             "status": scene.status[shown],
             "actual": [] if scene.y is None else scene.y[shown],
-            "times": [] if scene.dates is None else _milliseconds(scene.dates[shown]),
+            "times": [] if scene.dates is None else milliseconds(scene.dates[shown]),
         }
 
 
@@ -126,8 +125,3 @@ def _name_unseen(scene: Scene, cells: Cells) -> list[list[str]]:
         others = ["(unseen)"] if len(named) < len(unseen) else []
         labels.append([*known, *(f"{found[code]} (unseen)" for code in named), *others])
     return labels
-
-
-def _milliseconds(dates: pd.DatetimeIndex) -> Floats:
-    since = dates.tz_localize(None).as_unit("us") - pd.Timestamp("1970-01-01")
-    return np.asarray(since / pd.Timedelta(milliseconds=1))

@@ -15,6 +15,8 @@ from emlr_kit.widgets.scene import Scene
 from emlr_kit.widgets.wording import count
 
 REPORT_BYTES = 4_000_000  # of rows, so that a report can be sent by mail
+_MARGIN = 0.85  # since a sample compresses less well than all the rows
+_FEWEST_ROWS = 1_000
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -45,8 +47,8 @@ def write_page(
 def write_report(scene: Scene, path: PathLike) -> None:
     """The first page covers all the rows. The explorer has a sample, if they are too many."""
     state = _packed(scene)
-    if (size := len(state["_data"])) > REPORT_BYTES:
-        scene.show_at_most(len(scene.shown) * REPORT_BYTES // size)
+    while (size := len(state["_data"])) > REPORT_BYTES and len(scene.shown) > _FEWEST_ROWS:
+        scene.show_at_most(max(int(_MARGIN * len(scene.shown) * REPORT_BYTES / size), _FEWEST_ROWS))
         state = _packed(scene)
     _write(scene, path, state | {"selected_rows": [], "report": describe_report(scene)})
 

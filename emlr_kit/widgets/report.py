@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from emlr_kit.core.dates.clock import as_dates
 from emlr_kit.core.description import equation_text, notes
 from emlr_kit.core.description.gains import gain_text, length_text, stretch_label
 from emlr_kit.core.description.layout import count, listed, rounded
 from emlr_kit.core.gains.totals import lagged_inputs
 from emlr_kit.core.model import Model
+from emlr_kit.widgets.comparison import Comparison, Part
 from emlr_kit.widgets.effects import inputs_by_use
 from emlr_kit.widgets.scene import Scene
 from emlr_kit.widgets.terms import as_text
@@ -34,29 +36,36 @@ def describe_report(scene: Scene) -> dict[str, Any]:
     model = scene.model
     leaves = np.sort(np.argsort(-model.n_rows, kind="stable")[:_MOST_LEAVES]).tolist()
     gains = _gains(scene, leaves)
+    comparison = Comparison(scene)
+    scores = model.held_out
     return {
         "fingerprint": model.fingerprint,
-        "fit": _fit(scene),
+        "fit": _fit(model, comparison),
         "uses": _uses(model),
         "equation": equation_text(model, 0, DIGITS) if model.n_leaves == 1 else None,
-        "heldOut": model.held_out and model.held_out._asdict(),
+        "heldOut": scores and [[scores.mae, scores.rmse], [scores.line_mae, scores.line_rmse]],
         "heldOutOn": _HELD_OUT[model.validation],
         "typicalError": float(model.n_rows @ model.noise / model.n_rows.sum()),
         "setAside": _set_aside(model),
         "leaves": [
             {"id": leaf, "share": model.n_rows[leaf] / model.n_rows.sum()} for leaf in leaves
         ],
+        "largestLeaf": int(model.n_rows.argmax()),
         "gains": gains[:_MOST_GAINS],
         "moreGains": len(gains[_MOST_GAINS:]),
         "notes": notes(replace(model, outliers=model.outliers[:0])),
-        "newRows": None,
+        "newRows": _new_rows(scene, comparison),
     }
 
 
-def _fit(scene: Scene) -> str:
-    model = scene.model
+def _fit(model: Model, comparison: Comparison) -> str:
     leaves, rows = count(model.n_leaves, "leaf", "leaves"), count(model.n_rows.sum(), "row", "rows")
-    return f"A model tree with {leaves}, fitted to {rows}."
+    period = ""
+    if comparison.period and (clock := model.columns.clock):
+        first, last = as_dates(clock.wall(np.array(comparison.period)))
+        period = f" from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
+    stream = " A stream has updated it since." if model.validation == "stream" else ""
+    return f"A model tree with {leaves}, fitted to {rows}{period}.{stream}"
 
 
 def _uses(model: Model) -> str:
@@ -89,18 +98,12 @@ def _gains(scene: Scene, leaves: list[int]) -> list[dict[str, Any]]:
                 found.append(
                     {
                         "label": stretch_label(name, *span),
-                        "text": _gain_words(model, own),
+                        "text": gain_text(own.iloc[int(model.n_rows.argmax())]),
                         "byLeaf": [list(map(as_text, each)) for each in numbers],
                         "timing": _timing(model, own),
                     }
                 )
     return found
-
-
-def _gain_words(model: Model, own: pd.DataFrame) -> str:
-    if model.n_leaves == 1:
-        return gain_text(own.iloc[0])
-    return rounded(np.average(own.gain, weights=model.n_rows))
 
 
 def _timing(model: Model, own: pd.DataFrame) -> list[str] | None:
@@ -110,3 +113,54 @@ def _timing(model: Model, own: pd.DataFrame) -> list[str] | None:
         return None
     unit = "" if isinstance(row.delay, pd.Timedelta) else " rows"
     return [length_text(row, name) + unit for name in ("delay", "time_constant")]
+
+
+def _new_rows(scene: Scene, comparison: Comparison) -> dict[str, Any] | None:
+    if (new := comparison.new) is None or not new.errors.is_compared.any():
+        return None
+    drawn = np.linspace(0, len(new.rows) - 1, min(len(new.rows), _MOST_POINTS)).astype(int)
+    total, *band = (each[drawn] for each in new.errors.running_total(scene.coverage))
+    has_band = bool(np.isfinite(band).all())
+    largest = sorted(new.departures, key=lambda each: -abs(each.total))[:_MOST_DEPARTURES]
+    ends = " to ".join(map(scene.name_of, new.rows[[0, -1]]))
+    sentences = [_total_sentence(scene, new, total[-1], [side[-1] for side in band if has_band])]
+    if not comparison.knows_new_rows:
+        sentences.append("These may include rows that the model was fitted to; it cannot tell.")
+    if has_band and scene.ordered and not largest:
+        sentences.append("No departure from the model was found.")
+    return {
+        "title": f"{'New' if comparison.knows_new_rows else 'These'} rows, {ends}",
+        "sentence": " ".join(sentences),
+        "places": comparison.places[new.rows[drawn]].tolist(),
+        "total": total.tolist(),
+        "band": np.array(band).tolist() if has_band else None,
+        "shaded": [comparison.places[[each.first, each.last]].tolist() for each in new.departures],
+        "departures": [
+            [*map(scene.name_of, (each.first, each.last)), *map(_signed, (each.mean, each.total))]
+            for each in sorted(largest)
+        ],
+        "moreDepartures": len(new.departures) - len(largest),
+    }
+
+
+def _total_sentence(scene: Scene, new: Part, total: float, bounds: list[float]) -> str:
+    errors = new.errors
+    compared = errors.is_compared
+    actual, expected = (_amount(each[compared].sum()) for each in (errors.y, errors.predicted))
+    interval = f" ({scene.coverage:.0%}: {' to '.join(map(_signed, bounds))})" if bounds else ""
+    text = (
+        f"Over {count(compared.sum(), 'row', 'rows')}, {scene.model.target} adds up to {actual}, "
+        f"and {expected} was expected. The difference is {_signed(total, rounded_off=False)}{interval}."
+    )
+    if left_out := np.count_nonzero(~compared):
+        text += f" Left out, for want of a label or an input: {count(left_out, 'row', 'rows')}."
+    return text
+
+
+def _amount(number: float) -> str:
+    text = f"{number:,.0f}" if abs(number) >= 10 ** (DIGITS - 1) else rounded(number, DIGITS)
+    return text.replace("-", "\N{MINUS SIGN}")
+
+
+def _signed(number: float, rounded_off: bool = True) -> str:
+    return ("+" if number > 0 else "") + _amount(float(rounded(number)) if rounded_off else number)

@@ -93,7 +93,9 @@ class Scene:
 
     def name_of(self, position: int) -> str:
         """A row's date, or else its position."""
-        return f"row {position:,}" if self.dates is None else str(self.dates[position])
+        if self.dates is None:
+            return f"row {position:,}"
+        return str(self.dates[position].tz_localize(None)).removesuffix(":00")
 
     def leaf_errors(self) -> Floats:
         """Each leaf's mean absolute error on these rows, or with no labels what its fit expects."""
@@ -140,6 +142,12 @@ class Scene:
         if clock is None or self.seconds is None or not direction(as_dates(self.seconds)):
             return None
         return as_dates(clock.wall(self.seconds))
+
+
+def milliseconds(dates: pd.DatetimeIndex) -> Floats:
+    """Since 1970, by the dates' own clock."""
+    since = dates.tz_localize(None).as_unit("us") - pd.Timestamp("1970-01-01")
+    return np.asarray(since / pd.Timedelta(milliseconds=1))
 
 
 def _dead_zeros(columns: Columns, table: Table, rows: Floats) -> dict[int, Flags]:

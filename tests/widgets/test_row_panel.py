@@ -141,7 +141,7 @@ def test_typing_in_a_lagged_models_row(show):
     row = int(lagged(X.flow, 7, 12).sub(X.flow.mean()).abs().argmax())
     page = show(model, X, y, rows=[row])
     names = page.locator(".emlr-terms tbody th").all_text_contents()
-    assert [name[:4] for name in names[1:]] == ["flow", "lag(", "temp"]
+    assert [name[:10] for name in names[1:]] == ["flow", "flow delay", "temp"]
 
     field = page.locator(".emlr-row").get_by_label("flow", exact=True)
     field.fill("")

@@ -17,7 +17,8 @@ export function setReading(scene, values, input, reading) {
     const others = gauges.filter((other) => other !== gauge);
     const isDead =
       values[gauge.input] === 0 &&
-      (others.every(goesOn) ||
+      (gauge.dropsOut ||
+        others.every(goesOn) ||
         others.some((other) => other.group === gauge.group && goesOn(other)));
     values[deadCellOf(scene, gauge)] = Number(isDead);
     if (isDead) values[gauge.input] = NaN;

@@ -1,8 +1,9 @@
 // Each input's effect on the prediction, as small charts on one scale. See widgets/effects.py.
 import { axes, extent, linear, shorten } from "../shared/axes.js";
-import { brief, clamp, counted, hint, html, panel, svg, whole } from "../shared/dom.js";
+import { brief, clamp, counted, hint, html, panel, svg, whole, wrappable } from "../shared/dom.js";
 
 const [NARROWEST_CARD, CARD_GAP] = [160, 10]; // pixels
+const NAME_SHARE = 0.5; // of a card's width, for the names of categories
 const MOST_ACROSS = 5;
 const BAND_ROOM = 0.4; // of the curves' span: how much further the scale may reach for their bands
 
@@ -57,15 +58,21 @@ export function effectCards(effects, width, height) {
     const own = ((width + CARD_GAP) / across) * spanOf(effect) - CARD_GAP;
     const y = linear(span, [height - 20, 4]);
     const pixels = [clamp(7 * brief(-Math.max(-low, high), 2).length + 8, 30, 64), own - 8];
-    const { x, shapes, mark } = DRAWERS[effect.kind](effect, pixels, y);
+    const { x, shapes, mark, isSideways } = DRAWERS[effect.kind](effect, pixels, y);
     if (mark) marks.push({ feature: effect.feature, mark });
-    const zero = svg("path", { class: "emlr-zero", d: `M${pixels[0]},${y(0)}H${pixels[1]}` });
-    const grid = axes({ title: "", room: 52, ...x }, { scale: y, title: "", room: 30 });
+    const d = isSideways
+      ? `M${x.scale(0)},${y.start}V${y.end}`
+      : `M${pixels[0]},${y(0)}H${pixels[1]}`;
+    const zero = svg("path", { class: "emlr-zero", d });
+    const grid = axes(
+      { title: "", room: 42, ...x },
+      { scale: y, title: "", room: 24, labels: isSideways && [] },
+    );
     const others = effect.others ? `, less ${whole(effect.others)} rarer` : "";
     return html(
       "figure",
       { style: { gridColumn: `span ${spanOf(effect)}` } },
-      html("figcaption", { title: effect.name }, effect.name + others),
+      html("figcaption", {}, wrappable(effect.name + others)),
       svg("svg", { viewBox: `0 0 ${own} ${height}`, role: "img" }, grid, zero, shapes),
     );
   });
@@ -101,28 +108,31 @@ const DRAWERS = {
     ];
     return { x: { scale: x }, shapes, mark };
   },
-  /** Names are often too long for an axis, so each stands up along its bar. */
-  categories({ labels, y: ys }, pixels, y) {
-    const x = linear([-0.5, labels.length - 0.5], pixels);
-    const room = x(1) - x(0);
-    const isUpright = labels.some((label) => 6.5 * label.length > room);
+  /** Its bars lie along the effect's scale, so that each has room for its name. */
+  categories({ labels, y: ys }, [, right], y) {
+    const x = linear([y.low, y.high], [NAME_SHARE * right, right]);
+    const down = linear([-0.5, labels.length - 0.5], [y.end, y.start]);
+    const height = Math.min(0.7 * (down(1) - down(0)), 14);
     const shapes = labels.flatMap((label, at) => {
-      const [top, bottom] = [y(Math.max(ys[at], 0)), y(Math.min(ys[at], 0))];
-      const box = { x: x(at - 0.35), width: 0.7 * room, y: top, height: Math.max(bottom - top, 1) };
-      const place = isUpright
-        ? { transform: `translate(${x(at) + 4},${y.start + 16}) rotate(-90)` }
-        : { x: x(at), y: y.start + 15, "text-anchor": "middle" };
+      const box = {
+        x: x(Math.min(ys[at], 0)),
+        width: Math.abs(x(ys[at]) - x(0)),
+        y: down(at) - height / 2,
+        height,
+      };
+      const place = { x: x.start - 4, y: down(at) + 4, "text-anchor": "end" };
       return [
+        svg("rect", { class: "emlr-interval", ...box }),
+        svg("path", { class: "emlr-effect", d: `M${x(ys[at])},${box.y}v${height}` }),
         svg(
-          "rect",
-          { class: "emlr-interval", ...box },
+          "text",
+          place,
+          shorten(label, x.start / 6.5),
           svg("title", {}, `${label}: ${brief(ys[at], 3)}`),
         ),
-        svg("path", { class: "emlr-effect", d: `M${box.x},${y(ys[at])}h${box.width}` }),
-        svg("text", place, shorten(label, y.start / 6)),
       ];
     });
-    return { x: { scale: x, labels: [] }, shapes };
+    return { x: { scale: x }, shapes, isSideways: true };
   },
   season({ labels, y: ys }, pixels, y) {
     const x = linear([-0.5, labels.length - 0.5], pixels);

@@ -103,7 +103,9 @@ function editor(scene, selection, row) {
     line(name),
   );
   const shownOf = (j) => (isDeadZero(scene, values, j) ? 0 : values[j]);
-  const lines = scene.features.map((name, j) => line(name, control(scene, j, shownOf(j), edit)));
+  const lines = scene.features.map((name, j) =>
+    line(scene.shortNames[j] ?? name, control(scene, j, shownOf(j), edit)),
+  );
   lines.forEach(({ element }, j) => (element.hidden = scene.isHidden(j)));
   const time = scene.timeCell === null ? [] : [timeLine(scene, values[scene.timeCell], edit)];
   total.element.className = "emlr-total";

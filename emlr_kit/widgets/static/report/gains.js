@@ -1,6 +1,6 @@
 // The gains as a table, with each one's interval drawn for the largest leaves.
 import { extent, linear } from "../shared/axes.js";
-import { css } from "../shared/colours.js";
+import { css, distinct } from "../shared/colours.js";
 import {
   brief,
   clamp,
@@ -16,21 +16,23 @@ import {
 const WHISKER_GAP = 5; // pixels from one leaf's interval to the next
 const WIDEST = 3; // times the span of the gains and zero: an interval is cut off beyond this
 
-export function gainTable({ gains, moreGains, leaves }, scene) {
+export function gainTable({ gains, moreGains, leaves, largestLeaf }, scene) {
   const isTree = scene.leaves.length > 1;
   const coverage = `${brief(100 * scene.coverage)}%`;
+  // The leaves have their colours in the explorer, unless the tree is so large that those repeat.
+  const areDistinct = new Set(leaves.map(({ id }) => distinct(id))).size === leaves.length;
+  const colours = leaves.map(({ id }, at) =>
+    isTree ? css(distinct(areDistinct ? id : at)) : "var(--predicted)",
+  );
   const isLagged = gains.some(({ timing }) => timing);
   const heads = [
     "input",
-    isTree ? "mean gain" : "gain",
+    isTree ? `gain in leaf ${largestLeaf}` : "gain",
     `${coverage} interval${isTree ? "s by leaf" : ""}`,
     ...(isLagged ? ["delay", "time constant"] : []),
   ];
   const lines = gains.map(({ label, text, byLeaf, timing }) => {
     const numbers = byLeaf.map((each) => each.map(Number));
-    const colours = leaves.map(({ id }) =>
-      isTree ? css(scene.leaves[id].colour) : "var(--predicted)",
-    );
     return html(
       "tr",
       {},
@@ -40,12 +42,9 @@ export function gainTable({ gains, moreGains, leaves }, scene) {
       isLagged && (timing ?? ["", ""]).map((length) => html("td", {}, length)),
     );
   });
-  const keys = leaves.map(({ id, share }) => {
+  const keys = leaves.map(({ id, share }, at) => {
     const rule = scene.leaves[id].conditions.join(" and ");
-    return legendEntry(
-      css(scene.leaves[id].colour),
-      `Leaf ${id} (${percent(share)} of rows): ${rule}`,
-    );
+    return legendEntry(colours[at], `Leaf ${id} (${percent(share)} of rows): ${rule}`);
   });
   const sentences = [
     `A gain is the change in ${scene.target} for one unit more of an input${scene.hasMemory ? ", once the plant has settled" : ""}.`,

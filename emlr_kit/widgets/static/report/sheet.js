@@ -89,8 +89,8 @@ function curvesThatFit(effects) {
 function heldOutBars({ heldOut, heldOutOn, typicalError }) {
   if (!heldOut)
     return [html("p", {}, `${brief(typicalError, 3)}, with no plain line to compare it with.`)];
-  const longest = Math.max(heldOut.mae, heldOut.line_mae) || 1;
-  const line = (name, mae, rmse) =>
+  const longest = Math.max(...heldOut.map(([mae]) => mae)) || 1;
+  const line = (name, [mae, rmse]) =>
     html(
       "tr",
       {},
@@ -103,8 +103,8 @@ function heldOutBars({ heldOut, heldOutOn, typicalError }) {
     html(
       "table",
       { class: "emlr-held-out" },
-      line("this model", heldOut.mae, heldOut.rmse),
-      line("plain line", heldOut.line_mae, heldOut.line_rmse),
+      line("this model", heldOut[0]),
+      line("plain line", heldOut[1]),
     ),
     hint(`Mean absolute error on ${heldOutOn}.`),
   ];

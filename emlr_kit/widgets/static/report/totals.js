@@ -1,6 +1,6 @@
 // New rows against the model: the running total of actual less expected, and the departures.
 import { axes, extent, linear } from "../shared/axes.js";
-import { brief, hint, html, legendEntry, svg } from "../shared/dom.js";
+import { brief, counted, hint, html, legendEntry, svg } from "../shared/dom.js";
 
 const TOTAL_HEIGHT = 140;
 
@@ -12,7 +12,7 @@ export function newRowsPart(newRows, scene) {
     const width = chart.clientWidth;
     const y = linear(extent([0, ...total, ...(band?.flat() ?? [])]), [TOTAL_HEIGHT - 20, 4]);
     const left = 14 + 6.5 * brief(-Math.max(-y.low, y.high), 2).length;
-    const x = linear(extent(places, 0), [left, width - 24]);
+    const x = linear(extent(places, 0), [left, width - 34]);
     const along = (values) => values.map((value, at) => `${x(places[at])},${y(value)}`);
     const path = (kind, d) => svg("path", { class: `emlr-${kind}`, d });
     const shades = newRows.shaded.map(([start, end]) => {
@@ -54,7 +54,7 @@ export function newRowsPart(newRows, scene) {
     chart,
     html("div", { class: "emlr-keys" }, keys),
     departures.length > 0 && table,
-    moreDepartures && hint(moreDepartures),
+    moreDepartures > 0 && hint(`Not listed: ${counted(moreDepartures, "smaller departure")}.`),
   ];
   return { title: newRows.title, body, draw };
 }
