@@ -13,7 +13,7 @@ def fitted(leaves, features, dtype, rows):
     """A model with this many leaves, fitted to the first 30,000 of these rows."""
     X = np.random.default_rng(0).normal(size=(rows, features)).astype(dtype)
     y = np.sin(2 * X).sum(axis=1)
-    model = EMLRRegressor(max_leaf_nodes=leaves, prune=False).fit(X[:30_000], y[:30_000])
+    model = EMLRRegressor(max_leaf_nodes=leaves, prune=False, max_inputs="all").fit(X[:30_000], y[:30_000])
     assert model.n_leaves_ == leaves
     return model, X, y
 
@@ -51,14 +51,15 @@ def learning(leaves=32, rows=32_000, calls=2_000):
         for row, label in zip(X, labels, strict=True):
             state = session.run(None, {"X": row, "y": label, "state": state})[-1]
 
-    for name, robust, labels in (
-        ("robust", True, y),
-        ("not robust", False, y),
-        ("no label", True, y * np.nan),
+    for name, settings, labels in (
+        ("the default", {}, y),
+        ("no label", {}, y * np.nan),
+        ("fixed", {"forgetting": 0.999}, y),
+        ("fixed, not robust", {"forgetting": 0.999, "robust": False}, y),
     ):
-        session = open_session(to_onnx(OnlineEMLR(model, 0.999, robust), learning=True))
+        session = open_session(to_onnx(OnlineEMLR(model, **settings), learning=True))
         ours = seconds(lambda s=session, y=labels: learn(s, y), 9)
-        yield f"a row that learns / one that predicts ({name})", ours / seconds(predict, 9), 5
+        yield f"a row that learns / one that predicts ({name})", ours / seconds(predict, 9), 4
 
 
 if __name__ == "__main__":

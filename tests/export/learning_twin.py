@@ -1,10 +1,12 @@
 """The learner of a default stream's graph, row by row in NumPy, behind the stream's own gates."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from emlr_kit.core.arrays import LARGEST
+from emlr_kit.core.quality import checks
 from emlr_kit.core.signs import obey_by_covariance
 from emlr_kit.stream import gates
 from emlr_kit.stream.frozen import equations_of, unit_variance_of
@@ -19,6 +21,8 @@ class Answer(NamedTuple):
     prediction: float
     rivals: np.ndarray
     reaches: np.ndarray  # below and above, for a sound row
+    doubted: bool
+    dead: bool
 
 
 class Twin:
@@ -37,19 +41,28 @@ class Twin:
         self.coverage, self.error_ratio, self.widths = coverage, 1.0, np.ones(2)
         self.label_age, self.label_gap = 0, 1
         self.zeros = self.stop_rows = 0
+        self.check_memory = state.memory[len(state.memory) - model.checks.memory_size :]
+        self.doubted_labels, self.spare_bias = state.doubts.scalars[0]["labels"], 0.0
+        self.least_variance = state.doubts.least_variance
 
     def replay(self, X, y, delay=1):
         """As `OnlineEMLR.replay`, but it returns each row's `Answer`."""
         rows = self.model.columns.encode(X, memory=self.model.term_memory.copy())
         y = self.model.target_codes.as_missing(np.array(y, dtype=float))
+        columns = self.model.columns
+        as_read = replace(columns, gauges=()).encode(X)[:, : len(columns.inputs)]
+        dead = ((as_read == 0) & np.isnan(rows[:, : len(columns.inputs)])).any(axis=1)
+        times = columns.seconds(X) if columns.uses_time else None
         answers = []
-        for row, leaf in zip(rows, self.model.route(rows), strict=True):
-            answers.append(self.predict(row[: len(self.model.spread)].copy(), int(leaf)))
+        for at, leaf in enumerate(self.model.route(rows).tolist()):
+            row = rows[at, : len(self.model.spread)].copy()
+            doubted = self._check(row, np.nan if times is None else times[at]) or dead[at]
+            answers.append(self.predict(row, leaf, doubted and self.gates.robust, dead[at]))
             if (due := len(answers) - delay) >= 0 and abs(y[due]) <= LARGEST:
                 self.learn(answers[due], y[due])
         return answers
 
-    def predict(self, row, leaf):
+    def predict(self, row, leaf, doubted, dead):
         overdue = max(self.label_age / self.label_gap - 1, 0)
         staleness = overdue**2 / (1 + overdue**2)
         fresh = (self.error_ratio * self.widths) ** 2
@@ -57,23 +70,36 @@ class Twin:
         self.label_age += 1
         self.stop_rows += 1
         _, rivals, _, prediction = self._forecast(row, leaf, self.model.guarded)
+        prediction = np.clip(prediction + doubted * self.spare_bias, *self.gates.bounds)
         lasts = self.zeros >= 2 and self.stop_rows <= self.stop_until
         if lasts and ((self._point(row) - self.stop_centre) ** 2).sum() <= 9 * self.stop_scatter:
             prediction = np.clip(self.stop_reading, *self.gates.bounds)
         return Answer(
-            row, leaf, prediction, rivals, scale * self.model.reaches(self.coverage)[leaf]
+            row,
+            leaf,
+            prediction,
+            rivals,
+            scale * self.model.reaches(self.coverage)[leaf],
+            doubted,
+            dead,
         )
 
     def learn(self, made, y):
         row, leaf, own = made.row, made.leaf, self.gates.scalars[0]
+        at_rest = gates.is_at_rest(self.gates, row, y)
+        at_rest |= made.dead and abs(y) <= self.gates.resting_label
+        doubted = made.doubted and not at_rest
+        self.doubted_labels = np.clip(self.doubted_labels + (1 if doubted else -4), 0, 600)
+        is_skipped = doubted and self.doubted_labels <= 500
+        self.spare_bias *= is_skipped
         before = [part.copy() for part in self.gates[:6]]
         inputs = gates.admit_inputs(self.gates, self.model.in_equations * 1.0, row, leaf, y)
+        admitted = [part.copy() for part in self.gates[:8]]
         held = (
             self.model.guarded or self.gates.robust or (abs(row[np.isfinite(row)]) > LARGEST).any()
         )
         terms, rivals, free, prediction = self._forecast(row, leaf, held)
         residual = min(abs(y - free), abs(y - prediction))
-        at_rest = gates.is_at_rest(self.gates, row, y)
         surprising = residual >= 10 * max(own["residual"], self.gates.leaf_residuals[leaf])
         if self.gates.robust and (at_rest or abs(y) <= self.nil) and (self.zeros or surprising):
             for part, saved in zip(self.gates, before, strict=False):  # a stop widens no limits
@@ -89,6 +115,13 @@ class Twin:
             != gates.BELIEVED
         ):
             return
+        if is_skipped:  # the gates keep only what they made of its inputs, and of a far label
+            last_far_label = own["last_far_label"]
+            for part, saved in zip(self.gates, admitted, strict=False):
+                part[...] = saved
+            own["last_far_label"] = last_far_label
+            self.spare_bias += (y - prediction - self.spare_bias) / 2
+            return
         self.zeros = 0
         self.regrets = self.regrets * 31 / 32 + abs(y - made.rivals) / usual / 4
         self.weights = np.exp(self.regrets.min() - self.regrets)
@@ -97,6 +130,14 @@ class Twin:
         noise = max(abs(y - rivals[FILTER]) / usual, 1) if self.gates.robust else 1
         self._filter(leaf, terms, y, noise if is_sound else np.inf)
         self._score(leaf, y - made.prediction)
+
+    def _check(self, row, time):
+        rules = self.model.checks
+        if not len(rules.habits):
+            return False
+        frozen, variance, _ = checks.follow(rules, self.check_memory, row, time)
+        distance = checks.combine(rules, row, checks.room_for_scores(rules))[0]
+        return frozen or variance > self.least_variance or distance > rules.limit
 
     def _forecast(self, row, leaf, held):
         model = self.model

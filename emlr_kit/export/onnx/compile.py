@@ -43,7 +43,7 @@ def to_onnx(
     """Compile a fitted `EMLRRegressor`, or an `OnlineEMLR`.
 
     The graph takes `X`, the numeric columns in training order, shape (n, d), and, if the model has
-    categories, `categories`, strings of shape (n, k). It returns `prediction` and `leaf`, each of
+    categories, `categories`, strings of shape (n, c). It returns `prediction` and `leaf`, each of
     shape (n,). Its metadata names the columns. One that the model does not use keeps its place,
     and what is in that place is ignored.
 
@@ -63,7 +63,8 @@ def to_onnx(
     coverage : float or None
         Add the outputs `lower` and `upper`, the bounds of `predict_interval` at this coverage.
     status : bool
-        Add the output `status`: 0 ok, 1 missing input, 2 unseen category, 3 out of range.
+        Add the output `status`: 0 ok, 1 missing input, 2 unseen category, 3 out of range,
+        4 frozen input, 5 unusual combination.
     learning : bool
         For an `OnlineEMLR`: add the input `y`, shape (n,), with NaN for no label. The graph
         predicts each row and then learns it. With `forgetting="auto"` it uses a simpler learner
@@ -91,11 +92,12 @@ def to_onnx(
     columns = model.columns
     explained = status or coverage is not None
     codes = dict(_read_codes(graph, model, portable, every=explained))
-    numbers = read_numbers(graph, model, _used_readings(graph, columns), dtype)
+    readings = _used_readings(graph, columns)
+    numbers = read_numbers(graph, model, readings, dtype)
     inner = dtype
 
     exported = [model.term_memory if learner else columns.empty_memory()] * columns.has_memory
-    remembers = explained and columns.has_memory and not learner and model.checks.memory_size > 0
+    remembers = explained and (columns.has_memory or learning) and model.checks.memory_size > 0
     exported += [model.checks.empty_memory()] * remembers
     exported += [learner.state] if learner else []
     state = read_state(graph, exported) if exported else []
@@ -110,14 +112,17 @@ def to_onnx(
         numbers, _ = append_terms(graph, columns, numbers, seconds)
     learned: dict[str, str] = {}
     if remembers:
-        learned, state[1] = check_inputs(graph, model, numbers, seconds, state[1])
+        at = int(columns.has_memory)
+        learned, state[at] = check_inputs(graph, model, numbers, seconds, state[at])
     leaf = route(graph, model, numbers, codes, inner, portable)
     if learner:
         if late_labels:
             labels = _as_float64(graph, "late_y", dtype)
             state[-1] = learner.add_late_labels(graph, "late_terms", labels, state[-1])
         rows = {"x": numbers, "y": _as_float64(graph, "y", dtype), "leaf": leaf}
-        learned, state[-1] = learner.add_rows(graph, rows, state[-1], explained, late_labels)
+        rows |= learner.further_inputs(graph, readings, seconds)
+        values, state[-1] = learner.add_rows(graph, rows, state[-1], explained, late_labels)
+        learned |= values
     terms = learned.pop("terms", "")
     results, inner = evaluate(graph, model, numbers, codes, leaf, inner, coverage, status, learned)
 

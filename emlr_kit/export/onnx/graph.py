@@ -100,7 +100,8 @@ class RowLoop(Graph):
         outputs += [tensor(name, np.float64, *shape) for name, shape in each_row]
         count = outer.add("Gather", outer.add("Shape", rows), np.int64(0))
         body = self.finish(inputs, outputs)
-        return outer.add_many("Loop", [""] * (len(outputs) - 1), count, "", *first, body=body)
+        # onnx's ReferenceEvaluator would take an absent condition for a false one.
+        return outer.add_many("Loop", [""] * (len(outputs) - 1), count, True, *first, body=body)
 
 
 def tensor(name: str, dtype: Any, *shape: int | str) -> ValueInfoProto:

@@ -137,7 +137,7 @@ class Printer:
             passed = graph.add("Where", passes, tried, passed)
         return graph.add("Gather", self(values), passed)
 
-    def _nested(self, role: str) -> "Printer":
+    def nested(self, role: str) -> "Printer":
         """A printer for a graph inside this one, which reuses what this one has already."""
         printer = Printer(self.graph.nested(role), self.tensors, self._dtype)
         printer._printed = dict(self._printed)
@@ -145,15 +145,15 @@ class Printer:
 
     def _branch(self, flag: Expression, then: Expression, otherwise: Expression) -> str:
         chosen = self(flag)
-        first = self._nested("then")
-        second = self._nested("else")
+        first = self.nested("then")
+        second = self.nested("else")
         sides = (first.graph, [first(then)]), (second.graph, [second(otherwise)])
         return self.graph.choose(chosen, *sides)[0]
 
     def _repeat(self, loop: Expression) -> str:
         start, begins, before, after, goes_on = loop.operands
         inputs = np.int64(loop.values), self(begins), self(start)
-        body = self._nested("repeat")
+        body = self.nested("repeat")
         count, going, body.tensors[before.name] = map(body.graph.own, ("count", "going", "value"))
         graph = body.graph.finish(
             [tensor(count, np.int64), tensor(going, bool), any_shape(body(before))],

@@ -109,6 +109,10 @@ class ExportedGraph:
         The time is found in X, and read, as the model would. A graph that learns takes each row's
         label from `y` once it has predicted the row.
         """
+        return self.call(self.feeds(X, y))
+
+    def feeds(self, X: Any, y: Any = None) -> dict[str, Any]:
+        """A table as the graph's inputs, by name."""
         table = Table(X)
         columns = self.columns
         columns.require(table.names)
@@ -130,8 +134,8 @@ class ExportedGraph:
             k = self._category_columns.index(name)
             codes, known = table.labels(table.names.index(name))
             texts[:, k] = np.array([*known, self._missing], dtype=object)[codes]
-        feeds = {"X": numbers, "categories": texts, "y": labels}
-        return self._call(feeds | ({} if seconds is None else {"time": seconds}))
+        feeds = {"X": numbers, "categories": texts, "y": labels, "time": seconds}
+        return {name: feed for name, feed in feeds.items() if feed is not None}
 
     def learn(self, terms: Any, y: Any) -> None:
         """Learn late labels, in order. `terms` is what `run` gave for their rows."""
@@ -144,10 +148,10 @@ class ExportedGraph:
                 f"Each label needs the {self._n_terms} terms of its row, but terms has shape "
                 f"{terms.shape} and y has shape {labels.shape}."
             )
-        self._call({"late_terms": terms, "late_y": labels})
+        self.call({"late_terms": terms, "late_y": labels})
 
-    def _call(self, given: dict[str, Any]) -> dict[str, Any]:
-        """An input that is not given has no rows."""
+    def call(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The outputs by name, for inputs by name. An input that is not given has no rows."""
         defaults = {
             "X": np.zeros((0, len(self._numeric_columns)), self.dtype),
             "categories": np.zeros((0, len(self._category_columns)), object),

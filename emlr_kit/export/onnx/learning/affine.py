@@ -8,7 +8,7 @@ import numpy as np
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.terms.expressions import Expression, constant
 from emlr_kit.export.onnx.learning.operators import join
-from emlr_kit.export.onnx.printer import operator
+from emlr_kit.export.onnx.printer import Operator, operator
 
 
 class Affine:
@@ -29,8 +29,9 @@ class Affine:
         return self._product([self._matrix(each) for each in expressions])
 
     def maxima(self, *expressions: Expression) -> Expression:
-        """The same for expressions that are each the larger of two affine ones."""
-        pairs = [np.broadcast_arrays(*map(self._matrix, each.operands)) for each in expressions]
+        """The same for expressions that may each be the larger of two affine ones."""
+        sides = [each.operands if each.operation == "Max" else (each, each) for each in expressions]
+        pairs = [np.broadcast_arrays(*map(self._matrix, each)) for each in sides]
         return operator("Max", *map(self._product, zip(*pairs, strict=True)))
 
     def _product(self, matrices: Any) -> Expression:
@@ -49,4 +50,6 @@ class Affine:
                 return self._matrix(first) - self._matrix(second)
             case "multiply", (first, Expression(operation="constant", values=factor)):
                 return self._matrix(first) * factor
+            case "Gather", (row,) if isinstance(expression, Operator):
+                return self._matrix(row)[:, expression.settings[0]]
         raise ValueError(f"The operation {expression.operation!r} is not affine in the sources.")

@@ -10,16 +10,17 @@ from emlr_kit.core.terms.expressions import (
     Expression,
     clamp,
     constant,
-    given,
     of_leaf,
     present,
     where,
 )
 from emlr_kit.export.onnx.learning.affine import Affine
 from emlr_kit.export.onnx.learning.operators import (
-    NOTHING,
-    ZERO,
+    FALSE,
+    Order,
     Variables,
+    X,
+    Y,
     any_of,
     divide,
     inner,
@@ -34,7 +35,9 @@ from emlr_kit.stream.gates import Gates
 
 # Times this, a value is above a pair of limits [-low, high] wherever it is outside them.
 OUTWARD = constant([[-1.0, 1.0]])
-_X, _Y = given("x"), given("y")  # the row's numeric features, and its label
+# The variables that an ordinary label reads or moves, and their widths.
+LABEL_GATES = {"leaf_limits": 2, "slack": 2, "allowance": 1, "residuals": 2, "last_label": 1}
+_ROUNDING = 1e-9
 
 
 class Inputs(NamedTuple):
@@ -44,10 +47,9 @@ class Inputs(NamedTuple):
 
 
 class Label(NamedTuple):
-    y: Expression
     prediction: Expression
     residual: Expression
-    is_repeated: Expression  # it equals the last that was believed
+    is_at_rest: Expression
 
 
 class GateRules:
@@ -76,7 +78,6 @@ class GateRules:
                 "excursions": [gates.excursions],
                 "last_excursions": [gates.last_excursions],
                 "leaf_limits": [gates.output_limits.T * OUTWARD.values],  # these never change
-                # `believe_label` needs these three to be neighbours.
                 "slack": [np.array([own["slack_below"], own["slack_above"]])],
                 "allowance": [np.array([own["allowance"]])],
                 "residuals": [np.array([own["residual"]]), gates.leaf_residuals[:, None]],
@@ -129,46 +130,63 @@ class GateRules:
     def screen_label(self, own: Variables, label: Label) -> tuple[Variables, Expression]:
         """What judging a label changes, and whether it is refused."""
         if not self._gates.robust:
-            return {}, ZERO > 0
+            return {}, FALSE
         wild = usual_residual(own) * rules.WILD_RESIDUAL
         far = self._is_far(own, label, wild)
-        apart = abs(label.y - own["last_far_label"])
+        apart = abs(Y - own["last_far_label"])
         fault = far & not_((apart > 0) & (apart <= label.residual * live.AGREEMENT))
         allowance = larger(own["allowance"], wild)
         too_large = not_(fault) & (label.residual > allowance)
         return {
-            "last_far_label": where(far, label.y, own["last_far_label"]),
+            "last_far_label": where(far, Y, own["last_far_label"]),
             "allowance": where(too_large, allowance * rules.ALLOWANCE_GROWTH, own["allowance"]),
         }, fault | too_large
 
-    def believe_label(self, own: Variables, label: Label, at_once: bool = False) -> Variables:
-        """`at_once` takes fewer operators, but gives three of the variables under one name."""
-        least = self._gates.least_error
-        residuals = own["residuals"]
-        slack = where(own["slack"] > least, own["slack"], 0)
-        seen = where(label.is_repeated, residuals, label.residual)
-        beyond = label.y * OUTWARD - own["leaf_limits"]
-        changes = {
-            "slack": larger(slack * rules.SLACK_FADE, beyond * rules.SLACK_MARGIN),
-            "allowance": larger(
-                own["allowance"] * rules.ALLOWANCE_FADE, label.residual * rules.ALLOWANCE_OVER_LAST
-            ),
-            "residuals": larger(residuals + (seen - residuals) * rules.RESIDUAL_RATE, least),
-        }
-        if at_once:
-            numbers = dict.fromkeys([label.y, label.residual, own["allowance"]], 1)
-            affine = Affine(
-                numbers | dict.fromkeys([slack, seen, residuals, own["leaf_limits"]], 2)
-            )
-            changes = dict.fromkeys(changes, NOTHING) | {"slack": affine.maxima(*changes.values())}
-        return changes | {"last_label": label.y}
+    def believe_label(self, own: Variables, label: Label) -> Variables:
+        slack = where(own["slack"] > self._gates.least_error, own["slack"], 0)
+        changes = self._follow_label(own | {"slack": slack}, label.residual)
+        residuals = where(Y.equals(own["last_label"]), own["residuals"], changes["residuals"])
+        return changes | {"residuals": residuals}
 
-    def test_bounds(self, own: Variables, y: Expression) -> Variables:
+    def pass_label(
+        self, own: Variables, block: Expression, free: Expression, most_residuals: float
+    ) -> tuple[Order, Expression]:
+        """The test of a label that no gate remarks on, and the `block` of `LABEL_GATES` after it.
+
+        Such a label is new, and is within its leaf's limits, as is the equation's value `free`.
+        """
+        sources = {block: sum(LABEL_GATES.values()), Y: 1, free: 1}
+        # A slack needs closing if it is above zero and at most the least error.
+        half = self._gates.least_error * (0.5 + _ROUNDING)
+        sizes = abs(Affine(sources)(Y - free, Y - own["last_label"], own["slack"] - half))
+        affine = Affine(sources | {sizes: 4})
+        residual = pick(sizes, 0)
+        opened = own["leaf_limits"] + own["slack"]
+        excesses = [Y * OUTWARD - opened, free * OUTWARD - opened, half - pick(sizes, 2, 3)]
+        excesses += [residual - own["residuals"] * most_residuals] * self._gates.robust
+        excess = affine(*excesses, float(np.finfo(float).tiny) - pick(sizes, 1))
+        after = own | self._follow_label(own, residual)
+        zeros = constant(np.zeros((1, 2 * len(excesses) + 1)))
+        return (excess, zeros), affine.maxima(*(after[name] for name in LABEL_GATES))
+
+    def _follow_label(self, own: Variables, residual: Expression) -> Variables:
+        residuals = own["residuals"] + (residual - own["residuals"]) * rules.RESIDUAL_RATE
+        beyond = Y * OUTWARD - own["leaf_limits"]
+        return {
+            "slack": larger(own["slack"] * rules.SLACK_FADE, beyond * rules.SLACK_MARGIN),
+            "allowance": larger(
+                own["allowance"] * rules.ALLOWANCE_FADE, residual * rules.ALLOWANCE_OVER_LAST
+            ),
+            "residuals": larger(residuals, self._gates.least_error),
+            "last_label": Y,
+        }
+
+    def test_bounds(self, own: Variables) -> Variables:
         """Give up an inferred bound that believed labels keep passing."""
         if not self.tests_bounds:
             return {}
         low, high = own["lower_bound"], own["upper_bound"]
-        beyond = y * OUTWARD - join(low, high) * OUTWARD > pick(own["residuals"], 0)
+        beyond = Y * OUTWARD - join(low, high) * OUTWARD > pick(own["residuals"], 0)
         counts = where(beyond, own["beyond_bounds"] + 1, _calmed(own["beyond_bounds"]))
         return {
             "beyond_bounds": counts,
@@ -182,21 +200,20 @@ class GateRules:
         centre = of_leaf(self._gates.centre, "centre")
         usable = abs(x) <= LARGEST
         held = clamp(x, low, high)
-        error = _Y - level - inner(where(usable, held - centre, 0), slopes)
+        error = Y - level - inner(where(usable, held - centre, 0), slopes)
         return abs(error - inner(where(usable, x - held, 0), slopes)) < abs(error)
 
-    def is_at_rest(self, y: Expression) -> Expression:
-        idle = any_of(present(_X) & (abs(_X) <= constant([self._gates.idle_inputs])))
-        return y.equals(0) | (idle & (abs(y) <= self._gates.resting_label))
+    def is_at_rest(self, has_dead_zero: Expression) -> Expression:
+        idle = has_dead_zero | any_of(present(X) & (abs(X) <= constant([self._gates.idle_inputs])))
+        return Y.equals(0) | (idle & (abs(Y) <= self._gates.resting_label))
 
     def _is_far(self, own: Variables, label: Label, wild: Expression) -> Expression:
-        y = label.y
         width = self._gates.highest - self._gates.lowest
         limits = constant([[-self._gates.lowest, self._gates.highest]]) + own["slack"]
-        size = smaller(abs(y), abs(label.prediction)) * live.FAR_SIZES
+        size = smaller(abs(Y), abs(label.prediction)) * live.FAR_SIZES
         far_off = smaller(live.FAR_WIDTHS * width, larger(size, smaller(width, wild)))
-        possible = not_(self.is_at_rest(y)) & (constant(width) > 0)
-        return any_of(y * OUTWARD > limits) & possible & (label.residual > far_off)
+        possible = not_(label.is_at_rest) & (constant(width) > 0)
+        return any_of(limits < Y * OUTWARD) & possible & (label.residual > far_off)
 
 
 def usual_residual(own: Variables) -> Expression:

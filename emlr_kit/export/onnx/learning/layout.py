@@ -1,12 +1,14 @@
 """Where a learning graph's variables lie in its state."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain, compress
+from typing import Any
 
 import numpy as np
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.terms.expressions import Expression, given
-from emlr_kit.export.onnx.learning.operators import Variables, join, pick
+from emlr_kit.export.onnx.learning.operators import NOTHING, Variables, join, pick
 
 
 class Layout:
@@ -24,10 +26,11 @@ class Layout:
         n_leaves: int,
     ) -> None:
         self.widths = {name: sum(p.shape[-1] for p in parts) for name, parts in variables.items()}
-        group_of = {name: group for group, names in groups.items() for name in names}
-        self._members: dict[str, list[str]] = {}
-        for name in variables:
-            self._members.setdefault(group_of.get(name, name), []).append(name)
+        self._members = {
+            group: [name for name in names if name in variables] for group, names in groups.items()
+        }
+        grouped = {name for names in groups.values() for name in names}
+        self._members |= {name: [name] for name in variables if name not in grouped}
         self.blocks = {block: given(block) for block in self._members}
 
         self.variables: Variables = {}
@@ -48,11 +51,21 @@ class Layout:
         self.state: Floats = np.concatenate([part.ravel() for part in parts])[None]
         self.places = np.hstack(places).astype(np.int32)  # (leaves, k): those that each leaf reads
 
-    def join(self, changes: Variables, *further: Expression) -> Expression:
-        """All the blocks end to end, with these changes, and then any further values."""
-        parts = []
-        for block, names in self._members.items():
-            values = [changes.get(name, self.variables[name]) for name in names]
-            is_changed = values != [self.variables[name] for name in names]
-            parts += values if is_changed else [self.blocks[block]]
-        return join(*parts, *further)
+    def join(self, variables: Variables) -> Expression:
+        """All the blocks end to end."""
+        return join(*(part for block in self.blocks for part in self._parts(block, variables)))
+
+    def changes(self, variables: Variables) -> tuple[Expression, Any]:
+        """The blocks that have changed, end to end, and their `places`."""
+        parts = {block: self._parts(block, variables) for block in self.blocks}
+        is_changed = [each != [self.blocks[block]] for block, each in parts.items()]
+        widths = [self.widths[block] for block in self.blocks]
+        changed = list(chain.from_iterable(compress(parts.values(), is_changed)))
+        return join(*changed or [NOTHING]), self.places[:, np.repeat(is_changed, widths)]
+
+    def _parts(self, block: str, variables: Variables) -> list[Expression]:
+        """`variables` may give the whole block, under its name."""
+        names = self._members[block]
+        if all(variables[name] is self.variables[name] for name in names):
+            return [variables.get(block, self.blocks[block])]
+        return [variables[name] for name in names]

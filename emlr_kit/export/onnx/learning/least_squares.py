@@ -19,6 +19,7 @@ from emlr_kit.export.onnx.learning.operators import (
     Example,
     Forecast,
     Variables,
+    Y,
     add_outer,
     divide,
     inner,
@@ -100,14 +101,14 @@ class LeastSquares:
             )
         covariance, gain = self._observe(covariance, terms)
         if "solution" in own:  # it learns with no regard to signs, and is then moved to keep them
-            solution = add_outer(own["solution"], example.y - inner(terms, own["solution"]), gain)
+            solution = add_outer(own["solution"], Y - inner(terms, own["solution"]), gain)
             changes["solution"] = solution
             sums = signed_sums(self._learner.signs)
             whitened = product(sums, covariance.root)
             gram, moves = inner(whitened, whitened), inner(whitened, covariance.root)
             changes["equation"] = obey(sums, solution, gram, moves)
         else:
-            changes["equation"] = add_outer(own["equation"], example.error, gain)
+            changes["equation"] = add_outer(own["equation"], Y - example.now.value, gain)
         changes["root"] = reshape(covariance.root, 1, -1)
         if covariance.free is not None:
             changes["free"] = reshape(covariance.free, 1, -1)

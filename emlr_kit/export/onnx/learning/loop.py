@@ -6,9 +6,12 @@ import numpy as np
 
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.expressions import given
+from emlr_kit.core.terms.formulas import TIME
 from emlr_kit.export.arithmetic import label_without_codes, model_to_export
 from emlr_kit.export.onnx.graph import Graph, RowLoop, indices
-from emlr_kit.export.onnx.learning.step import Answer, Step, X, Y
+from emlr_kit.export.onnx.learning.doubts import READINGS
+from emlr_kit.export.onnx.learning.operators import X, Y
+from emlr_kit.export.onnx.learning.step import Answer, Case, Step
 from emlr_kit.export.onnx.printer import Printer
 from emlr_kit.stream.regressor import OnlineEMLR
 
@@ -46,10 +49,18 @@ class Learning:
         parts = body.split(body.add("Gather", terms, at), list(self._terms.values()), axis=1)
         row = dict(zip(self._terms, parts, strict=True)) | {Y.name: body.add("Gather", labels, at)}
         row["leaf"] = body.cast(body.add("Squeeze", row["leaf"], indices(1)), np.int64)
-        step = self._step.late_label(Answer(*map(given, Answer._fields)))
-        places, printer = self._read(body, row, body.carried[0])
-        after = body.add("ScatterElements", body.carried[0], places, printer(step), axis=1)
-        return body.run(graph, labels, [state], [after], [])[0]
+        cases = self._step.late_label(Answer(*map(given, Answer._fields)))
+        after = _print_cases(self._read(body, row, body.carried[0]), cases, body.carried[0], [])
+        return body.run(graph, labels, [state], after, [])[0]
+
+    def further_inputs(self, graph: Graph, readings: str, seconds: str) -> dict[str, str]:
+        """Those that the doubts need, if any, to go among the `rows`."""
+        doubts, tensors = self._step.doubts, {}
+        if doubts and doubts.uses_readings:
+            tensors[READINGS.name] = graph.cast(readings, np.float64)
+        if doubts and doubts.uses_time:
+            tensors[TIME.name] = graph.add("Unsqueeze", seconds, indices(1))
+        return tensors
 
     def add_rows(
         self, graph: Graph, rows: dict[str, str], state: str, explained: bool, with_terms: bool
@@ -60,18 +71,18 @@ class Learning:
         `with_terms` adds the "terms". `rows` has the tensors "x", (n, d), "y" and "leaf", (n,).
         """
         rows = rows | {Y.name: self._read_labels(graph, rows[Y.name])}
-        told = list(self._answer) if with_terms else ["prediction"] + ["equation"] * explained
+        told = ["prediction"] + ["equation"] * explained
         limits = self._step.limits() if explained else {}
+        needed = [*told, *limits]
+        told = list(self._answer) if with_terms else told
         widths = {name: self._answer[name] for name in told}
         widths |= {name: width for name, (_, width) in limits.items()}
-        step = self._step.new_row(told)
+        cases = self._step.new_row()
 
         def add_row(graph: Graph, row: dict[str, str], state: str) -> list[str]:
-            places, printer = self._read(graph, row, state)
-            sizes = [self._layout.places.shape[1], *(widths[name] for name in told)]
-            after, *answer = graph.split(printer(step), sizes, axis=1)
-            state = graph.add("ScatterElements", state, places, after, axis=1)
-            return [state, *answer, *(printer(limit) for limit, _ in limits.values())]
+            printer = self._read(graph, row, state)
+            results = _print_cases(printer, cases, state, told)
+            return results + [printer(limit) for limit, _ in limits.values()]
 
         # One row is the usual call, and a loop would cost it operators and a copy of the state.
         one, many = graph.nested("one"), graph.nested("many")
@@ -95,7 +106,7 @@ class Learning:
         values = {
             name: value if name.endswith("input") else graph.add("Squeeze", value, indices(1))
             for name, value in found.items()
-            if name == "prediction" or (explained and name != "rivals")
+            if name in needed
         }
         if with_terms:
             leaf = graph.cast(graph.add("Unsqueeze", rows["leaf"], indices(1)), np.float64)
@@ -109,13 +120,33 @@ class Learning:
         labels = Printer(graph, {Y.name: labels})(label_without_codes(self.model, Y))
         return graph.add("Unsqueeze", labels, indices(1))
 
-    def _read(self, graph: Graph, row: dict[str, str], state: str) -> tuple[str, Printer]:
-        """The places of a row's variables in the state, and a printer that knows those."""
+    def _read(self, graph: Graph, row: dict[str, str], state: str) -> Printer:
+        """A printer that knows a row, and its leaf's variables."""
         layout = self._layout
         places = graph.add("Gather", layout.places, row["leaf"])
         sizes = [layout.widths[name] for name in layout.blocks]
         blocks = graph.split(graph.add("GatherElements", state, places, axis=1), sizes, axis=1)
-        return places, Printer(graph, row | dict(zip(layout.blocks, blocks, strict=True)))
+        return Printer(graph, row | dict(zip(layout.blocks, blocks, strict=True)))
+
+
+def _print_cases(printer: Printer, cases: list[Case], state: str, told: list[str]) -> list[str]:
+    """The state after a row, and then the parts of its answer that are `told`."""
+    graph, (case, *others) = printer.graph, cases
+    if case.applies is not None:
+        flag = printer(case.applies)
+        sides = (
+            (printer.nested("then"), [case._replace(applies=None)]),
+            (printer.nested("else"), others),
+        )
+        return graph.choose(
+            flag, *((side.graph, _print_cases(side, each, state, told)) for side, each in sides)
+        )
+    # An If cannot hand back another graph's value as it is.
+    answer = [graph.add("Identity", printer(getattr(case.answer, name))) for name in told]
+    if not case.places.size:
+        return [graph.add("Identity", state), *answer]
+    places = graph.add("Gather", case.places, printer.tensors["leaf"])
+    return [graph.add("ScatterElements", state, places, printer(case.values), axis=1), *answer]
 
 
 def _check_stream(online: Any) -> None:

@@ -15,6 +15,7 @@ from emlr_kit.export.onnx.learning.operators import (
     Example,
     Forecast,
     Variables,
+    Y,
     add_outer,
     divide,
     inner,
@@ -87,10 +88,10 @@ class Mixture:
 
     def learn(self, own: Variables, example: Example) -> Variables:
         """Hedge judges the forecasts as they were made, and so finds what late labels are worth."""
-        errors = example.y - example.now.rivals
+        errors = Y - example.now.rivals
         sizes = losses = divide(abs(errors), example.usual_error)
         if example.made is not example.now:
-            losses = divide(abs(example.y - example.made.rivals), example.usual_error)
+            losses = divide(abs(Y - example.made.rivals), example.usual_error)
         identity = constant(np.eye(_RIVALS))
         log_weights = inner(
             losses, identity, own["log_weights"], alpha=-REGRET_RATE, beta=REGRET_KEPT
@@ -112,10 +113,12 @@ class Mixture:
         if self._learner.robust:  # Huber's weight
             noise = larger(pick(sizes, _FILTER_ALONE), ONE)
         if self._signs is not None:  # it learns with no regard to signs
-            error = example.y - inner(terms, solution)
+            error = Y - inner(terms, solution)
         covariance = reshape(own["covariance"], self._size, self._size)
         direction = product(terms, covariance)
-        variance = where(example.is_unsound, np.inf, inner(direction, terms, noise))
+        variance = inner(direction, terms, noise)
+        if example.is_unsound is not None:
+            variance = where(example.is_unsound, np.inf, variance)
         gain = divide(direction, variance)
         covariance = add_outer(covariance, gain, direction, -COVARIANCE_KEPT, COVARIANCE_KEPT)
         covariance += constant(np.eye(self._size)) * own["drift"]

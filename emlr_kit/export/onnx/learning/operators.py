@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.terms.expressions import Expression, Operand, constant
+from emlr_kit.core.terms.expressions import Expression, Operand, constant, given
 from emlr_kit.export.onnx.graph import element_type, indices
-from emlr_kit.export.onnx.printer import operator
+from emlr_kit.export.onnx.printer import Operator, operator
 
 Variables = dict[str, Expression]
+Order = tuple[Expression, Expression]  # the first must be at most the second
+X, Y = given("x"), given("y")  # the row's numeric features, and its label
 ZERO, ONE = constant([[0.0]]), constant([[1.0]])
+FALSE = ZERO > 0
 NOTHING = constant([[]])
 
 
@@ -19,15 +22,13 @@ class Forecast(NamedTuple):
 
 
 class Example(NamedTuple):
-    """What a learner is given."""
+    """What a learner is given, beside the label."""
 
     terms: Expression  # [1, x - the leaf's centre]
-    y: Expression
-    error: Expression  # y less `now.value`
     now: Forecast  # by the present equations
     made: Forecast  # when the row was predicted: the very same, unless its label is late
     usual_error: Expression
-    is_unsound: Expression  # the label repeats the last, or an input is held at a limit
+    is_unsound: Expression | None  # the label repeats the last, or an input is held at a limit
 
 
 def larger(first: Operand, second: Operand) -> Expression:
@@ -46,6 +47,11 @@ def not_(flag: Expression) -> Expression:
     return operator("Not", flag)
 
 
+def as_number(flags: Expression) -> Expression:
+    """Ones and zeros. Multiplying by them costs less than `where` does."""
+    return operator("Cast", flags, to=element_type(np.float64))
+
+
 def any_of(flags: Expression) -> Expression:
     return _reduce_flags("ReduceSum", flags)  # a maximum of no flags would be -inf, which is true
 
@@ -59,6 +65,8 @@ def join(*rows: Expression) -> Expression:
 
 
 def pick(row: Expression, *positions: int) -> Expression:
+    if isinstance(row, Operator) and row.operation == "Gather" and row.attributes == {"axis": 1}:
+        return pick(row.operands[0], *row.settings[0][list(positions)])  # one operator for both
     return operator("Gather", row, settings=[indices(*positions)], axis=1)
 
 

@@ -5,7 +5,7 @@ takes a short branch. Any other row takes the whole of the rules.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,24 +16,35 @@ from emlr_kit.core.terms.expressions import (
     clamp,
     constant,
     finite,
-    given,
     of_leaf,
+    present,
     where,
 )
 from emlr_kit.export.arithmetic import offsets
-from emlr_kit.export.onnx.learning.affine import Affine
-from emlr_kit.export.onnx.learning.gates import OUTWARD, GateRules, Label, usual_residual
+from emlr_kit.export.onnx.learning.doubts import DoubtRules
+from emlr_kit.export.onnx.learning.gates import (
+    LABEL_GATES,
+    OUTWARD,
+    GateRules,
+    Label,
+    usual_residual,
+)
 from emlr_kit.export.onnx.learning.layout import Layout
 from emlr_kit.export.onnx.learning.least_squares import LeastSquares
 from emlr_kit.export.onnx.learning.mixture import Mixture
 from emlr_kit.export.onnx.learning.operators import (
+    FALSE,
     ONE,
     ZERO,
     Example,
     Forecast,
+    Order,
     Variables,
+    X,
+    Y,
     all_of,
     any_of,
+    as_number,
     inner,
     join,
     not_,
@@ -43,29 +54,44 @@ from emlr_kit.export.onnx.learning.operators import (
 from emlr_kit.export.onnx.learning.stops import Stops
 from emlr_kit.export.onnx.learning.widths import Widths
 from emlr_kit.export.onnx.printer import branch
+from emlr_kit.stream.doubts import LEARN, USE_SPARE
 from emlr_kit.stream.gates import WILD_RESIDUAL
 from emlr_kit.stream.learners.adaptive import Adaptive
 from emlr_kit.stream.standstill import UNEXPECTED
 from emlr_kit.stream.state import State
 
-X, Y = given("x"), given("y")  # the row's numeric features, and its label
+SPARE_RATE = 0.5  # the share of its error that the bias for doubted rows takes at each label
 
 _GROUPS = {
+    "label_gates": tuple(LABEL_GATES),
     # The short branches need all of these to be zero, and leave them so.
-    "counts": ("excursions", "rows_out_of_range", "confirming_labels", "beyond_bounds", "zeros"),
+    "counts": (
+        *("excursions", "rows_out_of_range", "confirming_labels", "beyond_bounds", "zeros"),
+        *("doubted_labels", "gaps", "lag_errors"),
+    ),
     # And these they never read.
     "others": (
-        *("spread", "last_excursions", "last_far_label"),
+        *("spread", "last_excursions", "last_far_label", "spare_bias"),
         *("stop_rows", "stop_until", "stop_reading", "stop_scatter", "stop_centre"),
     ),
 }
-_Order = tuple[Expression, Expression]  # the first must be at most the second
 
 
 class Answer(NamedTuple):
     prediction: Expression
     equation: Expression  # the same before the guard and the bounds
     rivals: Expression
+    doubted: Expression = ZERO  # one if the row's inputs cannot be believed
+    dead: Expression = ZERO  # one if that is for a dead zero
+
+
+class Case(NamedTuple):
+    """One way that a row can go. It takes the first that applies."""
+
+    applies: Expression | None  # None for the last
+    values: Expression  # to write to the state
+    places: Any  # (leaves, k): where
+    answer: Answer
 
 
 class Step:
@@ -81,17 +107,20 @@ class Step:
         if isinstance(learner, Adaptive):
             self._learner = Mixture(learner, model)
             if stream.standstill.watching:
-                self._stops = Stops(model, stream.standstill.nil, X)
+                self._stops = Stops(model, stream.standstill.nil)
             if coverage is not None:
                 self._widths = Widths(model, coverage, stream.gates.least_error)
         else:
             self._learner = LeastSquares(learner, stream.gates.spread, model.in_equations)
-        parts = self._gates, self._learner, self._stops, self._widths
+        self.doubts = None if stream.doubts.policy == LEARN else DoubtRules(model, stream)
+        self._has_spare = stream.doubts.policy == USE_SPARE
+        parts = self._gates, self._learner, self._stops, self._widths, self.doubts
         variables = {
             name: each for part in parts if part for name, each in part.variables().items()
         }
+        variables |= {"spare_bias": [np.zeros(1)]} if self._has_spare else {}
         self.layout = Layout(variables, _GROUPS, model.n_leaves)
-        self.answer_widths = {"prediction": 1, "equation": 1, "rivals": self._learner.n_rivals}
+        self.answer_widths = dict.fromkeys(Answer._fields, 1) | {"rivals": self._learner.n_rivals}
         self._own = self.layout.variables
         self._centre = of_leaf(model.centre, "centre")
 
@@ -103,33 +132,30 @@ class Step:
         reaches = self._widths.reaches(self._own) if self._widths else {}
         return limits | {name: (reach, 1) for name, reach in reaches.items()}
 
-    def new_row(self, wanted: Sequence[str]) -> Expression:
-        """The variables after a new row, then the parts of its `Answer` that are wanted."""
-        own = self._own
-        join_all = self.layout.join
-        counted = self._widths.count_row(own) if self._widths else {}
+    def new_row(self) -> list[Case]:
+        own, doubts = self._own, self.doubts
+        counted = own | (self._widths.count_row(own) if self._widths else {})
+        followed = counted | (doubts.follow_clear_row(own) if doubts else {})
+        calm = self._calm_orders() + (doubts.clear_orders(own) if doubts else [])
         terms, answer = self._short_answer()
-        is_routine, learned = self._learn_routinely(own | counted, terms, answer, answer)
-        told = [getattr(answer, name) for name in wanted]
+        passes, learned = self._learn_routinely(followed, terms, answer, answer)
+        routine = Case(_all_hold(calm + passes), *self.layout.changes(learned), answer)
 
-        beyond = answer.equation * OUTWARD - own["leaf_limits"]
-        orders = self._calm_orders() + [(beyond, own["slack"])] * self._model.guarded
-        is_idle = _all_hold(orders) & not_(Y.equals(Y))
+        is_unguarded = answer.equation * OUTWARD - own["leaf_limits"], own["slack"]
+        is_idle = _all_hold([*calm, is_unguarded]) & not_(present(Y))
+        answer = answer._replace(prediction=self._gates.bound(own, answer.equation))
+        idle = Case(is_idle, *self.layout.changes(followed), answer)
 
-        after = own | counted | (self._stops.count_row(own) if self._stops else {})
-        answer = self._full_answer(after)
-        judged = branch(abs(Y) <= LARGEST, self._judge_and_learn(after, answer), join_all(after))
-        in_full = join(judged, *(getattr(answer, name) for name in wanted))
-        return branch(
-            is_routine, join_all(learned, *told), branch(is_idle, join_all(counted, *told), in_full)
-        )
+        changes, is_doubted = doubts.follow(own) if doubts else ({}, FALSE)
+        after = counted | changes | (self._stops.count_row(own) if self._stops else {})
+        return [routine, idle, self._any_label(after, self._full_answer(after, is_doubted))]
 
-    def late_label(self, made: Answer) -> Expression:
-        """The variables after the label of an earlier row, whose answer was `made`."""
-        own = self._own
-        is_routine, learned = self._learn_routinely(own, *self._short_answer(), made)
-        judged = branch(abs(Y) <= LARGEST, self._judge_and_learn(own, made), self.layout.join({}))
-        return branch(is_routine, self.layout.join(learned), judged)
+    def late_label(self, made: Answer) -> list[Case]:
+        """For the label of an earlier row, whose answer was `made`."""
+        passes, learned = self._learn_routinely(self._own, *self._short_answer(), made)
+        is_routine = _all_hold([*self._calm_orders(), *passes, (made.doubted, ZERO)])
+        routine = Case(is_routine, *self.layout.changes(learned), made)
+        return [routine, self._any_label(self._own, made)]
 
     def _short_answer(self) -> tuple[Expression, Answer]:
         """The terms and the answer of a row that nothing holds."""
@@ -138,10 +164,17 @@ class Step:
         shifts = np.column_stack([np.ones(model.n_leaves), -model.centre * model.in_equations])
         terms = inner(X, constant(used), of_leaf(shifts, "shifts"))
         free, rivals = self._learner.forecast(self._own, terms)
-        return terms, Answer(self._gates.bound(self._own, free), free, rivals)
+        return terms, Answer(free, free, rivals)
 
-    def _full_answer(self, own: Variables) -> Answer:
+    def _full_answer(self, own: Variables, is_doubted: Expression) -> Answer:
         answer = self._answer(own, self._terms(self._offsets(own, self._model.guarded)))
+        if self.doubts:
+            dead = as_number(self.doubts.has_dead_zero)
+            answer = answer._replace(doubted=as_number(is_doubted), dead=dead)
+        if self._has_spare:
+            bias = own["spare_bias"] * answer.doubted
+            prediction = self._gates.bound(own, answer.prediction + bias)
+            answer = answer._replace(prediction=prediction, equation=answer.equation + bias)
         if not self._stops:
             return answer
         stopped = self._stops.holds(own)
@@ -160,7 +193,7 @@ class Step:
             held = clamp(free, pick(limits, 0), pick(limits, 1))
         return Answer(self._gates.bound(own, held), free, rivals)
 
-    def _calm_orders(self) -> list[_Order]:
+    def _calm_orders(self) -> list[Order]:
         """No input is missing or beyond its limits, and no gate is counting."""
         own = self._own
         zeros = constant(np.zeros((1, self.layout.widths["counts"])))
@@ -169,26 +202,31 @@ class Step:
 
     def _learn_routinely(
         self, own: Variables, terms: Expression, answer: Answer, made: Answer
-    ) -> tuple[Expression, Variables]:
-        """Whether every gate would pass the label with no remark, and the variables if so."""
-        free = answer.equation
-        label, error = self._label(own, answer)
-        opened = own["leaf_limits"] + own["slack"]
-        excesses = [Y * OUTWARD - opened] + [free * OUTWARD - opened] * self._model.guarded
-        if self._robust:
-            most = min(WILD_RESIDUAL, UNEXPECTED) if self._stops else WILD_RESIDUAL
-            excesses.append(label.residual - own["residuals"] * most)
-        pairs = dict.fromkeys([own["leaf_limits"], own["slack"], own["residuals"]], 2)
-        excess = Affine(pairs | dict.fromkeys([Y, free, label.residual], 1))(*excesses)
-        orders = [*self._calm_orders(), (excess, constant(np.zeros((1, 2 * len(excesses)))))]
-        if self._gates.tests_bounds:
-            orders += [(own["lower_bound"], Y), (Y, own["upper_bound"])]
-        learned = self._learn(own, terms, error, answer, made, label.is_repeated)
-        return _all_hold(orders), own | learned | self._gates.believe_label(own, label, True)
+    ) -> tuple[list[Order], Variables]:
+        """The test of a label that no gate remarks on, and the variables after such a label."""
+        most = min(WILD_RESIDUAL, UNEXPECTED) if self._stops else WILD_RESIDUAL
+        block = self.layout.blocks["label_gates"]
+        order, block = self._gates.pass_label(own, block, answer.equation, most)
+        orders = [order]
+        if "lower_bound" in own:
+            low, high = own["lower_bound"], own["upper_bound"]
+            orders += [(low, Y), (Y, high), (low, answer.equation), (answer.equation, high)]
+        return orders, own | self._learn(own, terms, answer, made) | {"label_gates": block}
+
+    def _any_label(self, own: Variables, made: Answer) -> Case:
+        after = branch(abs(Y) <= LARGEST, self._judge_and_learn(own, made), self.layout.join(own))
+        return Case(None, after, self.layout.places, made)
 
     def _judge_and_learn(self, before: Variables, made: Answer) -> Expression:
-        """The variables after any label."""
         gates = self._gates
+        is_at_rest = gates.is_at_rest(made.dead > 0)
+        is_doubted = (made.doubted > 0) & not_(is_at_rest)
+        counted, is_skipped = (
+            self.doubts.count_label(before, is_doubted) if self.doubts else ({}, FALSE)
+        )
+        before = before | counted
+        if self._has_spare:
+            before["spare_bias"] *= as_number(is_skipped)
         inputs = gates.admit_inputs(before, X)
         own = before | inputs.changes | self._learner.rescale(inputs.changes["spread"])
         distances = self._offsets(own, held=True)
@@ -197,48 +235,44 @@ class Step:
             distances = where(huge, distances, self._offsets(own, held=False))
         terms = self._terms(distances)
         answer = self._answer(own, terms)
-        label, error = self._label(own, answer)
+        residual = smaller(abs(Y - answer.equation), abs(Y - answer.prediction))
+        label = Label(answer.prediction, residual, is_at_rest)
         screened, refused = gates.screen_label(own, label)
         believed = own | screened | gates.believe_label(own | screened, label)
-        believed |= gates.test_bounds(believed, Y) | ({"zeros": ZERO} if self._stops else {})
+        believed |= gates.test_bounds(believed) | ({"zeros": ZERO} if self._stops else {})
         is_held = not_(inputs.in_range)
-        learned = believed | self._learn(
-            own, terms, error, answer, made, label.is_repeated | is_held
-        )
+        is_unsound = is_held | Y.equals(own["last_label"])
+        learned = believed | self._learn(own, terms, answer, made, is_unsound)
 
         # The last that applies decides. The mixture's biases follow even a row that is held.
         cases = [(is_held, believed)] * isinstance(self._learner, LeastSquares)
+        if self._has_spare:
+            spare = own["spare_bias"] + (Y - answer.prediction - own["spare_bias"]) * SPARE_RATE
+            cases.append((is_skipped, own | screened | {"spare_bias": spare}))
         cases += [(refused, own | screened), (inputs.wild, own)]
+        if self.doubts and not self._has_spare:
+            cases.append((is_skipped, before))
         if self._stops:
-            is_zero = gates.is_at_rest(Y) | (abs(Y) <= self._stops.nil)
-            is_stop = (own["zeros"] > 0) | (label.residual >= usual_residual(own) * UNEXPECTED)
-            stopped = before | self._stops.note_zero(before, Y) | gates.test_bounds(before, Y)
+            is_zero = is_at_rest | (abs(Y) <= self._stops.nil)
+            is_stop = (own["zeros"] > 0) | (residual >= usual_residual(own) * UNEXPECTED)
+            stopped = before | self._stops.note_zero(before) | gates.test_bounds(before)
             cases.append((is_zero & is_stop, stopped))
         result = self.layout.join(learned)
         for applies, variables in cases:
             result = where(applies, self.layout.join(variables), result)
         return result
 
-    def _label(self, own: Variables, answer: Answer) -> tuple[Label, Expression]:
-        """The label as the gates take it, and the equation's error."""
-        error = Y - answer.equation
-        residual = abs(error)
-        if answer.prediction is not answer.equation:
-            residual = smaller(residual, abs(Y - answer.prediction))
-        return Label(Y, answer.prediction, residual, Y.equals(own["last_label"])), error
-
     def _learn(
         self,
         own: Variables,
         terms: Expression,
-        error: Expression,
         answer: Answer,
         made: Answer,
-        is_unsound: Expression,
+        is_unsound: Expression | None = None,
     ) -> Variables:
         now = Forecast(answer.equation, answer.rivals)
         first = now if made is answer else Forecast(made.equation, made.rivals)
-        example = Example(terms, Y, error, now, first, pick(own["residuals"], 0), is_unsound)
+        example = Example(terms, now, first, pick(own["residuals"], 0), is_unsound)
         scored = self._widths.score(own, Y - made.prediction) if self._widths else {}
         return self._learner.learn(own, example) | scored
 
@@ -252,6 +286,10 @@ class Step:
         return join(ONE, distances if used.all() else distances * constant([used]))
 
 
-def _all_hold(orders: Sequence[_Order]) -> Expression:
-    lesser, greater = (join(*side) for side in zip(*orders, strict=True))
-    return all_of(lesser <= greater)
+def _all_hold(orders: Sequence[Order]) -> Expression:
+    """Each input of a Concat has its cost, so the constant limits go into it as one."""
+    fixed = [order for order in orders if order[1].operation == "constant"]
+    others = [order for order in orders if order not in fixed]
+    limits = constant(np.hstack([limit.values for _, limit in fixed]))
+    lesser = join(*(value for value, _ in others + fixed))
+    return all_of(lesser <= join(*(limit for _, limit in others), limits))

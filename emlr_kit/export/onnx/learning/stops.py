@@ -9,7 +9,7 @@ import numpy as np
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.expressions import Expression, clamp, constant, present, where
-from emlr_kit.export.onnx.learning.operators import ZERO, Variables, divide, inner, larger
+from emlr_kit.export.onnx.learning.operators import ZERO, Variables, X, Y, divide, inner, larger
 from emlr_kit.stream import standstill as rules
 from emlr_kit.stream.frozen import mean_of
 
@@ -17,8 +17,8 @@ FURTHEST = 1e6  # standard deviations: so that a wild value leaves the distances
 
 
 class Stops:
-    def __init__(self, model: Model, nil: float, x: Expression) -> None:
-        """A label within `nil` of zero counts as zero. `x` is the row's numeric features."""
+    def __init__(self, model: Model, nil: float) -> None:
+        """A label within `nil` of zero counts as zero."""
         self.nil = nil
         self._size = len(model.spread)
         # Terms go on moving in a stop, and at its edge the prediction steps.
@@ -27,7 +27,7 @@ class Stops:
             name in columns.inputs and name not in columns.continuous for name in columns.numeric
         ]
         scale = compared / np.where(model.spread > np.finfo(float).tiny, model.spread, 1.0)
-        standard = (x - constant([mean_of(model)])) * constant([scale])
+        standard = (X - constant([mean_of(model)])) * constant([scale])
         self._point = where(present(standard), clamp(standard, -FURTHEST, FURTHEST), 0)
 
     def variables(self) -> dict[str, list[Floats]]:
@@ -43,7 +43,7 @@ class Stops:
     def count_row(self, own: Variables) -> Variables:
         return {"stop_rows": where(own["zeros"] > 0, own["stop_rows"] + 1, 0)}
 
-    def note_zero(self, own: Variables, y: Expression) -> Variables:
+    def note_zero(self, own: Variables) -> Variables:
         """After a label that begins a stop, or carries one on."""
         zeros = own["zeros"]
         scatter, centre = own["stop_scatter"], own["stop_centre"]
@@ -51,7 +51,7 @@ class Stops:
         return {
             "zeros": zeros + 1,
             "stop_until": own["stop_rows"] + larger(own["stop_rows"], 1) * 2,
-            "stop_reading": y,
+            "stop_reading": Y,
             "stop_scatter": where(zeros > 0, scatter, ZERO),
             "stop_centre": centre
             + (self._point - centre) * larger(divide(1, zeros + 1), rules.RATE),
