@@ -7,6 +7,7 @@ import pytest
 from emlr_kit import EMLRRegressor, OnlineEMLR, to_onnx
 from emlr_kit.export import ExportedGraph
 from tests.seeds import seeds
+from tests.stream.plants import unchecked
 
 NOISE = 0.8  # the mean absolute error of a perfect model
 either = pytest.mark.parametrize("forgetting", ["auto", 0.99])
@@ -96,7 +97,8 @@ def test_a_meter_near_zero_is_at_fault_if_the_plant_runs_on(seed):
 @seeds(2)
 def test_the_learning_graph_judges_them_as_the_stream_does(seed):
     rng = np.random.default_rng(seed)
-    online = OnlineEMLR(EMLRRegressor().fit(*under_load(rng, 1000)), forgetting=0.99)
+    # The checks on the inputs would keep the new set-point from the gates.
+    online = OnlineEMLR(unchecked(EMLRRegressor().fit(*under_load(rng, 1000))), forgetting=0.99)
     X, y = under_load(rng, 1000)
     y[100:150] = -0.4  # a fault
     X.loc[200:249, "load"] = 400.0  # a code
