@@ -11,6 +11,7 @@ from emlr_kit.core.quality.checks import HABITS, STRIDES, Checks
 from emlr_kit.core.quality.ranges import good_range
 from emlr_kit.core.quality.zeros import spread_out
 from emlr_kit.core.terms.lags import DatedLag
+from emlr_kit.core.terms.segments import segments_of
 
 _FEWEST_ROWS = 50  # a shorter history shows no habits
 _SAMPLE_ROWS = 4_000  # enough for the quantile of the distances
@@ -77,7 +78,8 @@ def _measure_effects(own: Any, model: Model) -> None:
     def effect(features: list[str]) -> float:
         at = list(map(columns.numeric.index, features))
         gain = np.sqrt(np.average(model.slopes[:, at].sum(axis=1) ** 2, weights=model.n_rows))
-        in_rules = model.missing_error[np.intersect1d(at, model.tree.feature).astype(np.int64)]
+        bent = [columns.numeric.index(each.feature) for each in segments_of(columns).values()]
+        in_rules = model.missing_error[np.intersect1d(at, [*model.tree.feature, *bent])]
         derived = [t.name for t in columns.terms if not t.memory_size and {*t.reads} & {*features}]
         in_terms = model.missing_error[list(map(columns.numeric.index, derived))]
         return float(max(gain * model.spread[position], in_rules.max(initial=0)) + in_terms.sum())
