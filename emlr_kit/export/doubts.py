@@ -93,20 +93,17 @@ def remembered_checks(
     is_good = named("is_good", where(is_within, 1, 0)) > 0
     rested = where(reading.equals(last), last_rest + minimum(steps, 1), 0)
     rest = named("rest", where(present(last), where(is_good, rested, last_rest), 0))
-    gap = named("gap", where(is_good, 0, where(present(last), recall("gap", rules.GAP) + steps, 0)))
+    gap = named("gap", where(is_good, 0, _or_zero(recall("gap", rules.GAP)) + steps))
     is_off_zero = (reading < 0) | (reading > 0)
     may_freeze = is_off_zero & (reading > habit("rest_low")) & (reading < habit("rest_high"))
     frozen = named(IS_FROZEN, where(is_good & may_freeze & (rest > habit("longest_rest")), 1, 0))
     age = named("held_age", where(frozen > 0, rest, where(gap > habit("usual_gap"), gap, 0)))
 
     kept = named("held_share", exp(-habit("wander_rate") * age))
-    drift = named("held_drift", where(age > 0, (1 - kept) * habit.scores(last), 0))
+    drift = named("held_drift", (1 - kept) * where(present(last), habit.scores(last), 1))
     error = named("held_error", sqrt(drift * drift + (1 - kept * kept)))
-    remembered = recall("lag_error", rules.LAG_ERROR)
-    moved = error + (where(present(remembered), remembered, 0) - error) * exp(
-        -habit("lag_rate") * steps
-    )
-    moved = named("moved_error", moved)
+    remembered = _or_zero(recall("lag_error", rules.LAG_ERROR))
+    moved = named("moved_error", error + (remembered - error) * exp(-habit("lag_rate") * steps))
     lag_error = named("lag_error", where((age > 0) | (moved > rules.FADED), moved, 0))
     effect = frozen * habit("effect") * error + habit("lagged_effect") * lag_error
     effect = named("held_effect", effect)
@@ -118,6 +115,10 @@ def remembered_checks(
         each.update(lag_error, rules.LAG_ERROR),
     ]
     return [frozen, named(_HELD_VARIANCE, effect * effect), coarse], updates
+
+
+def _or_zero(value: Expression) -> Expression:
+    return where(present(value), value, 0)
 
 
 def _time_passed(model: Model, first: int) -> tuple[Expression, Expression, list[LineUpdate]]:

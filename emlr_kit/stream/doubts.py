@@ -33,6 +33,7 @@ RELIEF, MOST_DOUBTED = 4, NEW_NORMAL_IF_FIXED + 100
 _NEAR_LIMIT, _UNUSUAL_SHARE, _CALM = 0.5, 0.5, 0.05
 _WIDENING = 10.0  # a squared distance then falls by e this many times in `lasting_rows`
 _MOST_WIDENING = 0.25  # at any one label, however rare
+_CLEARLY = 3.0  # times as large: so one label can tell two forecasters apart
 _ALIGNMENT = 8  # words, of each array in a forecaster's block
 
 _ROW = np.dtype(
@@ -81,6 +82,7 @@ class Doubts(NamedTuple):
     own_block: Floats  # the forecaster's arrays, end to end
     spare_block: Floats
     policy: int
+    doubts_unusual: bool  # whether an unusual row counts as doubted
     lasting_rows: int
     least_variance: float  # a held value that adds less is no reason for doubt
     memory_size: int  # the checks', which is the last part of the stream's
@@ -100,6 +102,8 @@ def start(model: Model, policy: int, capacity: int, blocks: tuple[Floats, Floats
         own_block=blocks[0],
         spare_block=blocks[1],
         policy=policy,
+        # The spare's answers would make a step in a curve, at the value where rows turn unusual.
+        doubts_unusual=not (policy == USE_SPARE and model.columns.continuous),
         lasting_rows=max(lasting, NEW_NORMAL_IF_FIXED),
         least_variance=noise_of(model).overall ** 2,
         memory_size=checks.memory_size,
@@ -205,7 +209,7 @@ def _conclude(doubts: Doubts, row: Floats) -> None:
         distance, variance = rules.combine(doubts.checks, row, doubts.room)
     own.distance = distance
     own.variance = own.held_variance + variance
-    own.doubted = _is_faulty(doubts) or is_unusual(doubts)
+    own.doubted = _is_faulty(doubts) or (doubts.doubts_unusual and is_unusual(doubts))
 
 
 @inline
@@ -253,24 +257,37 @@ def join_spell(doubts: Doubts, tick: int) -> None:
 
 
 @inline
-def review_spell(doubts: Doubts, tick: int, gap: float) -> None:
-    """After a label is learned, which speaks for `gap` rows: see whether its doubt is over."""
+def is_spell_over(doubts: Doubts, tick: int) -> bool:
+    """Whether the label in hand is the first since a spell whose row is not doubted."""
+    spell = doubts.scalars[0]
+    has_spell = doubts.policy == USE_SPARE and spell.labels > 0
+    return has_spell and not doubts.row[0].doubted and tick > spell.newest  # type: ignore[no-any-return]
+
+
+@inline
+def end_spell(doubts: Doubts, error: float, spare_error: float, usual_error: float) -> None:
+    """The spare takes over if its rows were only unusual, and this label clearly bears it out."""
+    spell = doubts.scalars[0]
+    if not spell.faulty and error > _CLEARLY * max(spare_error, usual_error):
+        copy(doubts.spare_block, doubts.own_block)
+    spell.labels = 0
+
+
+@inline
+def get_used_to(doubts: Doubts, tick: int, gap: float) -> None:
+    """After a label is learned, which speaks for `gap` rows: give way to a doubt that lasts."""
     if doubts.policy != USE_SPARE:
         return
     spell, own = doubts.scalars[0], doubts.row[0]
-    is_near_limit = own.distance > _NEAR_LIMIT * doubts.checks.limit
     enough = _UNUSUAL_SHARE * doubts.lasting_rows
     counted = spell.unusual_rows + (gap if is_unusual(doubts) else -_CALM * gap)
     spell.unusual_rows = clamp(counted, 0.0, enough)
+    is_near_limit = own.distance > _NEAR_LIMIT * doubts.checks.limit
     if is_near_limit and (counted >= enough or not is_unusual(doubts)):
         _widen(doubts, min(_WIDENING * gap / doubts.lasting_rows, _MOST_WIDENING))
     if own.doubted and tick - spell.began >= doubts.lasting_rows:
         copy(doubts.spare_block, doubts.own_block)
         spell.began = tick
-    elif not own.doubted and spell.labels and tick > spell.newest:
-        if is_near_limit and not spell.faulty:  # the plant has stayed, and the limit has come to it
-            copy(doubts.spare_block, doubts.own_block)
-        spell.labels = 0
 
 
 @inline

@@ -19,7 +19,7 @@ from emlr_kit.storage import Document, Section
 from emlr_kit.storage.state import read_state, state_document
 from emlr_kit.stream import doubts, forecaster, gates, ramp, standstill
 from emlr_kit.stream.frozen import Frozen, freeze
-from emlr_kit.stream.health import monitor
+from emlr_kit.stream.health import alarms, monitor
 from emlr_kit.stream.ledger import by_values, entries, provisional, saving, sketch
 from emlr_kit.stream.memory import NEXT_TICK, TIME, first_memory, read_memory
 
@@ -73,6 +73,7 @@ class State(NamedTuple):
     provisional: provisional.Provisional
     sketcher: sketch.Sketcher
     monitor: monitor.Monitor
+    alarms: alarms.Alarms
     ramp: ramp.Ramp | None
     scratch: Scratch
 
@@ -102,6 +103,7 @@ def start(model: Model, options: Options) -> State:
         provisional=provisional.start(first_memory(model)),
         sketcher=sketch.start(model),
         monitor=monitor.start(model),
+        alarms=alarms.start(model),
         ramp=ramp.start(model, options.ramp, len(ledger.entries), record_size),
         scratch=_start_scratch(model, record_size),
     )
@@ -157,6 +159,7 @@ def document(state: State, model: Model) -> Document:
         "standstill": state_document(state.standstill, standstill.SCHEMA),
         "ledger": saving.document(state.ledger, state.habits, state.provisional),
         "health": state_document(state.monitor, monitor.SCHEMA),
+        "alarms": state_document(state.alarms, alarms.SCHEMA),
         "ramp": ramp.document(state.ramp),
     }
 
@@ -180,6 +183,8 @@ def restore(state: State, saved: Section, model: Model) -> None:
     saving.restore(
         state.ledger, state.habits, state.provisional, saved.section("ledger"), has_records
     )
+    if "alarms" in saved:
+        read_state(saved.section("alarms"), state.alarms, alarms.SCHEMA)
     ramp.restore(state.ramp, saved)
     read_state(saved.section("health"), state.monitor, monitor.SCHEMA)
     if state.monitor.leaves["last_visit"].max() > state.monitor.scalars[0]["rows"]:

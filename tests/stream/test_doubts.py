@@ -158,6 +158,14 @@ def test_late_labels_by_time_alone_and_a_restart_at_any_row_equal_a_replay(laggi
     np.testing.assert_array_equal(found, expected)
 
 
+def test_an_input_that_is_missing_from_the_first_row_on_ages_too():
+    model, X, _ = started(0, lagging=True)
+    online = OnlineEMLR(model)
+    found = online.replay(X[:60].assign(flow=np.nan), np.full(60, np.nan))
+    assert found.upper[-1] - found.lower[-1] > 3 * (found.upper[0] - found.lower[0])
+    assert suspect_inputs(online.learning_state(), model.model_) == {"flow": "missing input"}
+
+
 def test_the_suspects_are_named():
     model, X, y = every_fault(lagging=False)
     online, named = OnlineEMLR(model), []

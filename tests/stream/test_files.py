@@ -105,6 +105,9 @@ def test_every_value_is_checked(messy_model, forgetting):
         "backlog/labels",
         "backlog/known",
         "arx/season_",
+        "alarms/raised",
+        "alarms/spells",
+        "alarms/latest",
     )
     for holder, key, path in list(places(document["stream"])):
         if path.startswith("batch/"):

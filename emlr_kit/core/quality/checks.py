@@ -148,7 +148,7 @@ def follow(checks: Checks, memory: Floats, row: Floats, time: float) -> tuple[bo
         age = gap = 0.0
         frozen = False
         if not own.good_low <= reading <= own.good_high:
-            gap = memory[at + GAP] + steps if last == last else 0.0
+            gap = (memory[at + GAP] if memory[at + GAP] > 0 else 0.0) + steps
             age = gap if gap > own.usual_gap else 0.0
         elif reading == last:
             memory[at + REST] += min(steps, 1.0)  # a value may recur by chance after a gap
@@ -185,9 +185,12 @@ def follow(checks: Checks, memory: Floats, row: Floats, time: float) -> tuple[bo
 
 @inline
 def _held_error(own: Any, held: float, age: float) -> float:
-    """How far an AR(1) process has gone from a value in this time: the RMS, in spreads."""
+    """How far an AR(1) process has gone from a value in this time: the RMS, in spreads.
+
+    A value from before the first row is not known, and counts as one spread from the mean.
+    """
     kept = math.exp(-own.wander_rate * age)
-    score = (clamp(held, own.low, own.high) - own.mean) / own.spread
+    score = (clamp(held, own.low, own.high) - own.mean) / own.spread if held == held else 1.0
     return math.sqrt(((1 - kept) * score) ** 2 + (1 - kept * kept))
 
 

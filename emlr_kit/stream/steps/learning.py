@@ -16,7 +16,7 @@ from emlr_kit.stream.learners.rls import dot
 from emlr_kit.stream.ledger import entries
 from emlr_kit.stream.ledger.entries import NEW_ROW, NONE
 from emlr_kit.stream.state import State
-from emlr_kit.stream.steps import placing, predicting
+from emlr_kit.stream.steps import alarming, placing, predicting
 
 OUTCOMES = ("learned", "no label", "wild label", "wild input", "stopped", "doubted input")
 LEARNED, NO_LABEL, WILD_LABEL, WILD_INPUT, STOPPED, DOUBTED_INPUT = range(len(OUTCOMES))
@@ -138,10 +138,23 @@ def _judge(state: State, example: Example, is_current: bool) -> int:
     _score(state, example, answer, record)
     if verdict == gates.WILD_LABEL:
         return WILD_LABEL
-    _update(state, example, record, inputs == gates.IN_RANGE, step, residual)
-    outcome = DOUBTED_INPUT if doubts.is_for_spare(state.doubts) else LEARNED
-    doubts.review_spell(state.doubts, tick, placing.forecaster_of(state).pace.scalars[0].gap)
-    return outcome
+    if doubts.is_spell_over(state.doubts, tick):
+        _end_spell(state, example)
+    is_usual = state.doubts.doubts_unusual or not doubts.is_unusual(state.doubts)
+    _update(state, example, record, is_usual and inputs == gates.IN_RANGE, step, residual)
+    doubts.get_used_to(state.doubts, tick, placing.forecaster_of(state).pace.scalars[0].gap)
+    return DOUBTED_INPUT if doubts.is_for_spare(state.doubts) else LEARNED
+
+
+@inline
+def _end_spell(state: State, example: Example) -> None:
+    """Try the spare on this label, and leave in scratch the record of whichever goes on."""
+    scratch, leaf = state.scratch, example.leaf
+    arguments = scratch.regressors, leaf, scratch.tick[0], scratch.record
+    error = abs(example.y - scratch.latest[0].unguarded)
+    spare_error = abs(example.y - forecaster.forecast(state.spare, *arguments)[0])
+    doubts.end_spell(state.doubts, error, spare_error, gates.usual_residual(state.gates, leaf))
+    forecaster.forecast(state.forecaster, *arguments)
 
 
 @inline
@@ -164,6 +177,7 @@ def _score(state: State, example: Example, answer: Floats, record: Floats) -> No
     batch = dot(state.frozen.equations[example.leaf], state.scratch.regressors)
     equation, centre = state.frozen.equations[example.leaf], state.frozen.centre[example.leaf]
     doubts.weigh_zeros(state.doubts, y - batch, equation, centre)
+    alarming.watch(state, example.number, example.leaf, y, batch)
     misses = monitor.Misses(
         forecast=abs(y - answer[PREDICTION]),
         updated=abs(y - state.scratch.answer[PREDICTION]),
