@@ -103,7 +103,8 @@ def _of_numbers(
         reaches = (gains[side] - gains.gain).to_numpy().reshape(model.n_leaves, -1)
         # The median row's, since one small leaf's interval can be vast. A leaf in which the input
         # never moved has no say.
-        reach = np.ma.median(np.ma.masked_invalid(reaches[leaves, stretch]), axis=1).filled(0.0)
+        known = pd.DataFrame(np.where(np.isfinite(reaches), reaches, np.nan)[leaves, stretch])
+        reach = known.median(axis=1).fillna(0.0).to_numpy()
         return added_up(changes + reach * np.diff(edges))
 
     bounds = np.sort([bound("lower"), bound("upper")], axis=0)

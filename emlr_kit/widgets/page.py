@@ -16,7 +16,7 @@ from emlr_kit.widgets.wording import count
 
 REPORT_BYTES = 4_000_000  # of rows, so that a report can be sent by mail
 _MARGIN = 0.85  # since a sample compresses less well than all the rows
-_FEWEST_ROWS = 1_000
+_FEWEST_ROWS = 100  # for a model so large that its own numbers fill the page
 
 _PAGE = """<!doctype html>
 <html lang="en">

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from emlr_kit.core.dates.clock import as_dates
-from emlr_kit.core.description import equation_text, notes
+from emlr_kit.core.description import notes
 from emlr_kit.core.description.gains import gain_text, length_text, stretch_label
 from emlr_kit.core.description.layout import count, listed, rounded
+from emlr_kit.core.description.leaves import equation_parts
 from emlr_kit.core.gains.totals import lagged_inputs
 from emlr_kit.core.model import Model
 from emlr_kit.widgets.comparison import Comparison, Part
@@ -42,7 +43,7 @@ def describe_report(scene: Scene) -> dict[str, Any]:
         "fingerprint": model.fingerprint,
         "fit": _fit(model, comparison),
         "uses": _uses(model),
-        "equation": equation_text(model, 0, DIGITS) if model.n_leaves == 1 else None,
+        "equation": equation_parts(model, 0, DIGITS) if model.n_leaves == 1 else None,
         "heldOut": scores and [[scores.mae, scores.rmse], [scores.line_mae, scores.line_rmse]],
         "heldOutOn": _HELD_OUT[model.validation],
         "typicalError": float(model.n_rows @ model.noise / model.n_rows.sum()),
@@ -152,7 +153,7 @@ def _total_sentence(scene: Scene, new: Part, total: float, bounds: list[float]) 
         f"Over {count(compared.sum(), 'row', 'rows')}, {scene.model.target} adds up to {actual}, "
         f"and {expected} was expected. The difference is {_signed(total, rounded_off=False)}{interval}."
     )
-    if left_out := np.count_nonzero(~compared):
+    if left_out := int(np.count_nonzero(~compared)):
         text += f" Left out, for want of a label or an input: {count(left_out, 'row', 'rows')}."
     return text
 

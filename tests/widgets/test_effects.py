@@ -10,6 +10,7 @@ from emlr_kit.widgets.scene import Scene
 from tests.batch.test_calendar_choice import office
 from tests.plants import lagging, messy
 from tests.seeds import seeds
+from tests.widgets.test_row_panel import shown_prediction
 
 
 def effects_of(model, X):
@@ -42,6 +43,20 @@ def test_a_lagged_inputs_curve_and_band_are_its_gain_and_interval(seed):
     assert slopes == pytest.approx([gain.gain, gain.lower, gain.upper], rel=0.02)
     assert np.ptp(slopes[1:]) == pytest.approx(gain.upper - gain.lower)
     assert slopes[0] == pytest.approx(3, abs=0.2)
+
+
+def test_a_curve_of_segments_bends_where_they_do_and_follows_an_edit(show):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"temp": rng.uniform(0, 30, 200)})
+    y = 10 + 5 * np.maximum(15 - X.temp, 0) + rng.normal(size=len(X))
+    model = EMLRRegressor(continuous=["temp"]).fit(X, y)
+    effect = effects_of(model, X)["temp"]
+    assert model.model_.columns.terms[0].start in effect["x"]
+    assert np.ptp(effect["y"] - model.predict(pd.DataFrame({"temp": effect["x"]}))) < 1e-9
+
+    page = show(model, X, y, rows=[0])
+    page.locator(".emlr-row").get_by_label("temp", exact=True).fill("5")
+    assert shown_prediction(page) == pytest.approx(model.predict(pd.DataFrame({"temp": [5]}))[0])
 
 
 def test_the_week_shows_an_offices_hours():

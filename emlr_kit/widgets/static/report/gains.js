@@ -48,7 +48,9 @@ export function gainTable({ gains, moreGains, leaves, largestLeaf }, scene) {
   });
   const sentences = [
     `A gain is the change in ${scene.target} for one unit more of an input${scene.hasMemory ? ", once the plant has settled" : ""}.`,
-    "The upright line is zero, and a dotted interval runs off the scale.",
+    "The upright line is zero.",
+    lines.some((line) => line.querySelector("[stroke-dasharray]")) &&
+      "A dotted interval runs off the scale.",
     leaves.length < scene.leaves.length && `The ${leaves.length} largest leaves are drawn.`,
     moreGains > 0 && `Not listed: ${counted(moreGains, "lesser gain")}.`,
   ];

@@ -29,7 +29,12 @@ export function renderReport(report, scene, el) {
     part(
       "What it uses",
       html("p", {}, report.uses),
-      report.equation && html("code", {}, report.equation),
+      report.equation &&
+        html(
+          "code",
+          {},
+          report.equation.map((part) => html("span", {}, `${part} `)),
+        ),
     ),
     html(
       "div",

@@ -3,6 +3,7 @@ import { dateTicks } from "./dates.js";
 import { brief, clamp, range, svg, whole } from "./dom.js";
 
 const BULK_TAIL = 0.01; // the bulk of some values leaves out this share at each end
+const LEAST_ROOM = 12; // pixels for a tick; an axis gives up room down to this to have two
 const FAR = 10; // widths of the bulk, beyond which a value would flatten a chart
 
 export function extent(values, padding = 0.04) {
@@ -63,6 +64,8 @@ export function ticks({ scale, labels, kind, room = 85 }) {
   const values = range(Math.max(Math.floor(scale.high / step) - first + 1, 0) || 0).map(
     (k) => (first + k) * step,
   );
+  if (values.length < 2 && room > LEAST_ROOM && kind !== "rows")
+    return ticks({ scale, room: 0.7 * room });
   return values.map((value) => [
     value,
     kind === "rows" ? whole(value) : brief(value, 2, step),
