@@ -65,7 +65,7 @@ def test_a_laboratorys_tag_is_not_held(emlr, csv_of):
     table = logged("2024-01-01", rows=600)
     results = table[["time", "y"]][::12].assign(time=lambda t: t.time + pd.Timedelta("2min"))
     as_long(pd.concat([table.drop(columns="y"), results]), "all.csv")
-    assert "Put 50 results for 'y'" in fit(emlr, "all.csv", "--target", "y")
+    assert "on the rows of their times: 50." in fit(emlr, "all.csv", "--target", "y")
     scores = csv_of("score", "m.emlr", "all.csv")
     assert (scores.rows[0], scores.mae[0] < 0.1) == (50, True)
 

@@ -1,6 +1,7 @@
 """Rows at a fixed step, for readings that have no rows in common."""
 
 from collections.abc import Collection
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,13 +41,12 @@ def seconds_in(duration: Any, setting: str) -> float:
 
 
 def choose_step(columns: Collection[Readings]) -> int:
-    """A round step that suits most of the columns."""
+    """A round step that suits most of the columns. For weekly or monthly ones it is a day."""
     gaps = [each.gap(_USUAL) for each in columns if len(each.gaps)]
     if not gaps:
         return MINUTE
     gap = int(np.quantile(gaps, _FAST_TAGS, method="lower"))
-    days = max(round(gap / DAY), 1) * DAY
-    return next((step for step in _ROUND_STEPS if step >= _EARLY * gap), days)
+    return next((step for step in _ROUND_STEPS if step >= _EARLY * gap), DAY)
 
 
 def span_of(columns: Collection[Readings]) -> tuple[int, int]:
@@ -67,17 +67,22 @@ def span_of(columns: Collection[Readings]) -> tuple[int, int]:
 
 
 def require_room(first: int, last: int, step: int, columns: int, options: ReadOptions) -> None:
-    import psutil
-
     rows = (last - first) // step + 1
     size = 8 * rows * (columns + 2)  # with the times and the rows' numbers
-    if _COPIES * size > (memory := psutil.virtual_memory().total):
+    if _COPIES * size > (memory := _memory()):
         start, end = (pd.Timestamp(each, unit="us").floor("s") for each in (first, last))
         raise ValueError(
             f"A row every {duration_text(step / SECOND)} from {start} to {end} makes {rows:,} "
             f"rows, or {size / 1e9:,.1f} GB, which is too much to work on in {memory / 1e9:.0f} GB "
             f"of memory. Give a longer step with {options.setting('every')}."
         )
+
+
+@cache
+def _memory() -> int:
+    import psutil
+
+    return int(psutil.virtual_memory().total)
 
 
 def grid(first: int, last: int, step: int, clock: Stamps) -> Stamps:

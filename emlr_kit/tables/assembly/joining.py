@@ -105,7 +105,7 @@ def place_on_rows(
     taken, first = np.unique(row_of, return_index=True)
     at = np.full(len(rows.ticks), -1)
     at[taken[taken >= 0]] = first[taken >= 0]
-    note = f"Put {(at >= 0).sum():,} results for {samples.name!r} on the rows of their times."
+    note = f"Results for {samples.name!r} put on the rows of their times: {(at >= 0).sum():,}."
     stamps = clock.at(samples.ticks)
     is_spare = (row_of >= 0) & ~np.isin(np.arange(len(row_of)), first)
     for lost, why in (row_of < 0, "found no row"), (is_spare, "found theirs taken"):
