@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from emlr_kit import EMLRRegressor
-from emlr_kit.batch.leaves.shrinkage import Prior, Shrinker
+from emlr_kit.batch.leaves.shrinkage import Shrinker
 from emlr_kit.batch.leaves.solving import gather_statistics, group_by_leaf
+from emlr_kit.batch.rows.sample import Prior
 from emlr_kit.batch.selection import pruning, tuning
 from emlr_kit.batch.selection.folds import HeldOut
 from emlr_kit.batch.workers import Workers

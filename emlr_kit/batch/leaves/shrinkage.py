@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emlr_kit.batch.leaves.moments import Moments
+from emlr_kit.batch.rows.sample import Prior
 from emlr_kit.core.arrays import Floats, Ints
 from emlr_kit.core.compiler import inline, kernel, lean_kernel
 from emlr_kit.core.factors import solve_cholesky
@@ -33,13 +34,6 @@ _PARENT_ROWS = 10.0  # the weight of its parent's residual variance in a node's
 _PARENT_SHARE = 0.05
 _MOST_INHERITED = 100.0  # times its own, or a wild value above would flatten every node below
 ROUNDING_VARIANCE = 1e-24  # of the target's variance: no residual variance is taken to be lower
-
-
-class Prior(NamedTuple):
-    """What holds slopes back, apart from a node's parent."""
-
-    least_variance: Floats  # (d,): any less in a node is no evidence of a slope
-    root_ridge: float = 0.0  # in rows, beyond the ridge that every node has
 
 
 class NodeEquations(NamedTuple):

@@ -9,7 +9,8 @@ from emlr_kit.batch.leaves.guard import output_limits
 from emlr_kit.batch.leaves.least_squares import factor_leaves, merge_factors, solve_leaves
 from emlr_kit.batch.leaves.moments import Grouped, Moments, measure
 from emlr_kit.batch.leaves.noise import leaf_noise
-from emlr_kit.batch.leaves.shrinkage import Prior, Shrinker
+from emlr_kit.batch.leaves.shrinkage import Shrinker
+from emlr_kit.batch.rows.sample import Prior
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.evaluation import route

@@ -7,11 +7,11 @@ fit is the same for weights as for repeated rows, and for any order, scale or sh
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from emlr_kit.batch.leaves.shrinkage import Prior
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints, read_only
@@ -29,6 +29,13 @@ _STATE_ROWS, _MOST_COPIES = 5, 10
 _LEAST_SPREAD = 0.01  # of the interquartile range, which fault codes do not stretch
 _QUARTILE_ROWS = 500
 _SHAPE_DIGITS = 5  # few enough that a change of units rounds to the same
+
+
+class Prior(NamedTuple):
+    """What holds slopes back, apart from a node's parent."""
+
+    least_variance: Floats  # (d,): any less in a node is no evidence of a slope
+    root_ridge: float = 0.0  # in rows, beyond the ridge that every node has
 
 
 @dataclass(frozen=True, eq=False)

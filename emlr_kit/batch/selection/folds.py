@@ -9,9 +9,9 @@ import numpy as np
 
 from emlr_kit.batch.leaves.guard import output_limits, regressor_limits
 from emlr_kit.batch.leaves.moments import Moments, measure
-from emlr_kit.batch.leaves.shrinkage import NodeEquations, Prior, Shrinker
+from emlr_kit.batch.leaves.shrinkage import NodeEquations, Shrinker
 from emlr_kit.batch.leaves.solving import group_by_leaf
-from emlr_kit.batch.rows.sample import Sample
+from emlr_kit.batch.rows.sample import Prior, Sample
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.growth import cut_back, grow
 from emlr_kit.batch.workers import Workers
