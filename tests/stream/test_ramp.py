@@ -52,7 +52,9 @@ def slow_ramp(model, X, y, delay, length):
             present = online.snapshot(long_term=False)
             ends = X[["load", "air"]][i - 1 : i + 1].to_numpy()
             way = pd.DataFrame(np.linspace(*ends, 2000), columns=["load", "air"])
-            move = np.diff(present.predict(way))[np.diff(present.apply(way)) == 0].sum()
+            changes = np.diff(present.predict(way))
+            jumps = changes[np.diff(present.apply(way)) != 0].sum()
+            move = changes.sum() - np.clip(jumps, *sorted([0, changes.sum()]))
             steps[i] = online.what_if(row) - output[-1][0] - move
         waiting = np.maximum(1 - (i + 1 - np.arange(len(X))[: i + 1]) / length, 0)
         plain = online.predict_one(row)
