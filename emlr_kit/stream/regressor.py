@@ -16,13 +16,14 @@ from emlr_kit import storage
 from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.core.arrays import LARGEST, Flags, Floats
 from emlr_kit.core.explanation import explain
-from emlr_kit.core.model import Model
+from emlr_kit.core.model import OUT_OF_RANGE, STATUSES, UNSEEN_CATEGORY, Model
 from emlr_kit.core.tables import Table
 from emlr_kit.storage.files import PathLike
-from emlr_kit.stream import snapshot, standstill
+from emlr_kit.stream import doubts, snapshot, standstill
 from emlr_kit.stream import state as states
 from emlr_kit.stream.forecaster import LOWER, UPPER
-from emlr_kit.stream.health.report import Health, Situation, assess
+from emlr_kit.stream.health import alarms
+from emlr_kit.stream.health.report import UNUSUAL, Health, Situation, assess
 from emlr_kit.stream.health.view import stream_html
 from emlr_kit.stream.learners.gain_errors import learned_gain_errors
 from emlr_kit.stream.ledger import searching
@@ -119,6 +120,7 @@ class OnlineEMLR(base.Regressor):
         self._lock: threading.RLock = threading.RLock()
         self._warming: WarmUp | None = WarmUp() if model is None else None
         self._outcome = NO_LABEL
+        self._question: Any = {}  # the latest single row, for its categories
         self._backlog: blocks.Backlog
         self._begin(batch)
 
@@ -146,12 +148,21 @@ class OnlineEMLR(base.Regressor):
         with self._lock:
             return self._state.scratch.learned_row.copy(), OUTCOMES[self._outcome]
 
+    @property
+    def status(self) -> str:
+        """That of the row last predicted, in the words of `EMLRRegressor.status`."""
+        with self._lock:
+            columns, cells = self._batch.model_.columns, self._reader.cells(self._question)
+            unseen = any(columns.is_unseen(name, cells.get(name)) for name in columns.categories)
+            return STATUSES[int(_with_unseen(self._state.scratch.status[0], unseen))]
+
     @overload
     def predict_one(self, x: Mapping[Any, Any], with_interval: Literal[False] = False) -> float: ...
     @overload
     def predict_one(self, x: Mapping[Any, Any], with_interval: Literal[True]) -> Interval: ...
     def predict_one(self, x: Mapping[Any, Any], with_interval: bool = False) -> float | Interval:
         with self._lock:
+            self._question = x
             if not with_interval:
                 return self._kernels.predict_row(self._reader.read(x), FOR_PREDICTION)
             self._kernels.predict_row(self._reader.read(x), FOR_INTERVAL)
@@ -193,6 +204,7 @@ class OnlineEMLR(base.Regressor):
         if not isinstance(X, Mapping | pd.Series):
             return self._predict_table(X, WHAT_IF, with_interval)
         with self._lock:
+            self._question = X
             self._reader.read(self._reader.cells(X), counted=False)
             prediction = self._kernels.predict_row(NO_KEY, WHAT_IF)
             return self._interval() if with_interval else prediction
@@ -260,6 +272,9 @@ class OnlineEMLR(base.Regressor):
                 self._kernels, self._backlog, encoded, labels, due
             )
             self._reader.count_traffic(table, encoded.rows)
+            self._question = {}
+        if (columns := self._batch.model_.columns).categories:
+            return result._replace(status=_with_unseen(result.status, columns.unseen(table)))
         return result
 
     def learn_waiting(self) -> None:
@@ -288,8 +303,25 @@ class OnlineEMLR(base.Regressor):
             stopped = standstill.is_stopped(self._state.standstill, clock)
             repeats = int(self._state.standstill.scalars[0]["label_repeats"])
             model = self.present_model(long_term=False)
-            situation = Situation(model, clock, stopped, repeats, not self.is_frozen, new)
+            situation = Situation(
+                model,
+                clock,
+                stopped,
+                repeats,
+                not self.is_frozen,
+                new,
+                self.departures(),
+                self._suspect_inputs(),
+            )
             return assess(self._batch.model_, self._state.monitor, situation)
+
+    def departures(self) -> list[alarms.Departure]:
+        """The latest periods in which the labels left the batch equations, oldest first.
+
+        Learning does not hide them. `health` has them too, but takes longer.
+        """
+        with self._lock:
+            return alarms.departures(self._state.alarms, self._batch.model_.columns.clock)
 
     def snapshot(self, long_term: bool = True) -> EMLRRegressor:
         """A fitted estimator with the stream's lasting equations, for use without updates.
@@ -380,6 +412,12 @@ class OnlineEMLR(base.Regressor):
     def _mutable_attributes(self) -> set[str]:
         return set(self._tuning)
 
+    def _suspect_inputs(self) -> dict[str, str]:
+        """One unusual row is no news, so a combination is named only once labels come with it."""
+        suspects = states.suspect_inputs(self._state, self._batch.model_)
+        is_lasting = doubts.has_spare(self._state.doubts)
+        return {name: why for name, why in suspects.items() if is_lasting or why != UNUSUAL}
+
     def _interval(self) -> Interval:
         answer = self._state.scratch.answer.tolist()
         return Interval(answer[LOWER], answer[UPPER])
@@ -387,6 +425,7 @@ class OnlineEMLR(base.Regressor):
     def _predict_table(self, X: Any, asked: int, with_interval: bool) -> Any:
         table = Table(X)
         with self._lock:
+            self._question = {}
             answers = blocks.predict(self._kernels, self._reader.read_table(X, table), asked)
         return blocks.like(X, answers, with_interval)
 
@@ -481,3 +520,8 @@ class OnlineEMLR(base.Regressor):
             self._begin(batch)
             self._resume(storage.Section(saved))
             raise
+
+
+def _with_unseen(statuses: Any, unseen: Any) -> Any:
+    """To the kernels, an unseen category is only a missing one."""
+    return np.where(unseen & (statuses != OUT_OF_RANGE), UNSEEN_CATEGORY, statuses)

@@ -182,3 +182,15 @@ def test_json_lines_bring_late_labels_too(csv_of, log):
     Path("log.jsonl").write_text("".join(texts))
     assert len(csv_of("stream", "model.emlr", "log.jsonl", "--checkpoint", "c")) == len(log)
     assert learned() == 30
+
+
+def test_an_alarm_is_said_once_when_it_is_raised_and_once_when_it_ends(emlr, log):
+    log["purity"] = load("model.emlr").predict(log) - 12 * log.index.isin(range(200, 300))
+    said = []
+    for rows in log[:250], log[:280], log:
+        rows.to_csv("log.csv", index=False)
+        result = emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c", "--every", 10)
+        before_report = result.stderr.partition("Predicted")[0].splitlines()
+        said.append([line for line in before_report if line.startswith("Alarm")])
+    assert list(map(len, said)) == [1, 0, 1]
+    assert f"from {log.time[200]} to {log.time[299]}, the labels were 12 below" in said[2][0]

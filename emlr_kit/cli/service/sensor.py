@@ -20,7 +20,8 @@ from emlr_kit.cli.service.timeline import Overlap, Timeline
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.model import STATUSES
-from emlr_kit.core.tables import TABLE_RECIPE, Table
+from emlr_kit.core.tables import TABLE_RECIPE
+from emlr_kit.stream.health.alarms import Departure
 from emlr_kit.stream.reading.keys import is_time_key, key_numbers
 from emlr_kit.stream.regressor import OnlineEMLR
 from emlr_kit.stream.steps.blocks import Replayed
@@ -84,6 +85,7 @@ class Sensor:
         self._settings = settings
         self._labelled = self._late = self._unmatched = 0
         self._total_error = 0.0
+        self._alarms = _alarms(online.departures())
         clock = needs.columns.clock
         self._time_is_key = clock is not None and (
             online.key == clock.name or (online.key is None and not clock.has_repeats)
@@ -122,6 +124,7 @@ class Sensor:
     def learn_waiting(self) -> None:
         self.changes += 1
         self.online.learn_waiting()
+        self._say_alarms()
 
     def take(self, rows: Rows) -> Answers:
         if rows.block.whole:
@@ -129,6 +132,7 @@ class Sensor:
             answers = self._answer(rows)
             if self.position is not None:
                 self.position.advance(rows)
+            self._say_alarms()
             return answers
         say(f"Line {rows.block.lines[0]} has no line end yet, so it is not learned.")
         before = self.online, self.timeline, self.overlap
@@ -154,7 +158,9 @@ class Sensor:
         say(str(self.online.health()))
 
     def report_briefly(self) -> None:
-        say(" ".join([*self._account(), str(self.online.health()).splitlines()[0]]))
+        health = self.online.health()
+        verdict = str(health).splitlines()[: 1 + bool(health.alarm)]
+        say(" ".join([*self._account(), *verdict]))
 
     def _account(self) -> Iterator[str]:
         say_notes(self.reader)
@@ -173,6 +179,14 @@ class Sensor:
             yield f"Learned {count(self._late, 'label')} that came after the row."
         if self._unmatched:
             yield f"Skipped {count(self._unmatched, 'label')} for which no row was waiting."
+
+    def _say_alarms(self) -> None:
+        """Each departure, when it is found and when it ends."""
+        departures = self.online.departures()
+        for departure in departures:
+            if (departure.alarm, departure.end is None) not in self._alarms:
+                say(str(departure))
+        self._alarms = _alarms(departures)
 
     def _remember_date_order(self) -> None:
         """The fit's dates, and the next file's, may not tell day from month where these did."""
@@ -209,8 +223,9 @@ class Sensor:
         if not results:
             return Answers([], answered)
         result = Replayed(*map(np.concatenate, zip(*results, strict=True)))
-        columns = self._columns(result, lines.X.iloc[answered], lines.y[answered])
-        return Answers([*columns, *kept(rows.block.take(answered), self._settings.keep)], answered)
+        columns = self._columns(result, lines.y[answered])
+        columns += [each.take(answered) for each in kept(rows.block, self._settings.keep)]
+        return Answers(columns, answered)
 
     def _read(self, rows: Rows) -> _Lines:
         columns = self.needs.columns
@@ -275,14 +290,16 @@ class Sensor:
         self._unmatched += (~learned).sum()
         self.timeline.early.clear()
 
-    def _columns(self, result: Replayed, X: pd.DataFrame, y: Floats) -> list[Any]:
+    def _columns(self, result: Replayed, y: Floats) -> list[Any]:
         """Count the rows, and give their results."""
         errors = np.abs(result.prediction - y)[np.isfinite(y)]
         self._labelled += len(errors)
         self._total_error += errors.sum()
-        model = self.online.batch.model_
-        statuses = model.status(result.rows, model.columns.unseen(Table(X)), result.leaf)
-        self.statuses += np.bincount(statuses, minlength=len(STATUSES))
+        self.statuses += np.bincount(result.status, minlength=len(STATUSES))
         columns = [result.prediction, result.leaf]
         columns += [] if self._settings.interval is None else [result.lower, result.upper]
-        return columns + ([pa.array(STATUSES).take(statuses)] if self._settings.status else [])
+        return columns + ([pa.array(STATUSES).take(result.status)] if self._settings.status else [])
+
+
+def _alarms(departures: list[Departure]) -> set[tuple[Any, bool]]:
+    return {(each.alarm, each.end is None) for each in departures}

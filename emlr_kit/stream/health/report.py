@@ -6,8 +6,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.model import Model
+from emlr_kit.core.model import STATUSES, UNUSUAL_COMBINATION, Model
 from emlr_kit.stream.frozen import equations_of
+from emlr_kit.stream.health.alarms import Departure
 from emlr_kit.stream.health.monitor import (
     BLOCKS,
     HIGH_ERROR,
@@ -18,9 +19,17 @@ from emlr_kit.stream.health.monitor import (
 from emlr_kit.stream.learners.contract import STUCK_ROWS, drift_of
 
 Verdict = Literal[
-    "too few labels", "steady", "drifting", "errors high", "refit due", "stopped", "faulty labels"
+    "too few labels",
+    "steady",
+    "drifting",
+    "errors high",
+    "refit due",
+    "stopped",
+    "faulty labels",
+    "faulty inputs",
 ]
 
+UNUSUAL = STATUSES[UNUSUAL_COMBINATION]  # which may be a new way of running, and so is no fault
 _REAL_TRAFFIC = 0.1  # a refit is due once strained leaves, or new categories, take this share
 _NAMED_TRAFFIC = 0.02  # a new category is named from this share
 _ENOUGH_LABELS = 30  # to tell an error 1.5 times the usual from chance
@@ -61,6 +70,13 @@ class Health:
     traffic_shift: float  # the share of recent rows that fall in other leaves than in training
     new_categories: dict[tuple[str, str], float]  # by column and label: the share of recent rows
     leaves: list[LeafHealth]
+    departures: list[Departure]  # the latest periods in which the labels left the batch equations
+    suspect_inputs: dict[str, str]  # those that cannot be believed now, each with its status
+
+    @property
+    def alarm(self) -> Departure | None:
+        """The departure that still lasts, if any."""
+        return next((each for each in reversed(self.departures) if each.end is None), None)
 
     def __str__(self) -> str:
         lines = [
@@ -68,6 +84,10 @@ class Health:
             f"{self.rows_seen:,} rows seen, {self.rows_skipped:,} without a label; "
             f"{self.wild_labels:,} wild labels and {self.wild_inputs:,} wild inputs ignored.",
         ]
+        if self.alarm is not None:
+            lines.insert(1, str(self.alarm))
+        if self.suspect_inputs and self.verdict != "faulty inputs":
+            lines.append(f"Suspect inputs: {self._suspects()}.")
         if self.unplaced_labels:
             lines.append(
                 f"Labels that found no forecast: {self.unplaced_labels:,}. Predict each row before "
@@ -78,6 +98,10 @@ class Health:
                 f"Routed as missing, since training did not have it: {self._categories()}."
             )
         return "\n".join(lines)
+
+    def _suspects(self) -> str:
+        named = list(self.suspect_inputs.items())[:_NAMED]
+        return ", ".join(f"{name} ({why.removesuffix(' input')})" for name, why in named)
 
     def _categories(self) -> str:
         named = list(self.new_categories.items())[:_NAMED]
@@ -101,6 +125,7 @@ class Health:
             "the batch fit's.",
             "refit due": f"Refit due: errors{where} stay over {HIGH_ERROR} times the batch fit's.",
             "stopped": "Stopped: the labels are zero, and the equations are kept for the restart.",
+            "faulty inputs": f"Warning: check the readings of {self._suspects()}.",
             "faulty labels": "Warning: the latest labels are a fault code or are stuck, "
             "and are kept out of the lasting equations.",
         }[self.verdict]
@@ -115,6 +140,8 @@ class Situation(NamedTuple):
     label_repeats: int
     warming: bool
     new_categories: Mapping[tuple[str, str], float]
+    departures: list[Departure]
+    suspect_inputs: dict[str, str]
 
 
 def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
@@ -140,7 +167,7 @@ def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
         or _is_real(new)
     )
     return Health(
-        verdict="refit due" if refit_due else _verdict(own, situation, overdue, drifted),
+        verdict=_verdict(own, situation, refit_due, overdue, drifted),
         rows_seen=int(own["warm_up_rows"] + own["seen"]),
         rows_skipped=int(own["skipped"]),
         wild_labels=int(own["wild_labels"]),
@@ -158,10 +185,18 @@ def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
             LeafHealth(leaf, *values)
             for leaf, values in enumerate(zip(*(c.tolist() for c in columns), strict=True))
         ],
+        departures=situation.departures,
+        suspect_inputs=situation.suspect_inputs,
     )
 
 
-def _verdict(own: Any, situation: Situation, overdue: bool, drifted: bool) -> Verdict:
+def _verdict(
+    own: Any, situation: Situation, refit_due: bool, overdue: bool, drifted: bool
+) -> Verdict:
+    if not situation.stopped and set(situation.suspect_inputs.values()) - {UNUSUAL}:
+        return "faulty inputs"
+    if refit_due:
+        return "refit due"
     if situation.stopped:
         return "stopped"
     stuck = situation.label_repeats > STUCK_ROWS and _is_high(own["batch_error"], own["judged"])
@@ -174,7 +209,8 @@ def _verdict(own: Any, situation: Situation, overdue: bool, drifted: bool) -> Ve
     rows_spoken_for = own["judged"] * min(own["usual_gap"], _MOST_ROWS)
     if own["judged"] < _FEWEST_LABELS or rows_spoken_for < _ENOUGH_LABELS or situation.warming:
         return "too few labels"
-    return "drifting" if drifted else "steady"
+    has_departed = any(each.end is None for each in situation.departures)
+    return "drifting" if drifted or has_departed else "steady"
 
 
 def _is_high(error: float, labels: int) -> bool:

@@ -14,7 +14,7 @@ _COLOURS = {"steady": _GOOD, "drifting": _GOOD, "too few labels": _NEUTRAL, "sto
 def stream_html(lasting: Model | None, health: Health, warm_up: int | None) -> str:
     """`warm_up` is how many rows the tree will be grown from, if it has not been yet."""
     verdict, *details = str(health).splitlines()
-    colour = _COLOURS.get(health.verdict, _WARNING)
+    colour = _WARNING if health.alarm else _COLOURS.get(health.verdict, _WARNING)
     if warm_up is not None:
         verdict = f"Warming up: the tree is grown from the first {warm_up:,} labelled rows."
         colour = _NEUTRAL
