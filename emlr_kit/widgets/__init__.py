@@ -1,4 +1,4 @@
-"""Jupyter widgets. They need the extra `widgets`."""
+"""Jupyter widgets, which need the extra `widgets`, and the report, which does not."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

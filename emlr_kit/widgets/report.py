@@ -137,7 +137,7 @@ def _new_rows(scene: Scene, comparison: Comparison) -> dict[str, Any] | None:
         "band": np.array(band).tolist() if has_band else None,
         "shaded": [comparison.places[[each.first, each.last]].tolist() for each in new.departures],
         "departures": [
-            [*map(scene.name_of, (each.first, each.last)), *map(_signed, (each.mean, each.total))]
+            [*map(scene.name_of, (each.first, each.last)), *map(_roughly, (each.mean, each.total))]
             for each in sorted(largest)
         ],
         "moreDepartures": len(new.departures) - len(largest),
@@ -148,10 +148,10 @@ def _total_sentence(scene: Scene, new: Part, total: float, bounds: list[float]) 
     errors = new.errors
     compared = errors.is_compared
     actual, expected = (_amount(each[compared].sum()) for each in (errors.y, errors.predicted))
-    interval = f" ({scene.coverage:.0%}: {' to '.join(map(_signed, bounds))})" if bounds else ""
+    interval = f" ({scene.coverage:.0%}: {' to '.join(map(_roughly, bounds))})" if bounds else ""
     text = (
-        f"Over {count(compared.sum(), 'row', 'rows')}, {scene.model.target} adds up to {actual}, "
-        f"and {expected} was expected. The difference is {_signed(total, rounded_off=False)}{interval}."
+        f"Over {count(int(compared.sum()), 'row', 'rows')}, {scene.model.target} adds up to {actual}, "
+        f"and {expected} was expected. The difference is {_signed(total)}{interval}."
     )
     if left_out := int(np.count_nonzero(~compared)):
         text += f" Left out, for want of a label or an input: {count(left_out, 'row', 'rows')}."
@@ -163,5 +163,9 @@ def _amount(number: float) -> str:
     return text.replace("-", "\N{MINUS SIGN}")
 
 
-def _signed(number: float, rounded_off: bool = True) -> str:
-    return ("+" if number > 0 else "") + _amount(float(rounded(number)) if rounded_off else number)
+def _signed(number: float) -> str:
+    return ("+" if number > 0 else "") + _amount(number)
+
+
+def _roughly(number: float) -> str:
+    return _signed(float(rounded(number)))

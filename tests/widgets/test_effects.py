@@ -39,7 +39,8 @@ def test_a_lagged_inputs_curve_and_band_are_its_gain_and_interval(seed):
     X, y = lagging(800, seed)
     model = EMLRRegressor(lags={"flow": (7, 12)}, max_leaf_nodes=1).fit(X, y)
     effect, gain = effects_of(model, X)["flow"], model.gains().set_index("input").loc["flow"]
-    slopes = np.diff([effect["y"], *effect["band"]])[:, -1] / np.diff(effect["x"])[-1]
+    median = effect["y"].index(0)  # at the ends, the guard may flatten the curve
+    slopes = (np.diff([effect["y"], *effect["band"]]) / np.diff(effect["x"]))[:, median]
     assert slopes == pytest.approx([gain.gain, gain.lower, gain.upper], rel=0.02)
     assert np.ptp(slopes[1:]) == pytest.approx(gain.upper - gain.lower)
     assert slopes[0] == pytest.approx(3, abs=0.2)
