@@ -1,4 +1,4 @@
-"""Simulated plants, for the demo and the examples."""
+"""Two small plants without dates, for the reference manual. Their numbers never change."""
 
 from typing import Any
 
