@@ -56,7 +56,7 @@ def distillation_column(seed: int = 0) -> Plant:
     # Each start is followed by some hours in which the product is recycled, and not sampled.
     impurity = impurity.mask(make.during("2025-02-04 06:00", "2025-02-06 20:00"))
 
-    tags = tags.round(2)
+    tags = tags.round(3)
     files = {"historian.csv": _historian(make, tags), "lab.xlsx": _laboratory(make, impurity)}
     return Plant(files, tags.assign(impurity=impurity))
 
