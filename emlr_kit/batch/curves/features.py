@@ -38,11 +38,8 @@ def observe(
     if in_order:
         order = np.argsort(data.clock[source], kind="stable")
         source, weight = source[order], weight[order]
-    rows, y, d = (
-        data.rows[source],
-        standardised(data.y[source, None])[:, 0],
-        len(data.columns.numeric),
-    )
+    rows, d = data.rows[source], len(data.columns.numeric)
+    y = standardised(data.y[source, None])[:, 0]
     bendable = {}
     for j in features:
         values = np.where(is_wild(rows[:, j]), np.nan, rows[:, j])

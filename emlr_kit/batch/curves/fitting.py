@@ -36,7 +36,8 @@ _GROUP_DEPTH = 3  # the nodes down to here have their own slopes while bends are
 _SCREENED_ROWS, _TRIAL_ROWS = 500, 2_000
 _TRIAL_FEATURES, _TRIAL_BENDS = 3, 8  # more would be no easier to read than the tree
 _WORTH_A_FIT = 1.1  # curves may leave so many times the tree's squared error on its own rows
-_RAMP_ROWS, _RAMP_SHARE = 5, 0.03  # a steep slope between two bends needs so many, or is a step
+# A step must stay a split, so a ramp needs this share of its feature's range, and so many rows.
+_RAMP_SHARE, _RAMP_ROWS = 0.03, 5
 _EXACT = 1e-4  # of the target's variance: a tree that leaves less has found the kinks themselves
 
 
@@ -108,18 +109,21 @@ def _curves_for_few_rows(model: Model, offered: Evidence, errors: Floats) -> Tra
     if not features:
         return None
     rows = observe(offered, features, _TRIAL_ROWS, in_order=model.validation != "shuffled")
-    found = find_curves(rows, _TRIAL_BENDS)
+    found = _gentle_curves(rows)
     return None if _hides_a_step(found, rows) else with_curves(offered.data, found)
+
+
+def _gentle_curves(rows: Observations) -> Solution:
+    return find_curves(rows._replace(narrowest=_RAMP_SHARE), _TRIAL_BENDS)
 
 
 def _hides_a_step(found: Solution, rows: Observations) -> bool:
     """Such a ramp would win unfairly, since it was placed with the held-out rows in view."""
-    fewest = max(_RAMP_ROWS, _RAMP_SHARE * len(rows.y))
     for j, curve in found.curves.items():
         steepest = np.abs(found.slopes[j]).argmax()
         low, high = curve.edges[steepest : steepest + 2]
         count = np.count_nonzero((low < rows.features[j]) & (rows.features[j] < high))
-        if high - low < np.inf and count < fewest:
+        if high - low < np.inf and count < _RAMP_ROWS:
             return True
     return False
 
@@ -139,7 +143,7 @@ def _curves_as_good_as(model: Model, evidence: Evidence, errors: Floats) -> Trai
     screened = observe(evidence, features, _SCREENED_ROWS, in_order)
     if least_error(screened) >= most_error(_SCREENED_ROWS):
         return None
-    found = find_curves(observe(evidence, features, _TRIAL_ROWS, in_order), _TRIAL_BENDS)
+    found = _gentle_curves(observe(evidence, features, _TRIAL_ROWS, in_order))
     return with_curves(evidence.data, found) if found.error < most_error(_TRIAL_ROWS) else None
 
 
@@ -160,10 +164,8 @@ def _better(first: "Fitted", data: TrainingSet, settings: Settings, fit: FitOnce
         settings = replace(settings, cv=validation)
     evidence, n = _evidence(first), len(data.y)
     draw, weight = np.full(n, n), np.zeros(n)
-    draw[evidence.source], weight[evidence.source] = (
-        np.arange(len(evidence.source)),
-        evidence.weight,
-    )
+    draw[evidence.source] = np.arange(len(evidence.source))
+    weight[evidence.source] = evidence.weight
     second = fit(replace(data, draw=draw), settings)
     before, after = first.fit.held_out, second.fit.held_out
     rows, in_before, in_after = np.intersect1d(before.rows, after.rows, return_indices=True)

@@ -27,6 +27,7 @@ class Observations(NamedTuple):
     weight: Floats
     groups: Ints  # numbered from zero
     in_order: bool  # whether the rows run in time, so that neighbours' errors may be alike
+    narrowest: float = 0.0  # the share of its feature's range that a segment must cover
 
 
 class Curve(NamedTuple):
@@ -59,7 +60,7 @@ class Regression:
     """Fits curves beside the other columns, and beside a line in each `straight` feature."""
 
     def __init__(self, rows: Observations, straight: Sequence[int]) -> None:
-        self.n = len(rows.y)
+        self.n, self._narrowest = len(rows.y), rows.narrowest
         sizes = np.bincount(rows.groups)
         self._is_real = np.arange(sizes.max()) < sizes[:, None, None]
         self._members = np.zeros(self._is_real.shape, dtype=np.int64)
@@ -115,10 +116,12 @@ class Regression:
         return np.asarray(shares.ravel() * widths)
 
     def has_room(self, j: int, low: Floats, high: Floats) -> Flags:
-        """Whether enough rows of feature j lie strictly between each pair of values."""
+        """Whether each pair of values is far enough apart, with enough rows strictly between."""
         values = self.ascending[j]
         counts = np.searchsorted(values, high) - np.searchsorted(values, low, side="right")
-        return np.asarray(counts >= max(_FEWEST_ROWS, _LEAST_SHARE * len(values)))
+        widths = np.minimum(high, values[-1]) - np.maximum(low, values[0])
+        is_wide = widths >= self._narrowest * self.width(j)
+        return np.asarray(is_wide & (counts >= max(_FEWEST_ROWS, _LEAST_SHARE * len(values))))
 
     def width(self, j: int) -> float:
         return float(self.ascending[j][-1] - self.ascending[j][0])
