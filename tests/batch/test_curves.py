@@ -144,12 +144,13 @@ def test_several_columns_bend_beside_other_inputs(seed):
 
 
 @seeds(1)
-@pytest.mark.parametrize("lags", [{"temp": (0, 6)}, "auto"])
-def test_a_lag_is_bent_and_kept_out_of_the_rules(lags, seed):
+@pytest.mark.parametrize(("lags", "most"), [({"temp": (0, 6)}, 1.15), ("auto", 1.35)])
+def test_a_lag_is_bent_and_kept_out_of_the_rules(lags, most, seed):
+    """The noise is 1. The search for lags knows no bends, and can be a tenth off."""
     X, y = building(seed)
     model = EMLRRegressor(continuous=["temp"], slope_signs={"temp": -1}, lags=lags)
     model.fit(X[:2000], y[:2000])
-    assert rmse((model.predict(X) - y)[2000:]) < 1.25
+    assert rmse((model.predict(X) - y)[2000:]) < most
     assert any(s.feature.startswith("lag(temp") and abs(s.start - 15) < 1 for s in segments(model))
     rest = model.steady_state(pd.DataFrame({"temp": np.linspace(-20, 45, 651), "people": 5}))
     assert -0.7 < np.diff(rest).min() <= np.diff(rest).max() <= 1e-9
