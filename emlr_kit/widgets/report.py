@@ -149,8 +149,9 @@ def _total_sentence(scene: Scene, new: Part, total: float, bounds: list[float]) 
     compared = errors.is_compared
     actual, expected = (_amount(each[compared].sum()) for each in (errors.y, errors.predicted))
     interval = f" ({scene.coverage:.0%}: {' to '.join(map(_roughly, bounds))})" if bounds else ""
+    rows = count(int(compared.sum()), "row", "rows")
     text = (
-        f"Over {count(int(compared.sum()), 'row', 'rows')}, {scene.model.target} adds up to {actual}, "
+        f"Over {rows}, {scene.model.target} adds up to {actual}, "
         f"and {expected} was expected. The difference is {_signed(total)}{interval}."
     )
     if left_out := int(np.count_nonzero(~compared)):

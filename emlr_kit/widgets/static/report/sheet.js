@@ -33,7 +33,11 @@ export function renderReport(report, scene, el) {
         html(
           "code",
           {},
-          report.equation.map((part) => html("span", {}, `${part} `)),
+          html(
+            "div",
+            { class: "emlr-equation" },
+            report.equation.map((part) => html("span", {}, `${part} `)),
+          ),
         ),
     ),
     html(
