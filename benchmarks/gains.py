@@ -68,6 +68,13 @@ def lagged(rng, rows=3_000, label_every=1, error_memory=0.0, noise=0.5):
     return Run(EMLRRegressor(lags="auto").fit(X[500:], y), X[500:], gains, lags)
 
 
+def bills(rng):
+    """Twelve months of heating below 15 degrees."""
+    X = pd.DataFrame({"temp": 11 - 10 * np.cos(np.arange(12) * np.pi / 6) + rng.normal(size=12)})
+    y = 10 + 5 * np.maximum(15 - X.temp.to_numpy(), 0) + rng.normal(0, 1.5, 12)
+    return Run(EMLRRegressor(continuous=["temp"]).fit(X, y), X, {"temp": -5.0})
+
+
 def office(rng):
     """Ten weeks of hourly load, in which the temperature follows the time of day too."""
     times = pd.date_range("2024-03-04", periods=1_680, freq="h")
@@ -100,6 +107,7 @@ PLANTS = {
     "lags": lagged,
     "lags, correlated errors": partial(lagged, error_memory=0.95),
     "lags, rare labels": partial(lagged, rows=10_000, label_every=50),
+    "twelve bills with a bend": bills,
     "weekly profile": office,
     "stream": streamed,
     "stream, changed gain": partial(streamed, change=1.0),
@@ -113,7 +121,9 @@ def judged(run):
     truth = pd.DataFrame(run.gains, run.X.index).groupby(leaves).mean().stack()
     table["truth"] = truth.reindex(pd.MultiIndex.from_frame(table[["leaf", "input"]])).to_numpy()
     table["share"] = np.bincount(leaves, minlength=run.model.n_leaves_)[table.leaf] / len(leaves)
-    table = table[table.lower.notna()].copy()
+    table = table[
+        table.lower.notna() & np.isinf(table.above)
+    ].copy()  # a curve's first stretch
     table["gain held"] = table.truth.between(table.lower, table.upper)
     for at, length in enumerate(["delay", "time_constant"] * bool(run.lags)):
         true = table.input.map({name: lag[at] for name, lag in run.lags.items()})

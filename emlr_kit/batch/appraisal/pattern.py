@@ -1,12 +1,17 @@
 """How a fit's held-out errors ran in time, which `compare` and `departures` go by."""
 
 import numpy as np
-import pandas as pd
 
 from emlr_kit.batch.selection.calibration import Evidence, HeldOutErrors
 from emlr_kit.core.arrays import LARGEST, Floats, Ints
 from emlr_kit.core.comparing.cusum import limits_for
-from emlr_kit.core.comparing.noise import LEAST_SCALE, leaf_scales, spacings, wavelet_variances
+from emlr_kit.core.comparing.noise import (
+    LEAST_SCALE,
+    filled,
+    leaf_scales,
+    spacings,
+    wavelet_variances,
+)
 from emlr_kit.core.gains.records import ErrorPattern
 from emlr_kit.core.gains.totals import DEVIATION_PER_MAE
 from emlr_kit.core.model import Model
@@ -28,7 +33,7 @@ def measure_pattern(
     if data.times is not None or model.validation != "shuffled":
         clock = data.positions.astype(np.float64)
         if data.times is not None and data.seconds is not None:
-            clock = pd.Series(data.seconds).ffill().bfill().to_numpy()
+            clock = filled(data.seconds)
             period = float(clock.min()), float(clock.max())
         order = np.argsort(clock[at], kind="stable")
         at, errors, times = at[order], errors[order], clock[at[order]]
@@ -59,7 +64,7 @@ def _for_every_row(evidence: Evidence, held_out: HeldOutErrors) -> tuple[Ints, F
     fold_of = np.full(len(data.y), np.nan)
     for fold, (train, _) in enumerate(evidence.splits):
         fold_of[np.delete(evidence.source, train)] = fold
-    folds, errors = pd.Series(fold_of[at]).ffill().bfill().to_numpy(), data.y[at]
+    folds, errors = filled(fold_of[at]), data.y[at]
     for fold, equations in enumerate(held_out.folds):
         own = np.flatnonzero(folds == fold)
         errors[own] -= equations.predict(data.rows.take(at[own], axis=0))
@@ -68,7 +73,7 @@ def _for_every_row(evidence: Evidence, held_out: HeldOutErrors) -> tuple[Ints, F
 
 def _scales_by_level(predicted: Floats, ratios: Floats) -> tuple[Floats, Floats]:
     """Some predictions, and the errors' size near each. Solar power errs little at night."""
-    some = np.random.default_rng(0).permutation(len(ratios))[:_SIZED_ROWS]
+    some = np.random.default_rng(0).random(len(ratios)) * len(ratios) < _SIZED_ROWS
     predicted, sizes = predicted[some], np.abs(ratios[some])
     count = int(np.clip(len(sizes) // _ROWS_FOR_A_LEVEL, 1, _MOST_LEVELS))
     edges = np.quantile(predicted, np.arange(1, count) / count)

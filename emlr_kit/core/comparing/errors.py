@@ -12,6 +12,7 @@ from emlr_kit.core.comparing import cusum
 from emlr_kit.core.comparing.noise import (
     MOST_GUESSED,
     Memory,
+    filled,
     leaf_scales,
     memory_of,
     row_scales,
@@ -217,7 +218,7 @@ def _times(model: Model, seconds: Floats | None, positions: Ints) -> Floats:
         return positions.astype(np.float64)
     if seconds is None or np.isnan(seconds).all():
         return positions * clock.step
-    return np.asarray(pd.Series(seconds).ffill().bfill())
+    return filled(seconds)
 
 
 def _square_increments(vectors: Floats, keys: Ints) -> Floats:

@@ -9,6 +9,7 @@ is the generalised method of wavelet moments.
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import nnls
 
 from emlr_kit.core.arrays import LARGEST, Floats, Ints
@@ -51,6 +52,11 @@ def row_scales(model: Model, pattern: ErrorPattern, predicted: Floats, leaves: I
     return np.asarray(
         leaf_scales(model)[leaves] * np.interp(predicted, pattern.levels, pattern.scales)
     )
+
+
+def filled(values: Floats) -> Floats:
+    """With its neighbour's value for each one that is missing."""
+    return np.asarray(pd.Series(values).ffill().bfill()) if np.isnan(values).any() else values
 
 
 def spacings(times: Floats, spacing: float) -> Floats:
