@@ -183,12 +183,16 @@ class Errors:
         """Increments of g'(X'X)⁻¹g, summed over the leaves, where g totals the rows' terms."""
         model, leaves = self.model, self.leaves[self._at]
         assert self._pattern is not None
-        features = np.flatnonzero(model.slopes.any(axis=0))
+        features, n_fitted = np.flatnonzero(model.slopes.any(axis=0)), self._pattern.n_fitted
         roots = model.information[:, :, np.append(0, features + 1)]
         grams = roots.swapaxes(1, 2) @ roots
-        # Weights and shrinkage have scaled the information; it is to count each leaf's own rows.
-        counts = np.maximum(self._pattern.n_fitted * model.n_rows / model.n_rows.sum(), 1)
-        grams *= (counts / np.maximum(grams[:, 0, 0], np.finfo(float).tiny))[:, None, None]
+        # A shrunk leaf's information counts its parent's too. That part of its error is shared.
+        own_share = min(
+            np.sum(model.n_rows**2 / np.maximum(grams[:, 0, 0], 1 / LARGEST)) / model.n_rows.sum(),
+            1,
+        )
+        shared = (1 - own_share) * _square_increments(sizes[:, None], groups) / n_fitted
+        grams *= n_fitted / model.n_rows.sum()  # weights are no evidence
         scales = column_sizes(grams)
         lower = np.linalg.cholesky(with_ridge(grams / scales[:, :, None] / scales[:, None]))
         whiten = np.linalg.inv(lower) / scales[:, None]
@@ -197,7 +201,7 @@ class Errors:
         terms = np.insert(offsets, 0, 1.0, axis=1) * sizes[:, None]
         for leaf, own in pd.Series(leaves).groupby(leaves).indices.items():
             terms[own] = terms[own] @ whiten[leaf].T
-        return _square_increments(terms, groups * model.n_leaves + leaves)
+        return np.asarray(shared + _square_increments(terms, groups * model.n_leaves + leaves))
 
     def _profile_leverages(self, sizes: Floats, groups: Ints) -> Floats:
         """The same for a weekly profile, each of whose values came from a share of the rows."""
