@@ -18,7 +18,7 @@ from emlr_kit.core.evaluation import clamp
 
 # For each size of shift, in a row's scales: half the shift, and the most that one error counts for.
 ALLOWANCES, REACHES = (0.5, 2.5), (3.0, 10.0)
-_MARGIN = 1.25  # a span as long as the history would beat each of its records once
+_MARGIN = 1.4  # without it, a span as long as the history would beat each of two records once
 _ROWS_FOR_AN_ALARM = 10  # times the history, if the errors were independent and normal
 
 CHART = np.dtype(

@@ -221,7 +221,7 @@ def _times(model: Model, seconds: Floats | None, positions: Ints) -> Floats:
     if clock is None or (pattern and pattern.period is None):
         return positions.astype(np.float64)
     if seconds is None or np.isnan(seconds).all():
-        return positions * clock.step
+        return positions.astype(np.float64) * clock.step
     return filled(seconds)
 
 

@@ -38,7 +38,9 @@ class Memory(NamedTuple):
 
     def of_sums(self, n_rows: int) -> Floats:
         """Each one's part of the variance of a sum of evenly spaced rows."""
-        return self.variances * _sum_variances(np.array([n_rows]), self.time_constants)[0]
+        return np.asarray(
+            self.variances * _sum_variances(np.array([n_rows]), self.time_constants)[0]
+        )
 
 
 def leaf_scales(model: Model) -> Floats:
@@ -82,10 +84,13 @@ def wavelet_variances(errors: Floats) -> Floats:
 def memory_of(pattern: ErrorPattern) -> Memory:
     """Slow processes are admitted only as far as the held-out errors call for them."""
     seen = np.array(pattern.wavelet_variances)
-    n, sizes = pattern.n_rows, 2.0 ** np.arange(len(seen))
+    n, sizes = pattern.n_rows, np.exp2(np.arange(len(seen), dtype=np.float64))
     slower = _RATIO ** np.arange(max(int(np.log(_SLOWEST * n) / np.log(_RATIO)), 0) + 1)
     time_constants = np.append(_QUICKEST, slower)
-    once, twice = (_sum_variances(each, time_constants) for each in (sizes, 2 * sizes))
+    once, twice = (
+        _sum_variances(sizes, time_constants),
+        _sum_variances(sizes + sizes, time_constants),
+    )
     expected = (4 * once - twice) / (2 * sizes[:, None] ** 2)
     # Overlapping wavelets of independent errors are worth two thirds of a value for each block.
     freedom = np.maximum((n - 2 * sizes + 1) / (1.5 * sizes), 1)

@@ -1,6 +1,7 @@
 """The head of the summary: what a model uses, how good it is, and what the fit noticed."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,7 +27,7 @@ _STAND_INS_LISTED = 3
 def answer_blocks(model: Model) -> list[Block]:
     used = _used_columns(model)
     leaves, rows = count(model.n_leaves, "leaf", "leaves"), count(model.n_rows.sum(), "row", "rows")
-    paragraphs = [
+    paragraphs: list[Sequence[Block]] = [
         [f"Model tree for {model.target}: {leaves}, {rows}.", _uses(model, used), *_errors(model)],
         [*gain_blocks(model, used), *_swings(model), *_steps(model)],
         curve_lines(model),

@@ -37,7 +37,7 @@ def gain_table(model: Model, coverage: float) -> pd.DataFrame:
         reaches = stdtrit(errors.timing_freedom, chance) * errors.timing_roots
         timed = zip(lagged_inputs(model.columns), errors.timing_changes, reaches, strict=True)
         for name, *ellipse in timed:
-            for at in np.flatnonzero(np.array(gains.inputs) == name):
+            for at in np.flatnonzero(np.array(gains.inputs) == name).tolist():
                 timing[:, at, 2:] = timing_bounds(timing[:, at, :2], *ellipse)
     step = row_seconds(model.columns)
     lengths = timing.reshape(-1, len(_TIMING)).T

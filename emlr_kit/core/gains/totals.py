@@ -58,7 +58,7 @@ class Solved(NamedTuple):
         scaled = contrasts.T / sizes[..., None]
         scales = np.abs(scaled).max(axis=-2)
         scaled /= np.where(scales > 0, scales, 1.0)[..., None, :]
-        return cls(scaled, scales, np.linalg.solve(with_ridge(grams), scaled))
+        return cls(scaled, scales, np.asarray(np.linalg.solve(with_ridge(grams), scaled)))
 
     @property
     def variances(self) -> Floats:
