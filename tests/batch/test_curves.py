@@ -157,6 +157,14 @@ def test_a_lag_is_bent_and_kept_out_of_the_rules(lags, most, seed):
     assert not any("temp" in name for leaf in model.leaves() for name in leaf.bounds)
 
 
+def test_by_default_a_lag_bends_at_a_number_as_short_as_its_columns_readings():
+    X, y = building(0, 300)
+    y += 5 * np.maximum(X.people - 5, 0)
+    found = segments(EMLRRegressor(lags={"temp": (0, 6)}).fit(X.round(1), y))
+    assert any(each.feature != each.column for each in found)
+    assert all(each.start == round(each.start, 3) for each in found)
+
+
 def test_the_calendar_stays_in_the_rules():
     rng = np.random.default_rng(0)
     time = pd.date_range("2024-01-01", periods=2000, freq="h")

@@ -50,11 +50,12 @@ def observe(
     others = reading_columns(beside, len(straight), y, most_segments=1)
     if len(others) * _ROWS_FOR_A_COLUMN > len(y):
         others = others[_forward_selection(others, list(bendable.values()), y)]
-    columns, inputs = bendable_features(data), data.columns.inputs
-    signs = {j: int(data.slope_signs[inputs.index(columns[j])]) for j in bendable}
+    column_of = {j: data.columns.inputs.index(name) for j, name in bendable_features(data).items()}
+    readings = {j: rows[:, column_of[j]] for j in bendable}
+    signs = {j: int(data.slope_signs[column_of[j]]) for j in bendable}
     own_groups = np.zeros_like(source) if groups is None else groups[source]
     numbered = np.unique(own_groups, return_inverse=True)[1]
-    return Observations(bendable, signs, others, y, weight, numbered, in_order)
+    return Observations(bendable, readings, signs, others, y, weight, numbered, in_order)
 
 
 def _forward_selection(others: Floats, bendable: Sequence[Floats], y: Floats) -> list[int]:

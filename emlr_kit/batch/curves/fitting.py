@@ -36,8 +36,9 @@ _GROUP_DEPTH = 3  # the nodes down to here have their own slopes while bends are
 _SCREENED_ROWS, _TRIAL_ROWS = 500, 2_000
 _TRIAL_FEATURES, _TRIAL_BENDS = 3, 8  # more would be no easier to read than the tree
 _WORTH_A_FIT = 1.1  # curves may leave so many times the tree's squared error on its own rows
-# A step must stay a split, so a ramp needs this share of its feature's range, and so many rows.
-_RAMP_SHARE, _RAMP_ROWS = 0.03, 5
+# A step must stay a split, so each segment must cover this share of its feature's range.
+_NARROWEST = 0.03
+_RAMP_SHARE, _RAMP_ROWS = 0.1, 5  # and among few rows, the steepest between two bends needs these
 _EXACT = 1e-4  # of the target's variance: a tree that leaves less has found the kinks themselves
 
 
@@ -114,16 +115,17 @@ def _curves_for_few_rows(model: Model, offered: Evidence, errors: Floats) -> Tra
 
 
 def _gentle_curves(rows: Observations) -> Solution:
-    return find_curves(rows._replace(narrowest=_RAMP_SHARE), _TRIAL_BENDS)
+    return find_curves(rows._replace(narrowest=_NARROWEST), _TRIAL_BENDS)
 
 
 def _hides_a_step(found: Solution, rows: Observations) -> bool:
     """Such a ramp would win unfairly, since it was placed with the held-out rows in view."""
     for j, curve in found.curves.items():
-        steepest = np.abs(found.slopes[j]).argmax()
+        values, steepest = rows.features[j], np.abs(found.slopes[j]).argmax()
         low, high = curve.edges[steepest : steepest + 2]
-        count = np.count_nonzero((low < rows.features[j]) & (rows.features[j] < high))
-        if high - low < np.inf and count < _RAMP_ROWS:
+        share = (high - low) / (np.nanmax(values) - np.nanmin(values))
+        count = np.count_nonzero((low < values) & (values < high))
+        if share < _RAMP_SHARE or (share < np.inf and count < _RAMP_ROWS):
             return True
     return False
 

@@ -21,6 +21,7 @@ class Observations(NamedTuple):
     """n labelled rows."""
 
     features: dict[int, Floats]  # those that may bend, by number; NaN where missing
+    readings: dict[int, Floats]  # of each one's column, which have fewer digits than its lags
     signs: dict[int, int]  # that each one's slopes must have, or zero
     others: Floats  # (columns, n), each spanning one: whatever else explains the target
     y: Floats  # standardised

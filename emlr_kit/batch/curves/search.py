@@ -51,7 +51,7 @@ def find_curves(rows: Observations, most_bends: int | None = None, short: bool =
     best = _flattened(regression, best, rows.signs, count)
     if _criterion(regression, best, count) >= _criterion(beside_lines, line, count):
         return line
-    return _rounded(regression, best, short, count)
+    return _rounded(regression, best, {} if short else rows.readings, count)
 
 
 def least_error(rows: Observations) -> float:
@@ -146,15 +146,20 @@ def _with_flat(curve: Curve, k: int) -> Curve:
     return Curve(bends, frozenset(new for new, old in enumerate(firsts) if old in flat))
 
 
-def _rounded(regression: Regression, fit: Solution, short: bool, count: float) -> Solution:
-    """With each bend at the roundest place that fits as well."""
+def _rounded(
+    regression: Regression, fit: Solution, readings: dict[int, Floats], count: float
+) -> Solution:
+    """With each bend at the roundest place that fits as well.
+
+    Given its column's readings, that is a reading, or some tenths of the way to the next.
+    """
     for k, j in enumerate([j for j, curve in fit.curves.items() for _ in curve.bends]):
-        bends, values = _bends_of(fit), regression.ascending[j]
+        bends, values = _bends_of(fit), readings.get(j, np.zeros(0))
         origin, unit = 0.0, 10.0 ** math.floor(math.log10(regression.width(j)))
-        if not short:  # at a reading, or some tenths of the way to the next
-            after = np.searchsorted(values, bends[k])
-            neighbours = values[after - 1 : after + 1]
-            origin, unit = neighbours[np.abs(neighbours - bends[k]).argmin()], np.ptp(neighbours)
+        below, above = values[values < bends[k]], values[values >= bends[k]]
+        if len(below) and len(above):
+            low, high = below.max(), above.min()
+            origin, unit = low if bends[k] - low < high - bends[k] else high, high - low
         place = float((bends[k] - origin) / unit)
         for decimals in range(_DIGITS):
             shift = unit * round(place, decimals)
