@@ -43,6 +43,8 @@ class Settings:
     seed: int = 0
     # Unless a size is given, nodes are split until they hold one part in so many of the rows.
     usual_leaves: int = 4_096
+    # Whether, of the shrinkages that tie on held-out stretches of time, the strongest is taken.
+    fears_drift: bool = True
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any], total_weight: float) -> Self:

@@ -149,3 +149,15 @@ def test_the_autoregression_is_a_regression_on_earlier_errors(seed):
     assert innovation_variance(covariances) == pytest.approx(1 - 0.8**2, rel=0.05)
     means = errors.reshape(20, -1).mean(axis=1)
     assert correlation_time(errors) == pytest.approx(1000 * means.var() / errors.var())
+
+
+@seeds(1)
+def test_with_white_noise_the_slopes_of_a_seasonal_kink_are_not_shrunk_together(seed):
+    rng, slopes = np.random.default_rng(seed), []
+    for _ in range(7):
+        weather = 3 * wandering(rng, 8760, 0.986)
+        temp = 11 - 9 * np.cos(2 * np.pi * np.arange(8760) / 8760) + weather
+        y = 50 + 4 * np.maximum(15 - temp, 0) + rng.normal(0, 5, 8760)
+        leaves = EMLRRegressor(continuous=[]).fit(temp[:, None], y).leaves()
+        slopes.append([leaves[at].coefficients["x0"] for at in (0, -1)])
+    assert np.median(slopes, axis=0) == pytest.approx([-4, 0], abs=0.12)

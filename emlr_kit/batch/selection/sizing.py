@@ -31,6 +31,7 @@ from emlr_kit.batch.workers import Workers
 _SMALL_TREE, _LARGE_TREE, _OUTGROWN = 96, 1_024, 2 / 3
 _HEADROOM = 5  # times the leaves that the folds keep, since they are not all of one size
 _PROBED_ROWS = 2_000  # one fold of fewer is too noisy a guide, and they are quick anyway
+_WHITE = 0.05  # errors are white noise if earlier ones predict no more than this share of them
 
 
 class Selection(NamedTuple):
@@ -67,6 +68,8 @@ def _select_for_history(
     penalty = None
     if settings.shrinkage is None:
         penalty = split_penalty(sample) + 2 * regimes.correlation_time
+    # White noise shows no drift to guard against, and more shrinkage would only bias the gains.
+    settings = replace(settings, fears_drift=regimes.predictable > _WHITE)
     folds = [grow_fold(sample, split, settings, workers, thin=True) for split in splits]
     recipe = tune(folds, settings, workers, penalty=penalty)
     if recipe.apply(whole)[0].n_leaves <= _OUTGROWN * _SMALL_TREE:

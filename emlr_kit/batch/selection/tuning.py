@@ -127,7 +127,7 @@ def _try(
     """Score each strength at each penalty, and choose by the one-standard-error rule.
 
     That takes the simplest model that ties with the best: the one with the largest penalty, or
-    with the most shrinkage if there is only one penalty.
+    with the most shrinkage if there is only one penalty and the plant may drift.
     """
     # The rows of one stretch of time, or of one of the user's folds, may all err together.
     parts = math.ceil(_PARTS / len(folds)) if settings.cv == "shuffled" or len(folds) == 1 else 1
@@ -146,7 +146,7 @@ def _try(
 
     penalty = np.flatnonzero(ties.any(axis=0))[-1]
     strength = np.argmax(errors[:, penalty] <= errors[:, penalty].min() * (1 + ROUNDING_MARGIN))
-    if len(penalties) == 1 and settings.cv == "ordered":
+    if len(penalties) == 1 and settings.cv == "ordered" and settings.fears_drift:
         strength = np.flatnonzero(ties)[-1]
     # A range of penalties gives these trees, and its middle is likeliest to suit the next tree too.
     same = penalties[leaves[strength] == leaves[strength, penalty]]
