@@ -1,7 +1,7 @@
 """python -m benchmarks.onnx_learning FOLDER...: the default stream's graph, beside that stream.
 
 Each log's first fifth is fitted with lags="auto". The rest is predicted row by row, with labels as
-in `stream_accuracy.LABELS`. The graph runs in onnxruntime, and gets each label with its row's terms.
+in `stream_accuracy.LABELS`. The graph runs in onnxruntime, and gets a label with its row's terms.
 """
 
 import sys
@@ -43,14 +43,15 @@ def figures(X, y, kinds):
         stream = OnlineEMLR(model).replay(X[n:], labels, delay)
         errors = [np.nanmean(np.abs(each.prediction - truth)) for each in (graph, stream)]
         yield kind, errors[0] / errors[1]
-        missed = (truth < graph.lower) | (truth > graph.upper)
-        yield f"{kind} missed", missed[~np.isnan(truth)].mean()
+        for name, each in (("graph", graph), ("stream", stream)):
+            missed = (truth < each.lower) | (truth > each.upper)
+            yield f"{kind}: {name} missed", missed[~np.isnan(truth)].mean()
 
 
 def main(folders, kinds):
     data = ((name, X, y) for name, X, y in logs(*folders) if y.count() >= FEWEST_STREAM_LABELS)
     table = pd.DataFrame({name: dict(figures(X, y, kinds)) for name, X, y in data}).T
-    print("The graph's MAE over the stream's, and the share that its 90% intervals missed:")
+    print("The graph's MAE over the stream's, and the share that 90% intervals missed:")
     table.loc["mean"] = [
         geometric_mean(table[name]) if name in kinds else table[name].mean() for name in table
     ]

@@ -13,7 +13,9 @@ def fitted(leaves, features, dtype, rows):
     """A model with this many leaves, fitted to the first 30,000 of these rows."""
     X = np.random.default_rng(0).normal(size=(rows, features)).astype(dtype)
     y = np.sin(2 * X).sum(axis=1)
-    model = EMLRRegressor(max_leaf_nodes=leaves, prune=False, max_inputs="all").fit(X[:30_000], y[:30_000])
+    model = EMLRRegressor(max_leaf_nodes=leaves, prune=False, max_inputs="all").fit(
+        X[:30_000], y[:30_000]
+    )
     assert model.n_leaves_ == leaves
     return model, X, y
 

@@ -42,7 +42,7 @@ class Twin:
         self.label_age, self.label_gap = 0, 1
         self.zeros = self.stop_rows = 0
         self.check_memory = state.memory[len(state.memory) - model.checks.memory_size :]
-        self.doubted_labels, self.spare_bias = state.doubts.scalars[0]["labels"], 0.0
+        self.doubted_rows, self.lasting_rows, self.spare_bias = 0, state.doubts.lasting_rows, 0.0
         self.least_variance = state.doubts.least_variance
 
     def replay(self, X, y, delay=1):
@@ -63,10 +63,12 @@ class Twin:
         return answers
 
     def predict(self, row, leaf, doubted, dead):
-        overdue = max(self.label_age / self.label_gap - 1, 0)
-        staleness = overdue**2 / (1 + overdue**2)
+        labelled = 1 / max(self.label_age + 1, self.label_gap)
         fresh = (self.error_ratio * self.widths) ** 2
-        scale = np.sqrt((1 - staleness) * fresh + staleness * np.maximum(fresh, 1))
+        scale = np.sqrt(labelled * fresh + (1 - labelled) * np.maximum(fresh, 1))
+        self.doubted_rows += 1 if doubted else -4
+        self.doubted_rows = np.clip(self.doubted_rows, 0, self.lasting_rows + 600)
+        doubted = doubted and self.doubted_rows <= self.lasting_rows
         self.label_age += 1
         self.stop_rows += 1
         _, rivals, _, prediction = self._forecast(row, leaf, self.model.guarded)
@@ -88,9 +90,7 @@ class Twin:
         row, leaf, own = made.row, made.leaf, self.gates.scalars[0]
         at_rest = gates.is_at_rest(self.gates, row, y)
         at_rest |= made.dead and abs(y) <= self.gates.resting_label
-        doubted = made.doubted and not at_rest
-        self.doubted_labels = np.clip(self.doubted_labels + (1 if doubted else -4), 0, 600)
-        is_skipped = doubted and self.doubted_labels <= 500
+        is_skipped = made.doubted and not at_rest
         self.spare_bias *= is_skipped
         before = [part.copy() for part in self.gates[:6]]
         inputs = gates.admit_inputs(self.gates, self.model.in_equations * 1.0, row, leaf, y)

@@ -68,9 +68,10 @@ def test_a_bad_transmitter_teaches_nothing(exchanger_model, fault, status, forge
 @seeds(1)
 @pytest.mark.parametrize("forgetting", ["auto", 0.99])
 def test_a_doubt_that_lasts_is_learned(exchanger_model, forgetting, seed):
-    X, y = exchanger(1500, seed)
+    X, y = exchanger(5600, seed)
     X["flow"] = 0.0  # the duty can stand in for it
-    graph = assert_follows(OnlineEMLR(exchanger_model, forgetting), X[:1300], y[:1300])
+    y[np.arange(len(y)) % 5 > 0] = np.nan
+    graph = assert_follows(OnlineEMLR(exchanger_model, forgetting), X, y)
     low, high = graph.run(X[-2:].assign(duty=[79.0, 81.0], ambient=20.0))["prediction"]
     assert (high - low) / 2 == pytest.approx(0.5 + 12 / 17, abs=0.3)
 

@@ -33,7 +33,7 @@ from emlr_kit.export.onnx.learning.operators import (
     smaller,
 )
 from emlr_kit.export.onnx.printer import operator
-from emlr_kit.stream.doubts import MOST_DOUBTED, RELIEF, Doubts
+from emlr_kit.stream.doubts import MOST_DOUBTED, RELIEF, USE_SPARE, Doubts
 from emlr_kit.stream.gates import NEW_NORMAL_IF_FIXED
 from emlr_kit.stream.state import State
 from emlr_kit.stream.state import present as present_memory
@@ -49,6 +49,7 @@ class DoubtRules:
     def __init__(self, model: Model, stream: State) -> None:
         self._model = model
         self._own: Doubts = stream.doubts
+        self.has_spare = stream.doubts.policy == USE_SPARE
         self._habits = model.checks.habits
         self._size = len(model.spread)
         memory = present_memory(stream)[1]
@@ -64,6 +65,8 @@ class DoubtRules:
     def variables(self) -> dict[str, list[Floats]]:
         """As `GateRules.variables`."""
         variables = {"doubted_labels": [self._own.scalars["labels"].astype(np.float64)]}
+        if self.has_spare:
+            variables = {"doubted_rows": [np.zeros(1)], "spare_bias": [np.zeros(1)]}
         if len(self._habits):
             last, *counts = self._memory[rules.FIRST_INPUT :].reshape(-1, rules.INPUT_SIZE).T
             lines = last, *np.nan_to_num(counts)
@@ -109,12 +112,18 @@ class DoubtRules:
     def follow(self, own: Variables) -> tuple[Variables, Expression]:
         """What any row changes, and whether it is doubted."""
         changes, doubts = self._check(own) if len(self._habits) else ({}, [])
-        return changes, reduce(or_, doubts, self.has_dead_zero)
+        is_doubted = reduce(or_, doubts, self.has_dead_zero)
+        if not self.has_spare:
+            return changes, is_doubted
+        lasting = self._own.lasting_rows  # in rows, since its labels may be rare
+        count = _counted(own["doubted_rows"], is_doubted, lasting + MOST_DOUBTED)
+        return changes | {"doubted_rows": count}, is_doubted & (count <= lasting)
 
     def count_label(self, own: Variables, is_doubted: Expression) -> tuple[Variables, Expression]:
         """What a label changes, and whether it is kept from the learner. See `skips_label`."""
-        count = own["doubted_labels"]
-        count = where(is_doubted, smaller(count + 1, MOST_DOUBTED), larger(count - RELIEF, 0))
+        if self.has_spare:
+            return {"spare_bias": where(is_doubted, own["spare_bias"], 0)}, is_doubted
+        count = _counted(own["doubted_labels"], is_doubted, MOST_DOUBTED)
         return {"doubted_labels": count}, is_doubted & (count <= NEW_NORMAL_IF_FIXED)
 
     def _check(self, own: Variables) -> tuple[Variables, list[Expression]]:
@@ -161,3 +170,7 @@ class DoubtRules:
 
     def _constant(self, values: Floats, otherwise: float) -> Expression:
         return constant([self._spread_out(values, otherwise)])
+
+
+def _counted(count: Expression, is_doubted: Expression, most: float) -> Expression:
+    return where(is_doubted, smaller(count + 1, most), larger(count - RELIEF, 0))

@@ -54,7 +54,7 @@ from emlr_kit.export.onnx.learning.operators import (
 from emlr_kit.export.onnx.learning.stops import Stops
 from emlr_kit.export.onnx.learning.widths import Widths
 from emlr_kit.export.onnx.printer import branch
-from emlr_kit.stream.doubts import LEARN, USE_SPARE
+from emlr_kit.stream.doubts import LEARN
 from emlr_kit.stream.gates import WILD_RESIDUAL
 from emlr_kit.stream.learners.adaptive import Adaptive
 from emlr_kit.stream.standstill import UNEXPECTED
@@ -67,7 +67,7 @@ _GROUPS = {
     # The short branches need all of these to be zero, and leave them so.
     "counts": (
         *("excursions", "rows_out_of_range", "confirming_labels", "beyond_bounds", "zeros"),
-        *("doubted_labels", "gaps", "lag_errors"),
+        *("doubted_labels", "doubted_rows", "gaps", "lag_errors"),
     ),
     # And these they never read.
     "others": (
@@ -113,12 +113,11 @@ class Step:
         else:
             self._learner = LeastSquares(learner, stream.gates.spread, model.in_equations)
         self.doubts = None if stream.doubts.policy == LEARN else DoubtRules(model, stream)
-        self._has_spare = stream.doubts.policy == USE_SPARE
+        self._has_spare = self.doubts is not None and self.doubts.has_spare
         parts = self._gates, self._learner, self._stops, self._widths, self.doubts
         variables = {
             name: each for part in parts if part for name, each in part.variables().items()
         }
-        variables |= {"spare_bias": [np.zeros(1)]} if self._has_spare else {}
         self.layout = Layout(variables, _GROUPS, model.n_leaves)
         self.answer_widths = dict.fromkeys(Answer._fields, 1) | {"rivals": self._learner.n_rivals}
         self._own = self.layout.variables
@@ -225,8 +224,6 @@ class Step:
             self.doubts.count_label(before, is_doubted) if self.doubts else ({}, FALSE)
         )
         before = before | counted
-        if self._has_spare:
-            before["spare_bias"] *= as_number(is_skipped)
         inputs = gates.admit_inputs(before, X)
         own = before | inputs.changes | self._learner.rescale(inputs.changes["spread"])
         distances = self._offsets(own, held=True)

@@ -1,7 +1,8 @@
 """Adaptive conformal intervals, as in `stream.intervals`, for a graph's variables.
 
-Each side reaches a multiple of what it did at export. That multiple follows the errors while labels
-come. When they stop, a multiple below one returns to one.
+Each side reaches a multiple of what it did at export. That multiple follows the errors. Labels
+that are rare may be no fair sample, and those that have stopped say nothing. So a multiple below one
+holds only for the share of rows that lately had a label.
 """
 
 import numpy as np
@@ -39,10 +40,9 @@ class Widths:
 
     def reaches(self, own: Variables) -> Variables:
         """By their names in `Arithmetic`."""
-        overdue = divide(larger(own["label_age"] - own["label_gap"], 0), own["label_gap"])
-        staleness = divide(overdue * overdue, overdue * overdue + 1)
+        unlabelled = 1 - divide(1, larger(own["label_age"] + 1, own["label_gap"]))
         fresh = own["error_ratio"] * own["widths"]
-        reaches = self._reaches * sqrt(fresh * fresh + staleness * larger(1 - fresh * fresh, 0))
+        reaches = self._reaches * sqrt(fresh * fresh + unlabelled * larger(1 - fresh * fresh, 0))
         return {"reach_below": pick(reaches, 0), "reach_above": pick(reaches, 1)}
 
     def count_row(self, own: Variables) -> Variables:
