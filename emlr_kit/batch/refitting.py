@@ -42,7 +42,7 @@ def measure_rows(
     model = fit.model
     rows = model.columns.encode(X, memory=memory)
     had_missing = check_values(rows, model.columns)
-    sparse = memory is not None
+    sparse = memory is not None or model.columns.clock is not None
     targets, weights, coded = read_labels(y, weight, len(rows), model.target_codes, sparse)
     wild = fit.faults.flag(targets, first + np.arange(len(rows))) & (weights > 0)
     used = (weights > 0) & ~wild

@@ -87,17 +87,6 @@ def read_training_set(
         raise ValueError("X has no rows: found 0 samples, while at least 1 is required.")
     y_name = getattr(y, "name", None)
     target = "y" if y_name is None or y_name == "" else str(y_name)
-    target_codes = MissingCodes(declared_codes(params["na_values"], table.names, target)[target])
-    lagged = params["lags"] is not None
-    targets, weights, coded = read_labels(y, weight, table.n_rows, target_codes, sparse=lagged)
-    if lagged and not weights.any():
-        raise ValueError("No row has both a target and a weight above zero.")
-    if not weights.any():
-        raise ValueError(
-            "Every target is one of na_values."
-            if len(coded)
-            else "sample_weight is zero for every row; one at least must be non-zero."
-        )
 
     def chosen(parameter: str, default: Any) -> Any:
         given = params[parameter]
@@ -110,6 +99,18 @@ def read_training_set(
     dated = read_times(table, columns.left_out, params, positions)
     seconds = None if dated is None else dated.seconds
     columns = replace(columns, clock=None if dated is None else dated.clock)
+    target_codes = MissingCodes(declared_codes(params["na_values"], table.names, target)[target])
+    lagged = params["lags"] is not None
+    sparse = lagged or dated is not None
+    targets, weights, coded = read_labels(y, weight, table.n_rows, target_codes, sparse)
+    if sparse and not weights.any():
+        raise ValueError("No row has both a target and a weight above zero.")
+    if not weights.any():
+        raise ValueError(
+            "Every target is one of na_values."
+            if len(coded)
+            else "sample_weight is zero for every row; one at least must be non-zero."
+        )
     linear, splitting = (
         chosen("linear_features", columns.numeric),
         chosen("split_features", columns.features),
@@ -188,7 +189,7 @@ def read_labels(
     """The targets, the weights, and the positions of targets that are codes for missing.
 
     Those get no weight. A row with no weight needs no target, and is given zero for one. If labels
-    are `sparse`, a row with no target gets no weight: it is there for the lags to remember.
+    are `sparse`, as in a log, a row with no target gets no weight.
     """
     if y is None:
         raise ValueError("EMLRRegressor requires y to be passed, but the target y is None.")
