@@ -100,7 +100,7 @@ def read_history(
     contents = read_all(source, reading, category, exact, (*ignore, *results), target)
     _refuse_infinities(contents, source)
     if others := [name for name in results if name != target]:
-        source.notes.append(f"The other results are no inputs: {', '.join(others)}.")
+        source.notes.append(f"Not used as inputs, from the file of labels: {', '.join(others)}.")
     unlabelled = contents.values[target].isna().sum()
     if contents.dated is not None and target not in reading.recipe.cumulative:
         _notice_meter(contents.values[target], contents.dated.times, source.notes)
@@ -130,7 +130,8 @@ def read_history(
     X, y = values[[name for name in kinds if kinds[name] in _USED]], values[target]
     if not y.count():
         raise ValueError(f"The data has no rows with a value for {target!r}.")
-    say(f"Read {count(len(y), 'row')}; {unlabelled:,} had no target and were left out.")
+    fate = "and were left out" if params.get("lags") is None else "and only feed the lags"
+    say(f"Read {count(len(y), 'row')}; {unlabelled:,} had no target {fate}.")
     _describe(kinds | {name: "time" for name in time_columns if name in kinds})
     if X.columns.empty:
         raise ValueError("Besides the target, the data has no column of numbers or categories.")

@@ -93,7 +93,7 @@ def test_labels_are_remembered_and_other_results_are_no_inputs(emlr, csv_of):
         lab = pd.DataFrame({"Sampled": table.time + pd.Timedelta("4min"), "y": table.y})[::5]
         lab.assign(twin=2 * lab.y).to_excel(f"{name}.xlsx", index=False)
     said = fit(emlr, "old.csv", "--labels", "old.xlsx", "--target", "y")
-    assert "no inputs: twin" in said
+    assert "file of labels: twin" in said
     assert set(load("m.emlr").model_.columns.required) == {"flow", "temp"}
     scored = emlr("score", "m.emlr", "new.xlsx", "new.csv")
     assert "Scored 60 rows; 240 had no label" in scored.stderr
