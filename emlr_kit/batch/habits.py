@@ -6,12 +6,12 @@ import numpy as np
 
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
+from emlr_kit.core.gains.rest import derive_at_rest
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality.checks import HABITS, STRIDES, Checks
 from emlr_kit.core.quality.ranges import good_range
 from emlr_kit.core.quality.zeros import spread_out
 from emlr_kit.core.terms.lags import DatedLag
-from emlr_kit.core.terms.segments import segments_of
 
 _FEWEST_ROWS = 50  # a shorter history shows no habits
 _SAMPLE_ROWS = 4_000  # enough for the quantile of the distances
@@ -53,11 +53,12 @@ def measure_habits(model: Model, data: TrainingSet) -> Checks:
     features = np.array(list(map(data.columns.inputs.index, columns.inputs)), dtype=np.int64)
     habits = np.zeros(len(columns.inputs), HABITS)
     habits["position"] = range(len(habits))
+    _measure_effects(habits, model, data)
+    ticks = np.cumsum(passed) if is_ordered else None
     for own in habits:
-        _measure_effects(own, model)
         if own["effect"] + own["lagged_effect"] > 0:
             values = np.ascontiguousarray(data.rows[:, features[own["position"]]])
-            _measure_input(own, values, sampled, np.cumsum(passed) if is_ordered else None)
+            _measure_input(own, values, sampled, ticks)
     habits = habits[habits["spread"] > 0]
     sample = data.rows[sampled][:, features[habits["position"]]]
     is_sparse = np.isnan(sample).mean(axis=0) > _MOST_MISSING
@@ -68,28 +69,47 @@ def measure_habits(model: Model, data: TrainingSet) -> Checks:
     return Checks(habits, precision, limit, _coarse_errors(model, data), step)
 
 
-def _measure_effects(own: Any, model: Model) -> None:
-    """How far an error of one spread moves the prediction, and how soon."""
-    columns, position = model.columns, own["position"]
-    name = columns.inputs[position]
-    lags = [lag for lag in columns.lags if lag.column == name]
-    lag_names = [lag.name for lag in lags]
+def _encoded(model: Model, data: TrainingSet, chosen: Ints) -> Floats:
+    """Some training rows as the model has them, with room for its terms."""
+    columns = model.columns
+    rows = np.zeros((len(chosen), len(columns.features)))
+    at = np.array(list(map(data.columns.features.index, columns.required)))
+    rows[:, list(map(columns.features.index, columns.required))] = data.rows[chosen[:, None], at]
+    return rows
 
-    def effect(features: list[str]) -> float:
-        at = list(map(columns.numeric.index, features))
-        gain = np.sqrt(np.average(model.slopes[:, at].sum(axis=1) ** 2, weights=model.n_rows))
-        bent = [columns.numeric.index(each.feature) for each in segments_of(columns).values()]
-        in_rules = model.missing_error[np.intersect1d(at, [*model.tree.feature, *bent])]
-        derived = [t.name for t in columns.terms if not t.memory_size and {*t.reads} & {*features}]
-        in_terms = model.missing_error[list(map(columns.numeric.index, derived))]
-        return float(max(gain * model.spread[position], in_rules.max(initial=0)) + in_terms.sum())
 
-    own["effect"] = effect([name])
-    own["good_low"], own["good_high"], own["lag_rate"] = -LARGEST, LARGEST, _NO_MEMORY
-    if lags:
-        own["lagged_effect"] = effect(lag_names)
-        own["good_low"], own["good_high"] = lags[0].low, lags[0].high
-        own["lag_rate"] = 1 / max(1 / _NO_MEMORY, *(lag.delay + lag.time_constant for lag in lags))
+def _measure_effects(habits: Any, model: Model, data: TrainingSet) -> None:
+    """How far a wrong value moves the prediction, by giving each row another row's value."""
+    columns = model.columns
+    chosen = np.random.default_rng(0).permutation(spread_out(np.arange(len(data.rows)), _PAIRS))
+    rows = _encoded(model, data, chosen)
+    seconds = np.full(len(rows), np.nan) if data.seconds is None else data.seconds[chosen]
+    if columns.has_memory:
+        derive_at_rest(columns, rows, seconds)
+    elif columns.terms:
+        columns.derive(rows, seconds=seconds)
+    predictions = model.predict(rows)
+
+    def effect(names: set[str]) -> float:
+        derived = (t.name for t in columns.terms if not t.memory_size and names & {*t.reads})
+        at = list(map(columns.features.index, {*names, *derived}))
+        values = rows[:, at]
+        rows[:, at] = np.roll(values, 1, axis=0)
+        shifts, rows[:, at] = model.predict(rows) - predictions, values
+        return _root_mean_square(shifts) / np.sqrt(2)  # two rows differ by that many spreads
+
+    for own, name in zip(habits, columns.inputs, strict=True):
+        own["effect"] = effect({name})
+        own["good_low"], own["good_high"], own["lag_rate"] = -LARGEST, LARGEST, _NO_MEMORY
+        if lags := [lag for lag in columns.lags if lag.column == name]:
+            own["lagged_effect"] = effect({lag.name for lag in lags})
+            own["good_low"], own["good_high"] = lags[0].low, lags[0].high
+            slowest = max(lag.delay + lag.time_constant for lag in lags)
+            own["lag_rate"] = 1 / max(slowest, 1 / _NO_MEMORY)
+
+
+def _root_mean_square(shifts: Floats) -> float:
+    return float(np.sqrt(np.mean(np.minimum(np.abs(shifts), LARGEST) ** 2)))
 
 
 def _measure_input(own: Any, values: Floats, sampled: Ints, ticks: Floats | None) -> None:
@@ -162,11 +182,7 @@ def _coarse_errors(model: Model, data: TrainingSet) -> Floats:
     columns = model.columns
     dated = np.flatnonzero(~np.isnan(data.seconds))[-_LATEST_ROWS:]
     seconds = data.seconds[dated]
-    every_row = np.zeros((len(dated), len(columns.features)))
-    for name in columns.required:
-        every_row[:, columns.features.index(name)] = data.rows[
-            dated, data.columns.features.index(name)
-        ]
+    every_row = _encoded(model, data, dated)
     columns.derive(every_row, seconds=seconds)
     predictions = model.predict(every_row)
     ticks = np.rint((seconds - seconds[0]) / lags[0].row_seconds)
@@ -177,6 +193,5 @@ def _coarse_errors(model: Model, data: TrainingSet) -> Floats:
         lead = min(lead, len(kept) // 2)
         if len(kept) - lead >= _FEWEST_PAIRS:
             columns.derive(rows := every_row[kept], seconds=seconds[kept])
-            shifts = (model.predict(rows) - predictions[kept])[lead:]
-            errors[k] = np.sqrt(np.mean(np.minimum(np.abs(shifts), LARGEST) ** 2))
+            errors[k] = _root_mean_square((model.predict(rows) - predictions[kept])[lead:])
     return np.maximum.accumulate(errors)

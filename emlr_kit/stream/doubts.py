@@ -33,7 +33,7 @@ RELIEF, MOST_DOUBTED = 4, NEW_NORMAL_IF_FIXED + 100
 _NEAR_LIMIT, _UNUSUAL_SHARE, _CALM = 0.5, 0.5, 0.05
 _WIDENING = 10.0  # a squared distance then falls by e this many times in `lasting_rows`
 _MOST_WIDENING = 0.25  # at any one label, however rare
-_CLEARLY = 3.0  # times as large: so one label can tell two forecasters apart
+_CLEARLY = 3.0  # an error that is this many times another is no chance
 _ALIGNMENT = 8  # words, of each array in a forecaster's block
 
 _ROW = np.dtype(
@@ -209,7 +209,10 @@ def _conclude(doubts: Doubts, row: Floats) -> None:
         distance, variance = rules.combine(doubts.checks, row, doubts.room)
     own.distance = distance
     own.variance = own.held_variance + variance
-    own.doubted = _is_faulty(doubts) or (doubts.doubts_unusual and is_unusual(doubts))
+    # In a spell it takes less to go on doubting, or noise would end the spell again and again.
+    in_spell = doubts.policy == USE_SPARE and doubts.scalars[0].labels > 0
+    is_odd = distance > (_NEAR_LIMIT if in_spell else 1.0) * doubts.checks.limit
+    own.doubted = _is_faulty(doubts) or (doubts.doubts_unusual and is_odd)
 
 
 @inline
@@ -230,6 +233,12 @@ def is_for_spare(doubts: Doubts) -> bool:
 
 
 @inline
+def may_last(doubts: Doubts) -> bool:
+    """Whether the row's label may teach the lasting equations of the forecaster that takes it."""
+    return doubts.policy != USE_SPARE or is_for_spare(doubts) or not is_unusual(doubts)
+
+
+@inline
 def skips_label(doubts: Doubts, shows_a_stop: bool) -> bool:
     """Whether a stream that has no spare is to leave this row's label out."""
     if doubts.policy != SKIP:
@@ -243,10 +252,14 @@ def skips_label(doubts: Doubts, shows_a_stop: bool) -> bool:
 
 
 @inline
-def join_spell(doubts: Doubts, tick: int) -> None:
-    """Before a label is scored: if its row is doubted, have the spare ready to take it."""
+def join_spell(doubts: Doubts, tick: int, surprise: float) -> None:
+    """Before a label is scored: if its row is doubted, have the spare ready to take it.
+
+    An unusual row starts no spell if its label, `surprise` usual errors off, bears it out.
+    """
     spell = doubts.scalars[0]
-    if doubts.policy == USE_SPARE and doubts.row[0].doubted:
+    is_wanted = spell.labels > 0 or surprise > _CLEARLY or _is_faulty(doubts)
+    if doubts.policy == USE_SPARE and doubts.row[0].doubted and is_wanted:
         if spell.labels == 0:
             copy(doubts.own_block, doubts.spare_block)
             spell.began = spell.newest = tick
@@ -280,12 +293,13 @@ def get_used_to(doubts: Doubts, tick: int, gap: float) -> None:
         return
     spell, own = doubts.scalars[0], doubts.row[0]
     enough = _UNUSUAL_SHARE * doubts.lasting_rows
-    counted = spell.unusual_rows + (gap if is_unusual(doubts) else -_CALM * gap)
-    spell.unusual_rows = clamp(counted, 0.0, enough)
     is_near_limit = own.distance > _NEAR_LIMIT * doubts.checks.limit
-    if is_near_limit and (counted >= enough or not is_unusual(doubts)):
+    must_last = is_unusual(doubts) or (is_near_limit and spell.labels > 0)
+    counted = spell.unusual_rows + (gap if must_last else -_CALM * gap)
+    spell.unusual_rows = clamp(counted, 0.0, enough)
+    if is_near_limit and (counted >= enough or not must_last):
         _widen(doubts, min(_WIDENING * gap / doubts.lasting_rows, _MOST_WIDENING))
-    if own.doubted and tick - spell.began >= doubts.lasting_rows:
+    if is_for_spare(doubts) and tick - spell.began >= doubts.lasting_rows:
         copy(doubts.spare_block, doubts.own_block)
         spell.began = tick
 

@@ -107,9 +107,20 @@ def test_a_stop_is_not_missing(seed, pressure):
 @seeds(3)
 def test_dead_zeros_in_the_history_are_left_out_of_the_fit(seed):
     X, y = boiler(seed)
-    model = fit(with_readings(X, slice(500, 800), temp=0.0), y)
-    assert rmse(model.predict(X[HISTORY:]), y[HISTORY:]) < 1.3
-    assert set(model.status(with_readings(X, FAULT, temp=0.0))[FAULT]) == {"missing input"}
+    model, blanked = (fit(with_readings(X, slice(500, 800), temp=each), y) for each in (0, np.nan))
+    dead, blank = (with_readings(X, FAULT, temp=each) for each in (0, np.nan))
+    np.testing.assert_array_equal(model.predict(dead), blanked.predict(blank))
+
+
+@seeds(3)
+def test_a_reading_that_is_rounded_down_to_zero_is_not_dead(seed):
+    X, y = boiler(seed)
+    X["oxygen"] = np.random.default_rng(seed).integers(4, 30, len(X)) / 100
+    model = fit(X, y + 50 * X.oxygen)
+    assert set(model.status(with_readings(X, FAULT, oxygen=0.0))[FAULT]) <= {
+        "ok",
+        "unusual combination",
+    }
 
 
 @seeds(3)

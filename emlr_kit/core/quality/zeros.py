@@ -16,12 +16,14 @@ from emlr_kit.core.compiler import inline, lean_kernel
 
 _SAMPLE_ROWS = 2_000  # enough for a quantile of 1%
 _FEWEST_VALUES = 20  # distinct ones; with fewer, an input is a setting, and zero may be another
-_LOWEST_SHARE = 0.01  # of the readings lie below a gauge's usual ones
-_NEAR_ZERO = 0.1  # of its median
+_USUAL = 0.01, 0.9  # the quantiles that bound a gauge's usual readings
+# Near zero is within this share of the highest of those, or so many steps of a rounded reading.
+_NEAR_ZERO, _NEAR_INCREMENTS = 0.1, 5.0
 _FALLEN = 0.5  # of its lowest usual reading: below this a gauge no longer goes on
 _TOGETHER = 0.5  # the correlation, of either sign, that joins two gauges in a group
 _MOST_DEAD = 0.5  # of the history; an input that is zero for longer runs only now and then
 _CLEARLY_DEAD = 0.9  # the share of a gauge's zeros in the history that must look dead
+_CLEARLY_NEARER = 1.5  # times
 _RARE = 0.01  # of the history
 _RIDGE = 0.01  # for the line that tests them, whose inputs may say much the same
 
@@ -122,13 +124,16 @@ def _floor(values: Floats) -> float:
     """Zero for an input that is no gauge."""
     known = values[~np.isnan(values)]
     running = np.sort(known[known != 0])
-    if np.count_nonzero(np.diff(running)) < _FEWEST_VALUES or len(running) < _MOST_DEAD * len(
-        known
-    ):
+    if len(running) <= _MOST_DEAD * len(known):
         return 0.0
     sizes = running if running[len(running) // 2] > 0 else -running[::-1]
-    lowest, median = sizes[int(_LOWEST_SHARE * len(sizes))], sizes[len(sizes) // 2]
-    return float(f"{_FALLEN * lowest:.3g}") if lowest > _NEAR_ZERO * median else 0.0
+    lowest, highest = (sizes[int(share * len(sizes))] for share in _USUAL)
+    increments = np.diff(sizes)
+    increments = increments[increments > 0]
+    if len(increments) < _FEWEST_VALUES:
+        return 0.0
+    near_zero = max(_NEAR_ZERO * highest, _NEAR_INCREMENTS * np.median(increments))
+    return float(f"{_FALLEN * lowest:.3g}") if lowest > near_zero else 0.0
 
 
 def _groups(values: Floats) -> Ints:
@@ -166,7 +171,7 @@ def _has_real_zeros(gauges: Records, readings: Floats, y: Floats, labelled: Flag
 def _labels_follow(readings: Floats, y: Floats, is_zero: Flags, clean: Ints, tested: Ints) -> bool:
     """Whether the labels beside zeros are unlike what a line through the clean rows expects.
 
-    They are as expected if they are nearer the line with the zeros missing than with them read.
+    They are as expected if clearly nearer the line with the zeros missing than with them read.
     """
     known = np.ma.masked_invalid(readings[clean])
     mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
@@ -182,4 +187,4 @@ def _labels_follow(readings: Floats, y: Floats, is_zero: Flags, clean: Ints, tes
     read, missing = (
         np.median(np.abs(y[tested] - level - x @ slopes)) for x in (as_read, as_missing)
     )
-    return bool(missing >= min(read, 2 * y[clean].std()))
+    return bool(missing >= min(read / _CLEARLY_NEARER, 2 * y[clean].std()))

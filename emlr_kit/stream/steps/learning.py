@@ -108,12 +108,17 @@ def _judge(state: State, example: Example, is_current: bool) -> int:
     inputs = gates.IN_RANGE
     if not (reads_zero and standstill.may_be_stopped(state.standstill)):  # a stop widens no limits
         inputs = gates.admit_inputs(state.gates, state.frozen.in_equations, row, example.leaf, y)
-    if not is_current:
+    tick = placing.next_tick(state) if example.number == NONE else state.scratch.tick[0]
+    ends_spell = doubts.is_spell_over(state.doubts, tick)
+    if ends_spell:
+        _end_spell(state, example)
+    if ends_spell or not is_current:
         held = state.frozen.guarded or state.gates.robust or has_huge(state.frozen, row)
         predicting.forecast(state, example.leaf, held, False)
     prediction = state.scratch.answer[PREDICTION]
     residual = min(abs(y - state.scratch.latest[0].unguarded), abs(y - prediction))
-    if reads_zero and _is_stop(state, example, residual):
+    surprise = residual / gates.usual_residual(state.gates, example.leaf)
+    if reads_zero and _is_stop(state, example, surprise):
         return STOPPED
 
     counts = state.monitor.scalars[0]
@@ -133,33 +138,29 @@ def _judge(state: State, example: Example, is_current: bool) -> int:
     if example.forecasted:
         answer = state.ledger.answers[entries.position(state.ledger, example.number)]
         record = state.ledger.records[entries.position(state.ledger, example.number)]
-    tick = placing.next_tick(state) if example.number == NONE else state.scratch.tick[0]
-    doubts.join_spell(state.doubts, tick)
+    doubts.join_spell(state.doubts, tick, surprise)
     _score(state, example, answer, record)
     if verdict == gates.WILD_LABEL:
         return WILD_LABEL
-    if doubts.is_spell_over(state.doubts, tick):
-        _end_spell(state, example)
-    is_usual = state.doubts.doubts_unusual or not doubts.is_unusual(state.doubts)
-    _update(state, example, record, is_usual and inputs == gates.IN_RANGE, step, residual)
+    may_last = inputs == gates.IN_RANGE and doubts.may_last(state.doubts)
+    _update(state, example, record, may_last, step, residual)
     doubts.get_used_to(state.doubts, tick, placing.forecaster_of(state).pace.scalars[0].gap)
     return DOUBTED_INPUT if doubts.is_for_spare(state.doubts) else LEARNED
 
 
 @inline
 def _end_spell(state: State, example: Example) -> None:
-    """Try the spare on this label, and leave in scratch the record of whichever goes on."""
+    """Try both forecasters on this label."""
     scratch, leaf = state.scratch, example.leaf
+    predicting.forecast(state, leaf, True, False)
     arguments = scratch.regressors, leaf, scratch.tick[0], scratch.record
     error = abs(example.y - scratch.latest[0].unguarded)
     spare_error = abs(example.y - forecaster.forecast(state.spare, *arguments)[0])
     doubts.end_spell(state.doubts, error, spare_error, gates.usual_residual(state.gates, leaf))
-    forecaster.forecast(state.forecaster, *arguments)
 
 
 @inline
-def _is_stop(state: State, example: Example, residual: float) -> bool:
-    surprise = residual / gates.usual_residual(state.gates, example.leaf)
+def _is_stop(state: State, example: Example, surprise: float) -> bool:
     clock = placing.clock(state)
     stopped = standstill.note_zero(state.standstill, state.sketcher, example.y, surprise, clock)
     if stopped:
