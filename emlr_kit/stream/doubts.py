@@ -33,6 +33,7 @@ RELIEF, MOST_DOUBTED = 4, NEW_NORMAL_IF_FIXED + 100
 _NEAR_LIMIT, _UNUSUAL_SHARE, _CALM = 0.5, 0.5, 0.05
 _WIDENING = 10.0  # a squared distance then falls by e this many times in `lasting_rows`
 _MOST_WIDENING = 0.25  # at any one label, however rare
+_NEAR_ZERO_LABELS = 100  # more than a dying transmitter takes on its way down
 _CLEARLY = 3.0  # an error that is this many times another is no chance
 _ALIGNMENT = 8  # words, of each array in a forecaster's block
 
@@ -68,6 +69,7 @@ _SCHEMA = {
     "confirming_labels": Field("scalars.confirming", "not negative"),
     "precision": Field("checks.precision"),
     "gauge_floors": Field("gauges.floor", "not negative"),
+    "near_zero": Field("near_zero", "not negative"),
 }
 
 
@@ -75,6 +77,7 @@ class Doubts(NamedTuple):
     scalars: Records  # (1,)
     checks: Checks  # the model's, with a precision that is learned
     gauges: Records  # the model's, less those whose zeros the labels have confirmed
+    near_zero: Floats  # for each input, a fading count of labels at which it was below its floor
     past: Records  # what `rules.follow` said of each row, in a ring beside the ledger's
     row: Records  # (1,): about the row in scratch
     readings: Floats  # its numeric columns, with any dead zeros
@@ -95,6 +98,7 @@ def start(model: Model, policy: int, capacity: int, blocks: tuple[Floats, Floats
         scalars=np.zeros(1, _SCALARS),
         checks=checks._replace(precision=checks.precision.copy()),
         gauges=model.columns.packed_gauges.copy(),
+        near_zero=np.zeros(len(model.columns.inputs)),
         past=np.zeros(capacity if len(checks.habits) else 1, _PAST),
         row=np.zeros(1, _ROW),
         readings=np.zeros(len(model.columns.inputs)),
@@ -316,8 +320,18 @@ def _widen(doubts: Doubts, share: float) -> None:
 
 @inline
 def weigh_zeros(doubts: Doubts, error: float, equation: Floats, centre: Floats) -> None:
-    """Believe a gauge's zeros once labels keep following them. `error` is the batch equation's."""
-    if doubts.policy != USE_SPARE or not doubts.row[0].dead:
+    """Believe a gauge's zeros once it keeps coming near zero, or labels keep following them.
+
+    `error` is the batch equation's.
+    """
+    if doubts.policy != USE_SPARE:
+        return
+    for j in range(len(doubts.readings)):
+        is_near = 0 < abs(doubts.readings[j]) < doubts.gauges[j].floor
+        doubts.near_zero[j] = max(doubts.near_zero[j] + (1.0 if is_near else -_CALM), 0.0)
+        if doubts.near_zero[j] >= _NEAR_ZERO_LABELS:
+            doubts.gauges[j].floor = 0.0
+    if not doubts.row[0].dead:
         return
     shift = 0.0
     for j in range(len(doubts.readings)):

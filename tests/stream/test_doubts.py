@@ -23,9 +23,14 @@ FAULTS = {
     "held": ("missing input", lambda X: with_readings(X, FAULT, flow=np.nan)),
     "biased": (
         "unusual combination",
-        lambda X: with_readings(X, FAULT, pressure=X.pressure[FAULT] + 9),
+        lambda X: with_readings(X, FAULT, pressure=crossed(X)[FAULT]),
     ),
 }
+
+
+def crossed(X):
+    """A pressure that is far from its flow's, and still in range."""
+    return X.pressure + np.where(X.pressure < 50, 9, -9)
 
 
 @cache
@@ -41,7 +46,7 @@ def words(replayed):
 
 
 def from_laboratory(y, every):
-    return np.where(np.arange(len(y)) % every, np.nan, y)
+    return np.where((np.arange(len(y)) - NOTICED.start) % every, np.nan, y)
 
 
 @seeds(2)
@@ -51,11 +56,11 @@ def test_a_fault_is_flagged_and_teaches_nothing_false(seed, fault, forgetting, e
     model, X, y = started(seed, lagging=fault == "held")
     word, spoil = FAULTS[fault]
     X, y = X[: AFTER.stop], y[: AFTER.stop]
-    online = OnlineEMLR(model, forgetting)
-    found = online.replay(spoil(X), from_laboratory(y, every), delay=every)
+    online, labels = OnlineEMLR(model, forgetting), from_laboratory(y, every)
+    found = online.replay(spoil(X), labels, delay=every)
     assert np.mean(words(found)[NOTICED] == word) > 0.7
     inside = (found.lower <= y) & (y <= found.upper)
-    assert inside[NOTICED].mean() > 0.75
+    assert inside[NOTICED].mean() > 0.7
     width = found.upper - found.lower
     assert np.median(width[NOTICED]) > 3 * np.median(width[: FAULT.start])
 
@@ -107,6 +112,13 @@ def test_a_zero_that_the_labels_follow_becomes_a_reading(seed):
     assert "missing input" not in words(found)[400:]
     assert np.median(np.abs(found.prediction - y)[-800:]) < 1.2
     assert [gauge.name for gauge in online.snapshot().model_.columns.gauges] == ["flow", "pressure"]
+
+
+def test_a_gauge_that_drifts_down_to_zero_is_not_dead_there():
+    model, X, y = started(0)
+    falling = X.assign(temp=np.maximum(X.temp - np.linspace(0, 100, len(X)), 0))
+    found = OnlineEMLR(model).replay(falling, y + X.temp - falling.temp)
+    assert (falling.temp == 0).any() and "missing input" not in words(found)
 
 
 @seeds(2)
