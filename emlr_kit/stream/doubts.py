@@ -213,8 +213,9 @@ def _conclude(doubts: Doubts, row: Floats) -> None:
         distance, variance = rules.combine(doubts.checks, row, doubts.room)
     own.distance = distance
     own.variance = own.held_variance + variance
-    # In a spell it takes less to go on doubting, or noise would end the spell again and again.
-    in_spell = doubts.policy == USE_SPARE and doubts.scalars[0].labels > 0
+    # In a spell of unusual rows it takes less to go on doubting, or noise would keep ending it.
+    spell = doubts.scalars[0]
+    in_spell = doubts.policy == USE_SPARE and spell.labels > 0 and not spell.faulty
     is_odd = distance > (_NEAR_LIMIT if in_spell else 1.0) * doubts.checks.limit
     own.doubted = _is_faulty(doubts) or (doubts.doubts_unusual and is_odd)
 
