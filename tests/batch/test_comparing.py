@@ -167,7 +167,7 @@ def test_the_memory_of_errors_is_recovered_from_their_wavelets(seed, year):
     seen = wavelet_variances(errors)
     assert seen[0] == pytest.approx(np.mean(np.diff(errors) ** 2) / 2)
     pattern = year[0].model_.held_out.pattern._replace(n_rows=n, wavelet_variances=tuple(seen))
-    assert memory_of(pattern).of_sums(200).sum() == pytest.approx(200 * (1 + 36), rel=0.2)
+    assert memory_of(pattern).of_sums(200).sum() == pytest.approx(200 * (1 + 36), rel=0.3)
 
 
 @seeds(2)

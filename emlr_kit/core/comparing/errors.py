@@ -110,30 +110,37 @@ class Errors:
         """In time order. There are none if the fit recorded no held-out errors."""
         if self._pattern is None:
             return []
-        charts, gaps = (
-            cusum.start(self._pattern.limits),
-            spacings(self._times, self._pattern.spacing),
-        )
-        found = np.empty((len(charts) * (len(gaps) // 2 + 1), 4))
-        count = cusum.scan(charts, self._errors, self._scales, gaps, found)
+        charts = cusum.start(self._pattern.limits)
+        gaps, found = spacings(self._times, self._pattern.spacing), []
+        room = np.empty((len(charts) * (len(gaps) // 2 + 1), 4))
+        errors = self._errors.copy()
+        for allowance in reversed(cusum.ALLOWANCES):
+            own = charts[charts["allowance"] == allowance]
+            count = cusum.scan(own, errors, self._scales, gaps, room)
+            for first, last, alarm, sign in room[:count].astype(int).tolist():
+                found.append([sign, *self._likeliest_ends(sign, first, last), alarm])
+                # Or a brief, large shift would pass for a long, small one in the next chart.
+                errors[first : last + 1] = sign * self._scales[first : last + 1]
         merged: list[list[int]] = []
-        for sign, first, last, alarm in sorted(found[:count, [3, 0, 1, 2]].astype(int).tolist()):
+        for sign, first, last, alarm in sorted(found):
             if merged and merged[-1][0] == sign and first <= merged[-1][2] + 1:
                 merged[-1][2:] = max(last, merged[-1][2]), min(alarm, merged[-1][3])
             else:
                 merged.append([sign, first, last, alarm])
-        return [self._departure(*each) for each in sorted(merged, key=lambda each: each[1])]
+        return [self._departure(*each) for each in sorted(each[1:] for each in merged)]
 
-    def _departure(self, sign: int, first: int, last: int, alarm: int) -> Departure:
-        """A chart for a small shift starts early for a large one, so the ends are fitted again."""
-        sizes = sign * (self._errors / self._scales)[first : last + 1]
+    def _likeliest_ends(self, sign: int, first: int, last: int) -> tuple[int, int]:
+        """A chart starts early for a larger shift than its own, so the ends are fitted again."""
+        sizes = sign * self._errors[first : last + 1] / self._scales[first : last + 1]
         sizes = np.clip(sizes, -cusum.REACHES[-1], cusum.REACHES[-1])
         sums = np.append(0, np.cumsum(sizes - np.median(sizes) / 2))
         end = max(int(np.argmax(sums - np.minimum.accumulate(sums))), 1)
-        part = slice(first + int(np.argmin(sums[:end])), first + end)
-        at, errors = self._at[part], self._errors[part]
-        total = float(self.weight[at] @ errors)
-        ends = int(at[0]), int(at[-1]), int(self._at[max(alarm, part.start)])
+        return first + int(np.argmin(sums[:end])), first + end - 1
+
+    def _departure(self, first: int, last: int, alarm: int) -> Departure:
+        at = self._at[first : last + 1]
+        total = float(self.weight[at] @ self._errors[first : last + 1])
+        ends = int(at[0]), int(at[-1]), int(self._at[max(alarm, first)])
         return Departure(*ends, len(at), total / float(self.weight[at].sum()), total)
 
     @cached_property
