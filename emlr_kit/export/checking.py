@@ -85,13 +85,16 @@ def check_export(model: Model, proto: onnx.ModelProto) -> int:
     half = len(table) // 2
     parts = [graph.run(part) for part in (table[:0], table[:half], table[half:])]
     found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    found.pop("terms", None)  # they are for the graph alone to read
     memory = model.term_memory.copy() if graph.learning else None  # it goes on from its stream
     compare(model, found, answers(model, table, graph.coverage, memory), "onnxruntime")
     if (clock := clock_of(model.columns)) and not model.columns.needs_time:
         undated = table.drop(columns=clock.name)
         memory = model.term_memory.copy() if graph.learning else None
         expected = answers(model, undated, graph.coverage, memory)
-        compare(model, ExportedGraph(proto).run(undated), expected, "onnxruntime without the time")
+        outputs = ExportedGraph(proto).run(undated)
+        found = {name: outputs[name] for name in found}
+        compare(model, found, expected, "onnxruntime without the time")
     return len(table)
 
 

@@ -206,6 +206,8 @@ def test_it_uses_standard_operators_and_is_checked_when_written(messy_model, for
     assert [each.name for each in proto.graph.input] == ["X", "categories", "y", "state"]
     assert [each.name for each in proto.graph.output] == ["prediction", "leaf", "next_state"]
     assert online.health().rows_seen == 0
+    options = {"learning": True, "late_labels": True, "status": True, "coverage": 0.9}
+    assert "agrees" in write_export(online, tmp_path / "a.onnx", **options)
 
 
 def test_refusals_name_a_call_that_works(regime_model):
