@@ -182,6 +182,8 @@ class Watcher(LeafWidget):
         run = self._run
         problem = None
         verdict = str(run.health).splitlines()[0]
+        if run.health.alarm is not None:
+            verdict += f" {run.health.alarm}"
         state = "playing" if run.playing else "paused"
         if run.error is not None:
             state = "failed" if run.finished else "held up"

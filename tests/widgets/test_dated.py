@@ -30,8 +30,11 @@ def test_the_pages_arithmetic_is_pythons(page, name):
             edited = X.copy()
             edited.loc[row, column] = value
             rows = model.columns.encode(edited)
-            status = model.status(rows, model.columns.unseen(edited))
-            results = model.route(rows), status, model.predict(rows), *model.intervals(rows, 0.8).T
+            # An edit of the time moves the calendar, and opens no gap in the log.
+            doubts = model.doubts(rows, model.columns.seconds(X), model.checks.empty_memory())
+            status = model.status(rows, model.columns.unseen(edited), doubts=doubts)
+            bounds = model.intervals(rows, 0.8, doubts=doubts)
+            results = model.route(rows), status, model.predict(rows), *bounds.T
             expected.append([each[row] for each in results])
             edits.append([row, cell, typed])
     script = assets.module("explorer.js").replace("export default", "").replace("export ", "")

@@ -36,6 +36,7 @@ def test_rows_are_scored_before_learning_in_a_bounded_history(messy_model):
     updated = np.nanmean(replay(OnlineEMLR(messy_model, robust=False), X, y))
     assert view["overall"] == pytest.approx((frozen, updated), rel=1e-4)
     assert (view["rows"], view["ends"][-1], watcher.finished) == (3000, 3000, True)
+    assert str(watcher.online.health().alarm) in view["verdict"]
     assert len(view["frozen"]) <= history.PERIODS
     assert 1500 < view["ends"][view["flags"].index(history.DRIFT_NOTICED) + 1] < 1900
 

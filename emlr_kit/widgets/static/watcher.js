@@ -18,6 +18,7 @@ const STANDING_OUT = {
   "refit due": "emlr-refit",
   "errors high": "emlr-warning",
   "faulty labels": "emlr-warning",
+  "faulty inputs": "emlr-warning",
 };
 const GRACE = 1500; // milliseconds in which a view that has gone may come back, as a moved cell's does
 const openViews = new Map(); // how many each widget has

@@ -24,11 +24,14 @@ export function gainTable({ gains, moreGains, leaves, largestLeaf }, scene) {
   const colours = leaves.map(({ id }, at) =>
     isTree ? css(distinct(areDistinct ? id : at)) : "var(--predicted)",
   );
+  const hasIntervals = gains.some(({ byLeaf }) => byLeaf.some(([, lower]) => lower !== "nan"));
   const isLagged = gains.some(({ timing }) => timing);
   const heads = [
     "input",
     isTree ? `gain in leaf ${largestLeaf}` : "gain",
-    `${coverage} interval${isTree ? "s by leaf" : ""}`,
+    hasIntervals
+      ? `${coverage} interval${isTree ? "s by leaf" : ""}`
+      : "no intervals: fit the model again",
     ...(isLagged ? ["delay", "time constant"] : []),
   ];
   const lines = gains.map(({ label, text, byLeaf, timing }) => {
