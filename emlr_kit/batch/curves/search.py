@@ -69,7 +69,7 @@ def _criterion(regression: Regression, fit: Solution, count: float) -> float:
     if numbers >= n - 1:
         return math.inf
     charge = max(math.log(count), _LEAST_CHARGE) * n / (n - numbers - 1)
-    return count * math.log(fit.error) + charge * numbers
+    return float(count * math.log(fit.error) + charge * numbers)
 
 
 def _grid(regression: Regression) -> dict[int, Floats]:
