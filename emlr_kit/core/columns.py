@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from numbers import Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -276,14 +276,18 @@ class Columns:
         """
         table = X if isinstance(X, Table) else Table(X)
         positions = self._locate(table, absent_is_missing)
-        as_it_is = list(positions.values()) == list(range(len(table.names)))
-        if as_it_is and self.features == self.inputs and (matrix := table.matrix()) is not None:
+        at = list(positions.values())
+        as_it_is = at == list(range(len(table.names)))
+        is_matrix = self.features == self.inputs and (as_it_is or not table.named)
+        if is_matrix and (matrix := table.matrix()) is not None:
+            matrix = matrix if as_it_is else matrix.take(cast(list[int], at), axis=1)
             return self.without_dead_zeros(without_codes(self.input_codes, matrix))
-        rows = np.full((table.n_rows, len(self.features)), np.nan)
+        # Columns are quickest to fill in Fortran order, but terms go row by row.
+        rows = np.empty((table.n_rows, len(self.features)), order="C" if self.terms else "F")
         for feature, name in enumerate(self.features):
             if (position := positions.get(name)) is None:
-                continue
-            if name in self.categories:
+                rows[:, feature] = np.nan
+            elif name in self.categories:
                 codes, labels = table.labels(position)
                 known = [self.codes[name].get(label, np.nan) for label in labels]
                 rows[:, feature] = np.array([*known, np.nan])[codes]

@@ -91,7 +91,7 @@ def test_the_commands_agree(model, plain, command, tmp_path):
 
 def test_an_array_has_its_codes_by_position_and_its_target_as_y():
     X = np.random.default_rng(0).integers(0, 9, (100, 2)).astype(float)
-    model = EMLRRegressor(na_values={1: 3, "y": 4}).fit(X, X[:, 0])
+    model = EMLRRegressor(na_values={1: 3, "y": 4}, max_inputs="all").fit(X, X[:, 0])
     assert np.array_equal(model.status(X) == "missing input", X[:, 1] == 3)
     assert np.array_equal(model.outliers_, np.flatnonzero(X[:, 0] == 4))
 

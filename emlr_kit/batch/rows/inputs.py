@@ -68,7 +68,8 @@ class TrainingSet:
         """A number for each row that grows with time. A row with no date has its neighbour's."""
         if self.times is None:
             return self.positions
-        return np.asarray(pd.DatetimeIndex(pd.Series(self.times).ffill().bfill()).asi8)
+        times = pd.Series(self.times).ffill().bfill() if self.times.hasnans else self.times
+        return np.asarray(pd.DatetimeIndex(times).asi8)
 
     def moment(self, row: int) -> str:
         """When a row was, for a sentence."""
@@ -170,17 +171,15 @@ def _with_named_lags(lags: Any, names: Sequence[str]) -> list[str]:
 
 def check_values(rows: Floats, columns: Columns) -> Flags:
     """Refuse infinities, and return whether each feature has missing values."""
-    lowest, highest = rows.min(axis=0, initial=0), rows.max(axis=0, initial=0)
-    has_missing = np.isnan(lowest)
-    if has_missing.any():
-        lowest, highest = np.fmin.reduce(rows), np.fmax.reduce(rows)
-    for feature in np.flatnonzero(np.maximum(-lowest, highest) > LARGEST):
+    if rows.min(initial=0) >= -LARGEST and rows.max(initial=0) <= LARGEST:  # so none is missing
+        return np.zeros(rows.shape[1], dtype=bool)
+    for feature in np.unique(np.nonzero(np.abs(rows) > LARGEST)[1]):
         row = int(np.argmax(np.abs(rows[:, feature]) > LARGEST))
         raise ValueError(
             f"Column {columns.features[feature]!r} has {rows[row, feature]} at position {row}. "
             f"Values must be within ±{LARGEST:g}, not infinity; use NaN for a missing one."
         )
-    return has_missing  # type: ignore[no-any-return]
+    return np.bincount(np.nonzero(np.isnan(rows))[1], minlength=rows.shape[1]) > 0
 
 
 def read_labels(
