@@ -173,16 +173,16 @@ class _LinkedLibrary(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _MendingCache(FunctionCache):  # type: ignore[misc]
-    """A cache file that is cut short, or that holds code for other types, is compiled again.
+    """A cache file that cannot be read, or that holds code for other types, is compiled again.
 
-    A crash or a full disk can leave the first. The second arises when two processes compile a
-    kernel for different types at once, and both take the same file name.
+    A crash can cut a file short, and another version's file can name a class that is gone. Two
+    processes that compile a kernel for different types at once can take the same file name.
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             loaded = super().load_overload(signature, context)
-        except (EOFError, pickle.UnpicklingError):
+        except (EOFError, pickle.UnpicklingError, ImportError, AttributeError):
             self.flush()
             return None
         types = tuple(getattr(signature, "args", signature))
