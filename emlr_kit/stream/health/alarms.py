@@ -50,7 +50,7 @@ class Departure:
         size = f"{abs(self.mean):.4g} {'above' if self.mean > 0 else 'below'}"
         return (
             f"Alarm at {alarm}: {when}, the labels {verb} {size} the batch equations on average, "
-            f"or {self.total:+.4g} over {self.labels:,} labels."
+            f"or {self.total:+.4g} over {self.labels:,} label{'s' * (self.labels != 1)}."
         )
 
 

@@ -81,7 +81,8 @@ class Health:
     def __str__(self) -> str:
         lines = [
             self._sentence(),
-            f"{self.rows_seen:,} rows seen, {self.rows_skipped:,} without a label; "
+            f"{self.rows_seen:,} row{'s' * (self.rows_seen != 1)} seen, "
+            f"{self.rows_skipped:,} without a label; "
             f"{self.wild_labels:,} wild labels and {self.wild_inputs:,} wild inputs ignored.",
         ]
         if self.alarm is not None:
