@@ -75,6 +75,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     na_values : list, dict or None
         Codes that mean missing, such as [-200, "Bad"], in every column and the target; or by
         column, as in {"temp": [999]}, with the target under its name. They are part of the model.
+        None takes those that `read_table` found, if X came from there.
     target_bounds : "auto", (low, high) or None
         Hold predictions and intervals within these; None is no bound. "auto" takes the lowest or
         highest target as a bound if many rows have exactly that value.

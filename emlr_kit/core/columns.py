@@ -232,11 +232,13 @@ class Columns:
         na_values: Any = (),
         target: str = "y",
         time: str | None = None,
+        results: Collection[str] = (),
     ) -> Self:
         """Decide what each column is. Those named in `categorical` are categories regardless.
 
         `na_values` is the estimator's parameter, which may give codes for the `target` by name.
-        The column named `time` is no feature, whatever it holds.
+        The column named `time` is no feature, whatever it holds. Nor are the `results` that came
+        with the target from a laboratory, since they are not known when it must be predicted.
         """
         if len(table.names) > MAX_COLUMNS:
             raise ValueError(
@@ -253,7 +255,9 @@ class Columns:
                 continue
             absent = MissingCodes(declared[name]).labels
             kind = "categories" if name in categorical else judge(table, position, absent)
-            if kind == "numbers":
+            if name in results and kind in ("numbers", "categories"):
+                left_out[name] = "results from the target's file of labels"
+            elif kind == "numbers":
                 inputs.append(name)
             elif kind == "categories":
                 categories[name] = tuple(sorted(set(table.labels(position)[1]) - absent))

@@ -91,7 +91,9 @@ class Table:
     def __init__(self, X: Any) -> None:
         self._frame: Any = None
         self._array: Any = None
+        self.attrs: dict[Any, Any] = {}  # where `read_table` records what it found in the files
         if isinstance(X, pd.DataFrame):
+            self.attrs = X.attrs
             _refuse_repeats([str(name) for name in X.columns])
         if not isinstance(X, np.ndarray) and nw.dependencies.is_into_dataframe(X):
             self._frame = nw.from_native(X, eager_only=True)

@@ -40,8 +40,9 @@ def read_table(
 
     Columns come back as floats, categories or times, and identifiers as integers or text. Status
     words and fault codes are NaN, and a log saved newest first is turned round. `attrs` has the
-    "notes" on what was done, each column's "kinds", and the "na_values" for `EMLRRegressor`,
-    which are a dictionary by column if the reader found any.
+    "notes" on what was done, each column's "kinds", the "na_values" (a dictionary by column if
+    the reader found any), and the "label_columns" from `labels`. `EMLRRegressor` saves those
+    codes in its model, and does not predict one result from another.
 
     Files with the same columns are put end to end. Others are joined on time onto the rows of the
     first, and no row is given a later reading.
@@ -92,7 +93,7 @@ def read_table(
     )
     options = options.with_codes(na_values)
     asked = Asked(None, numbers, categories, ignore, list(options.na_by_column))
-    source, options, ignore, _ = open_table(os.fspath(path), asked, options)
+    source, options, ignore, results = open_table(os.fspath(path), asked, options)
     contents = read_all(source, options, categories, numbers, ignore)
     table = contents.values
     for name in contents.kinds.keys() - set(table):  # identifiers
@@ -105,5 +106,10 @@ def read_table(
     for name in table.select_dtypes("datetime") if timezone else ():
         table[name] = in_zone(pd.DatetimeIndex(table[name]), timezone)
     notes = list(dict.fromkeys(source.notes))
-    table.attrs = {"notes": notes, "kinds": contents.kinds, "na_values": contents.na_values}
+    table.attrs = {
+        "notes": notes,
+        "kinds": contents.kinds,
+        "na_values": contents.na_values,
+        "label_columns": list(results),
+    }
     return table

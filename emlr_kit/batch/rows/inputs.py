@@ -14,7 +14,7 @@ from emlr_kit.batch.settings import check_calendar, select_columns
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
 from emlr_kit.core.columns import Columns, column_named, declared_codes, require_oldest_first
 from emlr_kit.core.dates.clock import as_dates
-from emlr_kit.core.quality.codes import MissingCodes
+from emlr_kit.core.quality.codes import FoundCodes, MissingCodes
 from emlr_kit.core.quality.zeros import find_gauges
 from emlr_kit.core.signs import numeric_column, read_signs
 from emlr_kit.core.tables import Table, as_numbers
@@ -95,12 +95,15 @@ def read_training_set(
 
     check_calendar(params)
     categorical, time = chosen("categorical_features", ()), time_column(table, params["time"])
-    columns = Columns.infer(table, categorical, params["na_values"], target, time)
+    na_values = _codes_in_files(table) if params["na_values"] is None else params["na_values"]
+    results = table.attrs.get("label_columns", ())
+    withheld = results if target in results else ()
+    columns = Columns.infer(table, categorical, na_values, target, time, withheld)
     positions = np.arange(table.n_rows) if positions is None else positions
     dated = read_times(table, columns.left_out, params, positions)
     seconds = None if dated is None else dated.seconds
     columns = replace(columns, clock=None if dated is None else dated.clock)
-    target_codes = MissingCodes(declared_codes(params["na_values"], table.names, target)[target])
+    target_codes = MissingCodes(declared_codes(na_values, table.names, target)[target])
     lagged = params["lags"] is not None
     sparse = lagged or dated is not None
     targets, weights, coded = read_labels(y, weight, table.n_rows, target_codes, sparse)
@@ -161,6 +164,12 @@ def read_training_set(
         seconds=seconds,
         favoured=frozenset(favoured),
     )
+
+
+def _codes_in_files(table: Table) -> Any:
+    """Those that `read_table` blanked. The fit cannot see them, but new rows will have them."""
+    codes = table.attrs.get("na_values")
+    return FoundCodes(codes) if isinstance(codes, Mapping) else codes
 
 
 def _with_named_lags(lags: Any, names: Sequence[str]) -> list[str]:
