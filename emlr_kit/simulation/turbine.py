@@ -49,7 +49,7 @@ def gas_turbine(seed: int = 0) -> Plant:
 
 def _as_a_logger_saves(truth: pd.DataFrame) -> bytes:
     table, row = truth.copy(), np.arange(len(truth))
-    table.loc[row % 400 > 390, ["ambient_c", "humidity_pct"]] = -200  # the weather mast drops out
+    table.loc[row % 1500 > 1495, ["ambient_c", "humidity_pct"]] = -200  # the weather mast drops out
     table.loc[row % 168 == 100, "nox_mg_m3"] = np.nan  # the analyser's weekly calibration
     table = table.set_axis([truth.index.strftime("%d/%m/%Y"), truth.index.strftime("%H:%M")])
     rows = table.to_csv(sep=";", decimal=",", na_rep="Calib", header=False, lineterminator="\r\n")
