@@ -289,3 +289,14 @@ def test_the_command_line_gives_both_for_a_model_and_for_a_folder(tmp_path, monk
     np.testing.assert_allclose(both.loc["B"], weekdays[totals].loc["all"])
     np.testing.assert_allclose(both.loc["all"], both.loc["A"] + both.loc["B"])
     assert pd.read_csv("found.csv").iloc[-1][["unit", "rows"]].tolist() == ["B", 31]
+
+
+def test_odd_tables_have_gains_and_totals(odd_table):
+    X, y = odd_table
+    model = EMLRRegressor().fit(X, y)
+    assert np.isfinite(model.gains().gain).all()
+    total = compare(model, X, y, by="leaf").loc["all"]
+    assert total.rows + total.left_out == len(y)
+    if model.model_.held_out is not None:
+        assert total.lower <= total.difference <= total.upper
+        assert departures(model, X, y).rows.sum() < len(y) / 2

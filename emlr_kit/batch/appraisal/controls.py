@@ -23,7 +23,7 @@ from emlr_kit.core.terms.segments import segments_of
 _QUICKEST = (
     0.2  # rows: a lag this quick trails its column by a multiple of the column's last change
 )
-_PERIODS = {Profile: DAY, Season: 365.25 * DAY}
+_PERIODS: dict[type, float] = {Profile: DAY, Season: 365.25 * DAY}
 _MOST_NEIGHBOURS = 8
 _LEAST_CORRELATION = 0.5  # an unused column with less would widen an interval by under a sixth
 # A column of which the others leave less than this share of the variance is the same reading again,

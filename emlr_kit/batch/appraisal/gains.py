@@ -95,10 +95,10 @@ def _timing_errors(table: Floats, n_timings: int) -> tuple[Floats, Floats]:
     for lags, since timing shows in quick changes and slow errors would hide it.
     """
     residuals = table[:, -1]
-    persistence = max(residuals[1:] @ residuals[:-1] / (residuals @ residuals or np.inf), 0.0)
+    persistence = max(float(residuals[1:] @ residuals[:-1] / (residuals @ residuals or np.inf)), 0)
     white = table[1:] - persistence * table[:-1]
     found = jackknife(white, np.array([len(white)]), np.eye(n_timings, table.shape[1] - 1))
     deviations = found.deviations[0].reshape(BLOCKS, -1, 2).swapaxes(0, 1)
-    roots = np.linalg.qr(deviations, mode="r").swapaxes(1, 2)
+    roots = np.asarray(np.linalg.qr(deviations, mode="r")).swapaxes(1, 2)
     is_known = found.is_determined[0].reshape(-1, 2).all(axis=1)
     return found.estimates[0].reshape(-1, 2), np.where(is_known[:, None, None], roots, np.nan)
