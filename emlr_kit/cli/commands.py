@@ -67,10 +67,21 @@ def main() -> None:
 )
 @command
 def demo(**arguments: Any) -> None:
-    """Fit, stream and export, on a simulated plant."""
+    """Read, fit, stream and export, on a simulated plant."""
     from emlr_kit.cli.demo import demo
 
     demo(**arguments)
+
+
+@main.command()
+@click.argument("plant", type=click.Choice(["column", "building", "network"]))
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
+@command
+def simulate(**arguments: Any) -> None:
+    """Write a simulated plant's raw files, to follow a guide with."""
+    from emlr_kit.cli.demo import simulate
+
+    simulate(**arguments)
 
 
 @main.command()
