@@ -1,31 +1,95 @@
-"""Run the examples in the manual: each page's `python` and `sh` blocks, in order, in one folder."""
+"""Run the examples in the manual: each page's `python` and `sh` blocks, in order, in one folder.
 
+In a guide, a `text` block quotes lines that the block before it prints, with "..." for lines left
+out. After a change that moves the figures, EMLR_RENEW=1 rewrites the quoted lines.
+"""
+
+import contextlib
+import difflib
+import io
 import os
 import re
+import shlex
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from emlr_kit.cli import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *GUIDES]
+BLOCK = re.compile(r"^```(python|sh|text)\n(.*?)^```", re.M | re.S)
 
 
-def examples(page):
-    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def has_examples(page):
+    return any(language != "text" for language, _ in BLOCK.findall(page.read_text("utf-8")))
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def bash(script, given=b""):
+    command = ["bash", "-euo", "pipefail", "-c", script]
+    return subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout.decode()
+
+
+def run_in_this_process(line):
+    """A new process for each `emlr` would take most of the time. Bash gets the rest of the line."""
+    command, *rest = re.split(r"(?= [|>] )", line, maxsplit=1)
+    if not command.startswith("emlr "):
+        return bash(line)
+    with warnings.catch_warnings():
+        result = CliRunner().invoke(main, shlex.split(command)[1:], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return bash("".join(["cat", *rest]), result.stdout_bytes) + result.stderr
+
+
+def run(language, code, names, page):
+    """What a block prints."""
+    if language == "python":
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            exec(compile(code, page.name, "exec"), names)
+        return printed.getvalue()
+    if page in GUIDES:
+        return "".join(map(run_in_this_process, code.replace("\\\n", "").splitlines()))
+    return bash(code)
+
+
+def as_printed(quoted, printed):
+    """The quotation, with each run of lines replaced by the most similar run that was printed."""
+    lines = [f"{line.rstrip()}\n" for line in printed.splitlines()]
+
+    def most_similar(part):
+        n = part.count("\n")
+        runs = ["".join(lines[start : start + n]) for start in range(len(lines))]
+        return part if part in runs else difflib.get_close_matches(part, runs, 1, 0)[0]
+
+    return "...\n".join(map(most_similar, re.split(r"^\.\.\.\n", quoted, flags=re.M)))
+
+
+def to_five_digits(text):
+    """Further digits may differ from one processor to another."""
+    return re.sub(r"\d+\.\d{3,}", lambda number: f"{float(number[0]):.5g}", text)
+
+
+@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
+def test_examples_run_and_guides_quote_them(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {}
-    for language, code in examples(page):
-        if language == "python":
-            exec(compile(code, page.name, "exec"), names)
-        else:
-            subprocess.run(["bash", "-euo", "pipefail", "-c", code], check=True)
+    text = renewed = page.read_text("utf-8")
+    names, printed = {}, ""
+    for language, block in BLOCK.findall(text):
+        if language != "text":
+            printed = run(language, block, names, page)
+        elif page in GUIDES:
+            renewed = renewed.replace(block, as_printed(block, printed))
+    if os.environ.get("EMLR_RENEW"):
+        page.write_text(renewed, "utf-8")
+    else:
+        advice = "EMLR_RENEW=1 renews the figures. Then reread the sentences about them."
+        assert to_five_digits(text) == to_five_digits(renewed), advice
 
 
 def test_links_lead_somewhere():

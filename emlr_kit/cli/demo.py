@@ -64,8 +64,7 @@ def _read(logger: Path) -> pd.DataFrame:
 
 def _fit(table: pd.DataFrame) -> EMLRRegressor:
     show("\n2. Fit January to April\n")
-    model = EMLRRegressor(na_values=table.attrs["na_values"])
-    model.fit(table.drop(columns=_TARGET), table[_TARGET])
+    model = EMLRRegressor().fit(table.drop(columns=_TARGET), table[_TARGET])
     show(as_text(answer_blocks(model.model_)))
     for index in range(model.model_.n_leaves):
         leaf = describe_leaf(model.model_, index, digits=3)
