@@ -72,3 +72,20 @@ def test_what_cannot_be_late_by_a_time_is_refused(emlr, log):
         (["undated.emlr", "log.csv", "--delay", "2h"], "fitted on dated rows"),
     ]:
         assert message in emlr("stream", *arguments, code=1).stderr
+
+
+@pytest.mark.parametrize(("days_behind", "is_learned"), [(10, True), (45, False)])
+def test_a_label_that_is_filled_in_long_after_is_learned_or_reported(
+    emlr, log, days_behind, is_learned
+):
+    times = pd.date_range("2024-04-01", periods=60 * 24, freq="h")
+    rows = log.sample(len(times), replace=True, random_state=0).assign(time=times)
+    rows = rows.assign(power=rows.power.where(times.hour == 8)).reset_index(drop=True)
+    held_up = rows.index == (59 - days_behind) * 24 + 8
+    reports = []
+    for table in rows.assign(power=rows.power.mask(held_up)), rows, rows[24:]:
+        table.to_csv("log.csv", index=False, date_format="%d/%m/%Y %H:%M")
+        reports.append(emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c").stderr)
+    assert f"has seen 1,440 rows and {59 + is_learned} labels" in reports[2]
+    assert ["Learned 1 label" in each for each in reports] == [False, is_learned, False]
+    assert ["Skipped 1 label" in each for each in reports] == [False, not is_learned, False]

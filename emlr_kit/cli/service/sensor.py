@@ -69,6 +69,11 @@ class _Lines(NamedTuple):
     times: Floats  # in seconds
     known: pd.Series | None
 
+    @property
+    def has_label(self) -> Flags:
+        is_known = True if self.known is None else self.known.notna().to_numpy()
+        return np.isfinite(self.y) & is_known
+
 
 class Sensor:
     def __init__(self, online: OnlineEMLR, needs: Needs, reader: Reader, settings: Settings):
@@ -260,26 +265,31 @@ class Sensor:
         """Returns which rows came before the restart. Their labels may be filled in by now."""
         is_old = is_row.copy()
         is_old[is_row] = overlap.holds(lines.times[is_row])
-        offered = is_old if lines.known is None else is_old & lines.known.notna().to_numpy()
+        offered = is_old & lines.has_label
+        learned = np.zeros(offered.sum(), dtype=bool)
         if self._identifier is not None and offered.any():
-            self._late += self.online.learn_late(lines.X[offered], lines.y[offered]).sum()
+            learned = self.online.learn_late(lines.X[offered], lines.y[offered])
+        self._late += learned.sum()
+        self._unmatched += (self.timeline.note_labels(lines.times[offered]) & ~learned).sum()
         return is_old
 
     def _replay(self, lines: _Lines, run: Ints) -> Replayed:
         known = None if lines.known is None else lines.known.iloc[run]
         result = self.online.replay(lines.X.iloc[run], lines.y[run], self._settings.delay, known)
         self.timeline.advance(lines.times[run])
+        self.timeline.note_labels(lines.times[run][lines.has_label[run]])
         return result
 
     def _take_label_line(self, lines: _Lines, at: int, may_be_old: bool) -> None:
         identifier, label = lines.X[[self._identifier]].iloc[[at]], float(lines.y[at])
         if not np.isfinite(label):
             return
+        is_new = self.timeline.note_labels(lines.times[[at]])[0]
         if self._time_is_key and lines.times[at] - self.timeline.newest > self._step / 2:
             self.timeline.early.append((identifier.iloc[0, 0].isoformat(), label))
         elif self.online.learn_late(identifier, [label])[0]:
             self._late += 1
-        elif self.overlap is None or (self.overlap.is_over and not may_be_old):
+        elif is_new or self.overlap is None or (self.overlap.is_over and not may_be_old):
             self._unmatched += 1
 
     def _learn_early_labels(self) -> None:

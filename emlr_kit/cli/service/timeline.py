@@ -9,6 +9,7 @@ from emlr_kit.core.arrays import Flags, Floats
 from emlr_kit.storage import Section
 
 _RECENT_ROWS = 100  # the newest time is sought among these, so that one wild time is soon forgotten
+_RECENT_LABELS = 1_000  # years of a laboratory's results, in a few kB of the checkpoint
 _ON_GRID = 0.05  # of a step: a logger's stamps wander less
 
 
@@ -19,6 +20,7 @@ class Timeline:
     recent: Floats = field(default_factory=lambda: np.zeros(0))  # those of the latest dated rows
     ties: int = 0  # how many rows have had the newest time
     early: list[tuple[str, float]] = field(default_factory=list)  # labels ahead of the next row
+    labelled: Floats = field(default_factory=lambda: np.zeros(0))  # those of the latest labels
 
     @classmethod
     def from_document(cls, document: Any) -> Self:
@@ -27,12 +29,14 @@ class Timeline:
         try:
             early = [(str(time), float(label)) for time, label in document["early"]]
             recent = np.array(document["recent"], float).ravel()
-            return cls(recent, Section(document).integer("ties"), early)
+            labelled = np.array(document.get("labelled", []), float).ravel()
+            return cls(recent, Section(document).integer("ties"), early, labelled)
         except (KeyError, TypeError, ValueError):
             raise ValueError("The checkpoint's place in time is damaged.") from None
 
     def document(self) -> dict[str, Any]:
-        return {"recent": self.recent.tolist(), "ties": self.ties, "early": list(self.early)}
+        times = {"recent": self.recent.tolist(), "labelled": self.labelled.tolist()}
+        return times | {"ties": self.ties, "early": list(self.early)}
 
     @property
     def newest(self) -> float:
@@ -42,6 +46,12 @@ class Timeline:
         before = self.newest
         self.recent = np.append(self.recent, times[~np.isnan(times)])[-_RECENT_ROWS:]
         self.ties = self.ties * (self.newest == before) + int((times == self.newest).sum())
+
+    def note_labels(self, times: Floats) -> Flags:
+        """Remember the times of some labels. Returns which are known not to have come before."""
+        is_new = (times > self.labelled.min(initial=np.inf)) & ~np.isin(times, self.labelled)
+        self.labelled = np.union1d(self.labelled, times[~np.isnan(times)])[-_RECENT_LABELS:]
+        return is_new
 
     def label_lines(self, times: Floats, bare: Flags, step: float) -> Flags:
         """Which of the `bare` lines, that have a label and no input, are no rows.

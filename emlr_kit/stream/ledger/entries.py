@@ -19,9 +19,11 @@ MOST_ENTRIES = 2**14  # over a week of rows that come every minute
 _FEWEST_ENTRIES = 2**11
 _MOST_NUMBERS = 2**23  # a wide model keeps fewer entries, to stay near 64 MB
 # Most rows never get a laboratory label. Once a later row has one, a row is *overtaken*, and only
-# so many of those go on waiting. The number grows when labels are seen to come out of order.
+# so many of those go on waiting, which keeps the saved file small. The number grows when labels are
+# seen to come out of order. Where rows have keys or times, it covers a span of time from the start.
 FIRST_MOST_OVERTAKEN = 128
-_OVERTAKEN_SECONDS = 2 * DAY  # or, of dated rows, so many that a result can be held up overnight
+_OVERTAKEN_SECONDS = 31 * DAY  # a laboratory may repeat a test, or enter a month's results at once
+_ASSUMED_STEP = 60.0  # seconds between rows that have keys and no times
 RECENT_ROWS = 32  # the latest rows are known by their keys even after their labels have come
 MOST_UNPLACED = 50  # labels in a row that find no forecast; after these, rows are only learned
 RISING_KEYS = 8  # if so many rows' keys have risen, the keys are taken to be times or counts
@@ -72,7 +74,8 @@ def start(model: Model, keyed: bool, answer_size: int, record_size: int) -> Ledg
         capacity //= 2
     scalars = np.zeros(1, _SCALARS)
     scalars["newest_labelled"] = NONE
-    held_up = 0 if columns.clock is None else min(_OVERTAKEN_SECONDS / columns.clock.step, capacity)
+    step = _ASSUMED_STEP if columns.clock is None else columns.clock.step
+    held_up = min(_OVERTAKEN_SECONDS / step, capacity) if keyed or columns.clock else 0
     scalars["most_overtaken"] = max(FIRST_MOST_OVERTAKEN, held_up)
     return Ledger(
         scalars=scalars,

@@ -58,11 +58,20 @@ def learn(state: State, key: int, replayed: int, y: float, weight: float) -> int
     counts.seen += 1
     if number == NONE:
         counts.unplaced += 1
-        if placing.has_lags(state):  # nothing says what its derived terms were
+        if placing.has_lags(state) or _has_no_reading(state):  # nothing says what its row was
             return NO_LABEL
     outcome = _judge(state, Example(y, weight, number, leaf, forecasted, new), is_current)
     state.scratch.latest[0].tick = NONE  # the equations may have moved on
     return outcome
+
+
+@inline
+def _has_no_reading(state: State) -> bool:
+    """Whether the model has inputs, and the label came without any of them."""
+    lacks_all = len(state.sketcher.features) > 0
+    for feature in state.sketcher.features:
+        lacks_all &= np.isnan(state.scratch.row[feature])
+    return lacks_all
 
 
 @inline
