@@ -495,9 +495,9 @@ class OnlineEMLR(base.Regressor):
         self._outcome = self._kernels.learn_row(key, label, weight)
         if refitted is not None:
             self._warming = warming if len(warming.examples) < self.warm_up else None
-            skipped = self._state.monitor.scalars[0]["skipped"]
+            counts = self._state.monitor.scalars[["rows", "skipped"]]
             self._begin(refitted)
-            self._state.monitor.scalars["skipped"] = skipped
+            self._state.monitor.scalars[["rows", "skipped"]] = counts
             self._state.monitor.scalars["wild_labels"] = len(refitted.model_.outliers)
             self._state.monitor.scalars["warm_up_rows"] = len(warming.examples)
 

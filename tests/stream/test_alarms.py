@@ -41,7 +41,7 @@ def test_a_loss_that_is_learned_still_raises_the_alarm(seed, delay):
     assert abs(health.alarm.start - X.time[400]) <= 20 * HOUR
     assert X.time[400] <= health.alarm.alarm <= X.time[420]
     assert health.alarm.mean == pytest.approx(-loss.mean(), rel=0.15)
-    assert f"since {health.alarm.start}, the labels have been" in str(health)
+    assert f"since {health.alarm.start:%Y-%m-%d %H:%M}, the labels have been" in str(health)
 
     online = copy.deepcopy(online)
     online.replay(X[700:], y[700:], delay=delay)
@@ -50,6 +50,19 @@ def test_a_loss_that_is_learned_still_raises_the_alarm(seed, delay):
     assert found.alarm == expected.alarm
     assert abs(found.end - X.time[699]) <= 20 * HOUR
     assert found.total == pytest.approx(expected.total, rel=0.05)
+
+
+@seeds(2)
+def test_the_figures_of_a_growing_drift_are_those_of_the_period_that_is_named(seed):
+    model, X, y = turbine(seed)
+    y += np.linspace(0, 500, len(y))
+    online = OnlineEMLR(model)
+    online.replay(X, y)
+    alarm = online.health().alarm
+    errors = (y - model.predict(X))[X.time >= alarm.start]
+    assert alarm.labels == pytest.approx(len(errors), abs=5)
+    assert alarm.mean == pytest.approx(errors.mean(), rel=0.02)
+    assert f"or {alarm.total:,.0f} in total over {alarm.labels:,} labels." in str(alarm)
 
 
 def test_sound_rows_seldom_raise_one():

@@ -15,6 +15,7 @@ from emlr_kit.core.comparing import cusum
 from emlr_kit.core.comparing.noise import MOST_GUESSED, leaf_scales
 from emlr_kit.core.compiler import inline
 from emlr_kit.core.dates.clock import Clock, as_dates
+from emlr_kit.core.description.layout import count
 from emlr_kit.core.evaluation import clamp
 from emlr_kit.core.model import Model
 from emlr_kit.storage.state import Field
@@ -47,10 +48,10 @@ class Departure:
         start, end, alarm = map(_moment_text, (self.start, self.end, self.alarm))
         when = f"since {start}" if self.end is None else f"from {start} to {end}"
         verb = "have been" if self.end is None else "were"
-        size = f"{abs(self.mean):.4g} {'above' if self.mean > 0 else 'below'}"
+        size = f"{_size_text(self.mean)} {'above' if self.mean > 0 else 'below'}"
         return (
             f"Alarm at {alarm}: {when}, the labels {verb} {size} the batch equations on average, "
-            f"or {self.total:+.4g} over {self.labels:,} label{'s' * (self.labels != 1)}."
+            f"or {_size_text(self.total)} in total over {count(self.labels, 'label', 'labels')}."
         )
 
 
@@ -113,9 +114,12 @@ def _departure(spells: Floats, clock: Clock | None) -> Departure:
 
     is_lasting = np.isinf(spells[:, _END])
     spells, alarm = spells[is_lasting] if is_lasting.any() else spells, spells[:, _ALARM].min()
+    # Under a growing drift, a larger shift's spell starts late, and would describe only the end.
+    if (began_by_alarm := spells[:, _START] <= alarm).any():
+        spells = spells[began_by_alarm]
     best = spells[np.argmax(spells[:, _TOTAL] ** 2 / spells[:, _LABELS])]
     return Departure(
-        start=moment(min(best[_START], alarm)),
+        start=moment(best[_START]),
         end=None if is_lasting.any() else moment(best[_END]),
         alarm=moment(alarm),
         labels=int(best[_LABELS]),
@@ -125,7 +129,13 @@ def _departure(spells: Floats, clock: Clock | None) -> Departure:
 
 
 def _moment_text(moment: Any) -> str:
-    return str(moment.round("s")) if isinstance(moment, pd.Timestamp) else f"row {moment}"
+    if not isinstance(moment, pd.Timestamp):
+        return f"row {moment}"
+    return f"{moment.round('s'):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+
+
+def _size_text(number: float) -> str:
+    return f"{abs(number):,.0f}" if abs(number) >= 1000 else f"{abs(number):.4g}"
 
 
 @inline

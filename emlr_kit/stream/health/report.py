@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from emlr_kit.core.description.layout import count
 from emlr_kit.core.model import STATUSES, UNUSUAL_COMBINATION, Model
 from emlr_kit.stream.frozen import equations_of
 from emlr_kit.stream.health.alarms import Departure
@@ -56,8 +57,9 @@ class LeafHealth:
 @dataclass(frozen=True)
 class Health:
     verdict: Verdict
+    rows: int  # all that have come, with a label or without
     rows_seen: int  # rows with a usable label
-    rows_skipped: int  # rows without one
+    rows_skipped: int  # labels that were given, but were blank or unusable
     wild_labels: int  # among the rows seen, those ignored for their label
     wild_inputs: int  # and for an input
     unplaced_labels: int  # and those whose forecast could not be found
@@ -81,10 +83,14 @@ class Health:
     def __str__(self) -> str:
         lines = [
             self._sentence(),
-            f"{self.rows_seen:,} row{'s' * (self.rows_seen != 1)} seen, "
-            f"{self.rows_skipped:,} without a label; "
-            f"{self.wild_labels:,} wild labels and {self.wild_inputs:,} wild inputs ignored.",
+            f"The stream has seen {count(self.rows, 'row', 'rows')} "
+            f"and {count(self.rows_seen, 'label', 'labels')}.",
         ]
+        if self.wild_labels:
+            lines[-1] += f" It ignored {count(self.wild_labels, 'label', 'labels')} as far off."
+        if self.wild_inputs:
+            rows = count(self.wild_inputs, "labelled row", "labelled rows")
+            lines[-1] += f" An input was far out of range in {rows}."
         if self.alarm is not None:
             lines.insert(1, str(self.alarm))
         if self.suspect_inputs and self.verdict != "faulty inputs":
@@ -169,6 +175,7 @@ def assess(batch: Model, monitor: Monitor, situation: Situation) -> Health:
     )
     return Health(
         verdict=_verdict(own, situation, refit_due, overdue, drifted),
+        rows=int(own["rows"]),
         rows_seen=int(own["warm_up_rows"] + own["seen"]),
         rows_skipped=int(own["skipped"]),
         wild_labels=int(own["wild_labels"]),
