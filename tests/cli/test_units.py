@@ -98,7 +98,7 @@ def test_a_unit_that_fails_does_not_stop_the_rest(emlr, fit):
     table = farm(["A", "dead", "B"])
     table.loc[table.turbine == "dead", "power"] = np.nan
     table.loc[0, "turbine"] = None
-    result = fit(table, *LAGS)
+    result = fit(table, *LAGS, code=3)
     assert "no rows with a value" in text_table(result).set_index("unit").problem["dead"]
     assert "== dead ==" in Path("farm/fit.log").read_text()
 
@@ -201,7 +201,7 @@ def test_a_long_file_is_made_into_a_table_for_each_unit(emlr, fit):
 def test_each_unit_gets_its_own_laboratory_results(fit):
     table = farm(["A", "B", "C"])
     table[table.turbine != "C"].drop(columns="wind")[::3].to_csv("lab.csv", index=False)
-    results = text_table(fit(table.drop(columns="power"), "--labels", "lab.csv", *LAGS))
+    results = text_table(fit(table.drop(columns="power"), "--labels", "lab.csv", *LAGS, code=3))
     assert results.rows[:2].tolist() == [49, 49]
     assert results.problem.notna().tolist() == [False, False, True]
 

@@ -1,5 +1,6 @@
 """`emlr fit --each`."""
 
+import sys
 import warnings
 from collections import Counter
 from contextlib import suppress
@@ -23,6 +24,7 @@ from emlr_kit.tables.options import ReadOptions
 _LOG = "fit.log"
 _FIGURES = "rows", "leaves", "rmse", "mae", "linear_rmse"
 _DIGITS = 6
+_SOME_FAILED = 3  # the exit code; 1 is an error that leaves no model, and 2 a mistaken command
 
 
 class Outcome(NamedTuple):
@@ -64,6 +66,8 @@ def fit_each(each: str, data: str, output: Path, reading: ReadOptions, **options
     if dropped:
         say(f"The earlier fit's files for {some_of(dropped)} are still there, but are not used.")
     say(f"Saved {count(len(fits), 'model')} in {output}. {output / _LOG} has each fit's report.")
+    if len(fits) < len(units):
+        sys.exit(_SOME_FAILED)
 
 
 def _fit_all(pieces: Pieces, units: list[str], options: dict[str, Any]) -> list[Outcome]:
