@@ -63,7 +63,7 @@ def main() -> None:
     "--save",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="FOLDER",
-    help="Keep the data and models here.",
+    help="Keep the demo's data and models in this folder.",
 )
 @command
 def demo(**arguments: Any) -> None:
@@ -103,45 +103,46 @@ def simulate(**arguments: Any) -> None:
     "--max-leaves",
     "max_leaf_nodes",
     type=click.IntRange(1),
-    help="Have at most this many equations.",
+    help="Fit at most this many equations.",
 )
 @choice_options
 @click.option(
     "--cv",
     type=click.Choice(["auto", "ordered", "shuffled"]),
-    help="Hold out stretches of time, or random rows. [default: auto]",
+    help="Whether the rows are in time order, which decides how they are held out. [default: auto]",
 )
 @click.option(
     "--bounds",
     "target_bounds",
     metavar="LOW,HIGH",
     callback=parse_bounds,
-    help="Hold predictions within these. Either may be empty; 'none' is no bounds. [default: auto]",
+    help="Keep predictions within these bounds. Either may be empty, and 'none' infers no bounds. "
+    "[default: auto]",
 )
 @click.option(
     "--timezone",
     metavar="ZONE",
-    help="The plant's clock, such as Europe/Berlin. [default: the times as they are written]",
+    help="The plant's time zone, such as Europe/Berlin. [default: the times as they are written]",
 )
 @click.option(
     "--calendar",
     default="auto",
     metavar="auto|none|hour,weekday,season",
     callback=parse_calendar,
-    help="What the model may take from the time. [default: auto, which keeps what helps]",
+    help="The parts of the calendar to use. [default: auto, which keeps those that help]",
 )
 @click.option(
     "--holidays",
     metavar="PLACE|DATES|FILE",
     callback=parse_holidays,
-    help="Such as DE or GB-ENG; or 2024-12-25,2024-12-26; or a file of such dates.",
+    help="Public holidays: DE or GB-ENG; or 2024-12-25,2024-12-26; or a file of such dates.",
 )
 @click.option(
     "--lags",
     multiple=True,
     metavar="auto|COLUMN=DELAY,TIME_CONSTANT",
     callback=parse_lags,
-    help="Find the inputs' lags, or name one: flow=7min,12min, or in rows flow=7,12.",
+    help="Find the inputs' lags, or give one, as in flow=7min,12min. Plain numbers count rows.",
 )
 @click.option(
     "--sign",
@@ -156,26 +157,31 @@ def simulate(**arguments: Any) -> None:
     multiple=True,
     metavar="COLUMN",
     callback=as_list,
-    help="Only columns named so may appear in rules.",
+    help="Allow only these columns in the rules.",
 )
 @click.option(
     "--linear-features",
     multiple=True,
     metavar="COLUMN",
     callback=as_list,
-    help="Only columns named so may appear in equations.",
+    help="Allow only these columns in the equations.",
 )
 @click.option(
     "--keep-all-rows", is_flag=True, help="Set no row aside, whatever its target looks like."
 )
 @click.option(
-    "--classic", type=click.IntRange(1), metavar="THETA", help="Use the published method."
+    "--classic",
+    type=click.IntRange(1),
+    metavar="THETA",
+    help="Use the published method, which splits no node with fewer than THETA rows.",
 )
 @step_option
 @reading_options
 @command
 def fit(each: str | None, **arguments: Any) -> None:
     """Fit a model, and report its error on held-out rows.
+
+    Repeat an option to name several columns.
 
     \b
     Example:  emlr fit plant.csv --target nox --ignore co -o plant.emlr
@@ -197,7 +203,7 @@ def fit(each: str | None, **arguments: Any) -> None:
 @equations_option
 @command
 def show(**arguments: Any) -> None:
-    """Print a model's rules and equations."""
+    """Print a model's summary, rules and equations."""
     if arguments["model"].is_dir():
         from emlr_kit.cli.units.use import show
     else:
@@ -232,15 +238,19 @@ def predict(**arguments: Any) -> None:
     "--by",
     metavar="leaf|period|COLUMN",
     help="Add a line for each group. A period may also be hour, day, week, month, quarter or year. "
-    "hour-of-day and weekday gather like times.",
+    "hour-of-day and weekday group the same times of all days or weeks.",
 )
-@click.option("--departures", type=FILE, help="Write the periods that left the model here, as CSV.")
+@click.option(
+    "--departures",
+    type=FILE,
+    help="Write the periods in which the plant left the model to this CSV file.",
+)
 @target_option
 @click.option(
     "--interval",
     type=COVERAGE,
     metavar="COVERAGE",
-    help="Of the rows' intervals, and the totals'. [default: 0.9]",
+    help="The coverage of the rows' intervals and the totals' intervals. [default: 0.9]",
 )
 @equations_option
 @output_option
@@ -248,11 +258,12 @@ def predict(**arguments: Any) -> None:
 @reading_options
 @command
 def score(**arguments: Any) -> None:
-    """Write the errors on labelled rows, and actual against expected totals, as CSV.
+    """Compare predictions with measured values: errors and totals.
 
-    MODEL may also be an ONNX file from `emlr export`. Bias is prediction minus label. The baseline
-    always predicts the mean of DATA's labels, and last_label repeats the label before. Difference
-    is actual minus predicted, and lower and upper bound it.
+    MODEL may also be an ONNX file from `emlr export`. A label is a measured value of the target.
+    Bias is prediction minus label. The baseline always predicts the mean of DATA's labels, and
+    last_label repeats the previous label. Difference is actual minus predicted, and lower and
+    upper are its interval.
 
     \b
     Example:  emlr score plant.onnx march.csv --by week
@@ -283,38 +294,40 @@ def _number_or_text(_: Any, __: Any, text: str | None) -> int | str | None:
     metavar="ROWS|DURATION",
     callback=_rows_or_duration,
     show_default=True,
-    help="Learn each label this much later: 24, or 8h.",
+    help="Learn each label this much later, such as 24 (rows) or 8h.",
 )
 @click.option(
-    "--known", metavar="COLUMN", help="Or learn each label at the time that this column gives."
+    "--known", metavar="COLUMN", help="Learn each label at the time that this column gives."
 )
 @click.option(
     "--ramp",
     metavar="ROWS|DURATION",
     callback=_number_or_text,
-    help="Let a step from a new label or a change of leaf enter over this long, such as 30min.",
+    help="Spread each jump from a new label or a change of leaf over this time, such as 30min.",
 )
 @click.option(
-    "--checkpoint", type=FILE_OR_FOLDER, help="Save here as it goes, and resume from here."
+    "--checkpoint", type=FILE_OR_FOLDER, help="Save the stream here, and resume from here."
 )
-@click.option("--onnx", type=FILE_OR_FOLDER, help="Export here at each checkpoint.")
+@click.option("--onnx", type=FILE_OR_FOLDER, help="Keep an ONNX export up to date here.")
 @click.option(
-    "--every", type=click.IntRange(1), metavar="ROWS", help="Also checkpoint after this many rows."
+    "--every", type=click.IntRange(1), metavar="ROWS", help="Also save after this many rows."
 )
 @click.option(
     "--seconds",
     type=click.FloatRange(0, min_open=True),
     default=10.0,
     show_default=True,
-    help="Between checkpoints.",
+    help="Save this often.",
 )
 @click.option(
     "--forgetting",
     type=FORGETTING,
-    help="A fixed factor, such as 0.99. [default: adapts]",
+    help="Use a fixed forgetting factor, such as 0.99. [default: adapts to the plant]",
 )
 @target_option
-@click.option("--key", metavar="COLUMN", help="Identifies a row, if its time does not.")
+@click.option(
+    "--key", metavar="COLUMN", help="The column that identifies a row, if its time does not."
+)
 @keep_option
 @interval_option
 @status_option
@@ -324,7 +337,8 @@ def _number_or_text(_: Any, __: Any, text: str | None) -> int | str | None:
 def stream(**arguments: Any) -> None:
     """Predict each row as it arrives, then learn from its label.
 
-    Restarted with the same checkpoint, it carries on after the rows that it has seen.
+    A label is a measured value of the target. If you restart the command with the same checkpoint,
+    it carries on after the rows that it has seen.
 
     \b
     Example:  logger-feed | emlr stream plant.emlr - --checkpoint live.emlr --onnx live.onnx
@@ -345,23 +359,24 @@ def stream(**arguments: Any) -> None:
     "--output",
     required=True,
     type=FILE_OR_FOLDER,
-    help="FILE.onnx, FILE.c, FILE.st, FILE.sql or FILE.xlsx; or a folder, for a folder of models.",
+    help="The file to write: .onnx, .c, .st, .sql or .xlsx. For a folder of models, a folder.",
 )
 @click.option(
-    "--format", "form", metavar="SUFFIX", help="For a folder of models: such as c. [default: onnx]"
+    "--format",
+    "form",
+    metavar="SUFFIX",
+    help="The format for a folder of models, such as c. [default: onnx]",
 )
 @click.option("--float32", is_flag=True, help="ONNX: take and return float32, not float64.")
 @click.option("--portable", is_flag=True, help="ONNX: use core operators only, as tract needs.")
-@click.option(
-    "--learning", is_flag=True, help="ONNX: a graph that takes labels, and keeps learning."
-)
+@click.option("--learning", is_flag=True, help="ONNX: take labels too, and keep learning.")
 @click.option(
     "--late-labels", is_flag=True, help="With --learning: also take labels for earlier rows."
 )
 @click.option(
     "--forgetting",
     type=FORGETTING,
-    help="With --learning and a batch model: a fixed factor, in place of the default learner.",
+    help="With --learning and a model from fit: use this fixed forgetting factor.",
 )
 @click.option("--table", default="inputs", show_default=True, help="SQL: the table to read.")
 @click.option("--keep", multiple=True, metavar="COLUMN", help="SQL: also select this column.")
@@ -369,14 +384,14 @@ def stream(**arguments: Any) -> None:
     "--prefix",
     default="emlr",
     show_default=True,
-    help="C and Structured Text: the start of its names.",
+    help="C and PLC: start the names in the code with this.",
 )
 @status_option
 @interval_option
 @equations_option
 @command
 def export(form: str | None, **arguments: Any) -> None:
-    """Write the model as an ONNX graph, C source, a PLC's function block, SQL or a workbook."""
+    """Write the model as ONNX, C, PLC code, SQL or a workbook."""
     if arguments["model"].is_dir():
         from emlr_kit.cli.units.use import export as export_each
 
@@ -401,7 +416,7 @@ def export(form: str | None, **arguments: Any) -> None:
 @reading_options
 @command
 def report(**arguments: Any) -> None:
-    """Write a page to print, and the explorer, in one offline file."""
+    """Write a report that opens in a browser, with no network."""
     from emlr_kit.cli.report import report
 
     report(**arguments)

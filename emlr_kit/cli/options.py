@@ -36,18 +36,20 @@ interval_option = click.option(
     "--interval",
     type=COVERAGE,
     metavar="COVERAGE",
-    help="Add bounds with this coverage, such as 0.9.",
+    help="Add an interval that holds this share of the measured values, such as 0.9.",
 )
 equations_option = click.option(
     "--next-row/--long-term",
-    help="For a stream: the equations that lean on its latest labels, or the lasting ones. "
+    help="For a stream: use the equations that follow its latest labels, or the lasting ones. "
     "[default: long-term]",
 )
 status_option = click.option(
-    "--status", is_flag=True, help="Add: ok, missing input, unseen category or out of range."
+    "--status",
+    is_flag=True,
+    help="Add each row's status, such as ok, missing input or frozen input.",
 )
 target_option = click.option(
-    "--target", metavar="COLUMN", help="The labels' column. [default: the model's]"
+    "--target", metavar="COLUMN", help="The column of measured values. [default: the fit's]"
 )
 output_option = click.option(
     "-o", "--output", type=FILE, help="Write here, not to standard output."
@@ -107,9 +109,11 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--sheet", metavar="NAME", help="The workbook's sheet, by name or by number from 1."
     )
-    @click.option("--encoding", help="Such as cp1251. [default: UTF-8, UTF-16 or cp1252, detected]")
+    @click.option("--encoding", help="The text's encoding, such as cp1251. [default: detected]")
     @click.option(
-        "--delimiter", metavar="CHAR", help="Between cells; 'tab' for a tab. [default: detected]"
+        "--delimiter",
+        metavar="CHAR",
+        help="The character between cells, or 'tab'. [default: detected]",
     )
     @click.option(
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark. [default: detected]"
@@ -119,7 +123,7 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
         multiple=True,
         metavar="COLUMN",
         callback=_at_most_two,
-        help="The rows' dates. Repeat it for a separate time of day. [default: detected]",
+        help="The column of dates. Repeat it for a separate time of day. [default: detected]",
     )
     @click.option(
         "--date-format",
@@ -130,28 +134,31 @@ def reading_options(function: Callable[..., None]) -> Callable[..., None]:
         "--since",
         type=TIME,
         metavar="DATE",
-        help="Only rows from this time on, such as 2024-03-01.",
+        help="Take only rows from this time on, such as 2024-03-01.",
     )
-    @click.option("--before", type=TIME, metavar="DATE", help="Only rows before this time.")
+    @click.option("--before", type=TIME, metavar="DATE", help="Take only rows before this time.")
     @click.option(
         "--tags",
         metavar="COLUMN",
-        help="Names the tag on each line of a long file. [default: detected]",
+        help="The column of tags in a historian's long file. [default: detected]",
     )
     @click.option(
         "--hold",
         metavar="DURATION",
         callback=_seconds,
-        help="The longest that a reading holds for later rows. [default: by its column's gaps]",
+        help="How long a reading may stand in for later rows. [default: from its column's gaps]",
     )
     @click.option(
         "--labels",
         type=click.Path(exists=True, dir_okay=False),
         metavar="FILE",
-        help="Laboratory results, to go on the rows of their sample times.",
+        help="Put this file's laboratory results on the rows of their sample times.",
     )
     @click.option(
-        "--cumulative", multiple=True, metavar="COLUMN", help="Turn this meter into use per row."
+        "--cumulative",
+        multiple=True,
+        metavar="COLUMN",
+        help="Turn this meter's readings into use per row.",
     )
     @click.option(
         "--exclude",
@@ -199,7 +206,7 @@ def choice_options(function: Callable[..., None]) -> Callable[..., None]:
         multiple=True,
         metavar="COLUMN",
         callback=as_list,
-        help="The prediction may bend in this column, but never step.",
+        help="The prediction may bend in this column, but never jump.",
     )(function)
     return click.option(
         "--max-inputs",

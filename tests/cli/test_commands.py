@@ -9,7 +9,16 @@ import pandas as pd
 import pytest
 
 from emlr_kit import OnlineEMLR, load
+from emlr_kit.cli import main
 from emlr_kit.export import ExportedGraph
+
+
+def test_the_manual_names_every_command_and_option():
+    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text("utf-8")
+    named = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", manual))))
+    parameters = [each for command in main.commands.values() for each in command.params]
+    options = {name for each in parameters for name in (*each.opts, *each.secondary_opts)}
+    assert {*main.commands, *(name for name in options if name.startswith("-"))} <= named
 
 
 def test_help_imports_nothing_heavy():
@@ -148,7 +157,7 @@ def test_stream_matches_python(emlr, csv_of, plant, delay):
     assert ExportedGraph("o").run(plant)["prediction"] == pytest.approx(
         online.snapshot().predict(plant)
     )
-    assert "266 rows seen, 134 without a label" in emlr("show", "c").stdout
+    assert "has seen 400 rows and 266 labels" in emlr("show", "c").stdout
 
 
 def test_export_is_checked_before_it_is_written(emlr, plant, monkeypatch):
