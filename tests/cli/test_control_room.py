@@ -193,4 +193,5 @@ def test_an_alarm_is_said_once_when_it_is_raised_and_once_when_it_ends(emlr, log
         before_report = result.stderr.partition("Predicted")[0].splitlines()
         said.append([line for line in before_report if line.startswith("Alarm")])
     assert list(map(len, said)) == [1, 0, 1]
-    assert f"from {log.time[200]} to {log.time[299]}, the labels were 12 below" in said[2][0]
+    start, end = log.time[[200, 299]].dt.strftime("%Y-%m-%d %H:%M")
+    assert f"from {start} to {end}, the labels were 12 below" in said[2][0]
