@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from emlr_kit.core.terms.expressions import Expression, Operand, apply, given
+from emlr_kit.core.terms.formulas import TIME
 from emlr_kit.export.onnx.graph import Graph, any_shape, indices, tensor
 
 _OPERATORS = {
@@ -95,6 +96,8 @@ class Printer:
             inputs = *operands, *expression.settings
             return graph.add(expression.operation, *inputs, **expression.attributes)
         match expression.operation:
+            case "step" if expression.operands == (TIME,) and len(expression.columns) == 1:
+                return operands[0]  # onnxruntime would warn that it cannot remove an Expand
             case "step" if expression.columns != expression.operands[0].columns:
                 return graph.add("Expand", operands[0], indices(len(expression.columns)))
             case "step":
