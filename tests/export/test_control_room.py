@@ -145,3 +145,17 @@ def test_the_reference_evaluator_learns(regime_model):
     feeds = ExportedGraph(proto).feeds(X, y + 1) | {"state": np.zeros(0)}
     found = ReferenceEvaluator(proto).run(["prediction"], feeds)[0]
     np.testing.assert_allclose(found, replayed(online, X, y + 1).prediction, 1e-6)
+
+
+@seeds(1)
+def test_a_curve_never_falls_or_steps_whatever_its_labels(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"wind": rng.uniform(0, 20, 1000)})
+    y = (X.wind.clip(4, 12) - 4) ** 2 + rng.normal(0, 2, 1000)
+    model = EMLRRegressor(continuous=["wind"], slope_signs={"wind": 1}).fit(X, y)
+    graph = assert_follows(OnlineEMLR(model), X[:300], (y - 3 * X.wind)[:300].to_numpy())
+    curve = graph.run(pd.DataFrame({"wind": np.linspace(0.5, 19.5, 500)}))["prediction"]
+    assert (
+        np.abs(curve - model.predict(pd.DataFrame({"wind": np.linspace(0.5, 19.5, 500)}))).max() > 5
+    )
+    assert -1e-9 < np.diff(curve).min() <= np.diff(curve).max() < 1

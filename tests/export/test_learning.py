@@ -226,3 +226,11 @@ def test_refusals_name_a_call_that_works(regime_model):
     undetermined = replace(signed, information=signed.information * [1, 1, 0, 1])
     with pytest.raises(ValueError, match="slope_signs"):
         to_onnx(OnlineEMLR(regime_model.with_model(undetermined), 0.99), learning=True)
+
+
+@pytest.mark.parametrize("n_rows", [1, 3])
+def test_a_state_of_the_wrong_length_is_refused(regime_model, n_rows):
+    graph = ExportedGraph(to_onnx(OnlineEMLR(regime_model), learning=True))
+    graph.state = np.zeros(5)
+    with pytest.raises(Exception, match="state_must_be_empty"):
+        graph.run(regimes(n_rows)[0])

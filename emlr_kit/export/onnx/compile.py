@@ -100,7 +100,9 @@ def to_onnx(
     remembers = explained and (columns.has_memory or learning) and model.checks.memory_size > 0
     exported += [model.checks.empty_memory()] * remembers
     exported += [learner.state] if learner else []
-    state = read_state(graph, exported) if exported else []
+    state = [""] * len(exported)
+    if len(exported) > learning or late_labels:  # a learner alone reads its own, which is faster
+        state = read_state(graph, exported)
     if (state or columns.terms) and dtype != np.float64:
         numbers = graph.cast(numbers, np.float64)
         inner = np.float64

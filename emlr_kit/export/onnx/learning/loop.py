@@ -12,6 +12,7 @@ from emlr_kit.export.onnx.graph import Graph, RowLoop, indices
 from emlr_kit.export.onnx.learning.doubts import READINGS
 from emlr_kit.export.onnx.learning.operators import X, Y
 from emlr_kit.export.onnx.learning.step import Answer, Case, Step
+from emlr_kit.export.onnx.memory import read_state
 from emlr_kit.export.onnx.printer import Printer
 from emlr_kit.stream.regressor import OnlineEMLR
 
@@ -69,6 +70,7 @@ class Learning:
 
         They are the prediction and, if `explained`, all else that its interval and status need.
         `with_terms` adds the "terms". `rows` has the tensors "x", (n, d), "y" and "leaf", (n,).
+        With "" for `state`, it is the whole of the graph's input of that name.
         """
         rows = rows | {Y.name: self._read_labels(graph, rows[Y.name])}
         told = ["prediction"] + ["equation"] * explained
@@ -86,20 +88,27 @@ class Learning:
 
         # One row is the usual call, and a loop would cost it operators and a copy of the state.
         one, many = graph.nested("one"), graph.nested("many")
-        alone = add_row(one, rows, state)
+        n_rows = graph.add("Size", rows["leaf"])
+        if state:
+            single = graph.add("Equal", n_rows, np.int64(1))
+            alone = add_row(one, rows, state)
+        else:  # so would allowing for an empty state, which is left to the loop
+            surplus = graph.add("Sub", n_rows, graph.add("Size", "state"))
+            single = graph.add("Equal", surplus, np.int64(1 - self.state.size))
+            alone = add_row(one, rows, one.add("Reshape", "state", indices(*self.state.shape)))
+            (state,) = read_state(many, [self.state])
         body = RowLoop(many.own("loop_"), [self.state.shape])
         at = body.add("Unsqueeze", body.row, indices(0))
         taken = {name: body.add("Gather", source, at) for name, source in rows.items()}
-        after, *values = add_row(body, taken, body.carried[0])
+        after, *each_row = add_row(body, taken, body.carried[0])
         stacked = [
-            (value, (1, width)) for value, width in zip(values, widths.values(), strict=True)
+            (value, (1, width)) for value, width in zip(each_row, widths.values(), strict=True)
         ]
         looped = body.run(many, rows["leaf"], [state], [after], stacked)
         looped[1:] = [
             many.add("Reshape", value, indices(-1, width))
             for value, width in zip(looped[1:], widths.values(), strict=True)
         ]
-        single = graph.add("Equal", graph.add("Size", rows["leaf"]), np.int64(1))
         state, *results = graph.choose(single, (one, alone), (many, looped))
 
         found = dict(zip(widths, results, strict=True))

@@ -69,7 +69,7 @@ class Mixture:
             "equation": [solution if self._signs is None else exported],
             **({} if self._signs is None else {"solution": [solution]}),
             "covariance": [covariance.reshape(model.n_leaves, -1)],
-            "drift": [(1 - COVARIANCE_KEPT) * prior],
+            "drift": [(1 - COVARIANCE_KEPT) * np.diag(prior).ravel()],
             "biases": [np.zeros(_RIVALS)],
             "log_weights": [np.zeros(_RIVALS)],
             "weights": [np.eye(_RIVALS)[0]],  # until a label comes
@@ -79,7 +79,8 @@ class Mixture:
         """Follow a change in the inputs' spreads."""
         shares = constant([SLOPE_SHARE * self._model.in_equations])
         slopes = where(spread > 0, divide(shares, larger(spread * spread, LEAST_SQUARE)), 0)
-        return {"drift": join(ONE, slopes) * ((1 - COVARIANCE_KEPT) * FAST_DRIFT.variance)}
+        diagonal = constant(np.eye(self._size) * (1 - COVARIANCE_KEPT) * FAST_DRIFT.variance)
+        return {"drift": reshape(diagonal * join(ONE, slopes), 1, -1)}
 
     def forecast(self, own: Variables, terms: Expression) -> Forecast:
         rivals = inner(inner(terms, own["exported"]), _EXPORTED, own["biases"])
@@ -121,11 +122,10 @@ class Mixture:
             variance = where(example.is_unsound, np.inf, variance)
         gain = divide(direction, variance)
         covariance = add_outer(covariance, gain, direction, -COVARIANCE_KEPT, COVARIANCE_KEPT)
-        covariance += constant(np.eye(self._size)) * own["drift"]
         solution = add_outer(solution, error, gain)
-        changes = {"covariance": reshape(covariance, 1, -1), "equation": solution}
+        changes = {"covariance": reshape(covariance, 1, -1) + own["drift"], "equation": solution}
         if self._signs is not None:
-            moves = product(self._signs, covariance)
+            moves = product(self._signs, reshape(changes["covariance"], self._size, self._size))
             equation = obey(self._signs, solution, inner(moves, self._signs), moves)
             changes |= {"solution": solution, "equation": equation}
         return changes

@@ -1,6 +1,6 @@
 """What learning needs beyond `expressions`. Only ONNX can print these."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,7 +78,7 @@ def product(left: Expression, right: Expression) -> Expression:
     return operator("MatMul", left, right)
 
 
-def inner(left: Expression, right: Expression, *plus: Expression, **factors: float) -> Expression:
+def inner(left: Expression, right: Expression, *plus: Expression, **factors: Any) -> Expression:
     """left @ right.T, plus any third term. The factors `alpha` and `beta` scale the two."""
     return operator("Gemm", left, right, *plus, transB=1, **factors)
 

@@ -1,8 +1,8 @@
 """Adaptive conformal intervals, as in `stream.intervals`, for a graph's variables.
 
 Each side reaches a multiple of what it did at export. That multiple follows the errors. Labels
-that are rare may be no fair sample, and those that have stopped say nothing. So a multiple below one
-holds only for the share of rows that lately had a label.
+that are rare may be no fair sample, and those that have stopped say nothing. So a multiple below
+one holds only for the share of rows that lately had a label.
 """
 
 import numpy as np
