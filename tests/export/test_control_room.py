@@ -39,15 +39,14 @@ def test_an_offset_goes_within_ten_laboratory_labels(seed):
     X, y = lagging_column(3000 + 11 * SHIFT, seed)
     lags = {"feed_t_h": (12, 20), "reflux_t_h": (3, 8)}
     model = EMLRRegressor(lags=lags).fit(X[:3000], y[:3000])
-
-    def last_shift(offset):
-        graph = graph_of(model, late_labels=True)
-        for start in range(3000, len(X) - SHIFT, SHIFT):
-            terms = graph.run(X[start : start + SHIFT])["terms"]
-            graph.learn(terms[0], y[start] + offset)  # a whole shift late
-        return graph.run(X[-SHIFT:])["prediction"]
-
-    assert abs(0.5 - np.mean(last_shift(0.5) - last_shift(0))) < 0.1
+    # The column also wanders by 0.2, which would hide what is left of the offset.
+    truth = model.predict(X) + 0.5
+    labels = np.random.default_rng(seed).normal(truth, 0.04)
+    graph = graph_of(model, late_labels=True)
+    for start in range(3000, len(X) - SHIFT, SHIFT):
+        terms = graph.run(X[start : start + SHIFT])["terms"]
+        graph.learn(terms[0], labels[start])  # a whole shift late
+    assert np.abs(truth[-SHIFT:] - graph.run(X[-SHIFT:])["prediction"]).mean() < 0.1
 
 
 @seeds(1)
