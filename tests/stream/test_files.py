@@ -30,7 +30,7 @@ def busy_stream(model, forgetting="auto"):
 
 def places(document, path=()):
     for key, value in document.items():
-        if isinstance(value, dict) and key not in ("notes", "parameters", "left_out"):
+        if isinstance(value, dict) and key not in ("notes", "parameters", "left_out", "unused"):
             yield from places(value, (*path, key))
         else:
             yield document, key, "/".join((*path, key))
