@@ -8,7 +8,7 @@ from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import Model
 from emlr_kit.stream import doubts, forecaster, gates
 from emlr_kit.stream.memory import NEXT_TICK, TERMS
-from emlr_kit.stream.state import State, present
+from emlr_kit.stream.state import State, present, suspect_inputs
 
 
 def snapshot(batch: Model, state: State, long_term: bool, tick: int | None = None) -> Model:
@@ -17,8 +17,12 @@ def snapshot(batch: Model, state: State, long_term: bool, tick: int | None = Non
     `tick` is that of the row in scratch.
     """
     memory = present(state)[1]
-    is_doubted = not long_term and (tick is None or state.doubts.row[0]["doubted"])
-    own = state.spare if is_doubted and doubts.has_spare(state.doubts) else state.forecaster
+    own = state.forecaster
+    if not long_term and doubts.has_spare(state.doubts):
+        is_doubted = (
+            suspect_inputs(state, batch) if tick is None else state.doubts.row[0]["doubted"]
+        )
+        own = state.spare if is_doubted else own
     tick = int(memory[NEXT_TICK]) if tick is None else tick
     low, high = state.gates.bounds.tolist()
     return replace(
