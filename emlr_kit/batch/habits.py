@@ -117,7 +117,7 @@ def _measure_input(own: Any, values: Floats, sampled: Ints, ticks: Floats | None
     low, high = good_range(values[sampled])
     is_good = (low <= values) & (values <= high)
     good = values[is_good]
-    if not len(good) or good.min() == good.max():
+    if not len(good) or good.min() == good.max() or not good.std():  # which may underflow
         return
     own["mean"], own["spread"] = good.mean(), good.std()
     own["low"], own["high"] = low, high = good.min(), good.max()
