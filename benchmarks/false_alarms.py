@@ -14,17 +14,15 @@ import pandas as pd
 from benchmarks.dated_logs import fit, futures
 from benchmarks.shared import logs, report
 from emlr_kit import OnlineEMLR
-from emlr_kit.core.model import FROZEN_INPUT, UNUSUAL_COMBINATION
+from emlr_kit.core.model import FROZEN_INPUT, MISSING_INPUT, UNUSUAL_COMBINATION
 
 MOST_FLAGGED = 2.0  # per cent
 KINDS = "frozen", "zero", "unusual", "any"
 
 
-def dead_zeros(model, X, rows):
-    """Whether each encoded row lacks a reading that the table has."""
-    inputs = len(model.columns.inputs)
-    as_read = replace(model.columns, gauges=(), terms=()).encode(X)
-    return (np.isnan(rows[:, :inputs]) & ~np.isnan(as_read[:, :inputs])).any(axis=1)
+def is_complete(model, X):
+    """Whether each row has every reading, so that only a dead zero can make one missing."""
+    return ~np.isnan(replace(model.columns, gauges=(), terms=()).encode(X)).any(axis=1)
 
 
 def in_tables(X, y):
@@ -32,7 +30,8 @@ def in_tables(X, y):
     for start, stop in futures(y):
         model = fit(X, y[:start], lags="auto").model_
         rows, doubts = model.examine(X[:stop])
-        found = doubts.frozen, dead_zeros(model, X[:stop], rows), doubts.unusual
+        dead = np.isnan(rows).any(axis=1) & is_complete(model, X[:stop])
+        found = doubts.frozen, dead, doubts.unusual
         flags.append(np.column_stack(found)[start:])
     return np.vstack(flags)
 
@@ -41,7 +40,7 @@ def in_a_stream(X, y):
     start = len(y) // 5
     batch = fit(X, y[:start], lags="auto")
     found = OnlineEMLR(batch).replay(X[start:], y[start:])
-    dead = dead_zeros(batch.model_, X[start:], found.rows)
+    dead = (found.status == MISSING_INPUT) & is_complete(batch.model_, X[start:])
     return np.column_stack(
         [found.status == FROZEN_INPUT, dead, found.status == UNUSUAL_COMBINATION]
     )

@@ -13,6 +13,7 @@ from emlr_kit.core.terms.expressions import (
     clamp,
     constant,
     exp,
+    floor,
     given,
     maximum,
     minimum,
@@ -94,9 +95,11 @@ def remembered_checks(
     rested = where(reading.equals(last), last_rest + minimum(steps, 1), 0)
     rest = named("rest", where(present(last), where(is_good, rested, last_rest), 0))
     gap = named("gap", where(is_good, 0, _or_zero(recall("gap", rules.GAP)) + steps))
-    is_off_zero = (reading < 0) | (reading > 0)
-    may_freeze = is_off_zero & (reading > habit("rest_low")) & (reading < habit("rest_high"))
-    frozen = named(IS_FROZEN, where(is_good & may_freeze & (rest > habit("longest_rest")), 1, 0))
+    good = named("good_reading", where(is_good, reading, 0))
+    is_known = (good >= habit("low")) & (good <= habit("high"))
+    is_inside = (good > habit("rest_low")) & (good < habit("rest_high"))
+    may_freeze = (abs(good) > 0) & is_inside & (is_known | (good > floor(good)))
+    frozen = named(IS_FROZEN, where(may_freeze & (rest > habit("longest_rest")), 1, 0))
     age = named("held_age", where(frozen > 0, rest, where(gap > habit("usual_gap"), gap, 0)))
 
     kept = named("held_share", exp(-habit("wander_rate") * age))

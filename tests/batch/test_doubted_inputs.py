@@ -71,6 +71,13 @@ def test_a_set_point_and_a_valve_at_the_end_of_its_travel_may_rest(seed):
     assert np.mean(model.status(resting)[HISTORY:] != "ok") < 0.01
 
 
+def test_beyond_the_history_only_a_whole_number_may_be_an_end_of_travel():
+    model, X, _ = fitted(0)
+    end = np.ceil(X.temp[:HISTORY].max() + 0.5)
+    for value, is_frozen in ((end, False), (end - 0.25, True)):
+        assert ("frozen input" in model.status(with_readings(X, FAULT, temp=value))) == is_frozen
+
+
 @seeds(3)
 def test_a_rounded_reading_is_frozen_only_after_far_longer_than_it_ever_rested(seed):
     X, y = boiler(seed)

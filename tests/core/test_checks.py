@@ -29,6 +29,7 @@ def slow_input(own, readings, steps):
         if is_good:
             last, rest = reading, (rest + min(passed, 1)) * (reading == last)
         may_rest = reading == 0 or not own["rest_low"] < reading < own["rest_high"]
+        may_rest |= reading % 1 == 0 and not own["low"] <= reading <= own["high"]
         frozen = is_good and not may_rest and rest > own["longest_rest"]
         age = rest if frozen else gap * (gap > own["usual_gap"])
         rho = np.exp(-own["wander_rate"] * age)
@@ -55,7 +56,7 @@ def faulty_rows(model, rng, n=400):
     rows = rng.normal(size=(n, len(model.columns.features))) * 2
     for values in rows.T:
         for start in rng.integers(n, size=25):
-            values[start : start + rng.integers(9)] = rng.choice([values[start], 0, np.nan])
+            values[start : start + rng.integers(9)] = rng.choice([values[start], 0, np.nan, 1, -1])
     return rows
 
 
@@ -73,6 +74,7 @@ def test_dead_zeros(seed):
 def test_doubts(seed):
     model, rng = with_checks(dated_model("both"), seed), np.random.default_rng(seed)
     checks, rows = model.checks, faulty_rows(model, rng)
+    checks.habits["high"] = 0.9
     steps = np.append(1, rng.choice([0, 0.5, 1, 1, 1, 1, 1, 1, 3, 40], len(rows) - 1))
     found = model.doubts(rows, checks.step * np.cumsum(steps), checks.empty_memory())
 

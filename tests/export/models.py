@@ -69,6 +69,7 @@ def with_checks(model, seed):
         habits[name] = rng.uniform(0.1, 1, len(habits))
     for name, reach in (("", 2.5), ("good_", 4.0), ("rest_", 1.5)):
         habits[f"{name}low"], habits[f"{name}high"] = -reach, reach
+    habits["rest_high"] = 3.5
     habits["longest_rest"], habits["usual_gap"] = rng.integers(3, size=(2, len(habits))) * 1.6
     root = rng.normal(size=(min(len(habits), 3) * (len(habits) > 1),) * 2)
     checks = Checks(
@@ -108,6 +109,7 @@ def hard_table(model, seed, dtype=np.float64):
     for k, position in enumerate(model.checks.habits["position"]):  # dead, frozen and missing
         encoded[100 + k : 130 : k + 2, position] = 0
         encoded[140 + k : 150, position] = 0.5
+        encoded[150:158, position] = 3 + k % 2 / 4
         encoded[160 + k : 170, position] = np.nan
     rows = table_of(model, encoded)
     rng = np.random.default_rng(seed)

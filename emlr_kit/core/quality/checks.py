@@ -108,8 +108,7 @@ def suspects(checks: Checks, memory: Floats) -> tuple[list[int], list[int], list
     """At a memory's last row: the positions of the frozen, the long missing and the odd inputs."""
     own = checks.habits
     reading, rest, gap, _ = memory[FIRST_INPUT:].reshape(-1, INPUT_SIZE).T
-    may_freeze = (gap == 0) & (reading != 0) & (own["rest_low"] < reading)
-    frozen = may_freeze & (reading < own["rest_high"]) & (rest > own["longest_rest"])
+    frozen = (gap == 0) & (rest > own["longest_rest"]) & _may_freeze.py_func(own, reading)  # type: ignore[attr-defined]
     missing = gap > np.maximum(own["usual_gap"], _LONG_GAP)
     row = np.full(own["position"].max(initial=0) + 1, np.nan)
     row[own["position"]] = np.where(gap == 0, reading, np.nan)
@@ -127,6 +126,14 @@ def odd_inputs(checks: Checks, row: Floats) -> list[int]:
     blame = pull**2 / np.diag(checks.precision)
     order = np.argsort(-blame)
     return own["position"][order[blame[order] >= blame.max() / 2]].tolist()  # type: ignore[no-any-return]
+
+
+@inline
+def _may_freeze(own: Any, reading: Any) -> Any:
+    """Not at zero or an end of travel. A whole number beyond the history's range may be one."""
+    is_known = (own["low"] <= reading) & (reading <= own["high"])
+    is_inside = (own["rest_low"] < reading) & (reading < own["rest_high"])
+    return (reading != 0) & is_inside & (is_known | (reading != np.floor(reading)))
 
 
 @inline
@@ -152,8 +159,7 @@ def follow(checks: Checks, memory: Floats, row: Floats, time: float) -> tuple[bo
             age = gap if gap > own.usual_gap else 0.0
         elif reading == last:
             memory[at + REST] += min(steps, 1.0)  # a value may recur by chance after a gap
-            may_freeze = reading != 0 and own.rest_low < reading < own.rest_high
-            frozen = may_freeze and memory[at + REST] > own.longest_rest
+            frozen = memory[at + REST] > own.longest_rest and _may_freeze(own, reading)
             age = memory[at + REST] if frozen else 0.0
         else:
             memory[at + READING] = reading

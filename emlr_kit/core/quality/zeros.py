@@ -87,8 +87,8 @@ def find_gauges(
     """The gauges of a history. They may have zeros in it, if its labels show those to be dead."""
     sample = readings[spread_out(np.arange(len(readings)), _SAMPLE_ROWS)]
     floors = [0.0 if name in exempt else _floor(sample[:, j]) for j, name in enumerate(inputs)]
-    chosen = np.flatnonzero(floors)
-    if not len(chosen) or len(inputs) < 2:
+    chosen = np.flatnonzero(floors).tolist()
+    if not chosen or len(inputs) < 2:
         return ()
     groups = _groups(np.where(sample == 0, np.nan, sample)[:, chosen])
     gauges = [
@@ -177,7 +177,8 @@ def _labels_follow(readings: Floats, y: Floats, is_zero: Flags, clean: Ints, tes
     mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
 
     def scores(rows: Ints) -> Floats:
-        return np.nan_to_num((readings[rows] - mean) / np.where(spread > 0, spread, np.inf))
+        offsets: Floats = readings[rows] - mean
+        return np.nan_to_num(offsets / np.where(spread > 0, spread, np.inf))
 
     design, level = scores(clean), y[clean].mean()
     ridge = _RIDGE * len(clean) * np.eye(len(mean))
