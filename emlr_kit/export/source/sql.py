@@ -67,7 +67,7 @@ class _Sql(RulePrinter):
         "clamp": "CASE WHEN {0} < {1} THEN {1} WHEN {0} > {2} THEN {2} ELSE {0} END",
         "present": "({0} IS NOT NULL)",
         "absent": "({0} IS NULL)",
-        "finite": f"(abs({{0}}) <= {_LARGEST})",
+        "finite": f"(abs({{0}}) < {_LARGEST})",
         "missing": "NULL",
     }
 
