@@ -4,7 +4,7 @@ import hashlib
 import json
 import math
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -16,7 +16,7 @@ from emlr_kit.core.evaluation import Equations, flatten, predict, route
 from emlr_kit.core.gains.records import GainErrors, HeldOutScores
 from emlr_kit.core.input_choice import InputChoice
 from emlr_kit.core.intervals import COVERAGES, check_coverage, normal_quantile, widen
-from emlr_kit.core.quality.checks import Checks, Doubts, find_doubts
+from emlr_kit.core.quality.checks import Checks, Doubts, find_doubts, zero_variances
 from emlr_kit.core.quality.codes import MissingCodes
 from emlr_kit.core.tables import Table
 from emlr_kit.core.tree import Tree
@@ -154,13 +154,31 @@ class Model:
             with suppress(ValueError):  # a model that needs no time refuses none
                 seconds = columns.seconds(table, warn=False)
         in_order = seconds is not None or columns.has_memory
-        return rows, self.doubts(rows, seconds, memory[columns.memory_size :] if in_order else None)
+        own_memory = memory[columns.memory_size :] if in_order else None
+        return rows, self.doubts(rows, seconds, own_memory, table)
 
     def doubts(
-        self, rows: Floats, seconds: Floats | None = None, memory: Floats | None = None
+        self,
+        rows: Floats,
+        seconds: Floats | None = None,
+        memory: Floats | None = None,
+        X: Any = None,
     ) -> Doubts:
-        """With the checks' `memory` the encoded rows are consecutive. Without, each is alone."""
-        return find_doubts(self.checks, rows, seconds, memory)
+        """With the checks' `memory` the encoded rows are consecutive. Without, each is alone.
+
+        Only their table, X, can show which missing values were zeros.
+        """
+        doubts = find_doubts(self.checks, rows, seconds, memory)
+        at = np.flatnonzero(self.zero_variances)
+        if X is not None and (is_missing := np.isnan(rows[:, at])).any():
+            as_read = replace(self.columns, gauges=(), terms=()).encode(X)[:, at]
+            doubts.variance[:] += (is_missing & (as_read == 0)) @ self.zero_variances[at]
+        return doubts
+
+    @cached_property
+    def zero_variances(self) -> Floats:
+        """What each input's dead zero adds, since it may be a stop after all. Shape (inputs,)."""
+        return zero_variances(self.checks, self.columns.packed_gauges, self.columns.input_codes)
 
     def route(self, rows: Floats) -> Ints:
         """The leaf of each row from `columns.encode`, shape (n,)."""

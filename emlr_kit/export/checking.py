@@ -41,7 +41,7 @@ def answers(
     rows = columns.encode(table, memory=memory)
     remembers = columns.has_memory or memory is not None if remembers is None else remembers
     seconds = columns.seconds(table) if columns.uses_time else None
-    doubts = model.doubts(rows, seconds, model.checks.empty_memory() if remembers else None)
+    doubts = model.doubts(rows, seconds, model.checks.empty_memory() if remembers else None, table)
     expected = {
         "prediction": model.predict(rows),
         "leaf": model.route(rows),

@@ -158,6 +158,13 @@ def row_doubts(model: Model, x: Expression, remembers: bool) -> RowDoubts:
         coarse = given(_COARSE_ERROR, _ROW)
         variances.append(total(given(_HELD_VARIANCE, names), "held_part"))
         variances.append(total(coarse * coarse, "coarse_variance"))
+    if len(unsure := np.flatnonzero(model.zero_variances)):
+        inputs = model.columns.inputs
+        names = tuple(inputs[j] for j in unsure)
+        is_zero = select(given("reading", inputs), unsure, "unsure_reading", names).equals(0)
+        each = constant(model.zero_variances[unsure], "variance_at_zero", names)
+        is_kept = present(select(x, unsure, "unsure_input", names))
+        variances.append(total(where(is_kept, 0, where(is_zero, each, 0)), "zero_variance"))
     if count := len(checks.precision):
         habit = _Habits(model, count, "combined")
         reading = select(x, checks.habits["position"][:count], "combined_input", habit.names)

@@ -78,6 +78,7 @@ class Doubts(NamedTuple):
     checks: Checks  # the model's, with a precision that is learned
     gauges: Records  # the model's, less those whose zeros the labels have confirmed
     near_zero: Floats  # for each input, a fading count of labels at which it was below its floor
+    zero_variances: Floats  # the model's
     past: Records  # what `rules.follow` said of each row, in a ring beside the ledger's
     row: Records  # (1,): about the row in scratch
     readings: Floats  # its numeric columns, with any dead zeros
@@ -99,6 +100,7 @@ def start(model: Model, policy: int, capacity: int, blocks: tuple[Floats, Floats
         checks=checks._replace(precision=checks.precision.copy()),
         gauges=model.columns.packed_gauges.copy(),
         near_zero=np.zeros(len(model.columns.inputs)),
+        zero_variances=model.zero_variances,
         past=np.zeros(capacity if len(checks.habits) else 1, _PAST),
         row=np.zeros(1, _ROW),
         readings=np.zeros(len(model.columns.inputs)),
@@ -213,6 +215,9 @@ def _conclude(doubts: Doubts, row: Floats) -> None:
         distance, variance = rules.combine(doubts.checks, row, doubts.room)
     own.distance = distance
     own.variance = own.held_variance + variance
+    if own.dead:
+        for j in range(len(doubts.readings)):
+            own.variance += doubts.zero_variances[j] * (doubts.readings[j] == 0 and row[j] != 0)
     # In a spell of unusual rows it takes less to go on doubting, or noise would keep ending it.
     spell = doubts.scalars[0]
     in_spell = doubts.policy == USE_SPARE and spell.labels > 0 and not spell.faulty

@@ -90,14 +90,18 @@ def test_a_rounded_reading_is_frozen_only_after_far_longer_than_it_ever_rested(s
 @seeds(3)
 @pytest.mark.parametrize("names", [["flow"], ["temp"], ["flow", "temp"]])
 def test_a_zero_beside_inputs_that_go_on_is_missing(seed, names):
-    model, X, _ = fitted(seed)
+    model, X, y = fitted(seed)
     dead, blank = (with_readings(X, FAULT, **dict.fromkeys(names, each)) for each in (0, np.nan))
     is_clear = names != ["flow", "temp"]  # then only the flow has a neighbour to speak for it
     if not is_clear:
         blank = with_readings(blank, FAULT, temp=0)
     assert set(model.status(dead)[FAULT]) == {"missing input" if is_clear else "out of range"}
     np.testing.assert_array_equal(model.predict(dead), model.predict(blank))
-    np.testing.assert_array_equal(model.predict_interval(dead), model.predict_interval(blank))
+    bounds = model.predict_interval(dead)
+    if "flow" in names:
+        np.testing.assert_array_equal(bounds, model.predict_interval(blank))
+    else:  # no neighbour speaks for the temperature, so its zero may be true
+        assert covered(bounds[FAULT], y[FAULT]) == covered(bounds[FAULT], (y + X.temp)[FAULT]) == 1
     row = dead.iloc[FAULT.start]
     assert model.explain(row).prediction == pytest.approx(model.predict(blank)[FAULT.start])
 

@@ -144,6 +144,7 @@ def every_fault(lagging):
     X = frozen(X[:300], slice(20, 80), "temp")
     X = with_readings(X, slice(100, 130), flow=0.0)
     X = with_readings(X, slice(150, 180), flow=np.nan)
+    X = with_readings(X, slice(280, 285), temp=0.0)
     return model, with_readings(X, slice(220, 250), pressure=X.pressure[220:250] - 9), y[:300]
 
 

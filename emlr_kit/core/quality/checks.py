@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from emlr_kit.core.arrays import Flags, Floats, Records
+from emlr_kit.core.arrays import LARGEST, Flags, Floats, Records
 from emlr_kit.core.compiler import inline, lean_kernel
 from emlr_kit.core.evaluation import Cells, cell, clamp, flatten
 
@@ -97,6 +97,20 @@ def find_doubts(
         memory = np.zeros(0) if memory is None else memory
         _check_rows(checks, flatten(rows), times, memory, row, room_for_scores(checks), doubts)
     return doubts
+
+
+def zero_variances(checks: Checks, gauges: Records, codes: Floats) -> Floats:
+    """For each input: the square of what a true zero would do, if no neighbour can rule that out.
+
+    `codes` is the inputs' `code_table`. A zero that is a code is missing for certain.
+    """
+    own = checks.habits
+    shifts = np.zeros(len(gauges))
+    shifts[own["position"]] = (own["effect"] + own["lagged_effect"]) * own["mean"] / own["spread"]
+    is_gauge = gauges["floor"] > 0
+    in_group = (gauges["group"][:, None] == gauges["group"][is_gauge]).sum(axis=1)
+    is_unsure = is_gauge & (in_group == 1) & ~gauges["drops_out"] & (codes != 0).all(axis=1)
+    return np.where(is_unsure, np.minimum(np.abs(shifts), LARGEST) ** 2, 0.0)
 
 
 def room_for_scores(checks: Checks) -> Floats:

@@ -126,6 +126,8 @@ def to_onnx(
         values, state[-1] = learner.add_rows(graph, rows, state[-1], explained, late_labels)
         learned |= values
     terms = learned.pop("terms", "")
+    if coverage is not None and model.zero_variances.any():
+        learned["reading"] = _as_float64(graph, readings, dtype)
     results, inner = evaluate(graph, model, numbers, codes, leaf, inner, coverage, status, learned)
 
     inputs = _inputs(model, dtype, learning)
