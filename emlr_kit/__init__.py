@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from emlr_kit.stream.regressor import OnlineEMLR
     from emlr_kit.tables.frames import read_table
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "EMLRRegressor",
     "ModelFileError",
