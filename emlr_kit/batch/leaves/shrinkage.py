@@ -22,6 +22,9 @@ from emlr_kit.core.tree import Tree
 _UNEXPLAINED_POWER = 0.7  # between a constant hold (0) and one in step with the noise (1)
 _TYPICAL_ROWS = 50.0  # the node for which `strength` is the hold in rows
 _RIDGE = 5.0  # in rows, for a node whose fit explains nothing; it falls to zero with the noise
+# The root's ridge clearly spoils its fit if it adds this share to the squared error, beyond so many
+# times what its slopes could save by chance.
+_CLEARLY_SPOILT, _CHANCE_MARGIN = 0.1, 3.0
 _JITTER = 1e-10  # of a column's scatter: far above its rounding, so that collinear columns factor
 _LEAST_VARIANCE = 1e-250  # below this, products underflow and lose their digits: it is a constant
 # A node's noise is estimated as if it had this many more rows, that its fit does not explain ...
@@ -78,7 +81,11 @@ class Shrinker:
         left = np.maximum(_factor(scatter, jitter)[:, d, d] ** 2 - jitter[:, d], 0)
         noise = _noise(left, total, weight[:, 0], d)
         unexplained = np.minimum(noise, total) / np.where(total > 0, total, np.inf)
-        penalty = _RIDGE * unexplained[:, None] * variance + jitter
+        penalty = _RIDGE * unexplained[:, None] * variance
+        penalty[0] *= _root_ridge_share(
+            scatter[0], penalty[0, :d], jitter[0, :d], noise[0], left[0]
+        )
+        penalty += jitter
         penalty[0] += prior.root_ridge * variance[0]
         self.lower = _factor(scatter[:, :d, :d], penalty[:, :d])
         mean = np.ascontiguousarray(self.mean[:, columns])
@@ -107,6 +114,24 @@ def _noise(left: Floats, total: Floats, weight: Floats, d: int) -> Floats:
     inexact = np.minimum(left, exact) / np.where(exact > 0, exact, np.inf)
     prior_rows = _PRIOR_ROWS * (inexact / np.e) ** (spare_rows / _PRIOR_DECAY_ROWS)
     return np.asarray((left + prior_rows * total) / (spare_rows + prior_rows))
+
+
+def _root_ridge_share(
+    scatter: Floats, ridge: Floats, jitter: Floats, noise: float, left: float
+) -> float:
+    """The share of its ridge that the root keeps.
+
+    The ridge expects no term to vary much more than the target. That is false of a difference, such
+    as an outlet's temperature less the inlet's. If the ridge clearly spoils the fit, it is cut to
+    the size that Hoerl, Kennard and Baldwin give from the plain slopes.
+    """
+    products, moments = scatter[:-1, :-1], scatter[:-1, -1]
+    plain = np.linalg.solve(products + np.diag(jitter), moments)
+    bias = plain - np.linalg.solve(products + np.diag(jitter + ridge), moments)
+    by_chance = len(ridge) * noise
+    if bias @ products @ bias <= _CLEARLY_SPOILT * left + _CHANCE_MARGIN * by_chance:
+        return 1.0
+    return min(float(by_chance / (ridge @ plain**2)), 1.0)
 
 
 def _factor(scatter: Floats, penalty: Floats) -> Floats:
