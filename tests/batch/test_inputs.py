@@ -110,6 +110,15 @@ def test_one_temperature_in_two_units_is_one_term(seed, decimals, shape):
     assert rmse(model.predict(X[[name]]), shape(celsius)) < 0.25
 
 
+@seeds(6)
+@pytest.mark.parametrize("params", [{"slope_signs": {"c": -1}}, {"continuous": ["c"]}])
+def test_a_named_column_is_not_replaced_by_itself_in_finer_units(seed, params):
+    rng = np.random.default_rng(seed)
+    celsius = rng.normal(15, 8, 500)
+    X = pd.DataFrame({"c": celsius.round(1), "f": (1.8 * celsius + 32).round(1)})
+    assert used(EMLRRegressor(**params).fit(X, rng.normal(size=500) - 6 * celsius)) == {"c"}
+
+
 def test_two_names_for_the_same_groups_are_one_input():
     rng = np.random.default_rng(0)
     unit = rng.integers(0, 4, 600)

@@ -22,6 +22,9 @@ from emlr_kit.core.tree import Tree
 # Of the squared error, which a column must save however sure that is. A history's future differs
 # from its past, and each column is one more sensor that can fail or drift by then.
 _LEAST_SHARE, _LEAST_SHARE_IN_TIME = 0.001, 0.005
+# The twin of a column that the user has named would void its sign or its curve by taking over its
+# slope. So a twin must save far more than finer rounding can, as a true difference does.
+_TWINS_CORRELATION, _TWINS_SHARE = 0.999, 0.2
 _MOST_PAIRS = 4_000  # of neighbouring rows, whose changes are compared
 _JOINT_SHARE = 0.2  # which the other regressors must save together, to be kept all the same
 
@@ -36,14 +39,17 @@ def useless_columns(
         return set()
     sources = [columns.sources[feature] for feature in sample.features]
     is_kept = np.array([data.favoured.issuperset(each) for each in sources])  # the calendar, too
-    least_share = _LEAST_SHARE if settings.cv == "shuffled" else _LEAST_SHARE_IN_TIME
     probe = grow_probe(sample, is_kept, settings, workers)
+    is_twin = _twins(probe.moments, is_kept[:d])
+    least_share = _LEAST_SHARE if settings.cv == "shuffled" else _LEAST_SHARE_IN_TIME
+    shares = np.where(is_twin, _TWINS_SHARE, least_share)
     is_kept |= probe.is_split
+    is_kept[:d] &= ~is_twin
     if not is_kept[:d].all():
         times = probe.correlation_times[:d]
-        is_kept[:d] = _select(probe.tree, probe.moments, times, least_share, is_kept[:d])
+        is_kept[:d] = _select(probe.tree, probe.moments, times, shares, is_kept[:d])
     if not is_kept[:d].all() and probe.persistence > 0:
-        is_kept[:d] = _select_whitened(sample, probe, is_kept[:d], workers)
+        is_kept[:d] = _select_whitened(sample, probe, is_kept[:d], workers, shares)
     if not is_kept[:d].all() and has_few_labels(sample):
         is_kept[:d] |= _help_together(sample, is_kept[:d], settings)
     kept = data.favoured.union(*compress(sources, is_kept))
@@ -68,7 +74,17 @@ def _closest(sources: list[tuple[str, ...]], moments: Moments) -> tuple[str, ...
     return sources[first_of_best(savings * list(map(bool, sources)))]
 
 
-def _select_whitened(sample: Sample, probe: Probe, is_kept: Flags, workers: Workers) -> Flags:
+def _twins(moments: Moments, is_named: Flags) -> Flags:
+    """The other regressors that all but repeat a named one, as it would in other units."""
+    d, spreads = len(is_named), moments.spreads[:-1]
+    covariances = np.abs(moments.scatter[0, :d, :d][is_named]) / moments.weight[0]
+    is_alike = covariances > _TWINS_CORRELATION * np.outer(spreads[is_named], spreads)
+    return np.asarray(is_alike.any(axis=0) & ~is_named)
+
+
+def _select_whitened(
+    sample: Sample, probe: Probe, is_kept: Flags, workers: Workers, shares: Floats
+) -> Flags:
     """Slow noise hides a slope that the changes from row to row can show (Cochrane-Orcutt)."""
     order, d = sample.in_time, len(is_kept)
     at = np.arange(1, len(order), -(-len(order) // _MOST_PAIRS))
@@ -81,12 +97,12 @@ def _select_whitened(sample: Sample, probe: Probe, is_kept: Flags, workers: Work
     pairs = group_by_leaf(probe.tree, rows, y, np.ones(len(y)), within_a_leaf)
     pairs = pairs._replace(rows=rows - probe.persistence * earlier)
     moments = measure(probe.tree, pairs, np.full((probe.tree.n_leaves, d), np.nan), workers)
-    return _select(probe.tree, moments, np.ones(d), _LEAST_SHARE_IN_TIME, is_kept)
+    return _select(probe.tree, moments, np.ones(d), shares, is_kept)
 
 
-def _select(tree: Tree, moments: Moments, times: Floats, share: float, required: Flags) -> Flags:
+def _select(tree: Tree, moments: Moments, times: Floats, shares: Floats, required: Flags) -> Flags:
     leaves = np.flatnonzero((tree.feature < 0) & (moments.weight > 0))
-    evidence = Evidence(moments.weight[leaves], times, share)
+    evidence = Evidence(moments.weight[leaves], times, shares)
     return select(Regressions(moments, leaves), evidence, required)
 
 

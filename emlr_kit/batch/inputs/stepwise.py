@@ -23,7 +23,7 @@ class Evidence(NamedTuple):
 
     rows: Floats  # (leaves,)
     correlation_times: Floats  # (d,): so many rows say as much of a slope as one independent row
-    least_share: float  # of the squared error, which a regressor must save however sure that is
+    least_shares: Floats  # (d,): of the squared error, which each must save however sure that is
 
 
 def select(lines: Regressions, evidence: Evidence, required: Flags) -> Flags:
@@ -50,7 +50,7 @@ def select(lines: Regressions, evidence: Evidence, required: Flags) -> Flags:
 
 def worth(lines: Regressions, evidence: Evidence) -> Floats:
     """What each regressor saves beside the others, over what it must save to have a place."""
-    rows, times, least_share = evidence
+    rows, times, least_shares = evidence
     error = lines.error_with_each()
     numbers = 1 + lines.is_in.sum() + ~lines.is_in
     spare_rows = np.maximum(rows[:, None] - numbers, 0).sum(axis=0)
@@ -62,7 +62,7 @@ def worth(lines: Regressions, evidence: Evidence) -> Floats:
 
     def least(needed: Floats) -> Floats:
         with np.errstate(divide="ignore", over="ignore"):
-            return np.asarray(np.expm1(needed / spare_rows) + least_share) * error
+            return np.asarray(np.expm1(needed / spare_rows) + least_shares) * error
 
     shared = lines.shared_savings() / least(charge + times * chance)
     return np.maximum(shared, by_leaf / least(charge + times * more))
