@@ -93,6 +93,8 @@ def _fit_in_its_order(
 def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers) -> Fitted:
     inferred_bounds = settings.target_bounds is None
     settings = replace(settings, target_bounds=settings.target_bounds or infer_bounds(data))
+    if settings.shrinkage == 0:  # plain least squares gives every regressor a slope
+        data = replace(data, flat=frozenset())
     given = []
     if not isinstance(settings.cv, str):
         given, settings = users_splits(data, settings.cv), replace(settings, cv="custom")
@@ -102,7 +104,7 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
         data = data.without(unused)
         sample = prepare(data, sides, settings.seed, workers)
     if settings.shrinkage is None and has_few_labels(sample):
-        ridge = best_line(sample, slice(None), settings).ridge
+        ridge = best_line(sample, sample.prior.has_slope, settings).ridge
         sample = replace(sample, prior=sample.prior._replace(root_ridge=ridge))
 
     selection = select(sample, given, settings, workers)

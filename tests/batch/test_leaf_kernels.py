@@ -101,7 +101,12 @@ def shrunk(tree, X, y, w, inside, strength):
 @given(seeds, st.sampled_from([1.0, 30.0, 3000.0]))
 def test_shrinkage_moves_part_of_the_way_from_the_parent(seed, strength):
     tree, (X, y, w), inside = grown(np.random.default_rng(seed))
-    shrinker = Shrinker(tree, statistics(tree, (X, y, w)).moments, np.arange(3), Prior(np.zeros(3)))
+    shrinker = Shrinker(
+        tree,
+        statistics(tree, (X, y, w)).moments,
+        np.arange(3),
+        Prior(np.zeros(3), np.ones(3, dtype=bool)),
+    )
     found, expected = shrinker.equations(strength), shrunk(tree, X, y, w, inside, strength)
     errors = [w[rows] @ (y - expected[node])[rows] ** 2 for node, rows in enumerate(inside)]
     for node, mean in enumerate(shrinker.mean):

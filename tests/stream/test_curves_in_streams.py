@@ -61,3 +61,15 @@ def test_a_bent_lag_is_followed_row_by_row():
     model = EMLRRegressor(continuous=["temp"], lags={"temp": (0, 6)}).fit(X[:2000], y[:2000])
     replayed = OnlineEMLR(model).replay(X[2000:], y[2000:], delay=5)
     assert rmse(replayed.prediction - y[2000:]) < 1.25
+
+
+@seeds(2)
+@pytest.mark.parametrize("continuous", [None, ["temp"]])
+def test_a_stretch_that_was_flat_in_the_history_learns_a_slope(seed, continuous):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"temp": rng.uniform(0, 30, 4000), "b": rng.normal(size=4000)})
+    y = 10 + 5 * np.maximum(15 - X.temp, 0) + X.b + rng.normal(size=4000)
+    y[300:] += 3 * np.maximum(X.temp[300:] - 15, 0)  # cooling has begun
+    model = EMLRRegressor(continuous=continuous).fit(X[:300], y[:300])
+    errors = OnlineEMLR(model).replay(X[300:], y[300:]).prediction - y[300:]
+    assert errors[-1000:].std() < 1.5

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -94,14 +95,18 @@ def _chance_share(n: int, spare: int, candidates: int) -> float:
 
 
 def with_curves(data: TrainingSet, found: Solution) -> TrainingSet:
-    """With the segments of each curve in place of its feature, which leaves the rules too."""
+    """With the segments of each curve in place of its feature, which leaves the rules too.
+
+    A flat segment is a term as well, so that a stream can learn a slope there.
+    """
     columns, names = bendable_features(data), data.columns.numeric
-    segments = [
-        Segment(columns[j], names[j], start, end)
+    is_flat = {
+        Segment(columns[j], names[j], start, end): k in curve.flat
         for j, curve in sorted(found.curves.items())
         if curve.bends
-        for start, end in _outward(curve, found.slopes[j].mean(axis=0))
-    ]
+        for k, (start, end) in enumerate(_outward(curve, found.slopes[j].mean(axis=0)))
+    }
+    segments = list(is_flat)
     if taken := [each.name for each in segments if each.name in data.columns.features]:
         raise ValueError(f"A column or another term is already named {taken[0]!r}.")
     bent = [names.index(each.feature) for each in segments]
@@ -116,6 +121,7 @@ def with_curves(data: TrainingSet, found: Solution) -> TrainingSet:
         in_equations=np.insert(in_equations, places, True),
         in_rules=np.insert(in_rules, places, False),
         favoured=data.favoured | {each.column for each in segments},
+        flat=frozenset(each.name for each in segments if is_flat[each]),
         had_missing=np.insert(data.had_missing, places, data.had_missing[bent]),
     )
 
@@ -133,9 +139,7 @@ def rows_for(curved: Columns, columns: Columns, rows: Floats) -> Floats:
 
 
 def _outward(curve: Curve, slopes: Floats) -> list[tuple[float, float]]:
-    """The ends of each sloped segment, as seen from the curve's base: its lowest bend."""
+    """The ends of each segment, as seen from the curve's base: its lowest bend."""
     base = np.argmin(np.cumsum([0, *(slopes[1:-1] * np.diff(curve.bends))]))
     edges = curve.edges.tolist()
-    return [
-        (edges[k + 1], edges[k]) if k <= base else (edges[k], edges[k + 1]) for k in curve.sloped
-    ]
+    return [ends[::-1] if k <= base else ends for k, ends in enumerate(pairwise(edges))]

@@ -108,5 +108,7 @@ def _select(tree: Tree, moments: Moments, times: Floats, shares: Floats, require
 
 def _help_together(sample: Sample, is_kept: Flags, settings: Settings) -> bool:
     """Few labels cannot single out any of many weak regressors, which a ridge can still use."""
-    few, every = (best_line(sample, each, settings).squares for each in (is_kept, slice(None)))
+    few, every = (
+        best_line(sample, each, settings).squares for each in (is_kept, sample.prior.has_slope)
+    )
     return is_clearly_lower(every, few) and every.sum() < (1 - _JOINT_SHARE) * few.sum()

@@ -8,7 +8,7 @@ import numpy as np
 from emlr_kit.batch.rows.sample import Sample
 from emlr_kit.batch.selection.splitting import shuffled_splits, stretch_splits
 from emlr_kit.batch.settings import Settings
-from emlr_kit.core.arrays import Floats, standardised
+from emlr_kit.core.arrays import Flags, Floats, standardised
 
 _LABELS_A_REGRESSOR = 10  # with more, least squares needs no help
 FEWEST_LABELS = 10  # two for each fold. Fewer are no evidence against any column
@@ -21,10 +21,11 @@ class Line(NamedTuple):
 
 
 def has_few_labels(sample: Sample) -> bool:
-    return FEWEST_LABELS <= len(sample.y) < _LABELS_A_REGRESSOR * sample.n_regressors
+    n_slopes = np.count_nonzero(sample.prior.has_slope)
+    return bool(FEWEST_LABELS <= len(sample.y) < _LABELS_A_REGRESSOR * n_slopes)
 
 
-def best_line(sample: Sample, regressors: slice | np.ndarray, settings: Settings) -> Line:
+def best_line(sample: Sample, regressors: Flags, settings: Settings) -> Line:
     """With the ridge that errs least on held-out rows, or none unless that is clearly better."""
     x = standardised(sample.rows[:, : sample.n_regressors][:, regressors])
     y = standardised(sample.y[:, None])[:, 0]

@@ -35,6 +35,7 @@ class Prior(NamedTuple):
     """What holds slopes back, apart from a node's parent."""
 
     least_variance: Floats  # (d,): any less in a node is no evidence of a slope
+    has_slope: Flags  # (d,): False for a regressor that is known to be flat
     root_ridge: float = 0.0  # in rows, beyond the ridge that every node has
 
 
@@ -119,7 +120,10 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
         clock=data.clock[source],
         features=features,
         n_regressors=len(regressors),
-        prior=Prior(_least_variance(shuffled[:_QUARTILE_ROWS, : len(regressors)])),
+        prior=Prior(
+            _least_variance(shuffled[:_QUARTILE_ROWS, : len(regressors)]),
+            np.array([columns.features[each] not in data.flat for each in regressors], dtype=bool),
+        ),
         signs=signs[np.append(0, regressors + 1)],
         splitters=np.flatnonzero(data.in_rules[features]),
         n_categories=n_categories[features],

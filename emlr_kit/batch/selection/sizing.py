@@ -111,7 +111,7 @@ def _cross_validate(
 ) -> Selection:
     workers.expect(len(splits) + 1)
     folds = [grow_fold(sample, split, settings, workers) for split in splits]
-    recipe = untuned(sample.n_regressors, settings)
+    recipe = untuned(sample.prior.has_slope, settings)
     if folds:
         recipe = tune(folds, settings, workers, penalty=penalty)
     return Selection(folds, _grow_on_all(sample, settings, workers), recipe, settings)

@@ -71,9 +71,9 @@ def tune(
 
     Given a `penalty`, no other is tried.
     """
-    strengths, active = _strengths(settings), _all_regressors(folds[0])
+    strengths, active = _strengths(settings), folds[0].prior.has_slope
     if not settings.prune and settings.shrinkage is not None:
-        return untuned(len(active), settings)
+        return untuned(active, settings)
     if near is not None:
         at = strengths.index(near.strength)
         strengths = strengths[max(at - _NEAR_STRENGTHS, 0) : at + _NEAR_STRENGTHS + 1]
@@ -97,23 +97,19 @@ def tune(
 
 
 def first_guess(fold: Fold, settings: Settings, workers: Workers) -> Recipe:
-    active = _all_regressors(fold)
+    active = fold.prior.has_slope
     return _try([fold], settings, active, _strengths(settings), _PENALTIES, workers).recipe
 
 
-def untuned(n_regressors: int, settings: Settings) -> Recipe:
+def untuned(active: Flags, settings: Settings) -> Recipe:
     """For too few rows to hold any out."""
-    return Recipe(_strengths(settings)[0], -np.inf, np.ones(n_regressors, dtype=bool))
+    return Recipe(_strengths(settings)[0], -np.inf, active)
 
 
 def _strengths(settings: Settings) -> Sequence[float]:
     if settings.shrinkage is not None:
         return (settings.shrinkage,)
     return _STRENGTHS if settings.cv == "shuffled" else _STRENGTHS_IN_TIME
-
-
-def _all_regressors(fold: Fold) -> Flags:
-    return np.ones(fold.moments.mean.shape[1] - 1, dtype=bool)
 
 
 def _try(

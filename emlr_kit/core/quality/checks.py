@@ -2,7 +2,7 @@
 
 `follow` goes from row to row, and notices an input that is frozen, a lagged one whose last value
 is being held, and rows too far apart for the lags. `combine` judges one row alone, by its
-Mahalanobis distance. Neither changes a prediction. docs/quality.md has the formulas, and
+Mahalanobis distance. Neither changes a prediction. docs/method.md has the formulas, and
 `export.doubts` has them as expressions.
 """
 
