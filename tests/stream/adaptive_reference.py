@@ -1,4 +1,4 @@
-"""The default learner and its intervals in slow NumPy. docs/stream-method.md explains them.
+"""The default learner and its intervals in slow NumPy. docs/method.md explains them.
 
 It shares no code or constant with the kernels, and predicts from explicit equations where they add
 up forecasts.

@@ -1,4 +1,4 @@
-"""The learner behind `forgetting="auto"`. docs/stream-method.md explains it.
+"""The learner behind `forgetting="auto"`. docs/method.md explains it.
 
 Four rivals forecast each row: the batch equations, a slow and a fast Kalman filter, and an ARX
 model. Hedge weighs them for the next row, by their forecasts as they were made. It also weighs the
