@@ -24,6 +24,7 @@ ROOT = Path(__file__).parents[1]
 GUIDES = sorted(ROOT.glob("docs/guides/*.md"))
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *GUIDES]
 BLOCK = re.compile(r"^```(python|sh|text)\n(.*?)^```", re.M | re.S)
+NUMBER = re.compile(r"(?<= )\d{1,3}(?:,\d{3})+(?:\.\d+)?|-?\d+(?:\.\d+)?")
 
 
 def has_examples(page):
@@ -69,27 +70,33 @@ def as_printed(quoted, printed):
     return "...\n".join(map(most_similar, re.split(r"^\.\.\.\n", quoted, flags=re.M)))
 
 
-def to_five_digits(text):
-    """Further digits may differ from one processor to another."""
-    return re.sub(r"\d+\.\d{3,}", lambda number: f"{float(number[0]):.5g}", text)
+def assert_quotes(quoted, printed):
+    """The words must be the same. A lag search's numbers differ a little between processors."""
+
+    def words(text):
+        return NUMBER.sub("#", text).split()
+
+    def numbers(text):
+        return [float(number.replace(",", "")) for number in NUMBER.findall(text)]
+
+    advice = f"It now prints:\n{printed}EMLR_RENEW=1 renews that. Reread the sentences about it."
+    assert words(quoted) == words(printed), advice
+    assert numbers(quoted) == pytest.approx(numbers(printed), rel=0.05, abs=0.005), advice
 
 
 @pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run_and_guides_quote_them(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    text = renewed = page.read_text("utf-8")
     names, printed = {}, ""
-    for language, block in BLOCK.findall(text):
+    for language, block in BLOCK.findall(page.read_text("utf-8")):
         if language != "text":
             printed = run(language, block, names, page)
+        elif page in GUIDES and os.environ.get("EMLR_RENEW"):
+            renewed = page.read_text("utf-8").replace(block, as_printed(block, printed))
+            page.write_text(renewed, "utf-8")
         elif page in GUIDES:
-            renewed = renewed.replace(block, as_printed(block, printed))
-    if os.environ.get("EMLR_RENEW"):
-        page.write_text(renewed, "utf-8")
-    else:
-        advice = "EMLR_RENEW=1 renews the figures. Then reread the sentences about them."
-        assert to_five_digits(text) == to_five_digits(renewed), advice
+            assert_quotes(block, as_printed(block, printed))
 
 
 def test_links_lead_somewhere():
