@@ -47,7 +47,7 @@ class Signals:
     def working_day(self) -> pd.Series:
         """Monday to Friday, except for England's public holidays."""
         closed = holidays.country_holidays("GB", subdiv="ENG", years=set(self.times.year))
-        is_holiday = np.isin(self.times.date, list(closed))
+        is_holiday = pd.Index(self.times.date).isin(list(closed))
         return self._series((self.times.day_of_week < 5) & ~is_holiday)
 
     def summer(self) -> pd.Series:
