@@ -1,10 +1,11 @@
-"""Labels that come with no readings, long after their rows."""
+"""Labels whose rows are long past, or whose readings are lost."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR
+from tests.seeds import seeds
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +43,14 @@ def test_health_counts_the_rows_that_never_had_a_label(plant):
         if at % 5 == 0:
             online.learn_one(row, y[at])
     assert "The stream has seen 500 rows and 100 labels." in str(online.health())
+
+
+@seeds(2)
+def test_a_main_input_that_is_missing_for_a_while_leaves_no_bias_in_a_snapshot(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(2350, 2)), columns=["flow", "temp"])
+    X.loc[2000:, "flow"] += 1.5
+    y = 50 + 5 * X.flow + X.temp + 0.5 * rng.normal(size=len(X))
+    online = OnlineEMLR(EMLRRegressor().fit(X[:2000], y[:2000]))
+    online.replay(X.assign(flow=X.flow.mask(X.index >= 2100))[2000:], y[2000:])
+    assert abs((online.snapshot().predict(X[2000:]) - y[2000:]).mean()) < 0.25

@@ -21,6 +21,7 @@ from emlr_kit.stream.steps import alarming, placing, predicting
 OUTCOMES = ("learned", "no label", "wild label", "wild input", "stopped", "doubted input")
 LEARNED, NO_LABEL, WILD_LABEL, WILD_INPUT, STOPPED, DOUBTED_INPUT = range(len(OUTCOMES))
 _MOST_DEVIATIONS = 4.0  # of the error that a missing input adds; a larger one has another cause
+_MAIN_INPUT = 2.0  # leaf errors: the lack of a lesser input biases the equations by little
 
 
 class Example(NamedTuple):
@@ -152,9 +153,23 @@ def _judge(state: State, example: Example, is_current: bool) -> int:
     if verdict == gates.WILD_LABEL:
         return WILD_LABEL
     may_last = inputs == gates.IN_RANGE and doubts.may_last(state.doubts)
+    may_last = may_last and not _lacks_a_main_input(state, example.leaf)
     _update(state, example, record, may_last, step, residual)
     doubts.get_used_to(state.doubts, tick, placing.forecaster_of(state).pace.scalars[0].gap)
     return DOUBTED_INPUT if doubts.is_for_spare(state.doubts) else LEARNED
+
+
+@inline
+def _lacks_a_main_input(state: State, leaf: int) -> bool:
+    """Whether the lasting equations would take a missing input's effect for a change of level.
+
+    Plain least squares has no fast filter to follow the plant meanwhile, so it learns such rows.
+    """
+    variance = 0.0
+    for j, value in enumerate(state.scratch.row):
+        variance += state.frozen.missing_error[j] ** 2 if value != value else 0.0
+    is_large = variance > (_MAIN_INPUT * state.monitor.noise[leaf]) ** 2
+    return is_large and state.doubts.policy == doubts.USE_SPARE  # type: ignore[no-any-return]
 
 
 @inline
