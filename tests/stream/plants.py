@@ -58,7 +58,8 @@ def with_lag(X, y, lag, term):
     columns = replace(plain.model_.columns, names=inputs, inputs=inputs, terms=(lag,))
     columns.encode(X, memory=(memory := columns.empty_memory()))
     signs = np.zeros(len(inputs), dtype=np.int64)
-    return altered(plain, columns=columns, term_memory=memory, slope_signs=signs), plain
+    changes = {"term_memory": memory, "slope_signs": signs, "gain_errors": None}
+    return altered(plain, columns=columns, **changes), plain
 
 
 def run_late(online, X, y, delay, every=1, label_row=None, between=None):

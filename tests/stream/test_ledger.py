@@ -259,10 +259,12 @@ def test_text_that_only_looks_like_a_time_is_a_key_too():
 
 def test_a_term_with_no_memory_is_derived_for_a_label_that_finds_no_row():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=INPUTS)
-    fitted = EMLRRegressor(max_leaf_nodes=1).fit(X.assign(both=X.flow * X.temp), X.flow * X.temp)
+    both = X.flow * X.temp
+    fitted = EMLRRegressor(max_leaf_nodes=1, max_inputs="all").fit(X.assign(both=both), both)
     names = tuple(INPUTS)
     columns = replace(fitted.model_.columns, names=names, inputs=names, terms=(Product(*names),))
-    model = replace(fitted.model_, columns=columns, slope_signs=np.zeros(2, dtype=np.int64))
+    signs = np.zeros(2, dtype=np.int64)
+    model = replace(fitted.model_, columns=columns, slope_signs=signs, gain_errors=None)
     online = OnlineEMLR(fitted.with_model(model), key="time")
     online.predict_one({"time": 1, "flow": 1.0, "temp": 1.0})
     online.learn_one({"time": 0, "flow": 0.5, "temp": 1.5}, 0.75)
