@@ -11,4 +11,7 @@ def test_a_graph_scores_as_its_model_does(emlr, csv_of, spelling):
     write(times, office())
     emlr(*FIT, *options)
     emlr("export", "model", "-o", "graph.onnx", "--interval", 0.9)
-    assert csv_of("score", "graph.onnx", *LATER[1:]).equals(csv_of("score", *LATER))
+    of_graph, of_model = csv_of("score", "graph.onnx", *LATER[1:]), csv_of("score", *LATER)
+    bounds = ["lower", "upper"]  # of the total, which need the history's errors
+    assert of_graph.drop(columns=bounds).equals(of_model.drop(columns=bounds))
+    assert of_graph[bounds].isna().all(axis=None)
