@@ -56,6 +56,11 @@ def is_sampled(target: Readings, step: int, usual_step: int) -> bool:
     )
 
 
+def skips_rows(readings: Readings, step: int) -> bool:
+    """Whether even the closest readings are nearer to two steps apart than to one."""
+    return len(readings.gaps) > 0 and 2 * readings.gap(_SHORT_GAPS) >= 3 * step
+
+
 def silent_rows(tags: Iterable[Readings], rows: Ints, recipe: Recipe) -> Flags:
     """Where no tag at all has been logged for so long that the historian must have been down."""
     limit = longest_hold(recipe, recipe.silence)

@@ -55,6 +55,11 @@ def make_table(files: Files, asked: Asked, options: ReadOptions) -> MadeTable:
                 + advice_on_units(options)
             )
         _say_joined(base, held, notes)
+    if asked.wants_all:  # held, a slow meter would show no use, and then that of several rows
+        meters = (each for each in held if each.name in recipe.cumulative)
+        slow = (each.name for each in meters if joining.skips_rows(each, step))
+        sampled = (name for name in slow if asked.target in (None, name))
+        recipe = replace(recipe, sampled=(*recipe.sampled, *sampled))
     samples += [each for each in held if each.name in recipe.sampled]
     held = [each for each in held if each.name not in recipe.sampled]
     recipe = replace(
