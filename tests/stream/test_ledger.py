@@ -19,7 +19,7 @@ from emlr_kit.stream.reading.keys import key_number
 from tests.seeds import seeds
 from tests.stream import write_version_2_ledgers as version_2
 from tests.stream.ledger_reference import DatedLedger, KeyedLedger, UnkeyedLedger
-from tests.stream.plants import dated, running, smooth, with_lag
+from tests.stream.plants import dated, running, smooth, unchecked, with_lag
 from tests.toy_terms import Product
 
 LAG = Lag("flow", delay=0, time_constant=8.0, low=-100.0, high=100.0)
@@ -261,6 +261,7 @@ def test_a_term_with_no_memory_is_derived_for_a_label_that_finds_no_row():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=INPUTS)
     both = X.flow * X.temp
     fitted = EMLRRegressor(max_leaf_nodes=1, max_inputs="all").fit(X.assign(both=both), both)
+    fitted = unchecked(fitted)
     names = tuple(INPUTS)
     columns = replace(fitted.model_.columns, names=names, inputs=names, terms=(Product(*names),))
     signs = np.zeros(2, dtype=np.int64)

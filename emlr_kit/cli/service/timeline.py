@@ -51,7 +51,7 @@ class Timeline:
         """Remember the times of some labels. Returns which are known not to have come before."""
         is_new = (times > self.labelled.min(initial=np.inf)) & ~np.isin(times, self.labelled)
         self.labelled = np.union1d(self.labelled, times[~np.isnan(times)])[-_RECENT_LABELS:]
-        return is_new
+        return np.asarray(is_new)
 
     def label_lines(self, times: Floats, bare: Flags, step: float) -> Flags:
         """Which of the `bare` lines, that have a label and no input, are no rows.

@@ -48,7 +48,7 @@ class Pieces:
         paths = [data, *reading.more_files, *filter(None, [reading.labels])]
         files = []
         for path in paths:
-            with naming(path, len(paths)):
+            with naming(path, is_alone=len(paths) == 1):
                 files.append(_File(path, column, wanted, reading, live))
                 if live is None and files[-1].problems:
                     raise ValueError("Line {}: {}.".format(*files[-1].problems[0]))
