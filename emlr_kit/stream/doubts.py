@@ -239,7 +239,7 @@ def is_unusual(doubts: Doubts) -> bool:
 @inline
 def is_for_spare(doubts: Doubts) -> bool:
     """Whether the spare answers for the row in scratch."""
-    return doubts.row[0].doubted and doubts.policy == USE_SPARE and doubts.scalars[0].labels > 0  # type: ignore[no-any-return]
+    return doubts.row[0].doubted and doubts.policy == USE_SPARE and doubts.scalars[0].labels > 0
 
 
 @inline
@@ -258,7 +258,7 @@ def skips_label(doubts: Doubts, shows_a_stop: bool) -> bool:
     spell.labels = (
         min(spell.labels + 1, MOST_DOUBTED) if is_doubted else max(spell.labels - RELIEF, 0)
     )
-    return is_doubted and spell.labels <= NEW_NORMAL_IF_FIXED  # type: ignore[no-any-return]
+    return is_doubted and spell.labels <= NEW_NORMAL_IF_FIXED
 
 
 @inline
@@ -284,7 +284,7 @@ def is_spell_over(doubts: Doubts, tick: int) -> bool:
     """Whether the label in hand is the first since a spell whose row is not doubted."""
     spell = doubts.scalars[0]
     has_spell = doubts.policy == USE_SPARE and spell.labels > 0
-    return has_spell and not doubts.row[0].doubted and tick > spell.newest  # type: ignore[no-any-return]
+    return has_spell and not doubts.row[0].doubted and tick > spell.newest
 
 
 @inline

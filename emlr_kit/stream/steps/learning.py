@@ -169,7 +169,7 @@ def _lacks_a_main_input(state: State, leaf: int) -> bool:
     for j, value in enumerate(state.scratch.row):
         variance += state.frozen.missing_error[j] ** 2 if value != value else 0.0
     is_large = variance > (_MAIN_INPUT * state.monitor.noise[leaf]) ** 2
-    return is_large and state.doubts.policy == doubts.USE_SPARE  # type: ignore[no-any-return]
+    return is_large and state.doubts.policy == doubts.USE_SPARE
 
 
 @inline
