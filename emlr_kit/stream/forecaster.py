@@ -38,7 +38,9 @@ class Forecaster(NamedTuple):
 def start(model: Model, forgetting: float | str, robust: bool, coverage: float) -> Forecaster:
     return Forecaster(
         learner=learners.start(model, forgetting, robust),
-        pace=pace.start(model.n_leaves),
+        pace=pace.start(
+            model.n_leaves, float(model.level @ model.n_rows / (model.n_rows.sum() or 1))
+        ),
         intervals=intervals.start(model, coverage),
         horizons=horizons.start(),
         normal=normal_quantile(coverage),
@@ -127,9 +129,9 @@ def _has(saved: Section, name: str, version: int) -> bool:
 
 
 @inline
-def count_row(own: Forecaster, leaf: int, row: int) -> None:
+def count_row(own: Forecaster, leaf: int, row: int, prediction: float) -> None:
     """A new row has been forecast."""
-    pace.count_row(own.pace, leaf, row)
+    pace.count_row(own.pace, leaf, row, prediction)
 
 
 @lean_kernel
@@ -165,7 +167,7 @@ def learn(
     own: Forecaster, regressors: Floats, spread: Floats, label: Label, now: Floats, made: Floats
 ) -> None:
     """`now` is the record of a forecast by the present equations, and `made` of the first one."""
-    pace.note_label(own.pace, label.leaf, label.row, label.clock)
+    pace.note_label(own.pace, label.leaf, label.row, label.clock, label.y)
     changed = label.step > 0 or intervals.has_changed(own.intervals)
     context = Context(
         gap=own.pace.scalars[0].gap,

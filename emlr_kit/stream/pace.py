@@ -32,7 +32,10 @@ _SCALARS = np.dtype(
         ("delay", "f8"),  # and from a label's row to the first that it can help; one if prompt
         ("copy_row", "i8"),  # `furthest_row` when the old copy was taken
         ("change_row", "i8"),  # and at the first label, or when the plant last changed
-        ("unsampled_share", "f8"),  # of recent rows, in leaves that the labels pass by
+        ("unsampled_share", "f8"),  # of recent rows, in leaves or halves that the labels pass by
+        # One leaf can span day and night, so the target's two halves are counted as leaves are.
+        ("unlabelled_below", "f8"),
+        ("unlabelled_above", "f8"),
     ],
     align=True,
 )
@@ -45,6 +48,8 @@ SCHEMA = {
     "copy_row": Field("scalars.copy_row"),
     "change_row": Field("scalars.change_row"),
     "unsampled_share": Field("scalars.unsampled_share", "not negative"),
+    "unlabelled_below": Field("scalars.unlabelled_below", "not negative"),
+    "unlabelled_above": Field("scalars.unlabelled_above", "not negative"),
     "unlabelled_rows": Field("unlabelled_rows", "not negative"),
 }
 
@@ -52,23 +57,29 @@ SCHEMA = {
 class Pace(NamedTuple):
     scalars: Records  # (1,)
     unlabelled_rows: Floats  # (L,): since each leaf's latest label, while labels were coming
+    middle: float  # the history's mean target, which parts the halves
 
 
-def start(n_leaves: int) -> Pace:
+def start(n_leaves: int, middle: float) -> Pace:
     scalars = np.zeros(1, _SCALARS)
     scalars["gap"] = scalars["delay"] = 1.0
     for name in ("newest_row", "furthest_row", "copy_row", "change_row"):
         scalars[name] = -1
-    return Pace(scalars, np.zeros(n_leaves))
+    return Pace(scalars, np.zeros(n_leaves), middle)
 
 
 @inline
-def count_row(pace: Pace, leaf: int, row: int) -> None:
+def count_row(pace: Pace, leaf: int, row: int, prediction: float) -> None:
     """A new row has been forecast. While no labels come at all, none is passing a leaf by."""
     own = pace.scalars[0]
     if own.newest_row >= 0 and row - own.newest_row <= 2 * (own.gap + own.delay):
         pace.unlabelled_rows[leaf] += 1
-        unsampled = pace.unlabelled_rows[leaf] > UNSAMPLED_GAPS * own.gap + 2 * own.delay
+        is_above = prediction > pace.middle
+        own.unlabelled_above += is_above
+        own.unlabelled_below += not is_above
+        in_half = own.unlabelled_above if is_above else own.unlabelled_below
+        unlabelled = max(pace.unlabelled_rows[leaf], in_half)
+        unsampled = unlabelled > UNSAMPLED_GAPS * own.gap + 2 * own.delay
         share = own.unsampled_share + UNSAMPLED_RATE * (unsampled - own.unsampled_share)
         own.unsampled_share = share if share > _LEAST_UNSAMPLED else 0.0
 
@@ -96,10 +107,14 @@ def staleness(pace: Pace, row: int, error_ratio: float) -> float:
 
 
 @inline
-def note_label(pace: Pace, leaf: int, row: int, clock: int) -> None:
+def note_label(pace: Pace, leaf: int, row: int, clock: int, y: float) -> None:
     own = pace.scalars[0]
     own.labels += 1
     pace.unlabelled_rows[leaf] = 0.0
+    if y > pace.middle:
+        own.unlabelled_above = 0.0
+    else:
+        own.unlabelled_below = 0.0
     if row != UNPLACED:
         own.delay = _follow(own.delay, clock - row, own.labels)
     elif own.labels == 1:  # it may be for any row since the newest that had one

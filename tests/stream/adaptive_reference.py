@@ -139,17 +139,23 @@ class Horizons:
 
 
 class Pace:
-    def __init__(self):
+    def __init__(self, middle):
+        self.middle = middle
         self.labels = 0
         self.newest = -1
         self.gap = self.delay = 1.0
         self.unlabelled = defaultdict(float)
         self.unsampled = 0.0
 
-    def count(self, leaf, row):
+    def places(self, leaf, value):
+        return leaf, "above" if value > self.middle else "below"
+
+    def count(self, leaf, row, prediction):
         if self.labels and row - self.newest <= 2 * (self.gap + self.delay):
-            self.unlabelled[leaf] += 1
-            unsampled = self.unlabelled[leaf] > 6 * self.gap + 2 * self.delay
+            places = self.places(leaf, prediction)
+            for place in places:
+                self.unlabelled[place] += 1
+            unsampled = max(map(self.unlabelled.get, places)) > 6 * self.gap + 2 * self.delay
             self.unsampled += 0.002 * (unsampled - self.unsampled)
 
     @property
@@ -162,7 +168,7 @@ class Pace:
         overdue += max(self.delay / 500 - 1, 0)
         return overdue**2 / (1 + overdue**2) if self.labels else 1.0
 
-    def note(self, leaf, row, clock, changed):
+    def note(self, leaf, row, clock, y, changed):
         """Returns whether the copy is to be renewed."""
 
         def follow(usual, value, count):
@@ -170,7 +176,7 @@ class Pace:
             return max(value if count == 1 else new, 1)
 
         self.labels += 1
-        self.unlabelled[leaf] = 0
+        self.unlabelled |= dict.fromkeys(self.places(leaf, y), 0)
         self.delay = follow(self.delay, clock - row, self.labels)
         if self.labels > 1:
             self.gap = follow(self.gap, max(row - self.newest, 0), self.labels - 1)
@@ -220,7 +226,7 @@ class Reference:
 
         self.next_row = Hedge([0.4, 0.4, 0.4, 1])
         self.lasting = Hedge([1, 1, 0.2])
-        self.pace = Pace()
+        self.pace = Pace(np.average(model.level, weights=model.n_rows))
         self.horizons = Horizons()
         self.intervals = Intervals(model, coverage, noise)
 
@@ -267,7 +273,7 @@ class Reference:
         reaches *= self.horizons.factor(horizon)
         rivals, inputs = self._all_rivals(leaf, row) @ u, self._arx_inputs(leaf, row) @ u
         self.made[row] = prediction, reaches, 1 - staleness, rivals, inputs, horizon, width
-        self.pace.count(leaf, row)
+        self.pace.count(leaf, row, prediction)
         return prediction, prediction - reaches[0], prediction + reaches[1]
 
     def learn(self, row, clock, leaf, x, y, weight=1.0, repeats=0):
@@ -279,7 +285,7 @@ class Reference:
         newest = pace.newest
         share = freshness * min(5 * pace.gap / pace.delay, 1)
         intervals.score(leaf, y - prediction, reaches, share, pace.bias)
-        renew = pace.note(leaf, row, clock, intervals.lately.value > 3 * intervals.lasting.value)
+        renew = pace.note(leaf, row, clock, y, intervals.lately.value > 3 * intervals.lasting.value)
         moving = repeats <= 20
 
         trust = min(weight, 1)

@@ -282,6 +282,17 @@ def test_labels_from_one_hour_of_the_day_do_no_harm_to_the_others(seed):
 
 
 @seeds(3)
+def test_labels_from_the_night_alone_do_not_spoil_one_equation_for_the_day(seed):
+    rng, hour = np.random.default_rng(seed), np.arange(12_000) % 24
+    sun = np.maximum(np.sin(np.pi * (hour - 6) / 12), 0) * rng.uniform(0.3, 1, 500).repeat(24)
+    X, y = pd.DataFrame({"sun": sun}), pd.Series(100 * sun * rng.normal(1, 0.1, len(sun)))
+    online = OnlineEMLR(EMLRRegressor(max_leaf_nodes=1).fit(X[:2400], y[:2400]))
+    answers = online.replay(X, y.where(hour == 0), delay=12)
+    assert (answers.prediction - y).abs().mean() < 1.3 * (online.batch.predict(X) - y).abs().mean()
+    assert ((y < answers.lower) | (y > answers.upper)).mean() < 0.2
+
+
+@seeds(3)
 def test_the_filters_recover_from_a_huge_batch_slope(seed):
     """As if the feed had been constant, but for rounding, while the load was low."""
     X, y = regimes(3000, seed)

@@ -63,10 +63,11 @@ def predict(state: State, key: int, repeated: int) -> tuple[int, int]:
     number = placing.add_row(state, key)
     leaf = _answer(state, number)
     entries.keep_forecast(state.ledger, state.scratch.answer, state.scratch.record)
+    prediction = state.scratch.answer[PREDICTION]  # before any ramp
     ramping.new_row(state, state.ramp, number)
     if number < placing.clock(state):
         monitor.count_row(state.monitor, leaf)
-        forecaster.count_row(placing.forecaster_of(state), leaf, state.scratch.tick[0])
+        forecaster.count_row(placing.forecaster_of(state), leaf, state.scratch.tick[0], prediction)
     return number, leaf
 
 
