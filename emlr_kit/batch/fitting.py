@@ -57,7 +57,9 @@ def fit(data: TrainingSet, settings: Settings, workers: Workers) -> Fit:
     fit_once = partial(_fit_in_its_order, faults=faults, workers=workers)
     result, predictions = fit_with_curves(data, settings, workers, fit_once)
     kept = columns_to_keep(result.model, data, settings)
-    if len(kept) < len(result.model.columns.required):
+    # A named curve is found beside every column, and one that has gone may have taken its slope.
+    seen = data.columns if data.columns.continuous else result.model.columns
+    if len(kept) < len(seen.required):
         fewer = data.without(set(data.columns.required) - set(kept))
         chosen = replace(settings, chooses_inputs=False)
         result, predictions = fit_with_curves(fewer, chosen, workers, fit_once)
