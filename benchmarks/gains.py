@@ -121,9 +121,7 @@ def judged(run):
     truth = pd.DataFrame(run.gains, run.X.index).groupby(leaves).mean().stack()
     table["truth"] = truth.reindex(pd.MultiIndex.from_frame(table[["leaf", "input"]])).to_numpy()
     table["share"] = np.bincount(leaves, minlength=run.model.n_leaves_)[table.leaf] / len(leaves)
-    table = table[
-        table.lower.notna() & np.isinf(table.above)
-    ].copy()  # a curve's first stretch
+    table = table[table.lower.notna() & np.isinf(table.above)].copy()  # a curve's first stretch
     table["gain held"] = table.truth.between(table.lower, table.upper)
     for at, length in enumerate(["delay", "time_constant"] * bool(run.lags)):
         true = table.input.map({name: lag[at] for name, lag in run.lags.items()})

@@ -23,7 +23,7 @@ PEER = """import sys, pathlib, joblib, lightgbm, pandas
 
 def fit(name, rows, folder):
     at = rows.time.dt
-    X = rows[["temperature", "sun"]].assign(hour=at.hour, weekday=at.day_of_week, day=at.day_of_year)
+    X = rows[["temperature", "sun"]].assign(hour=at.hour, weekday=at.weekday, day=at.day_of_year)
     model = lightgbm.LGBMRegressor(n_jobs=1, verbose=-1)
     model.fit(X, rows.kwh).booster_.save_model(folder / f"{name}.txt")
 

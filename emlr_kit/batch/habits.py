@@ -1,16 +1,16 @@
 """Measuring how the inputs behaved in the history, for `core.quality.checks` to go by."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
+from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints, spread_out
 from emlr_kit.core.gains.rest import derive_at_rest
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality.checks import HABITS, STRIDES, Checks
 from emlr_kit.core.quality.ranges import good_range
-from emlr_kit.core.quality.zeros import spread_out
 from emlr_kit.core.terms.lags import DatedLag
 
 _FEWEST_ROWS = 50  # a shorter history shows no habits
@@ -96,7 +96,7 @@ def _measure_effects(habits: Any, model: Model, data: TrainingSet) -> None:
         values = rows[:, at]
         rows[:, at] = np.roll(values, 1, axis=0)
         shifts, rows[:, at] = model.predict(rows) - predictions, values
-        return _root_mean_square(shifts) / np.sqrt(2)  # two rows differ by that many spreads
+        return _root_mean_square(shifts) / math.sqrt(2)  # two rows differ by that many spreads
 
     for own, name in zip(habits, columns.inputs, strict=True):
         own["effect"] = effect({name})

@@ -129,7 +129,8 @@ def open_reader(
     if not (source.keyed and live):  # whose later lines may bring more
         columns.require(source.names)
         if target in source.names:
-            require_columns(exclusion.columns, source.names, f"--exclude {exclusion.text!r}")
+            role = f'--exclude {exclusion.text!r}, which --exclude "" turns off'
+            require_columns(exclusion.columns, source.names, role)
         for option, names in named.items():
             require_columns(names, source.names, option)
         is_absent = reading.time and reading.time[0] not in source.names

@@ -32,3 +32,11 @@ def standardised(table: Floats) -> Floats:
     centred = np.where(is_known, table - np.nansum(table, axis=0) / counts, 0.0)
     spreads = np.sqrt((centred**2).sum(axis=0) / counts)
     return np.asarray(centred / np.where(spreads > 0, spreads, np.inf))
+
+
+def spread_out(rows: Ints, most: int) -> Ints:
+    """Some of the rows, in order, at random: a fixed stride could keep to one time of day."""
+    if len(rows) <= most:
+        return rows
+    edges = np.linspace(0, len(rows), most + 1).astype(np.int64)
+    return np.asarray(rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])])

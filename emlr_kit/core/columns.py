@@ -168,7 +168,7 @@ class Columns:
     def memory_from(self, wider: "Columns", memory: Floats) -> Floats:
         """What these terms remember, out of the `memory` of columns that have them and more."""
         is_kept = np.array([term in self.terms for term in wider.terms], dtype=bool)
-        return memory[is_kept.repeat([term.memory_size for term in wider.terms])]
+        return memory.compress(is_kept.repeat([term.memory_size for term in wider.terms]))
 
     def derive(
         self, rows: Floats, memory: Floats | None = None, seconds: Floats | None = None

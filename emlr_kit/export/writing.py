@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from emlr_kit.core.model import model_of
 from emlr_kit.export.arithmetic import model_to_export
 from emlr_kit.export.checking import check_export, check_sql
 from emlr_kit.export.onnx.compile import to_onnx
@@ -60,7 +61,8 @@ def write_export(
 
     if learning and hasattr(model, "snapshot"):
         model = copy.deepcopy(model)  # so that no other thread moves it on before the check
-    fixed = model_to_export(model, long_term)
+    # A graph that learns gets the stream itself, and gives its own warnings.
+    fixed = model_of(model) if learning else model_to_export(model, long_term)
     checked = ""
     shared: dict[str, Any] = {"coverage": coverage, "status": status}
     if target == ".onnx":

@@ -12,11 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from emlr_kit.core.arrays import Floats
+from emlr_kit.core.arrays import Floats, spread_out
 from emlr_kit.core.dates.calendar import DAY_NAMES, HOLIDAY, KINDS_OF_DAY
 from emlr_kit.core.gains.rest import derive_at_rest
 from emlr_kit.core.model import Model
-from emlr_kit.core.quality.zeros import spread_out
 from emlr_kit.core.terms.calendar import Hour, Profile, Season, Weekday
 from emlr_kit.core.terms.calendar_text import MONTH_NAMES
 from emlr_kit.widgets.scene import Scene

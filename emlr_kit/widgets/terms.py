@@ -9,6 +9,7 @@ from emlr_kit.core.arrays import Floats
 from emlr_kit.core.terms import Term
 from emlr_kit.core.terms.expressions import Expression, given
 from emlr_kit.core.terms.formulas import MEMORY, TIME, formula_groups, time_from_wall_clock
+from emlr_kit.core.terms.in_numpy import FUNCTIONS
 from emlr_kit.core.terms.stepping import memory_starts, trace_memory
 from emlr_kit.widgets.cells import Cells
 from emlr_kit.widgets.scene import Scene
@@ -16,32 +17,6 @@ from emlr_kit.widgets.scene import Scene
 Listed = list[Any]  # an expression for one term, as [operation, *operands]
 
 _WALL_CLOCK = given("wall_clock")
-# For a position in the memory, which must be known before the page can be told what is there.
-_IN_NUMPY: dict[str, Any] = {
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "divide": np.divide,
-    "less": np.less,
-    "at_most": np.less_equal,
-    "equals": np.equal,
-    "and": np.logical_and,
-    "or": np.logical_or,
-    "abs": np.abs,
-    "sqrt": np.sqrt,
-    "floor": np.floor,
-    "exp": np.exp,
-    "sin": np.sin,
-    "minimum": np.minimum,
-    "maximum": np.maximum,
-    "entry": lambda values, position: values[position.astype(np.int64)],
-    "step_function": lambda breaks, values, at: values[np.searchsorted(breaks, at, side="right")],
-    "where": np.where,
-    "clamp": np.clip,
-    "present": lambda value: ~np.isnan(value),
-    "finite": np.isfinite,
-    "missing": lambda: np.nan,
-}
 
 
 class PageTerms:
@@ -159,7 +134,7 @@ class PageTerms:
             if (at := operands[0]) not in steps:
                 steps[at] = self._work_out(self.steps[at], steps)
             return steps[at]
-        return _IN_NUMPY[operation](*(self._work_out(operand, steps) for operand in operands))
+        return FUNCTIONS[operation](*(self._work_out(operand, steps) for operand in operands))
 
 
 def _words(term: Term, values: Floats) -> list[tuple[float, str]]:

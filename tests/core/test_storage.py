@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR, load, storage
+from tests.core.write_samples import what_it_says
 from tests.plants import messy
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -35,7 +36,7 @@ def test_degenerate_models_and_numpy_parameters(odd_table, tmp_path):
     assert np.array_equal(load(tmp_path / "m").predict(X), model.predict(X))
 
 
-@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION))
+@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
 def test_every_released_version_has_samples(version):
     assert len(list(SAMPLES.glob(f"version_{version}/*.emlr"))) >= 4
 
@@ -53,6 +54,18 @@ def test_files_of_every_version_open(path):
     rows = slice(1 if path.parent.name == "version_2" and kind in ("stream", "lagged") else None)
     np.testing.assert_allclose(found[rows], table[kind][rows], atol=1e-7)
     np.testing.assert_allclose(found, table[kind], atol=0.1)  # under a third of any leaf's error
+
+
+@pytest.mark.parametrize(
+    "path", sorted(SAMPLES.glob("*/dated/plant.emlr")), ids=lambda path: path.parts[-3]
+)
+def test_dated_streams_of_every_version_open_whole(path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    for name, found in what_it_says(load(path), expected["rows"]).items():
+        if name in ("fingerprint", "inputs", "status"):
+            assert found == expected[name]
+        else:
+            np.testing.assert_allclose(found, expected[name], rtol=1e-6, atol=1e-7)
 
 
 def test_every_truncation_is_refused(saved):

@@ -11,7 +11,7 @@ from emlr_kit.batch.calendar.readings import reading_columns
 from emlr_kit.batch.rows.faults import set_aside_faults
 from emlr_kit.batch.rows.inputs import TrainingSet
 from emlr_kit.batch.settings import Settings
-from emlr_kit.core.arrays import Ints
+from emlr_kit.core.arrays import Ints, spread_out
 from emlr_kit.core.dates.calendar import YEAR, Calendar
 from emlr_kit.core.dates.zones import DAY, HOUR, WEEK
 from emlr_kit.core.terms import Term
@@ -56,9 +56,7 @@ def with_calendar(data: TrainingSet, params: Mapping[str, Any]) -> TrainingSet:
 def _observations(data: TrainingSet, calendar: Calendar, rows: Ints) -> Observations:
     assert data.seconds is not None
     rows = rows[np.argsort(data.seconds[rows], kind="stable")]
-    if len(rows) > _MOST_ROWS:  # unevenly, or they could all fall at one time of day
-        edges = np.linspace(0, len(rows), _MOST_ROWS + 1).astype(np.int64)
-        rows = rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+    rows = spread_out(rows, _MOST_ROWS)
     seconds, y = data.seconds[rows], data.y[rows]
     return Observations(
         hour=calendar.hour(seconds).astype(np.int64),

@@ -157,7 +157,7 @@ def _is_clearly_lower(trial: Floats, errors: Floats) -> bool:
 
 def _sum_up(cells: Ints, dense: Floats, weight: Floats) -> _Sums:
     weighted = dense * weight
-    weights = np.bincount(cells, weight, _CELLS)[:, None]
+    weights = np.bincount(cells, weight, _CELLS).astype(np.float64)[:, None]
     of_dense = np.array([np.bincount(cells, column, _CELLS) for column in weighted]).T
     by_cell = np.hstack([weights * _OF_CELLS, of_dense])
     upper = _OF_CELLS.T @ by_cell

@@ -45,7 +45,7 @@ def _summed_errors(fold: Fold, needs: Ints, selection: Selection) -> Floats:
         stops[level] = np.where(goes_on, level[:, None], stops[above[:, 0]])
     sums = []
     for count in counts:
-        found = shrinker.equations(recipe.strength, np.count_nonzero(needs[active] <= count))
+        found = shrinker.equations(recipe.strength, int(np.sum(needs[active] <= count)))
         equations = complete._replace(level=found.level, slopes=found.slopes)
         errors = y - predict(equations, rows, stops[leaves, count])
         sums.append(np.minimum(np.abs(errors), LARGEST) @ weight)

@@ -73,7 +73,7 @@ def grow_probe(sample: Sample, required: Flags, settings: Settings, workers: Wor
     if len(unseen := np.flatnonzero((sample.n_categories > 0) & ~is_split & ~required)):
         equations = whole.equations(fitted, recipe.active, small, nodes[tree.leaf_nodes])
         left = sample.y - predict(equations, sample.rows, route(tree, sample.rows))
-        is_split[unseen] = [_differ(sample, each, left, max(memory, 1)) for each in unseen]
+        is_split[unseen] = [_differ(sample, each, left, max(memory, 1)) for each in unseen.tolist()]
     tree, kept = cut_back(tree, (is_split | required)[tree.feature])
     return Probe(tree, whole.moments.at(nodes[kept]), is_split, times, persistence)
 
@@ -121,7 +121,7 @@ def _differ(sample: Sample, column: int, errors: Floats, correlation_time: float
     weights = np.bincount(codes, sample.weight)
     sums = np.bincount(codes, sample.weight * standardised(errors[:, None])[:, 0])
     saving = np.sum(sums[weights > 0] ** 2 / weights[weights > 0])
-    chance = by_chance(np.count_nonzero(weights), math.log(n * len(sample.features) ** 2))
+    chance = by_chance(len(weights[weights > 0]), math.log(n * len(sample.features) ** 2))
     return bool(saving > (correlation_time * chance / n + _LEAST_SHARE) * max(n - saving, 0))
 
 

@@ -26,7 +26,8 @@ def rank_columns(columns: Columns, sample: Sample, tree: Tree, moments: Moments)
     for level in tree.levels[1:]:
         lies_under[level] = (lies_under | splits_on)[tree.parent[level]]
     sources = [columns.sources[feature] for feature in sample.features]
-    is_gone, order = np.zeros(count, dtype=bool), []
+    is_gone = np.zeros(count, dtype=bool)
+    order: list[str] = []
     left = [feature for feature in range(count) if sources[feature]]
     while left:
         errors = lines.errors[:, None] + np.pad(lines.savings(), [(0, 0), (0, count - d)])

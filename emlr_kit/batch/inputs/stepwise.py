@@ -62,10 +62,10 @@ def worth(lines: Regressions, evidence: Evidence) -> Floats:
 
     def least(needed: Floats) -> Floats:
         with np.errstate(divide="ignore", over="ignore"):
-            return np.asarray(np.expm1(needed / spare_rows) + least_shares) * error
+            return np.asarray((np.expm1(needed / spare_rows) + least_shares) * error)
 
     shared = lines.shared_savings() / least(charge + times * chance)
-    return np.maximum(shared, by_leaf / least(charge + times * more))
+    return np.asarray(np.maximum(shared, by_leaf / least(charge + times * more)))
 
 
 def by_chance(numbers: int, charge: float) -> float:
@@ -86,7 +86,7 @@ def first_of_best(values: Floats) -> int:
 
 def _swap(lines: Regressions, required: Flags) -> bool:
     """Replace a regressor by a better one, if there is any."""
-    for regressor in np.flatnonzero(lines.is_in & ~required):
+    for regressor in np.flatnonzero(lines.is_in & ~required).tolist():
         savings = lines.swap_savings(regressor)
         if savings.max() > _TIE * lines.errors.sum():
             lines.toggle(regressor, first_of_best(savings))

@@ -8,7 +8,7 @@ import numpy as np
 
 from emlr_kit.batch.lags.grid import Grid
 from emlr_kit.batch.rows.inputs import TrainingSet
-from emlr_kit.core.arrays import Floats, Ints
+from emlr_kit.core.arrays import Floats, Ints, spread_out
 from emlr_kit.core.compiler import kernel, lean_kernel
 from emlr_kit.core.quality.ranges import good_range
 
@@ -64,23 +64,21 @@ class History:
         is_settled = age >= np.minimum(_SETTLING_SHARE * length, _LONGEST).astype(np.int64)
         is_settled[-1] = True  # so that there is a label
         labelled = np.flatnonzero(is_settled & (data.weight[grid.rows] > 0))
-        if len(labelled) > _MOST_LABELS:  # unevenly, or they could all fall at one time of day
-            edges = np.linspace(0, len(labelled), _MOST_LABELS + 1).astype(np.int64)
-            labelled = labelled[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
+        used = spread_out(labelled, _MOST_LABELS)
         inputs = np.empty((len(data.columns.inputs), grid.steps[-1] + 1))
         for source, column in enumerate(data.rows.T[: len(inputs)]):
             values = column[grid.rows]
             _hold(values, *good_range(values))
             values -= values.mean()
             inputs[source] = grid.fill(values / (values.std() or np.inf))
-        rows = grid.rows[labelled]
+        rows = grid.rows[used]
         y = data.y[rows] - data.y[rows].mean()
         y /= y.std() or 1.0
         weight = data.weight[rows] / data.weight[rows].mean()
         n_steps = min(len(data.y), inputs.shape[1])
         limits = _longest(n_steps, _LONGEST_SHARE), _longest(n_steps, _SHARE_BESIDE_DRIFT)
         is_dated = row_seconds is not None
-        return cls(inputs, grid.starts, grid.steps[labelled], rows, y, weight, *limits, is_dated)
+        return cls(inputs, grid.starts, grid.steps[used], rows, y, weight, *limits, is_dated)
 
     def response(self, term: Term) -> Floats:
         """At the labelled steps: the term, and its derivatives by delay and by inertia. (3, m)."""

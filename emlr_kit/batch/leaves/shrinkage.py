@@ -8,6 +8,7 @@ and u is the part of its parent's error, on its rows, that its own fit cannot ex
 the root of the rows since the split was chosen for looking good on them.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -112,7 +113,7 @@ def _noise(left: Floats, total: Floats, weight: Floats, d: int) -> Floats:
     spare_rows = np.maximum(weight - d - 1, 0)
     exact = _NEARLY_EXACT * total * weight
     inexact = np.minimum(left, exact) / np.where(exact > 0, exact, np.inf)
-    prior_rows = _PRIOR_ROWS * (inexact / np.e) ** (spare_rows / _PRIOR_DECAY_ROWS)
+    prior_rows = _PRIOR_ROWS * (inexact / math.e) ** (spare_rows / _PRIOR_DECAY_ROWS)
     return np.asarray((left + prior_rows * total) / (spare_rows + prior_rows))
 
 

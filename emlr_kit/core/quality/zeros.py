@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.arrays import Flags, Floats, Ints, Records
+from emlr_kit.core.arrays import Flags, Floats, Ints, Records, spread_out, standardised
 from emlr_kit.core.compiler import inline, lean_kernel
 
 _SAMPLE_ROWS = 2_000  # enough for a quantile of 1%
@@ -103,23 +103,6 @@ def find_gauges(
     )
 
 
-def spread_out(rows: Ints, most: int) -> Ints:
-    """Some of the rows, in order, at random: a fixed stride could keep to one time of day."""
-    if len(rows) <= most:
-        return rows
-    edges = np.linspace(0, len(rows), most + 1).astype(np.int64)
-    return np.asarray(rows[np.random.default_rng(0).integers(edges[:-1], edges[1:])])
-
-
-def standard_scores(values: Floats) -> Floats:
-    """Each column less its mean, over its standard deviation. A missing value scores zero."""
-    known = ~np.isnan(values)
-    counts = np.maximum(known.sum(axis=0), 1)
-    offsets = np.where(known, values - np.nansum(values, axis=0) / counts, 0.0)
-    spread = np.sqrt((offsets**2).sum(axis=0) / counts)
-    return np.asarray(offsets / np.where(spread > 0, spread, np.inf))
-
-
 def _floor(values: Floats) -> float:
     """Zero for an input that is no gauge."""
     known = values[~np.isnan(values)]
@@ -138,7 +121,7 @@ def _floor(values: Floats) -> float:
 
 def _groups(values: Floats) -> Ints:
     """For each column, the first of those that correlations join it to."""
-    scores = standard_scores(values)
+    scores = standardised(values)
     products = scores.T @ scores
     sizes = np.sqrt(np.diag(products))
     joined = np.abs(products) >= _TOGETHER * np.outer(sizes, sizes)

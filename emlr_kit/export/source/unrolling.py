@@ -8,8 +8,8 @@ import numpy as np
 from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.terms.expressions import Expression, constant, given
 from emlr_kit.core.terms.formulas import LineUpdate
+from emlr_kit.core.terms.in_numpy import FUNCTIONS
 from emlr_kit.export.source.program import Program, reads_memory
-from emlr_kit.export.source.values import FUNCTIONS
 
 Namer = Callable[[str, str | None], str]  # a new name for a quantity, and its column if it has one
 

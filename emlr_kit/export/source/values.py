@@ -1,7 +1,7 @@
 """Expressions worked out in NumPy, for the values that a workbook stores beside its formulas."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,36 +9,9 @@ import numpy as np
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.terms.expressions import Expression
 from emlr_kit.core.terms.formulas import MEMORY
+from emlr_kit.core.terms.in_numpy import FUNCTIONS
 from emlr_kit.export.arithmetic import missing_code
 from emlr_kit.export.source.program import Program
-
-FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "add": np.add,
-    "subtract": np.subtract,
-    "multiply": np.multiply,
-    "divide": np.divide,
-    "less": np.less,
-    "at_most": np.less_equal,
-    "equals": np.equal,
-    "and": np.logical_and,
-    "or": np.logical_or,
-    "not": np.logical_not,
-    "abs": np.abs,
-    "sqrt": np.sqrt,
-    "floor": np.floor,
-    "exp": np.exp,
-    "sin": np.sin,
-    "minimum": np.minimum,
-    "maximum": np.maximum,
-    "where": np.where,
-    "clamp": np.clip,
-    "present": lambda value: ~np.isnan(value),
-    "finite": np.isfinite,
-    "missing": lambda: np.nan,
-    "sum": np.sum,
-    "entry": lambda values, position: values[np.asarray(position, int)],
-    "step_function": lambda breaks, values, at: values[np.searchsorted(breaks, at, "right")],
-}
 
 
 def work_out(
