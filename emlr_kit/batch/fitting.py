@@ -44,6 +44,7 @@ class Fit:
     faults: Faults
     inferred_bounds: bool
     held_out: HeldOutErrors  # by which two fits to the same rows can be compared
+    has_short_stretches: bool  # whether those were held out in less than fifths of a history
     evidence: Evidence | None  # until the fit is appraised
 
 
@@ -115,6 +116,7 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
     tree = _final_tree(sample, selection, workers)
     choice = _input_choice(data, sample, selection)
     evidence = Evidence.of(data, sample, selection.folds)
+    has_short_stretches = selection.has_short_stretches
     del selection  # the folds take more memory than the rest of the fit
 
     grouped = group_by_leaf(tree, sample.rows, sample.y, sample.weight)
@@ -133,6 +135,7 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
         faults=faults,
         inferred_bounds=inferred_bounds,
         held_out=calibration.held_out,
+        has_short_stretches=has_short_stretches,
         evidence=evidence,
     )
     return Fitted(result, assembled.predictions)

@@ -332,3 +332,23 @@ def test_two_fits_are_compared_on_the_rows_that_both_held_out(seed):
     )
     means = np.abs([before, after])[:, 100:].reshape(2, 10, 50).mean(axis=2)
     assert found == pytest.approx(ttest_rel(*means).statistic)
+
+
+def test_found_lags_are_tested_on_stretches_as_long_as_the_model_without_them(monkeypatch):
+    """Even if the lagged tree sees regimes, which a slow lag can make of a drift."""
+    from emlr_kit.batch.selection import sizing
+
+    find, split, runs = sizing.find_regimes, sizing.stretch_splits, []
+
+    def regimes_once_lagged(sample, whole):
+        return find(sample, whole)._replace(unexplained=0.0 if runs else 1.0, predictable=1.0)
+
+    def counted(sample, longest):
+        splits = split(sample, longest)
+        runs.append(1 + np.count_nonzero(np.diff(np.sort(sample.source[splits[0][1]])) > 1))
+        return splits
+
+    monkeypatch.setattr(sizing, "find_regimes", regimes_once_lagged)
+    monkeypatch.setattr(sizing, "stretch_splits", counted)
+    assert EMLRRegressor(lags="auto", continuous=[]).fit(*lagging()).model_.columns.lags
+    assert len(runs) > 1 and set(runs) == {1}

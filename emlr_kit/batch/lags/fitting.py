@@ -49,6 +49,9 @@ def fit_with_lags(data: TrainingSet, fitter: Fitter) -> Fit:
     terms = [_fit_to_bend(term, data.columns, findings) for term in findings.terms]
     found = choice._replace(named=choice.named + as_named(terms, choice.row_seconds))
     with_found, memory = _with_lags(data, found, fitter, findings.idle)
+    # A slow lag can serve a tree as a clock, and so pass drift off as regimes. Those would be tested
+    # on short stretches, which are far easier than the fifths that tested the model without lags.
+    with_found = replace(with_found, holds_out_fifths=not without.has_short_stretches)
     lagged = _fit(with_found, memory, fitter)
     # The one-standard-error rule: a tie goes to the simpler model. But drift can hide even a large
     # gain from held-out errors, so lags that are plain to see once it is taken out win a tie.

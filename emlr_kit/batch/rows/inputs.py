@@ -41,6 +41,7 @@ class TrainingSet:
     proposed: tuple[Term, ...] = ()  # by the kinds of term; `add_terms` makes them features
     seconds: Floats | None = None  # (n,): the rows' times in any order, if `columns` has a clock
     draw: Ints | None = None  # (n,): places in an earlier fit's shuffle, to hold out the same rows
+    holds_out_fifths: bool = False  # whatever its regimes, to be tested as an earlier fit was
     flat: frozenset[str] = frozenset()  # features with no slope, until a stream learns one
     favoured: frozenset[str] = frozenset()  # the columns that the user has said something of
 

@@ -51,6 +51,7 @@ class Sample:
     source: Ints  # (n,): the position of each row among the user's
     clock: Ints  # (n,): as in `TrainingSet`
     features: Ints  # (columns,): the model's number for each column
+    holds_out_fifths: bool  # as in `TrainingSet`
     n_regressors: int
     prior: Prior
     signs: Ints  # (n_regressors + 1,): as from `pack_signs`
@@ -119,6 +120,7 @@ def prepare(data: TrainingSet, sides: Sequence[Flags], seed: int, workers: Worke
         source=source,
         clock=data.clock[source],
         features=features,
+        holds_out_fifths=data.holds_out_fifths,
         n_regressors=len(regressors),
         prior=Prior(
             _least_variance(shuffled[:_QUARTILE_ROWS, : len(regressors)]),

@@ -39,6 +39,7 @@ class Selection(NamedTuple):
     whole: Fold  # the tree to prune and keep
     recipe: Recipe
     settings: Settings  # that the trees were grown with
+    has_short_stretches: bool = False
 
 
 def select(sample: Sample, given: UsersSplits, settings: Settings, workers: Workers) -> Selection:
@@ -72,10 +73,11 @@ def _select_for_history(
     settings = replace(settings, fears_drift=regimes.predictable > _WHITE)
     folds = [grow_fold(sample, split, settings, workers, thin=True) for split in splits]
     recipe = tune(folds, settings, workers, penalty=penalty)
-    if recipe.apply(whole)[0].n_leaves <= _OUTGROWN * _SMALL_TREE:
-        return Selection(folds, whole, recipe, settings)
-    large = replace(settings, usual_leaves=_LARGE_TREE)
-    return _cross_validate(sample, splits, large, workers, penalty)
+    selection = Selection(folds, whole, recipe, settings)
+    if recipe.apply(whole)[0].n_leaves > _OUTGROWN * _SMALL_TREE:
+        large = replace(settings, usual_leaves=_LARGE_TREE)
+        selection = _cross_validate(sample, splits, large, workers, penalty)
+    return selection._replace(has_short_stretches=regimes.longest_stretch < len(sample.y))
 
 
 def _select_for_independent_rows(sample: Sample, settings: Settings, workers: Workers) -> Selection:

@@ -34,6 +34,7 @@ def stretch_splits(sample: Sample, longest: float = math.inf) -> Splits:
 def stretches(sample: Sample, groups: int, longest: float) -> Ints:
     """Each row's group, when equal stretches of up to so many rows are dealt out in turn."""
     n, order = len(sample.y), sample.in_time
+    longest = math.inf if sample.holds_out_fifths else longest
     count, weight = groups * max(math.ceil(n / groups / longest), 1), sample.weight[order]
     stretch = np.empty(n, dtype=np.int64)
     stretch[order] = count * (np.cumsum(weight) - weight / 2) / weight.sum()
