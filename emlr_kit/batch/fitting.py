@@ -104,6 +104,7 @@ def _fit(data: TrainingSet, settings: Settings, faults: Faults, workers: Workers
     sides = [side for split in given for side in split]
     sample = prepare(data, sides, settings.seed, workers)
     if settings.chooses_inputs and (unused := useless_columns(data, sample, settings, workers)):
+        del sample  # before the narrower rows are copied
         data = data.without(unused)
         sample = prepare(data, sides, settings.seed, workers)
     if settings.shrinkage is None and has_few_labels(sample):

@@ -49,7 +49,7 @@ def fit_with_lags(data: TrainingSet, fitter: Fitter) -> Fit:
     terms = [_fit_to_bend(term, data.columns, findings) for term in findings.terms]
     found = choice._replace(named=choice.named + as_named(terms, choice.row_seconds))
     with_found, memory = _with_lags(data, found, fitter, findings.idle)
-    # A slow lag can serve a tree as a clock, and so pass drift off as regimes. Those would be tested
+    # A slow lag can serve a tree as a clock, and pass drift off as regimes. Those would be tested
     # on short stretches, which are far easier than the fifths that tested the model without lags.
     with_found = replace(with_found, holds_out_fifths=not without.has_short_stretches)
     lagged = _fit(with_found, memory, fitter)
