@@ -301,7 +301,7 @@ class EMLRRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def steady_state(self, X: Any) -> Floats:
         """The prediction once the plant has rested at each row, shape (n,). Use it for what-ifs.
 
-        Each row stands alone, so they may come in any order. Without lags it equals `predict`.
+        Each row stands alone, so they may come in any order. A zero is taken as meant.
         """
         model = self.fitted_model()
         if _is_dask(X):

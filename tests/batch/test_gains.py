@@ -258,3 +258,13 @@ def test_the_plain_line_is_scored_on_the_same_held_out_rows(seed):
     assert scores.line_mae == pytest.approx(np.abs(errors).mean())
     assert scores.line_rmse == pytest.approx(np.sqrt(np.mean(errors**2)))
     assert scores.mae < scores.rmse < scores.line_rmse / 2
+
+
+def test_a_what_if_takes_a_zero_as_meant():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal([100, 80], [10, 5], (500, 2)), columns=["flow", "temp"])
+    model = EMLRRegressor().fit(X, X.flow + 0.5 * X.temp + rng.normal(size=500))
+    cases = pd.DataFrame({"flow": [0, 1e-9], "temp": 80.0})
+    assert model.status(cases)[0] == "missing input"
+    zero, nearly = model.steady_state(cases)
+    assert zero == pytest.approx(nearly)

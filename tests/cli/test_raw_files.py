@@ -184,3 +184,14 @@ def test_a_stream_resumes_on_a_long_file_that_has_grown(emlr, csv_of):
     Path("log.csv").write_text("".join(lines), "utf-8")
     second = csv_of("stream", "m.emlr", "log.csv", "--checkpoint", "live.emlr")
     assert [*first.time, *second.time] == table.time.tolist()
+
+
+def test_a_slow_meter_among_the_inputs_is_refused_with_the_step_that_suits_it(emlr):
+    times = pd.date_range("2024-01-01", periods=240, freq="5min")
+    use = np.random.default_rng(0).uniform(1, 9, 240)
+    steam = pd.DataFrame({"Tagname": "steam", "Time": times, "Value": use})
+    meter = steam.assign(Tagname="kwh", Value=use.cumsum())[::2]
+    pd.concat([steam, meter]).to_csv("export.csv", index=False)
+    fit = "fit", "export.csv", "--target", "steam", "--cumulative", "kwh", "-o", "model"
+    assert "Make a row every 10min with --every" in emlr(*fit, code=1).stderr
+    emlr(*fit, "--every", "10min")

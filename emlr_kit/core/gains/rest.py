@@ -13,6 +13,8 @@ from emlr_kit.core.terms.stepping import PackedTerms, advance
 
 def encode_at_rest(columns: Columns, X: Any) -> Floats:
     """As `Columns.encode`, but no row has a past, so the rows may come in any order."""
+    # In a what-if a zero is meant, unless the history showed that it means a dead transmitter.
+    columns = replace(columns, gauges=tuple(each for each in columns.gauges if each.drops_out))
     if not columns.has_memory:
         return columns.encode(X)
     readings = replace(columns, terms=()).encode(X)

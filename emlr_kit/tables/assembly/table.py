@@ -55,11 +55,14 @@ def make_table(files: Files, asked: Asked, options: ReadOptions) -> MadeTable:
                 + advice_on_units(options)
             )
         _say_joined(base, held, notes)
-    if asked.wants_all:  # held, a slow meter would show no use, and then that of several rows
-        meters = (each for each in held if each.name in recipe.cumulative)
-        slow = (each.name for each in meters if joining.skips_rows(each, step))
-        sampled = (name for name in slow if asked.target in (None, name))
-        recipe = replace(recipe, sampled=(*recipe.sampled, *sampled))
+    if asked.wants_all:
+        recipe = replace(
+            recipe,
+            sampled=(
+                *recipe.sampled,
+                *_slow_meters(held, step, asked, replace(options, recipe=recipe)),
+            ),
+        )
     samples += [each for each in held if each.name in recipe.sampled]
     held = [each for each in held if each.name not in recipe.sampled]
     recipe = replace(
@@ -80,6 +83,22 @@ def make_table(files: Files, asked: Asked, options: ReadOptions) -> MadeTable:
         return MadeTable(pa.table(cells), (), recipe, results)
     time = unused_name(time, cells)
     return MadeTable(pa.table({time: rows.cells()} | cells), (time,), recipe, results)
+
+
+def _slow_meters(
+    columns: list[Readings], step: int, asked: Asked, options: ReadOptions
+) -> list[str]:
+    """If held, these would show no use in one row, and that of several in the next."""
+    meters = (each for each in columns if each.name in options.recipe.cumulative)
+    slow = [each for each in meters if joining.skips_rows(each, step)]
+    for each in slow:
+        if asked.target not in (None, each.name) and each.name not in asked.ignore:
+            raise ValueError(
+                f"The meter {each.name!r} is read less often than the rows come, so its use in a "
+                f"row is unknown. Make a row every {duration_text(choose_step([each]) / SECOND)} "
+                f"with {options.setting('every')}."
+            )
+    return [each.name for each in slow]
 
 
 def _base(files: Files, asked: Asked, recipe: Recipe) -> Log | None:
