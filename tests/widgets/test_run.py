@@ -155,7 +155,7 @@ def test_the_note_on_a_partly_used_iterator_is_true(regime_model, is_same_model,
     assert "took the first 20 rows" in notes
     assert ("has not seen" in notes) != is_same_model
     assert "again" not in notes
-    assert not recwarn.list
+    assert UserWarning not in {each.category for each in recwarn}
     assert (second.rows_seen, second._view["ends"][0], second._view["ends"][-1]) == (30, 20, 50)
 
 

@@ -27,7 +27,8 @@ class Stops:
             name in columns.inputs and name not in columns.continuous for name in columns.numeric
         ]
         scale = compared / np.where(model.spread > np.finfo(float).tiny, model.spread, 1.0)
-        standard = (X - constant([mean_of(model)])) * constant([scale])
+        # onnxruntime 1.20 cannot load a graph that subtracts an empty constant from its input.
+        standard = (X - constant([mean_of(model)])) * constant([scale]) if compared else X
         self._point = where(present(standard), clamp(standard, -FURTHEST, FURTHEST), 0)
 
     def variables(self) -> dict[str, list[Floats]]:
