@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from emlr_kit.tables.assembly.excluding import excluded_rows
 from emlr_kit.tables.assembly.exclusion import Exclusion
 from emlr_kit.tables.assembly.meters import looks_cumulative
 from emlr_kit.tables.assembly.opening import open_table
-from emlr_kit.tables.assembly.recipe import Asked
+from emlr_kit.tables.assembly.recipe import Asked, Recipe
 from emlr_kit.tables.blocks import Source
 from emlr_kit.tables.layout import PARQUET_INDEXES, UNNAMED_TIME
 from emlr_kit.tables.options import ReadOptions
@@ -57,19 +57,8 @@ class History:
     notes: dict[str, Any]  # for the model to remember
 
 
-class Errors(NamedTuple):
-    rows: int
-    rmse: float
-    mae: float
-
-
-class Fit(NamedTuple):
-    model: EMLRRegressor  # ready to be saved
-    errors: dict[str, Errors]  # of "model tree" and "linear regression", unless rows are too few
-
-
 def fit(output: Path, **arguments: Any) -> None:
-    model = fit_history(read_history(**arguments), verbose=sys.stderr.isatty()).model
+    model = fit_history(read_history(**arguments), verbose=sys.stderr.isatty())
     model.save(output)
     say(f"Saved {count(model.n_leaves_, 'equation')}. Read them with: emlr show {output}")
 
@@ -152,7 +141,10 @@ def read_history(
             "format": reading.date_format,
             "order": source.date_orders.get(time_columns[0]),
         }
-    if recipe := reading.recipe.document():
+    given = Recipe(
+        sheet=reading.sheet or "", encoding=reading.encoding or "", decimal=reading.decimal or ""
+    )
+    if recipe := reading.recipe.overridden_by(given).document():
         notes[TABLE_RECIPE] = recipe
     if category:
         notes[EXACT_CATEGORIES] = list(category)
@@ -162,18 +154,18 @@ def read_history(
 
 def fit_history(
     history: History, n_jobs: int = -1, verbose: bool = False, is_scored: bool = True
-) -> Fit:
+) -> EMLRRegressor:
     """Fit a model, score it by a second fit if it `is_scored`, and say how it went."""
     X, y = history.X, history.y
-    model = clone(history.unfitted).set_params(n_jobs=n_jobs, verbose=verbose)
+    model: EMLRRegressor = clone(history.unfitted).set_params(n_jobs=n_jobs, verbose=verbose)
     fitted = _fit(model, X, y).model_
     ordered = fitted.validation == "ordered" or model.cv == "ordered"
     _say_calendar(fitted.columns, model.timezone is not None)
     _say_set_aside(history, fitted.outliers)
     for finding in fitted.findings:
         say(finding)
-    can_score = is_scored and y.count() - len(fitted.outliers) >= _FEWEST_TO_SCORE
-    errors = _score(model, X, y, ordered) if can_score else {}
+    if is_scored and y.count() - len(fitted.outliers) >= _FEWEST_TO_SCORE:
+        _score(model, X, y, ordered)
 
     left_out = fitted.columns.left_out | history.left_out
     if fitted.columns.uses_time:
@@ -184,7 +176,7 @@ def fit_history(
     model.set_params(n_jobs=None, verbose=False)
     model = model.with_model(replace(fitted, columns=columns))
     model.notes_ |= history.notes
-    return Fit(model, errors)
+    return model
 
 
 def _time_parameters(
@@ -230,7 +222,7 @@ def _notice_meter(y: pd.Series, times: pd.Series, notes: list[str]) -> None:
 def _exclude(
     exclusion: Exclusion, contents: Contents, target: str, source: Source, reading: ReadOptions
 ) -> None:
-    require_columns(exclusion.columns, source.names, "--exclude")
+    require_columns(exclusion.columns, [*source.names, *reading.unit], "--exclude")
     y = contents.values[target]
     excluded = excluded_rows(exclusion, Rows(contents.values, contents.block), source, reading)
     if y.count() and not y[~excluded].count():
@@ -288,8 +280,8 @@ def _say_set_aside(history: History, rows: Ints) -> None:
         say("If they are true, add --keep-all-rows.")
 
 
-def _score(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, ordered: bool) -> dict[str, Errors]:
-    """Fit again without a fifth of the rows that were kept, and give the errors on those."""
+def _score(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, ordered: bool) -> None:
+    """Fit again without a fifth of the rows that were kept, and say the errors on those."""
     rows = np.setdiff1d(np.flatnonzero(y.notna()), model.outliers_)
     rows = rows if ordered else np.random.default_rng(0).permutation(rows)
     train, test = np.split(rows, [len(rows) - len(rows) // 5])
@@ -309,13 +301,10 @@ def _score(model: EMLRRegressor, X: pd.DataFrame, y: pd.Series, ordered: bool) -
         )
     else:
         say(f"Error on the last {held_out}, after a fit to those before:")
-    errors = {}
     for label, predicted in (("model tree", ours), ("linear regression", line)):
         misses = np.abs(predicted - y.iloc[test])
         rmse, mae = np.sqrt(np.mean(misses**2)), misses.mean()
-        errors[label] = Errors(len(test), rmse, mae)
         say(f"  {label:<18} RMSE {rmse:<10.4g} MAE {mae:.4g}")
-    return errors
 
 
 def _linear_regression(X: pd.DataFrame, y: pd.Series, train: Ints) -> Floats:

@@ -111,6 +111,7 @@ def open_reader(
     columns = needs.columns
     target = needs.target
     named = {**named, "--time": reading.time}
+    reading = replace(reading, recipe=replace(reading.recipe, time=reading.time))
     reading = (
         needs.with_recipe(needs.with_time(reading))
         .with_codes(columns.na_values)
@@ -122,7 +123,7 @@ def open_reader(
     further = [name for names in (*named.values(), exclusion.columns) for name in names]
     numeric = [*columns.inputs, *[target] * labelled]
     asked = Asked(target, numeric, list(columns.categories), (), further, wants_all=False)
-    step = columns.clock.step if columns.clock and needs.recipe is None else 0.0
+    step = columns.clock.step if columns.clock and not Recipe.read(needs.recipe).tags else 0.0
     source, reading, *_ = open_table(data, asked, reading, live, step)
     if source.is_made:
         del named["--time"]
@@ -130,7 +131,7 @@ def open_reader(
         columns.require(source.names)
         if target in source.names:
             role = f'--exclude {exclusion.text!r}, which --exclude "" turns off'
-            require_columns(exclusion.columns, source.names, role)
+            require_columns(exclusion.columns, [*source.names, *reading.unit], role)
         for option, names in named.items():
             require_columns(names, source.names, option)
         is_absent = reading.time and reading.time[0] not in source.names

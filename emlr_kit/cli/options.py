@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from emlr_kit.cli.console import announce_compiling, printable, say, use_utf8
+from emlr_kit.cli.console import announce_compiling, printable, use_utf8, warn
 from emlr_kit.tables.assembly.recipe import Recipe
 from emlr_kit.tables.options import ReadOptions
 
@@ -62,7 +62,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(function)
     def run(**arguments: Any) -> None:
         use_utf8()
-        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        warnings.showwarning = warn
         try:
             _check_outputs(arguments)
             with announce_compiling():

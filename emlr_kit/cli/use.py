@@ -7,13 +7,12 @@ from typing import Any
 from emlr_kit import storage
 from emlr_kit.cli import console
 from emlr_kit.cli.console import say
-from emlr_kit.cli.inputs import (
-    open_model,
-)
+from emlr_kit.cli.inputs import open_model
 from emlr_kit.core.dates.clock import TIME_SPELLING
 from emlr_kit.core.description import summary
 from emlr_kit.core.tables import TABLE_RECIPE
 
+# Suffixes that ask for no format, as in plant, plant.bin, plant.v2 and plant.tmp
 _NO_FORMAT = re.compile(r"|\.(bin|pb|model|new|tmp|v?[\d_-]+)")
 
 
@@ -51,11 +50,6 @@ def export(
         exported, needs = open_model(model, next_row)
         options["notes"] = {TIME_SPELLING: needs.spelling, TABLE_RECIPE: needs.recipe}
     options["dtype"] = "float32" if float32 else "float64"
-    target = ".onnx" if _names_no_format(output) else None
+    target = ".onnx" if _NO_FORMAT.fullmatch(output.suffix.lower()) else None
     checked = write_export(exported, output, target=target, coverage=interval, **options)
     say(f"Wrote {output}. {checked}")
-
-
-def _names_no_format(output: Path) -> bool:
-    """Whether a name asks for no format, as plant, plant.bin, plant.v2 and plant.tmp do."""
-    return bool(_NO_FORMAT.fullmatch(output.suffix.lower()))

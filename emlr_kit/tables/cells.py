@@ -30,6 +30,7 @@ class Numbers:
 
     def __init__(self, names: Collection[str], options: ReadOptions, delimiter: str) -> None:
         self._marks: dict[str, str | None] = dict.fromkeys(names, options.decimal)
+        self._usual = options.recipe.decimal
         self._setting = options.setting
         self._delimiter = delimiter
 
@@ -61,7 +62,8 @@ class Numbers:
         beside_hundreds = self._delimiter not in "," and fits(cells, r"-?\d{3}").any()
         if self._delimiter != ";" and not beside_hundreds:
             ambiguous &= fits(cells, ".*,.*")
-        return np.where(ambiguous, np.nan, np.where(np.isnan(point), comma, point))
+        settled = {".": point, ",": comma}.get(self._usual, np.nan)
+        return np.where(ambiguous, settled, np.where(np.isnan(point), comma, point))
 
     def objection(self, name: str, cell: str) -> str:
         """Why a cell that is neither missing nor a word was not read, with the remedy."""

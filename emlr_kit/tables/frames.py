@@ -1,7 +1,7 @@
 """`read_table`: users' files as a DataFrame, for Python."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import timedelta
 
 import pandas as pd
@@ -33,6 +33,7 @@ def read_table(
     encoding: str | None = None,
     delimiter: str | None = None,
     decimal: str | None = None,
+    time: str | Sequence[str] = (),
     date_format: str | None = None,
     timezone: str | None = None,
 ) -> pd.DataFrame:
@@ -66,6 +67,8 @@ def read_table(
         Columns to take exactly as they are, as categories or as numbers; and to leave out.
     sheet, encoding, delimiter, decimal
         For when the file does not show them. Sheets count from 1.
+    time
+        The column of dates, or that and the column of the time of day.
     date_format
         How the dates are written, in `strptime`'s codes, such as "%d.%m.%Y %H%M".
     timezone
@@ -74,12 +77,16 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', but is {decimal!r}.")
+    if not isinstance(path, str | os.PathLike):
+        raise TypeError("read_table takes paths. Give a list of them as read_table(*paths).")
+    categories, numbers, ignore = map(_names, (categories, numbers, ignore))
     sheet = None if sheet is None else str(sheet)
     options = ReadOptions(
         sheet=sheet,
         encoding=encoding,
         delimiter=delimiter,
         decimal=decimal,
+        time=_names(time),
         date_format=date_format,
         timezone=timezone,
         more_files=tuple(os.fspath(each) for each in more),
@@ -88,7 +95,7 @@ def read_table(
             tags=tags or "",
             step=seconds_in(every, "every="),
             hold=seconds_in(hold, "hold="),
-            cumulative=(cumulative,) if isinstance(cumulative, str) else tuple(cumulative),
+            cumulative=_names(cumulative),
         ),
     )
     options = options.with_codes(na_values)
@@ -113,3 +120,7 @@ def read_table(
         "label_columns": list(results),
     }
     return table
+
+
+def _names(given: Collection[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)

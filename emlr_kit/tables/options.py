@@ -35,6 +35,7 @@ class ReadOptions:
     unused_categories: tuple[str, ...] = ()  # columns whose labels a model has not kept
     more_files: tuple[str, ...] = ()  # after the first
     labels: str | None = None  # a file of results, to go on the rows of their samples' times
+    unit: Mapping[str, str] = field(default_factory=dict)  # its column and name, if cut from others
     recipe: Recipe = field(default_factory=Recipe)
     command_line: bool = False  # whether messages speak of options, or of Python's keywords
 

@@ -118,7 +118,7 @@ def _open(data: str, wanted: Collection[str], options: ReadOptions, live: Live |
         with raw:
             return _workbook(io.BytesIO(raw.read()), wanted, options, typed=live is None)
     chunks = live(chunks_of(raw, "read1")) if live and is_pipe(data) else chunks_of(raw)
-    runs = decoded(chunks, options.encoding, options.setting("encoding"))
+    runs = decoded(chunks, options.encoding, options.setting("encoding"), options.recipe.encoding)
     return text_source(runs, wanted, options, live is not None, is_pipe(data))
 
 
@@ -175,7 +175,7 @@ def _workbook(raw: Any, wanted: Collection[str], options: ReadOptions, typed: bo
         sheet = names[int(sheet) - 1]
     shown = [each.name for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
     found = []
-    for name in [sheet] if sheet else shown:
+    for name in [sheet] if sheet else _fitted_first(shown, names, options.recipe.sheet):
         with _reading("workbook"):
             cells = book.get_sheet_by_name(name, load_merged_cells=False)
             # A service knows its place by the cells' text, in which an error has always been empty.
@@ -199,6 +199,12 @@ def _workbook(raw: Any, wanted: Collection[str], options: ReadOptions, typed: bo
     block = block_of(columns, dict(enumerate(rows[at + 1 :], at + 2)), [], typed, options.decimal)
     header = None if unnamed else (at + 1, head[at])
     return Source(block.cells.column_names, iter([block]), header=header, notes=notes)
+
+
+def _fitted_first(shown: list[str], names: list[str], fitted: str) -> list[str]:
+    """The sheets to try, from the one that a model was fitted to, by its name or its number."""
+    sheets = {str(at): name for at, name in enumerate(names, 1)} | {name: name for name in names}
+    return sorted(shown, key=lambda name: name != sheets.get(fitted))
 
 
 @contextmanager

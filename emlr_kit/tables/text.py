@@ -23,12 +23,7 @@ from emlr_kit.tables.options import ReadOptions
 MAX_LINE = 1_000_000  # characters
 csv.field_size_limit(MAX_LINE)
 # A table has too little prose for the library's guesses at a language, so they are switched off.
-_FIRST_THAT_FITS: dict[str, Any] = {
-    "cp_isolation": ["utf_8", "utf_16", "cp1252"],
-    "steps": 1,
-    "chunk_size": 1,
-    "threshold": 100,
-}
+_FIRST_THAT_FITS: dict[str, Any] = {"steps": 1, "chunk_size": 1, "threshold": 100}
 _JSON = re.compile(r"\s*((//|```).*\s*)?\{")  # a comment above it is then refused by name
 _UNCLOSED = "its quotes do not pair up"
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -38,20 +33,22 @@ Lines = tuple[int, str]  # the number of the first, and their text
 
 
 def decoded(
-    chunks: Iterator[bytes], encoding: str | None, setting: str = "--encoding"
+    chunks: Iterator[bytes], encoding: str | None, setting: str = "--encoding", usual: str = ""
 ) -> Iterator[Lines]:
     """Runs of whole lines, and last whatever follows the final line end.
 
-    `setting` is what messages call the encoding's option or keyword, here and below.
+    `setting` is what messages call the encoding's option or keyword, here and below. Text that is
+    not Unicode is taken to be in the `usual` encoding, or else in Windows-1252.
     """
     first = next(filter(None, chunks), b"")
     if encoding is None:
         # Up to the first line beyond ASCII, so that the answer stays the same as a log grows.
         end = re.match(rb"[\0-\x7f]*[^\r\n]*", first).end()  # type: ignore[union-attr]
-        if (found := from_bytes(first[: end + end % 2], **_FIRST_THAT_FITS).best()) is None:
+        tried = ["utf_8", "utf_16", *["cp1252"] * (not usual)]
+        found = from_bytes(first[: end + end % 2], cp_isolation=tried, **_FIRST_THAT_FITS).best()
+        if not (encoding := usual if found is None else found.encoding):
             remedy = _OTHER_ENCODING.format(setting)
             raise ValueError(f"The data is not UTF-8 or Windows-1252 text; {remedy}.")
-        encoding = found.encoding
     try:
         decoder = codecs.getincrementaldecoder(encoding)("surrogateescape")
     except LookupError:

@@ -194,6 +194,8 @@ def _dates(name: str, cells: Any, notes: list[str], orders: dict[str, str]) -> p
 
 def row_direction(times: pd.Series) -> int:
     """The rows' `direction`; or 0 if they are pieces of one log, joined in the wrong order."""
+    if len(times) > 1 and times.is_monotonic_increasing and times.iloc[0] < times.iloc[-1]:
+        return 1
     times = times.dropna()
     way = direction(times)
     if not (restarts := way * times.diff() < -CLOCK_CHANGE).any():

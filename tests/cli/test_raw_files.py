@@ -10,6 +10,7 @@ import pytest
 
 from emlr_kit import EMLRRegressor, load, read_table
 from emlr_kit.core.tables import TABLE_RECIPE
+from tests.seeds import seeds
 
 
 def logged(start, rows=300, seed=0):
@@ -186,12 +187,85 @@ def test_a_stream_resumes_on_a_long_file_that_has_grown(emlr, csv_of):
     assert [*first.time, *second.time] == table.time.tolist()
 
 
-def test_a_slow_meter_among_the_inputs_is_refused_with_the_step_that_suits_it(emlr):
+def test_a_slow_meter_sets_the_step_and_a_shorter_one_is_refused(emlr):
     times = pd.date_range("2024-01-01", periods=240, freq="5min")
     use = np.random.default_rng(0).uniform(1, 9, 240)
     steam = pd.DataFrame({"Tagname": "steam", "Time": times, "Value": use})
     meter = steam.assign(Tagname="kwh", Value=use.cumsum())[::2]
     pd.concat([steam, meter]).to_csv("export.csv", index=False)
-    fit = "fit", "export.csv", "--target", "steam", "--cumulative", "kwh", "-o", "model"
-    assert "Make a row every 10min with --every" in emlr(*fit, code=1).stderr
-    emlr(*fit, "--every", "10min")
+    for target in "steam", "kwh":
+        fit = "fit", "export.csv", "--target", target, "--cumulative", "kwh", "-o", "model"
+        assert "Made a row every 10min" in emlr(*fit).stderr
+        assert "Make a row every 10min with --every" in emlr(*fit, "--every", "5min", code=1).stderr
+
+
+def test_a_meters_use_is_not_compared_with_that_over_another_step(emlr, csv_of):
+    table = logged("2024-01-01", rows=600).drop(columns="y")
+    table = table.assign(flow=table.flow[:200].repeat(3).to_numpy())
+    table.assign(kwh=table.flow.cumsum()).to_csv("fine.csv", index=False)
+    pd.read_csv("fine.csv")[2::3].to_csv("coarse.csv", index=False)
+    fit(emlr, "coarse.csv", "--target", "kwh", "--cumulative", "kwh")
+    assert "Give it a row every 15min" in emlr("score", "m.emlr", "fine.csv", code=1).stderr
+    assert csv_of("score", "m.emlr", "fine.csv", "--every", "15min").rows[0] == 199
+
+
+@seeds(2)
+@pytest.mark.parametrize("kind", ["at random", "repeated", "every other row", "blank cells"])
+def test_no_label_is_made_up_by_holding_a_target_that_is_seldom_read(emlr, csv_of, seed, kind):
+    table = logged("2024-01-01", rows=600, seed=seed)
+    rows = {
+        "at random": np.random.default_rng(seed).choice(600, 45, replace=False),
+        "repeated": np.r_[0:600:16, 1:600:48],
+        "every other row": np.r_[0:600:2],
+        "blank cells": np.flatnonzero(np.arange(600) % 4),
+    }[kind]
+    table["y"] = table.y[rows]
+    if kind == "blank cells":
+        table.to_csv("a.csv", index=False)
+    else:
+        as_long(table, "a.csv")
+    fit(emlr, "a.csv", "--target", "y", "--every", "5min")
+    scores = csv_of("score", "m.emlr", "a.csv")
+    assert (scores.rows[0], scores.mae[0] < 0.1) == (len(rows), True)
+
+
+def test_a_target_that_changes_with_its_inputs_holds_as_they_do(emlr, csv_of):
+    table = logged("2024-01-01 00:00:20", rows=100)
+    fit(emlr, as_long(table, "a.csv"), "--target", "y", "--every", "1min")
+    assert csv_of("score", "m.emlr", "a.csv").mae[0] < 0.1
+
+
+def test_the_laboratory_gives_the_target_and_the_process_its_inputs(emlr, csv_of):
+    table = logged("2024-01-01")
+    table.assign(y=0.5).to_csv("a.csv", index=False)
+    lab = table.assign(temp=20.5, time=table.time + pd.Timedelta("3h"), Sampled=table.time)
+    lab[["time", "Sampled", "temp", "y"]][::5].to_excel("lab.xlsx", index=False)
+    files = "a.csv", "--labels", "lab.xlsx"
+    assert "'y' is taken from lab.xlsx, not from a.csv" in fit(emlr, *files, "--target", "y")
+    scores = csv_of("score", "m.emlr", *files)
+    assert (scores.rows[0], scores.mae[0] < 0.1) == (60, True)
+
+
+def test_what_the_fit_was_told_about_its_files_is_remembered(emlr, csv_of):
+    table = logged("2024-01-01")
+    long = table.drop(columns="y").rename(columns={"flow": "расход"}).melt("time")
+    long = long.assign(Status=np.where(long.index % 2, "Good", "Substituted"))
+    long.to_csv("a.csv", index=False, encoding="cp1251")
+    lab = pd.DataFrame({"Due": table.time + pd.Timedelta("1h"), "Drawn": table.time, "y": table.y})
+    with pd.ExcelWriter("lab.xlsx") as book:
+        lab.assign(y=1.5).to_excel(book, sheet_name="plan", index=False)
+        lab.to_excel(book, sheet_name="results", index=False)
+    options = "--encoding", "cp1251", "--ignore", "Status", "--time", "Drawn", "--sheet", "results"
+    fit(emlr, "a.csv", "--labels", "lab.xlsx", "--target", "y", *options)
+    long.to_csv("unicode.csv", index=False)
+    for data in "a.csv", "unicode.csv":
+        scores = csv_of("score", "m.emlr", data, "--labels", "lab.xlsx")
+        assert (scores.rows[0], scores.mae[0] < 0.1) == (300, True)
+
+
+def test_a_remembered_decimal_mark_settles_only_what_is_in_doubt(emlr, csv_of):
+    logged("2024-01-01").to_csv("a.csv", index=False, sep=";", decimal=",")
+    fit(emlr, "a.csv", "--target", "y", "--decimal", ",")
+    for text in "flow;temp\n50,125;30\n", "flow,temp\n50.125,30\n":
+        Path("b.csv").write_text(text, "utf-8")
+        assert csv_of("predict", "m.emlr", "b.csv").prediction[0] == pytest.approx(70.25, abs=0.1)

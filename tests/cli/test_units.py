@@ -214,6 +214,13 @@ def test_the_whole_file_tells_the_day_from_the_month(emlr, fit):
     assert orders[0] == orders[1]
 
 
+def test_rows_of_one_unit_can_be_excluded(emlr, fit):
+    table = farm(["A", "B"])
+    fit(table, "--exclude", "turbine == 'B' and time < '2024-01-03'")
+    assert text_table(emlr("score", "farm", "farm.csv")).rows.tolist() == [252, 150, 102]
+    assert text_table(emlr("score", "farm/A.emlr", "farm.csv")).rows[0] == 252
+
+
 def test_mistakes_are_named(emlr, two):
     Path("empty").mkdir()
     two.assign(turbine="Z").to_csv("other.csv", index=False)

@@ -387,3 +387,56 @@ def test_results_find_their_rows_where_a_log_slows_down():
         "plant.csv", labels=write("y.csv", pd.DataFrame({"t": minutes(37), "y": 2.5}))
     )
     assert made.t[made.y.notna()].tolist() == list(minutes(30))
+
+
+@pytest.mark.parametrize(
+    ("later", "sampled"), [("Reported", "Time"), ("Sample received", "Sample taken")]
+)
+def test_a_result_does_not_go_by_when_it_was_reported(later, sampled):
+    write("plant.csv", pd.DataFrame({"t": minutes(range(6)), "x": 1.5}))
+    lab = pd.DataFrame({later: minutes(3, 5), sampled: minutes(0, 2), "y": [1.5, 2.5]})
+    made = read_table("plant.csv", labels=write("lab.csv", lab))
+    same(made.y, [1.5, NAN, 2.5, NAN, NAN, NAN])
+    assert f"dated by {sampled!r}" in notes(made)
+    same(read_table("plant.csv", labels="lab.csv", time=later).y, [NAN] * 3 + [1.5, NAN, 2.5])
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_a_result_neither_replaces_nor_joins_a_reading_of_its_name(is_long):
+    for name, times in ("plant.csv", minutes(range(6))), ("lab.csv", minutes(1, 4)):
+        write(name, lines("y", times, 1.5) if is_long else pd.DataFrame({"t": times, "y": 1.5}))
+    with pytest.raises(ValueError, match=r"Both plant\.csv and lab\.csv have a column 'y'"):
+        read_table("plant.csv", labels="lab.csv", tags="Tag" if is_long else None)
+
+
+def test_a_later_export_fills_in_the_results_that_have_come_since():
+    table = pd.DataFrame({"t": minutes(range(6)), "x": np.arange(6) + 0.5, "y": 2.5, "c": "a"})
+    early = table[:4].assign(y=[2.5, NAN, NAN, NAN])
+    made = read_table(write("1.csv", early), write("2.csv", table[1:].drop(index=2)))
+    same(made.x, table.x)
+    same(made.y, [2.5, 2.5, NAN, 2.5, 2.5, 2.5])
+
+
+def test_files_of_one_period_that_share_some_columns_are_not_put_end_to_end():
+    shared = {"t": minutes(range(6)), "hour": 0, "day": 5}
+    files = [write(f"{name}.csv", pd.DataFrame({**shared, name: 1.5})) for name in ("kw", "temp")]
+    with pytest.raises(ValueError, match="have a column 'hour'"):
+        read_table(*files)
+    assert read_table(*files, ignore=["hour", "day"]).count().tolist() == [6, 6, 6]
+
+
+def test_readings_with_only_dates_are_pointed_out():
+    write("plant.csv", pd.DataFrame({"t": minutes(range(0, 3000, 60)), "y": 1.5}))
+    write("daily.csv", "date,mean\n2024-03-05,1.5\n2024-03-06,2.5\n")
+    assert "the rows see their future" in notes(read_table("plant.csv", "daily.csv"))
+    assert "future" not in notes(read_table("daily.csv", "plant.csv"))
+
+
+def test_a_long_file_may_be_empty_among_others():
+    files = (
+        write("a.csv", "Tag,Time,Value\n"),
+        write("b.csv", lines("x", minutes(0, 1), [1.5, 2.5])),
+    )
+    same(read_table(*files, tags="Tag").x, [1.5, 2.5])
+    assert "own column with tags='Tag'" in notes(read_table("b.csv"))
+    assert list(read_table("b.csv", ignore="Tag")) == ["Time", "Value"]

@@ -3,21 +3,22 @@
 import sys
 import warnings
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from joblib import Parallel, cpu_count, delayed
 
-from emlr_kit.batch.regressor import EMLRRegressor
 from emlr_kit.cli.console import count, listening, printable, progress, say, some_of, warn
 from emlr_kit.cli.fit import fit_history, read_history
 from emlr_kit.cli.output import csv_output
 from emlr_kit.cli.units.folder import MODEL, Folder, require_folder, stems_of
 from emlr_kit.cli.units.pieces import NO_UNIT, Piece, Pieces
+from emlr_kit.cli.units.reports import say_common
 from emlr_kit.storage.files import atomic_write
 from emlr_kit.tables.options import ReadOptions
 
@@ -28,8 +29,11 @@ _SOME_FAILED = 3  # the exit code; 1 is an error that leaves no model, and 2 a m
 
 
 class Outcome(NamedTuple):
-    model: EMLRRegressor | None
-    messages: list[str]  # of which the last says why, if there is no model
+    messages: list[str]  # a fit's report
+    problem: str = ""  # why there is no model
+    model: bytes = b""  # its file, which takes long enough to be worth making in the workers
+    figures: tuple[float, ...] = (np.nan,) * len(_FIGURES)
+    inputs: str = ""
 
 
 def fit_each(each: str, data: str, output: Path, reading: ReadOptions, **options: Any) -> None:
@@ -45,24 +49,28 @@ def fit_each(each: str, data: str, output: Path, reading: ReadOptions, **options
         raise ValueError(f"The column {each!r} names no units.")
     say(f"Fitting {count(len(units), 'unit')}, by {each!r}.")
     outcomes = dict(zip(units, _fit_all(pieces, units, options), strict=True))
-    fits = {unit: each.model for unit, each in outcomes.items() if each.model is not None}
-    if not fits:
-        reason = Counter(outcome.messages[-1] for outcome in outcomes.values()).most_common(1)
+    if not (fits := [unit for unit in units if outcomes[unit].model]):
+        reason = Counter(outcome.problem for outcome in outcomes.values()).most_common(1)
         raise ValueError(f"No unit could be fitted. {reason[0][0]}")
 
     stems = stems_of(units)
     folder = Folder(output, each, {unit: stems[unit] for unit in fits})
     dropped = _dropped_units(folder)
     output.mkdir(exist_ok=True)
-    for unit, model in fits.items():
-        model.save(folder.file(unit))
+    for unit in fits:
+        with atomic_write(folder.file(unit)) as file:
+            file.write(outcomes[unit].model)
     folder.save_list()
     _write_log(output / _LOG, outcomes)
 
-    _say_common([outcomes[unit].messages for unit in fits])
+    others = say_common({unit: outcomes[unit].messages for unit in fits})
+    for warning, named in others.items():
+        if warning.startswith("Warning"):
+            say(f"{warning} ({count(len(named), 'unit')})")
     _write_table(folder, outcomes)
-    for unit in (unit for unit in units if unit not in fits):
-        say(f"Not fitted, {unit}: {outcomes[unit].messages[-1]}")
+    for unit, outcome in outcomes.items():
+        if outcome.problem:
+            say(f"Not fitted, {unit}: {outcome.problem}")
     if dropped:
         say(f"The earlier fit's files for {some_of(dropped)} are still there, but are not used.")
     say(f"Saved {count(len(fits), 'model')} in {output}. {output / _LOG} has each fit's report.")
@@ -70,18 +78,16 @@ def fit_each(each: str, data: str, output: Path, reading: ReadOptions, **options
         sys.exit(_SOME_FAILED)
 
 
-def _fit_all(pieces: Pieces, units: list[str], options: dict[str, Any]) -> list[Outcome]:
-    # The first is fitted here, so that any kernels are compiled once and not in every process.
+def _fit_all(pieces: Pieces, units: list[str], options: dict[str, Any]) -> Iterator[Outcome]:
     first, *others = units
-    outcomes = []
     with progress(unit="units", total=len(units)) as advance:
-        outcomes.append(_fit_one(pieces.of(first), options))
+        # The first is fitted here, so that any kernels are compiled once and not in every process.
+        yield _fit_one(pieces.of(first), options)
         advance(1)
         pool = Parallel(n_jobs=max(min(len(others), cpu_count()), 1), return_as="generator")
         for outcome in pool(delayed(_fit_one)(pieces.of(unit), options) for unit in others):
-            outcomes.append(outcome)
+            yield outcome
             advance(1)
-    return outcomes
 
 
 def _fit_one(piece: Piece, options: dict[str, Any]) -> Outcome:
@@ -90,10 +96,18 @@ def _fit_one(piece: Piece, options: dict[str, Any]) -> Outcome:
         warnings.showwarning = warn
         try:
             history = read_history(data=piece.data, reading=piece.reading, **options)
-            return Outcome(fit_history(history, n_jobs=1, is_scored=False).model, messages)
+            fitted = fit_history(history, n_jobs=1, is_scored=False)
         except Exception as error:  # whatever stops one unit must not stop the rest
-            reason = str(error) if isinstance(error, ValueError) else repr(error)
-            return Outcome(None, [*messages, reason])
+            problem = str(error) if isinstance(error, ValueError) else repr(error)
+            return Outcome([*messages, problem], problem)
+    with TemporaryDirectory() as scratch:
+        fitted.save(path := Path(scratch, "unit" + MODEL))
+        saved = path.read_bytes()
+    scores = fitted.model_.held_out
+    errors = [np.nan] * 3 if scores is None else [scores.rmse, scores.mae, scores.line_rmse]
+    rounded = (float(f"{error:.{_DIGITS}g}") for error in errors)
+    figures = round(fitted.model_.n_rows.sum()), fitted.n_leaves_, *rounded
+    return Outcome(messages, "", saved, figures, "; ".join(fitted.model_.columns.required))
 
 
 def _dropped_units(folder: Folder) -> list[str]:
@@ -103,16 +117,6 @@ def _dropped_units(folder: Folder) -> list[str]:
     return []
 
 
-def _say_common(reports: list[list[str]]) -> None:
-    """What was said of every unit, and the warnings about any."""
-    counts = Counter(chain.from_iterable(map(dict.fromkeys, reports)))
-    if common := [message for message, units in counts.items() if units == len(reports)]:
-        say("\n  ".join(["Of each unit:", *common]))
-    for message, units in counts.items():
-        if units < len(reports) and message.startswith("Warning"):
-            say(f"{message} ({count(units, 'unit')})")
-
-
 def _write_log(path: Path, outcomes: dict[str, Outcome]) -> None:
     reports = ("\n".join([f"== {unit} ==", *each.messages, ""]) for unit, each in outcomes.items())
     with atomic_write(path) as file:
@@ -120,23 +124,8 @@ def _write_log(path: Path, outcomes: dict[str, Outcome]) -> None:
 
 
 def _write_table(folder: Folder, outcomes: dict[str, Outcome]) -> None:
-    figures = np.array([_figures(outcome.model) for outcome in outcomes.values()])
+    _, problems, _, figures, inputs = zip(*outcomes.values(), strict=True)
     files = [folder.stems[unit] + MODEL if unit in folder.stems else "" for unit in outcomes]
-    problems = [each.messages[-1] if each.model is None else "" for each in outcomes.values()]
-    inputs = [_inputs(each.model) for each in outcomes.values()]
     with csv_output(None, ["unit", "file", *_FIGURES, "inputs", "problem"]) as csv:
         texts = [pa.array(column) for column in (list(outcomes), files, inputs, problems)]
-        csv.write([*texts[:2], *figures.T, *texts[2:]])
-
-
-def _inputs(fitted: EMLRRegressor | None) -> str:
-    return "" if fitted is None else "; ".join(fitted.model_.columns.required)
-
-
-def _figures(fitted: EMLRRegressor | None) -> list[float]:
-    if fitted is None:
-        return [np.nan] * len(_FIGURES)
-    scores = fitted.model_.held_out
-    errors = [np.nan] * 3 if scores is None else [scores.rmse, scores.mae, scores.line_rmse]
-    rounded = [float(f"{error:.{_DIGITS}g}") for error in errors]
-    return [round(fitted.model_.n_rows.sum()), fitted.n_leaves_, *rounded]
+        csv.write([*texts[:2], *np.array(figures).T, *texts[2:]])

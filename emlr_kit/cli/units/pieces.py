@@ -44,6 +44,7 @@ class Pieces:
         live: Live | None = None,
     ) -> None:
         self._reading = reading
+        self._column = column
         wanted = [*wanted, *reading.time, *filter(None, [reading.recipe.tags])]
         paths = [data, *reading.more_files, *filter(None, [reading.labels])]
         files = []
@@ -63,7 +64,8 @@ class Pieces:
         files = [file for file in self._files if unit in file.blocks or not file.has_units]
         data, *more = (file.held(unit) for file in files)
         labels = None if self._labels is None else self._labels.held(unit)
-        return Piece(data, replace(self._reading, more_files=tuple(more), labels=labels))
+        reading = replace(self._reading, more_files=tuple(more), labels=labels)
+        return Piece(data, replace(reading, unit={self._column: unit}))
 
 
 class _File:

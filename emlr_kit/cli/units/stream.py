@@ -22,7 +22,8 @@ from emlr_kit.cli.service.run import Lines, check_period, finish, open_sensor, s
 from emlr_kit.cli.service.sensor import Sensor, Settings
 from emlr_kit.cli.units.folder import LIST, MODEL, Folder, require_folder
 from emlr_kit.cli.units.pieces import Piece, Pieces, by_unit, held, without
-from emlr_kit.cli.units.use import Layout, about, merged, require_known
+from emlr_kit.cli.units.reports import Reports, about, say_reports
+from emlr_kit.cli.units.use import Layout, merged, require_known
 from emlr_kit.core.arrays import Ints
 from emlr_kit.storage.files import remove_drafts
 from emlr_kit.tables.blocks import Block, Problem
@@ -123,7 +124,7 @@ class Farm:
         for unit, inbox in inboxes.items():
             with about(unit):
                 pipe = replace(held(data, source, column, inbox), is_pipe=True)
-                self._open(unit, Piece(pipe, reading))
+                self._open(unit, Piece(pipe, replace(reading, unit={column: unit})))
                 self.sensors[unit].resume_by_time()
         logs = {unit: sensor.reader.as_they_come() for unit, sensor in self.sensors.items()}
 
@@ -185,9 +186,11 @@ class Farm:
 
     def _lines(self, parts: list[tuple[str, Rows]]) -> Lines:
         """The units' rows, in turn as they were in the file."""
+        reports: Reports = {unit: [] for unit in self.sensors}
         for unit, rows in parts:
-            with about(unit):
+            with about(unit, reports):
                 self.sensors[unit].checker.complain(rows)
+        say_reports(reports)
         # Sorted, so that the units of a log that was turned round take turns too.
         lines = [np.sort(rows.block.lines) for _, rows in parts]
         ranks = np.argsort(np.argsort(np.concatenate([[], *lines]), kind="stable"))

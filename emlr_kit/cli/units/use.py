@@ -1,7 +1,6 @@
 """`emlr predict`, `score`, `show` and `export`, given a folder of models."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from emlr_kit.cli import console, use
-from emlr_kit.cli.console import count, listening, progress, say, some_of
+from emlr_kit.cli.console import count, progress, say
 from emlr_kit.cli.inputs import open_model
 from emlr_kit.cli.output import csv_output
 from emlr_kit.cli.predict import Predicted, flagged, predictions
@@ -25,6 +24,7 @@ from emlr_kit.cli.score import (
 )
 from emlr_kit.cli.units.folder import MODEL, Folder, require_folder
 from emlr_kit.cli.units.pieces import Pieces
+from emlr_kit.cli.units.reports import Reports, about, named, say_reports
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.model import STATUSES
 from emlr_kit.tables.blocks import as_text
@@ -33,24 +33,13 @@ from emlr_kit.tables.options import ReadOptions
 _NO_MODEL = "no model"
 
 
-@contextmanager
-def about(unit: str) -> Iterator[None]:
-    """Put the unit's name before messages and errors."""
-    name = unit or "(no unit)"
-    try:
-        with listening(lambda message: say(f"{name}: {message}")):
-            yield
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
-
-
 def require_known(folder: Folder, units: list[str]) -> list[str]:
     """Returns those that have no model, unless that is all of them."""
     unknown = [unit for unit in units if unit not in folder.stems]
     if not units:
         raise ValueError("The data has no rows.")
     if unknown == units:
-        raise ValueError(f"{folder.path} has no model for {_names(unknown)}.")
+        raise ValueError(f"{folder.path} has no model for {named(unknown)}.")
     return unknown
 
 
@@ -92,18 +81,20 @@ def predict(
     unknown = require_known(folder, pieces.units)
     options["keep"] = tuple(name for name in keep if name != folder.column)
     blocks: list[tuple[str, Predicted]] = []
+    reports: Reports = {}
     for unit in _with_progress(pieces.units):
         piece = pieces.of(unit)
         # Any model can tell which of an unknown unit's lines are rows.
         path = any_model if unit in unknown else folder.file(unit)
         try:
-            with about(unit):
+            with about(unit, reports):
                 predicted = predictions(path, piece.data, reading=piece.reading, **options)
                 blocks += [(unit, block) for block in predicted]
         except ValueError as error:
             if unit not in unknown:
                 raise
             say(f"No lines are written for {error}")
+    say_reports(reports)
     layout = Layout(blocks[0][1].names, folder.column, keep)
     tables = []
     counts = np.zeros(len(STATUSES), np.int64)
@@ -118,7 +109,7 @@ def predict(
     say(f"Predicted {count(counts.sum(), 'row')}; {flagged(counts)}.")
     if unknown:
         rows = count(sum(map(len, tables)) - counts.sum(), "row")
-        say(f"Left {rows} blank, since {model} has no model for {_names(unknown)}.")
+        say(f"Left {rows} blank, since {model} has no model for {named(unknown)}.")
 
 
 def score(
@@ -138,20 +129,23 @@ def score(
     unknown = require_known(folder, pieces.units)
     by = None if by == folder.column else by
     errors, groups, failures, departed = [], [], [], {}
+    reports: Reports = {}
     for unit in _with_progress([unit for unit in pieces.units if unit in folder.stems]):
         piece = pieces.of(unit)
         try:
-            with about(unit):
+            with about(unit, reports):
                 path = folder.file(unit, suffix)
                 scored = scored_rows(path, piece.data, by, reading=piece.reading, **options)
                 if departures is not None:
                     departed[unit] = require_departures(scored)
+            with about(unit):
                 say_departures(scored, even_if_none=False)
         except ValueError as error:
             failures.append(str(error))
             continue
         errors.append(scored.errors)
         groups.append(_groups(unit, len(scored.errors), scored.groups, by))
+    say_reports(reports)
     if not errors:
         raise ValueError(failures[0])
     if departures is not None:
@@ -164,7 +158,7 @@ def score(
     for failure in failures:
         say(f"Not scored, {failure}")
     if unknown:
-        say(f"Not scored, since {model} has no model for them: {_names(unknown)}.")
+        say(f"Not scored, since {model} has no model for them: {named(unknown)}.")
 
 
 def show(model: Path, **options: Any) -> None:
@@ -212,10 +206,6 @@ def _blanked(block: Predicted, has_status: bool) -> list[Any]:
     if has_status:
         columns[block.names.index("status")] = pa.repeat(_NO_MODEL, size)
     return columns
-
-
-def _names(units: list[str]) -> str:
-    return some_of([unit or "(no unit)" for unit in units])
 
 
 def _groups(unit: str, n_rows: int, groups: pd.Series | None, by: str | None) -> pd.Series:

@@ -22,6 +22,8 @@ def excluded_rows(exclusion: Exclusion, rows: Rows, source: Source, options: Rea
     """The condition may also name columns that the model does not read."""
 
     def column(name: str) -> pd.Series:
+        if name in options.unit:
+            return pd.Series(options.unit[name], rows.values.index)
         if name in rows.values:
             return rows.values[name]
         if name not in rows.block.cells.column_names:  # a key that these JSON objects lack

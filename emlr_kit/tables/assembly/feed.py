@@ -64,8 +64,9 @@ class Feed:
         self._file.clocks[:] = [clock]
         ticks = self._next_rows(tags, before, clock)
         wanted = [each for each in tags if each.name in self._names]
-        cells = joining.hold_on_rows(wanted, ticks, np.zeros(len(ticks), bool), self._options, [])
-        tables = [self._table(clock.at(ticks), cells)]
+        rows = np.r_[self._done, ticks]  # a meter's reading is judged beside the last row's
+        cells = joining.hold_on_rows(wanted, rows, np.zeros(len(rows), bool), self._options, [])
+        tables = [self._table(clock.at(ticks), {name: each[1:] for name, each in cells.items()})]
         self._done = int(ticks.max(initial=self._done))
         for each in tags:
             (last,), _ = each.latest(np.array([self._done]))
@@ -91,7 +92,7 @@ class Feed:
         samples = self._held[name]
         is_due = samples.ticks < self._done + self._step
         self._held[name] = samples.take(np.flatnonzero(~is_due))
-        due = samples.take(np.flatnonzero(is_due))
+        due = samples.take(np.flatnonzero(is_due)).without_faults()
         rows = [grid(at - self._step + 1, at, self._step, clock).ticks[-1:] for at in due.ticks]
         found = np.flatnonzero(list(map(len, rows)))
         return self._table(

@@ -37,7 +37,6 @@ class Files:
         self.logs: list[Log] = []  # one for each kind of wide file
         self.labels: list[Log] = []
         self.tags: list[Readings] = []  # sorted
-        self.labelled_tags: list[str] = []  # those from a long file of labels
         self.notes: list[str] = []
         self._asked = asked
         self._options = options
@@ -51,8 +50,9 @@ class Files:
         self.names.append(name)
         self.headers |= dict.fromkeys(source.names)
         options = self._options
-        if not set(options.time) <= set(source.names):  # it is for the other files
-            options = replace(options, time=())
+        named = (each for each in (options.recipe.time, options.time) if each)
+        own = next((each for each in named if set(each) <= set(source.names)), ())
+        options = replace(options, time=own)
         if self._is_live:
             source.blocks = sound_lines(source.blocks, source.notes)
         file: LongFile | WideFile
@@ -77,21 +77,21 @@ class Files:
             require_columns(options.time, self.headers, options.setting("time"))
         unnamed = name_by_files(self._wide, self._asked, recipe.unnamed)
         kinds = [(kind, self._read_kind(kind)) for kind in self._kinds()]
-        parts: dict[str, list[Readings]] = defaultdict(list)
+        parts: dict[tuple[str, bool], list[Readings]] = defaultdict(list)
         for file in self.long:
             with naming(file.name, self._is_alone):
                 for each in file.readings():
-                    parts[each.name].append(self._on_one_clock(each, file))
-                    self.labelled_tags += [each.name] * (file is self._of_labels)
+                    each = replace(each, is_sample=file is self._of_labels)
+                    parts[each.name, each.is_sample].append(self._on_one_clock(each, file))
         is_zoned = {log.name: log.stamps.is_zoned for _, logs in kinds for log in logs if log.time}
         is_zoned |= {file.name: file.clocks[0].is_zoned for file in self.long if file.clocks}
         require_one_clock(is_zoned, options)
         self._gather_notes()
-        self.tags = [Readings.in_order(parts.pop(name), options.decimal) for name in list(parts)]
+        self.tags = [Readings.in_order(parts.pop(key), options.decimal) for key in list(parts)]
         for kind, logs in kinds:
             logs = [log.in_zone(options.timezone) for log in logs]
             into = self.labels if self._has_labels(kind) else self.logs
-            into.append(one_log(logs, options.decimal, self.notes))
+            into.append(one_log(logs, self._asked.target, options, self.notes))
         return self._found(replace(recipe, unnamed=tuple(unnamed)))
 
     def _kinds(self) -> list[list[WideFile]]:
@@ -129,9 +129,8 @@ class Files:
         readings = readings.oldest_first()
         if file.clocks[0].is_zoned:
             return readings
-        is_sample = file is self._of_labels
         if timezone := self._options.timezone:
-            return replace(readings, ticks=to_utc(readings.ticks, timezone, late=not is_sample))
+            return replace(readings, ticks=to_utc(readings.ticks, timezone, not readings.is_sample))
         return without_repeated_hour(readings, self._options, file.source.notes)
 
     def _gather_notes(self) -> None:
@@ -159,9 +158,8 @@ class Files:
             timezone=self._options.timezone or "",
             date_format=self._options.date_format or "",
         )
-        if not self.long:
+        if (first := next((file for file in self.long if file.count), None)) is None:
             return recipe
-        first = self.long[0]
         return replace(recipe, tags=first.tags, value=first.value, good_flags=first.good_flags)
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from emlr_kit.core.arrays import Flags, Ints
 from emlr_kit.core.dates.durations import duration_text, round_duration
-from emlr_kit.tables.assembly.readings import Readings, without_nan
+from emlr_kit.tables.assembly.readings import NEARER_TWO, Readings
 from emlr_kit.tables.assembly.recipe import FOR_EVER, Recipe
 from emlr_kit.tables.assembly.stamps import DAY, NO_TIME, SECOND, Stamps
 from emlr_kit.tables.options import ReadOptions
@@ -20,8 +21,7 @@ from emlr_kit.tables.options import ReadOptions
 _HOLD_AT_A_FIXED_RATE, _HOLD_ON_CHANGE = 3, 10
 # A tag with fewer readings than this, and than this share of the busiest tag's, is a setting.
 _FEW_READINGS, _FEW_SHARE = 20, 0.1
-_SPARSE = 3  # times the step; a target that never comes sooner is sampled, not logged on change
-_SHORT_GAPS = 0.1  # the share that may be repeated samples
+_SPARSE = 5  # times the inputs' step; a target that usually comes so seldom is a laboratory's
 _NAMED = 5
 
 
@@ -49,16 +49,20 @@ def longest_hold(recipe: Recipe, found: float) -> int:
     return round(SECOND * (recipe.hold or max(found, recipe.step)))
 
 
-def is_sampled(target: Readings, step: int, usual_step: int) -> bool:
+def is_sampled(target: Readings, step: int, inputs_step: int) -> bool:
     """Whether a target's readings are too far apart to stand for the rows between them."""
-    return len(target.gaps) > 0 and target.gap(_SHORT_GAPS) >= max(
-        step, _SPARSE * min(step, usual_step)
-    )
+    if not len(target.gaps) or target.gap(0.5) < step:
+        return False
+    return target.skips_rows(inputs_step) or target.gap(0.5) >= _SPARSE * inputs_step
 
 
-def skips_rows(readings: Readings, step: int) -> bool:
-    """Whether even the closest readings are nearer to two steps apart than to one."""
-    return len(readings.gaps) > 0 and 2 * readings.gap(_SHORT_GAPS) >= 3 * step
+def is_logged_on_change(meter: Readings) -> bool:
+    """Whether a meter rests in its long gaps. If they were lost readings, it would rise more."""
+    if not (meter.is_tag and len(meter.gaps) and pa.types.is_floating(meter.values.type)):
+        return False
+    rises = pd.Series(np.diff(meter.values))
+    is_long = np.diff(meter.ticks) > NEARER_TWO * meter.gap(0.5)
+    return bool(rises[is_long].dropna().median() < NEARER_TWO * rises[~is_long].dropna().median())
 
 
 def silent_rows(tags: Iterable[Readings], rows: Ints, recipe: Recipe) -> Flags:
@@ -83,7 +87,10 @@ def hold_on_rows(
         limit = longest_hold(recipe, recipe.holds.get(each.name, FOR_EVER))
         at, age = each.latest(rows)
         is_stale = (at >= 0) & ((age > limit) | (silent & each.is_tag))
-        cells[each.name] = each.cells(np.where(is_stale, -1, at))
+        is_unused = is_stale
+        if each.name in recipe.cumulative and each.name not in recipe.on_change:
+            is_unused = is_stale | _is_out_of_step(rows, at, age)
+        cells[each.name] = each.cells(np.where(is_unused, -1, at))
         if count := int(is_stale.sum()):
             after = limit if age[is_stale].min() > limit else longest_hold(recipe, recipe.silence)
             what = each.name if each.is_tag else each.file
@@ -96,16 +103,33 @@ def hold_on_rows(
         worst = (f"{count:,} of {what}" for what, count in Counter(stale).most_common())
         notes.append(
             f"A reading does not hold through a long silence, so some rows lack one: "
-            f"{_some(worst, len(stale), _NAMED)}. To set the limit, give {options.setting('hold')}."
+            f"{_some(worst, len(stale))}. To set the limit, give {options.setting('hold')}."
         )
     return cells
+
+
+def _is_out_of_step(rows: Ints, at: Ints, age: Ints) -> Flags:
+    """Where a row's reading does not follow the last row's by about the time between the rows.
+
+    A meter would seem to show no use there, or the use of two rows.
+    """
+    slips = 2 * np.abs(np.diff(age)) > np.abs(np.diff(rows))
+    return np.append(False, slips & (at[:-1] >= 0))[: len(rows)]
+
+
+def lacks_time_of_day(readings: Readings, step: int, clock: Stamps) -> bool:
+    """Whether readings have only dates, though the rows come more often than daily."""
+    if step >= DAY or not len(readings.gaps) or readings.gaps[0] < DAY / NEARER_TWO:
+        return False
+    stamps = clock.at(readings.ticks)
+    return not ((stamps.ticks + stamps.offsets) % DAY).any()
 
 
 def place_on_rows(
     samples: Readings, rows: Stamps, step: int, clock: Stamps, notes: list[str]
 ) -> pa.Array:
     """Each result on the row of its sample's time. Of several, a row takes the nearest."""
-    samples = samples.take(np.flatnonzero(without_nan(samples.values).is_valid()))
+    samples = samples.without_faults()
     row_of = samples.rows_of_samples(rows.ticks, step)
     taken, first = np.unique(row_of, return_index=True)
     at = np.full(len(rows.ticks), -1)
@@ -116,12 +140,12 @@ def place_on_rows(
     for lost, why in (row_of < 0, "found no row"), (is_spare, "found theirs taken"):
         if lost.any():
             times = (stamps.text(int(at)) for at in np.flatnonzero(lost))
-            note += f" {lost.sum():,} {why}: {_some(times, lost.sum(), _NAMED)}."
-    if step < DAY and len(stamps.ticks) and not ((stamps.ticks + stamps.offsets) % DAY).any():
+            note += f" {lost.sum():,} {why}: {_some(times, lost.sum())}."
+    if lacks_time_of_day(samples, step, clock):
         note += " They have no time of day, and so are taken for midnight's."
     notes.append(note)
     return samples.cells(at)
 
 
-def _some(texts: Iterable[str], count: int, most: int) -> str:
-    return ", ".join(islice(texts, most)) + f" and {count - most:,} more" * int(count > most)
+def _some(texts: Iterable[str], count: int) -> str:
+    return ", ".join(islice(texts, _NAMED)) + f" and {count - _NAMED:,} more" * int(count > _NAMED)

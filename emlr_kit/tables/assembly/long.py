@@ -48,8 +48,7 @@ def find_tags(
         return options.recipe.tags
     if not (asked.target or options.recipe.step) or set(asked.columns) & set(source.names):
         return None
-    named = next(filter(_TAGS.fullmatch, source.names), None)
-    named = named if any(map(VALUE_NAME.fullmatch, source.names)) else None
+    named = tags_by_name(source.names)
     if may_wait:
         first = next(source.blocks)
         source.blocks = chain([first], source.blocks)
@@ -63,6 +62,12 @@ def find_tags(
             texts = (n for n in top.column_names if kind_of(n, top[n], options) == "categories")
             named = named or next(filterfalse(_QUALITY.fullmatch, texts), None)
     return named
+
+
+def tags_by_name(names: Sequence[str]) -> str | None:
+    """The column of tags, if the header is like a long file's."""
+    has_values = any(map(VALUE_NAME.fullmatch, names))
+    return next(filter(_TAGS.fullmatch, names), None) if has_values else None
 
 
 class _Lines(NamedTuple):
@@ -152,8 +157,10 @@ class LongFile:
                 f"{options.setting('time')}, or their spelling with "
                 f"{options.setting('date_format')}."
             )
+        if self.tags in found.columns:
+            raise ValueError(f"The column {self.tags!r} cannot be both the time and the tags.")
         self.options = replace(options, time=found.columns)
-        taken = (self.tags, *found.columns, *self._asked.ignore)
+        taken = (self.tags, *found.columns, *recipe.ignored)
         names = [name for name in top.cells.column_names if name not in taken]
         for name in filter(_QUALITY.fullmatch, names):
             self.good_flags[name] = recipe.good_flags.get(name, _usual_flag(block.cells[name]))
@@ -265,9 +272,8 @@ class LongFile:
 
 
 def describe_long(files: Sequence[LongFile]) -> list[str]:
-    if not files:
+    if (first := next((file for file in files if file.value), None)) is None:
         return []
-    first = files[0]
     used = {first.tags, first.value, *first.options.time, *first.good_flags}
     count = sum(file.count for file in files)
     note = f"Found {count:,} readings in {first.value!r}, of the tags in {first.tags!r}."

@@ -1,17 +1,18 @@
 """Cumulative meters, and the use from each of their readings to the next."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.dates.clock import usual_step
+from emlr_kit.core.arrays import Flags, Floats, Ints
+from emlr_kit.core.dates.durations import duration_text
 from emlr_kit.core.quality.recognition import find_codes
+from emlr_kit.tables.assembly.readings import NEARER_TWO
 from emlr_kit.tables.assembly.stamps import (
     NO_TIME,
+    SECOND,
     advice_on_units,
     are_of_units,
     direction_of,
@@ -24,8 +25,8 @@ from emlr_kit.tables.options import ReadOptions
 
 _FEWEST_RISES = 10
 _MOST_FALLS = 0.02  # for each rise; a meter is reset, rolls over or drops out now and then
-_LONGEST_STEP = 1.5  # usual steps; a longer one holds the use of more than a row
-_REMEMBERED = 200  # readings of a pipe, from which the usual step is known
+_UNBROKEN = 0.25  # of the gaps between readings; the others may span readings that were lost
+_REMEMBERED = 200  # readings of a pipe, which may go back to the level before a drop-out
 
 
 def looks_cumulative(values: Floats) -> bool:
@@ -35,50 +36,82 @@ def looks_cumulative(values: Floats) -> bool:
     return bool(rises >= _FEWEST_RISES and (steps < 0).sum() <= max(_MOST_FALLS * rises, 1))
 
 
-def use_between(readings: Floats, ticks: Ints) -> Floats:
-    """Each reading less the one before; NaN at a reset, in a drop-out, and after a gap."""
+def use_between(readings: Floats) -> Floats:
+    """Each reading less the one before; NaN at a reset and in a drop-out."""
     now = pd.Series(readings)
     before = now.shift()
     has_fallen = now < before
     level = before.where(has_fallen).ffill()  # from which it last fell
     is_out = (now <= 0) & (now < level)
     is_back = (before < level) & (now >= level)
-    steps = np.diff(ticks, prepend=ticks[:1])
-    is_late = (steps < 0) | (steps > _LONGEST_STEP * usual_step(steps))
-    return np.asarray((now - before).mask(has_fallen | is_out | is_back | is_late))
+    return np.array((now - before).mask(has_fallen | is_out | is_back))
 
 
-def as_use(source: Source, names: list[str], options: ReadOptions) -> Iterator[Block]:
-    """The source's blocks, with use per row in place of each meter's readings."""
-    numbers = Numbers(names, options, source.delimiter)
-    earlier: dict[str, tuple[Floats, Ints]] = {}
+class Meters:
+    """Puts use per row in place of each meter's readings, in one block after another."""
 
-    def converted(block: Block) -> Block:
-        cells = block.cells
+    def __init__(
+        self, source: Source, names: list[str], options: ReadOptions, is_feed: bool
+    ) -> None:
+        self.steps = dict(options.recipe.use_steps)  # in seconds, by meter
+        self._source = source
+        self._names = names
+        self._options = options
+        self._numbers = Numbers(names, options, source.delimiter)
+        self._earlier: dict[str, tuple[Floats, Ints]] = {}
+        self._is_feed = is_feed
+        self._has_complained = False
+
+    def convert(self, block: Block) -> Block:
+        cells, options = block.cells, self._options
         if not len(cells):
             return block
-        found = find_times(source, options, block, [], varying=False)
+        found = find_times(self._source, options, block, [], varying=False)
         ticks = np.zeros(len(cells), np.int64) if found is None else ticks_of(found.times)
-        numbers.settle(cells)
-        for name in set(names) & set(cells.column_names):
-            values = numbers.read(name, cells[name])
+        self._numbers.settle(cells)
+        for name in set(self._names) & set(cells.column_names):
+            values = self._numbers.read(name, cells[name])
             codes = [c for c in map(code_value, options.codes_of(name)) if isinstance(c, float)]
             codes += find_codes({name: values})
             rows: Ints = np.flatnonzero(
                 np.isfinite(values) & ~np.isin(values, codes) & (ticks != NO_TIME)
             )
-            if found is not None and source.is_made:
+            if found is not None and self._source.is_made:
                 rows = _in_order(name, rows, ticks[rows], options)
-            readings, times = earlier.get(name, (values[:0], ticks[:0]))
-            readings, times = np.append(readings, values[rows]), np.append(times, ticks[rows])
             use = np.full(len(cells), np.nan)
-            use[rows] = use_between(readings, times)[len(readings) - len(rows) :]
-            earlier[name] = readings[-_REMEMBERED:], times[-_REMEMBERED:]
+            use[rows] = self._use(name, values[rows], ticks[rows])
             column = pa.array(use, from_pandas=True)
             cells = cells.set_column(cells.column_names.index(name), name, column)
         return replace(block, cells=cells)
 
-    return map(converted, source.blocks)
+    def _use(self, name: str, new: Floats, new_ticks: Ints) -> Floats:
+        """NaN also where two readings are not about one step apart."""
+        readings, ticks = self._earlier.get(name, (new[:0], new_ticks[:0]))
+        readings, ticks = np.append(readings, new), np.append(ticks, new_ticks)
+        self._earlier[name] = readings[-_REMEMBERED:], ticks[-_REMEMBERED:]
+        use = use_between(readings)
+        if ((gaps := np.diff(ticks) / SECOND) > 0).any():
+            usual = float(np.quantile(gaps[gaps > 0], _UNBROKEN, method="lower"))
+            step = self._options.recipe.use_steps.get(name, usual)
+            use[1:][~_is_about(gaps, step)] = np.nan
+            self.steps[name] = step
+            if len(gaps) >= _FEWEST_RISES and not _is_about(usual, step):
+                self._complain(name, usual, step)
+        return use[len(use) - len(new) :]
+
+    def _complain(self, name: str, usual: float, step: float) -> None:
+        complaint = (
+            f"The model takes the use of {name!r} per {duration_text(step)}, but these readings "
+            f"are {duration_text(usual)} apart. Give it a row every {duration_text(step)}."
+        )
+        if not self._is_feed:
+            raise ValueError(complaint)
+        self._source.notes += [complaint] * (not self._has_complained)
+        self._has_complained = True
+
+
+def _is_about(gaps: Floats | float, step: float) -> Flags:
+    return np.asarray((step / NEARER_TWO <= gaps) & (gaps <= step * NEARER_TWO))
 
 
 def _in_order(name: str, rows: Ints, ticks: Ints, options: ReadOptions) -> Ints:

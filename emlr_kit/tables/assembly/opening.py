@@ -8,9 +8,9 @@ import numpy as np
 
 from emlr_kit.tables.assembly.feed import Feed
 from emlr_kit.tables.assembly.files import Files, naming
-from emlr_kit.tables.assembly.long import LongFile, find_tags
-from emlr_kit.tables.assembly.meters import as_use
-from emlr_kit.tables.assembly.recipe import Asked
+from emlr_kit.tables.assembly.long import LongFile, find_tags, tags_by_name
+from emlr_kit.tables.assembly.meters import Meters
+from emlr_kit.tables.assembly.recipe import Asked, Recipe
 from emlr_kit.tables.assembly.table import make_table
 from emlr_kit.tables.blocks import Block, Source
 from emlr_kit.tables.layout import UNNAMED_VALUE
@@ -30,24 +30,28 @@ def open_table(
     data: str, asked: Asked, options: ReadOptions, live: Live | None = None, step: float = 0.0
 ) -> Opened:
     """`live` is as in `open_source`. `step` is for a long file, if the recipe has none."""
-    opened = _open(data, asked, options, live, step)
-    source, options = opened.source, opened.options
+    is_feed = live is not None and is_pipe(data)
+    source, options, ignore, results = _open(data, asked, options, live, is_feed, step)
     if asked.wants_all:
         require_columns(options.recipe.cumulative, source.names, options.setting("cumulative"))
-    if meters := _meters(source, asked, options):
-        source.blocks = as_use(source, meters, options)
+    if names := _meters(source, asked, options):
+        meters = Meters(source, names, options, is_feed)
+        blocks = map(meters.convert, source.blocks)
+        source.blocks = blocks if is_feed else iter(list(blocks))
+        options = replace(options, recipe=replace(options.recipe, use_steps=meters.steps))
         source.notes.append(
-            f"Each reading of {', '.join(meters)} is turned into the use since the one before. "
+            f"Each reading of {', '.join(names)} is turned into the use since the one before. "
             "That is missing after a gap or a reset."
         )
     if options.since or options.before:
         choose_period(source, options)
-    return opened
+    return Opened(source, options, ignore, results)
 
 
-def _open(data: str, asked: Asked, options: ReadOptions, live: Live | None, step: float) -> Opened:
+def _open(
+    data: str, asked: Asked, options: ReadOptions, live: Live | None, is_feed: bool, step: float
+) -> Opened:
     is_alone = not (options.more_files or options.labels)
-    is_feed = live is not None and is_pipe(data)
     if is_feed and not is_alone:
         raise ValueError("A pipe cannot be joined with other files as it flows. Save it first.")
     with naming(str(data), is_alone):
@@ -63,7 +67,15 @@ def _open(data: str, asked: Asked, options: ReadOptions, live: Live | None, step
     needs_columns = UNNAMED_VALUE in source.names or _meters(source, asked, options)
     if is_feed or (is_alone and not (needs_rows or needs_columns)):
         _require_tags(source.names, asked, options)
+        if asked.wants_all and (likely := tags_by_name(source.names)):
+            source.notes.append(
+                f"If {likely!r} names different quantities, give each its own column with "
+                f"{options.setting('tags', likely)}."
+            )
         return Opened(source, options, tuple(asked.ignore))
+    if asked.wants_all:
+        given = Recipe(ignored=tuple(asked.ignore), time=options.time)
+        options = replace(options, recipe=options.recipe.overridden_by(given))
     files = Files(asked, options, is_live=live is not None)
     files.add(str(data), source, tags, has_labels=False)
     for at, path in enumerate([*options.more_files, *filter(None, [options.labels])]):

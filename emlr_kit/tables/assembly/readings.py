@@ -18,7 +18,8 @@ from emlr_kit.tables.blocks import as_text
 _OUTAGES_SHARE, _OUTAGES = 0.01, 3
 _NEARLY_AN_HOUR = 45 * MINUTE  # readings are not on time to the minute
 _YEAR = 357 * DAY  # 51 weeks, since the date of a clock change moves
-_ROW_REACH = 1.5  # usual steps after a row in which a sample is that row's, since stamps wander
+_REPEATS = 0.1  # the share of readings that may come early, as a repeated sample does
+NEARER_TWO = 1.5  # steps; stamps wander, so any shorter gap counts as one step
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,13 @@ class Readings:
     ticks: Ints
     values: pa.Array  # floats or text. One that is missing ends the hold of the one before.
     is_tag: bool = False  # whether they are from a long file, and so may be logged on change
+    is_sample: bool = False  # whether each stands only for its own time, as a laboratory's does
 
     def take(self, rows: Any) -> Self:
         return replace(self, ticks=self.ticks[rows], values=self.values.take(rows))
+
+    def without_faults(self) -> Self:
+        return self.take(np.flatnonzero(without_nan(self.values).is_valid()))
 
     def oldest_first(self) -> Self:
         """Turned round, if they were saved newest first."""
@@ -89,6 +94,10 @@ class Readings:
         outages = max(int(_OUTAGES_SHARE * count), min(_OUTAGES, (count + 2) // 4))
         return int(self.gaps[-1 - outages])
 
+    def skips_rows(self, step: int) -> bool:
+        """Whether nearly all of them are nearer to two steps apart than to one."""
+        return len(self.gaps) > 0 and self.gap(_REPEATS) >= NEARER_TWO * step
+
     def latest(self, rows: Ints) -> tuple[Ints, Ints]:
         """For each row, the last reading at or before it, or -1; and that reading's age."""
         at = np.searchsorted(self.ticks, rows, side="right") - 1
@@ -103,7 +112,7 @@ class Readings:
         at = np.searchsorted(rows[order], self.ticks, side="right") - 1
         gaps = np.diff(rows[order])
         slower = np.minimum(np.r_[0, gaps], np.r_[gaps, 0])  # where a log's rows come less often
-        reach = _ROW_REACH * np.maximum(slower[at], step)
+        reach = NEARER_TWO * np.maximum(slower[at], step)
         is_near = (at >= 0) & (self.ticks - rows[order[at]] < reach)
         return np.where(is_near, order[at], -1)
 

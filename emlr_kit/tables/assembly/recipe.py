@@ -7,10 +7,12 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any, Self, get_args, get_origin
 
+FOR_EVER = 1e10  # seconds; three centuries, since JSON has no infinity
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """What is empty is for the files to show. Durations are in seconds."""
+    """A field that is empty is worked out from the files. Durations are in seconds."""
 
     tags: str = ""  # in a long file, the column that names them
     value: str = ""  # and the column of their readings
@@ -22,11 +24,19 @@ class Recipe:
     sampled: tuple[str, ...] = ()  # columns whose readings go on the row of their time, unheld
     unnamed: tuple[str, ...] = ()  # columns that took the names of their files
     cumulative: tuple[str, ...] = ()  # meters, which are turned into use per row
+    on_change: tuple[str, ...] = ()  # the meters among them that are logged only when they move
+    use_steps: Mapping[str, float] = field(default_factory=dict)  # that each one's use is over
     exclude: tuple[str, ...] = ()  # conditions for rows whose labels are left out
+    ignored: tuple[str, ...] = ()  # columns of the files
+    time: tuple[str, ...] = ()  # as the user named them, for the files that have them
     timezone: str = ""
     date_format: str = ""
     date_orders: Mapping[str, str] = field(default_factory=dict)  # by column of dates
     is_joined: bool = False  # whether a file's own column of times may have another name
+    # As the user gave them. They settle only what a later file leaves open.
+    sheet: str = ""
+    encoding: str = ""
+    decimal: str = ""
 
     def document(self) -> dict[str, Any]:
         """As JSON has it, without what is empty."""
@@ -56,9 +66,6 @@ def _has_type(value: Any, kind: Any) -> bool:
     if kind is float:
         return isinstance(value, int | float) and 0 <= value <= FOR_EVER
     return isinstance(value, kind)
-
-
-FOR_EVER = 1e10  # seconds; three centuries, since JSON has no infinity
 
 
 @dataclass(frozen=True)

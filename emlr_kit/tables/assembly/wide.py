@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse, pairwise
 from pathlib import PurePath
 from typing import Self
 
@@ -32,6 +33,7 @@ from emlr_kit.tables.options import ReadOptions
 from emlr_kit.tables.reader import Reader
 
 _SAMPLE_TIME = re.compile(r"(?i).*(sampl|collect|taken|probe).*")
+_LATER_TIME = re.compile(r"(?i).*(report|receiv|analy[sz]|result|enter|approv|releas|complet).*")
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ class Log:
         """A column, without its empty cells, which say nothing."""
         ticks = self.stamps.ticks if are_samples else self.made_by
         is_there = (ticks != NO_TIME) & np.asarray(self.cells[name].is_valid())
-        return Readings(name, self.name, ticks, self.cells[name]).take(np.flatnonzero(is_there))
+        whole = Readings(name, self.name, ticks, self.cells[name], is_sample=are_samples)
+        return whole.take(np.flatnonzero(is_there))
 
     @cached_property
     def span(self) -> tuple[int, int]:
@@ -93,7 +96,7 @@ class WideFile:
     @property
     def quantities(self) -> set[str]:
         numeric = {name for name, kind in self.kinds.items() if kind in ("numbers", "empty")}
-        return numeric or self.kinds.keys() - self.dated
+        return (numeric or self.kinds.keys() - self.dated) - set(self._options.recipe.ignored)
 
     def is_like(self, other: "WideFile") -> bool:
         """Whether two files are parts of one log, which may have gained or lost some columns."""
@@ -124,10 +127,7 @@ class WideFile:
         values, block = reader.read(self._block, last=True)
         self.words = reader.words
         source.notes += [f"Line {line} cannot be read: {why}." for line, why in block.problems]
-        if has_samples and not options.time:  # a laboratory also notes when it reported
-            options = replace(options, time=tuple(filter(_SAMPLE_TIME.match, self.dated))[:2])
-        found = find_times(source, options, block, source.notes, varying=False)
-        time = found.columns if found and found.has_dates else ()
+        time = self._time_columns(block, has_samples)
         stamps = Stamps(np.full(len(values), NO_TIME), np.zeros(len(values), np.int64))
         if time:
             stamps = read_stamps(source, replace(options, time=time), block)
@@ -139,6 +139,24 @@ class WideFile:
             return log
         source.notes.append("The rows are newest first, and are taken oldest first.")
         return log.take(np.arange(len(values))[::-1])
+
+    def _time_columns(self, block: Block, has_samples: bool) -> tuple[str, ...]:
+        """Labels go by when their samples were taken, though a laboratory notes other times too."""
+        options, notes = self._options, self.source.notes
+        # A model's own column of times is that of the process, unless the user named it.
+        is_named = options.time and (options.time == options.recipe.time or not has_samples)
+        if (has_samples or self._asked.target in self.kinds) and not is_named:
+            early = list(filterfalse(_LATER_TIME.match, self.dated)) or self.dated
+            block = replace(block, cells=block.cells.select(early))
+            options = replace(options, time=tuple(filter(_SAMPLE_TIME.match, early))[:2])
+        found = find_times(self.source, options, block, notes, varying=False)
+        time = found.columns if found and found.has_dates else ()
+        if time and len(self.dated) > len(time) and not is_named:
+            notes.append(
+                f"The rows are dated by {' and '.join(map(repr, time))}. For another column, give "
+                f"{options.setting('time')}."
+            )
+        return time
 
 
 def name_by_files(files: Sequence[WideFile], asked: Asked, known: Sequence[str]) -> list[str]:
@@ -191,7 +209,16 @@ def _matched(stems: list[str], known: list[str], asked: Asked) -> dict[str, str]
     return names
 
 
-def one_log(parts: Sequence[Log], decimal: str | None, notes: list[str]) -> Log:
+def twins_error(first: str, second: str, name: str, options: ReadOptions) -> ValueError:
+    return ValueError(
+        f"Both {first} and {second} have a column {name!r}. Rename one, or leave both out with "
+        f"{options.setting('ignore')}."
+    )
+
+
+def one_log(
+    parts: Sequence[Log], target: str | None, options: ReadOptions, notes: list[str]
+) -> Log:
     """Files of one kind end to end, oldest first, and without the rows that a later one repeats."""
     if len(parts) == 1:
         return parts[0]
@@ -201,8 +228,10 @@ def one_log(parts: Sequence[Log], decimal: str | None, notes: list[str]) -> Log:
         undated = next(part.name for part in parts if not part.time)
         raise ValueError(f"{undated} has no dates, though the files that are like it have.")
     parts = sorted(parts, key=lambda part: part.span[0])
+    for first, second in pairwise(parts):
+        _require_sequel(first, second, target, options)
     names = dict.fromkeys(name for part in parts for name in part.cells)
-    cells = {name: end_to_end(list(_columns(parts, name)), decimal) for name in names}
+    cells = {name: end_to_end(list(_columns(parts, name)), options.decimal) for name in names}
     stamps = Stamps.end_to_end([part.stamps for part in parts])
     made_by = np.concatenate([part.made_by for part in parts])
     log = Log(f"{parts[0].name} and {len(parts) - 1:,} more", cells, parts[0].time, stamps, made_by)
@@ -217,6 +246,17 @@ def one_log(parts: Sequence[Log], decimal: str | None, notes: list[str]) -> Log:
     return log
 
 
+def _require_sequel(first: Log, second: Log, target: str | None, options: ReadOptions) -> None:
+    """Files with other columns that cover the same period were meant to be joined."""
+    shared = [name for name in first.cells if name in second.cells]
+    if first.cells.keys() == second.cells.keys() or target in shared:
+        return
+    overlap = min(first.span[1], second.span[1]) - second.span[0]
+    if 2 * overlap > min(np.ptp(first.span), np.ptp(second.span)):
+        name = min(shared, key=options.recipe.ignored.__contains__, default="")
+        raise twins_error(first.name, second.name, name, options)
+
+
 def _columns(parts: Sequence[Log], name: str) -> Iterator[pa.Array]:
     kind = next(part.cells[name].type for part in parts if name in part.cells)
     for part in parts:
@@ -224,11 +264,22 @@ def _columns(parts: Sequence[Log], name: str) -> Iterator[pa.Array]:
 
 
 def _without_repeats(log: Log, sizes: list[int]) -> tuple[Log, str]:
-    """A row is a repeat if an earlier file has the same time and the same cells."""
+    """A row is a repeat if an earlier file has one with the same time and no other values.
+
+    It fills that row's empty cells, since a later export has the results that have come since.
+    """
     part = pd.Series(np.repeat(np.arange(len(sizes)), sizes))
     ticks = log.stamps.ticks
-    contents = pd.util.hash_pandas_object(pa.table(log.cells).to_pandas(), index=False)
+    table = pa.table(log.cells).to_pandas()
+    agrees = table.groupby(ticks).transform("nunique").le(1).all(axis=1) & (ticks != NO_TIME)
+    contents = np.where(agrees, 0, pd.util.hash_pandas_object(table, index=False))
     is_new = (part.groupby([ticks, contents]).transform("min") == part).to_numpy()
+    rows = np.arange(len(ticks))[:, None]
+    filled = pd.DataFrame(np.where(table.notna(), rows, np.nan)).groupby([ticks, contents])
+    first = filled.transform("first").to_numpy()  # for each cell, a like row that has it
+    sources = np.where(np.isnan(first), rows, first).astype(np.int64).T
+    cells = {name: log.cells[name].take(at) for name, at in zip(log.cells, sources, strict=True)}
+    log = replace(log, cells=cells)
     part, ticks = part[is_new], ticks[is_new]
     differing = ((part.groupby(ticks).transform("min") != part) & (ticks != NO_TIME)).sum()
     repeats = int((~is_new).sum())
