@@ -250,6 +250,8 @@ def test_a_step_too_small_for_memory_is_refused_from_the_first_lines(small_block
     ("options", "message"),
     [
         ({"tags": "tag"}, "no column 'tag' for tags="),
+        ({"tags": "Time"}, "both the time and the tags"),
+        ({"cumulative": "Time"}, "both the time and a meter"),
         ({"tags": "Tag", "every": 5}, "every= needs a duration"),
         ({"tags": "Tag", "every": "-1min"}, "every= needs a duration"),
         ({"tags": "Tag", "every": "1h"}, "no whole step of 1h"),
@@ -440,3 +442,16 @@ def test_a_long_file_may_be_empty_among_others():
     same(read_table(*files, tags="Tag").x, [1.5, 2.5])
     assert "own column with tags='Tag'" in notes(read_table("b.csv"))
     assert list(read_table("b.csv", ignore="Tag")) == ["Time", "Value"]
+
+
+@pytest.mark.parametrize(("name", "good"), [("IsGood", True), ("Questionable", False)])
+def test_a_flags_name_says_which_are_good_even_if_most_are_bad(name, good):
+    flags = {name: [not good, good, not good]}
+    same(read_long(lines("a", minutes(0, 1, 2), [1.5, 2.5, 3.5], **flags)).a, [NAN, 2.5, NAN])
+
+
+def test_the_tags_of_two_sites_are_not_mixed():
+    sites = [lines("a", minutes(0, 1, 2), value, Site=f"at {value}") for value in (1.5, 2.5)]
+    with pytest.raises(ValueError, match=r"several values for each time.*ignore='Site'"):
+        read_long(*sites)
+    same(read_long(*sites, ignore="Site").a, [2.5] * 3)

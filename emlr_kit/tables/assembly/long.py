@@ -147,6 +147,11 @@ class LongFile:
                     values = pc.coalesce(texts, spelt(values, self.options.decimal))
                 yield Readings(name, self.name, ticks, values, is_tag=True)
 
+    @property
+    def unused(self) -> list[str]:
+        used = {self.tags, self.value, *self.options.time, *self.good_flags}
+        return [name for name in self.source.names if name not in used]
+
     def _find_columns(self, block: Block) -> None:
         options, recipe = self.options, self.options.recipe
         top = block.take(np.arange(min(len(block.lines), _JUDGED_ROWS)))
@@ -163,7 +168,7 @@ class LongFile:
         taken = (self.tags, *found.columns, *recipe.ignored)
         names = [name for name in top.cells.column_names if name not in taken]
         for name in filter(_QUALITY.fullmatch, names):
-            self.good_flags[name] = recipe.good_flags.get(name, _usual_flag(block.cells[name]))
+            self.good_flags[name] = recipe.good_flags.get(name, _good_flag(name, block.cells[name]))
         names = [name for name in names if name not in self.good_flags]
         body = below_units(top.cells)
         values = (
@@ -244,7 +249,7 @@ class LongFile:
         for name, usual in self.good_flags.items():
             flags: dict[str, int] = {}
             positions = _numbered(block.cells[name], flags)
-            good = [flag == usual or bool(_GOOD.fullmatch(flag)) for flag in flags]
+            good = [flag.lower() == usual.lower() or bool(_GOOD.fullmatch(flag)) for flag in flags]
             is_good &= np.array([*good, True])[positions]
         return is_good
 
@@ -274,11 +279,10 @@ class LongFile:
 def describe_long(files: Sequence[LongFile]) -> list[str]:
     if (first := next((file for file in files if file.value), None)) is None:
         return []
-    used = {first.tags, first.value, *first.options.time, *first.good_flags}
     count = sum(file.count for file in files)
     note = f"Found {count:,} readings in {first.value!r}, of the tags in {first.tags!r}."
-    if unused := [name for name in first.source.names if name not in used]:
-        note += f" Not used: {', '.join(unused)}."
+    if first.unused:
+        note += f" Not used: {', '.join(first.unused)}."
     if flagged := sum(file.flagged for file in files):
         flags = {name: good for file in files for name, good in file.good_flags.items()}
         where = (repr(n) + f" (where {g!r} is taken for good)" * bool(g) for n, g in flags.items())
@@ -298,14 +302,16 @@ def _numbered(cells: Any, numbers: dict[str, int]) -> Ints:
     return np.asarray(short.take(coded.indices.to_numpy()))
 
 
-def _usual_flag(cells: Any) -> str:
-    """The commonest flag, unless some say that they are good, or it says that it is bad.
+def _good_flag(name: str, cells: Any) -> str:
+    """The commonest flag, unless the flags or the column's name show which are good.
 
     Historians differ: a good reading has 0 in one, 100 in another, and true or false in others.
     """
     flags, counts = pc.value_counts(trimmed(cells).fill_null("")).flatten()
     flags = flags.to_pylist()
     usual = str(flags[np.argmax(counts)])
+    if usual.lower() in ("true", "false") and re.search("(?i)good|questionable", name):
+        return str("good" in name.lower())
     is_plain = any(_GOOD.fullmatch(flag) for flag in flags if flag) or _BAD.fullmatch(usual)
     return "" if is_plain else usual
 

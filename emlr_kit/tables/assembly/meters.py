@@ -68,6 +68,8 @@ class Meters:
             return block
         found = find_times(self._source, options, block, [], varying=False)
         ticks = np.zeros(len(cells), np.int64) if found is None else ticks_of(found.times)
+        if found and (both := set(self._names) & set(found.columns)):
+            raise ValueError(f"The column {both.pop()!r} cannot be both the time and a meter.")
         self._numbers.settle(cells)
         for name in set(self._names) & set(cells.column_names):
             values = self._numbers.read(name, cells[name])

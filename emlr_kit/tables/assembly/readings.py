@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from emlr_kit.core.arrays import Flags, Ints
-from emlr_kit.tables.assembly.stamps import DAY, HOUR, MINUTE, NO_TIME, direction_of
+from emlr_kit.tables.assembly.stamps import DAY, HOUR, MINUTE, NO_TIME, are_of_units, direction_of
 from emlr_kit.tables.blocks import as_text
 
 # The longest gaps may be the very outages that a hold must not span: this share of them, and in a
@@ -78,6 +78,9 @@ class Readings:
             return 0
         values = without_nan(self.values)
         return int(pc.sum(pc.not_equal(values.take(at), values.take(at + 1)), min_count=0).as_py())
+
+    def are_of_units(self) -> bool:
+        return are_of_units(len(self.ticks) - self.clashes(), len(self.ticks))
 
     @cached_property
     def gaps(self) -> Ints:

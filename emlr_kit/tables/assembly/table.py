@@ -36,6 +36,7 @@ def make_table(files: Files, asked: Asked, options: ReadOptions) -> MadeTable:
     is_joined = bool(others or files.labels or files.long)
     if is_joined or base is None:
         _require_dates([*files.logs, *files.labels], options)
+    _require_one_unit(files, options)
     columns = files.tags + [
         each
         for logs, are_samples in ((others, False), (files.labels, True))
@@ -127,6 +128,17 @@ def _require_dates(logs: Sequence[Log], options: ReadOptions) -> None:
             )
 
 
+def _require_one_unit(files: Files, options: ReadOptions) -> None:
+    """Tags may come several times at once for a reason that a column gives, such as a site."""
+    unused = (name for file in files.long if file.count for name in file.unused)
+    if name := next((name for name in unused if name not in options.recipe.ignored), None):
+        for tag in filter(Readings.are_of_units, files.tags):
+            raise ValueError(
+                f"The tag {tag.name!r} has several values for each time.{advice_on_units(options)}"
+                f" If {name!r} does not tell them apart, add {options.setting('ignore', name)}."
+            )
+
+
 def _columns(
     log: Log, asked: Asked, options: ReadOptions, notes: list[str], are_samples: bool
 ) -> list[Readings]:
@@ -137,9 +149,7 @@ def _columns(
         if not (log.stamps.is_zoned or are_samples):
             each = without_repeated_hour(each, options, notes)
         each = Readings.in_order([each], options.decimal)
-        if not (are_samples or name in options.recipe.ignored) and are_of_units(
-            len(each.ticks) - each.clashes(), len(each.ticks)
-        ):
+        if not (are_samples or name in options.recipe.ignored) and each.are_of_units():
             raise ValueError(
                 f"{log.name} has several values of {name!r} for each time, so it cannot be joined "
                 f"on time.{advice_on_units(options)}"
