@@ -1,5 +1,7 @@
 """The rules of `core.quality.zeros` and `core.quality.checks`, as expressions."""
 
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +15,6 @@ from emlr_kit.core.terms.expressions import (
     clamp,
     constant,
     exp,
-    floor,
     given,
     maximum,
     minimum,
@@ -95,11 +96,10 @@ def remembered_checks(
     rested = where(reading.equals(last), last_rest + minimum(steps, 1), 0)
     rest = named("rest", where(present(last), where(is_good, rested, last_rest), 0))
     gap = named("gap", where(is_good, 0, _or_zero(recall("gap", rules.GAP)) + steps))
-    good = named("good_reading", where(is_good, reading, 0))
-    is_known = (good >= habit("low")) & (good <= habit("high"))
-    is_inside = (good > habit("rest_low")) & (good < habit("rest_high"))
-    may_freeze = (abs(good) > 0) & is_inside & (is_known | (good > floor(good)))
-    frozen = named(IS_FROZEN, where(may_freeze & (rest > habit("longest_rest")), 1, 0))
+    ends = 0, rules.FULL_SCALE, habit("rest_low"), habit("rest_high")
+    may_rest = reduce(or_, map(reading.equals, ends))
+    is_stuck = is_good & (rest > habit("longest_rest"))
+    frozen = named(IS_FROZEN, where(is_stuck, where(may_rest, 0, 1), 0))
     age = named("held_age", where(frozen > 0, rest, where(gap > habit("usual_gap"), gap, 0)))
 
     kept = named("held_share", exp(-habit("wander_rate") * age))

@@ -71,10 +71,11 @@ def test_a_set_point_and_a_valve_at_the_end_of_its_travel_may_rest(seed):
     assert np.mean(model.status(resting)[HISTORY:] != "ok") < 0.01
 
 
-def test_beyond_the_history_only_a_whole_number_may_be_an_end_of_travel():
-    model, X, _ = fitted(0)
-    end = np.ceil(X.temp[:HISTORY].max() + 0.5)
-    for value, is_frozen in ((end, False), (end - 0.25, True)):
+def test_beyond_the_history_only_a_hundred_per_cent_may_be_an_end_of_travel():
+    X, y = boiler(0)
+    X["temp"] = X.temp.clip(upper=90.5)
+    model = fit(X, y)
+    for value, is_frozen in ((90.5, False), (100.0, False), (95.0, True), (95.25, True)):
         assert ("frozen input" in model.status(with_readings(X, FAULT, temp=value))) == is_frozen
 
 

@@ -28,8 +28,7 @@ def slow_input(own, readings, steps):
         gap = 0 if is_good else gap + passed
         if is_good:
             last, rest = reading, (rest + min(passed, 1)) * (reading == last)
-        may_rest = reading == 0 or not own["rest_low"] < reading < own["rest_high"]
-        may_rest |= reading % 1 == 0 and not own["low"] <= reading <= own["high"]
+        may_rest = reading in (0, 100, own["rest_low"], own["rest_high"])
         frozen = is_good and not may_rest and rest > own["longest_rest"]
         age = rest if frozen else gap * (gap > own["usual_gap"])
         rho = np.exp(-own["wander_rate"] * age)
@@ -56,7 +55,9 @@ def faulty_rows(model, rng, n=400):
     rows = rng.normal(size=(n, len(model.columns.features))) * 2
     for values in rows.T:
         for start in rng.integers(n, size=25):
-            values[start : start + rng.integers(9)] = rng.choice([values[start], 0, np.nan, 1, -1])
+            values[start : start + rng.integers(9)] = rng.choice(
+                [values[start], 0, np.nan, 1, -1.5]
+            )
     return rows
 
 

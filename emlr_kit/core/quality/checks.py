@@ -25,7 +25,7 @@ HABITS = np.dtype(
         ("high", "f8"),
         ("good_low", "f8"),  # beyond these, its lags hold the last good value
         ("good_high", "f8"),
-        ("rest_low", "f8"),  # at or beyond these it may rest, as a valve does at the end of travel
+        ("rest_low", "f8"),  # at these two it may rest, as a valve does at the end of travel
         ("rest_high", "f8"),
         ("longest_rest", "f8"),  # it is frozen if it keeps any other value for longer
         ("usual_gap", "f8"),  # the intervals already allow for being missing so long
@@ -39,6 +39,7 @@ HABITS = np.dtype(
 # The usual steps between rows at which `Checks.coarse_errors` is tabulated, and the breaks between.
 STRIDES = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256], dtype=np.float64)
 STRIDE_BREAKS = np.sqrt(STRIDES[:-1] * STRIDES[1:])
+FULL_SCALE = 100.0  # per cent: a valve may rest fully open, even if it never did in the history
 FADED = 0.01  # an error that has fallen to this share of its full size counts as none
 MOST_SPREADS = 4.0  # by which an input is taken to be wrong, however odd the combination
 _LONG_GAP = 10.0  # usual steps; an input that is missing for fewer is not yet named as a suspect
@@ -144,10 +145,9 @@ def odd_inputs(checks: Checks, row: Floats) -> list[int]:
 
 @inline
 def _may_freeze(own: Any, reading: Any) -> Any:
-    """Not at zero or an end of travel. A whole number beyond the history's range may be one."""
-    is_known = (own["low"] <= reading) & (reading <= own["high"])
-    is_inside = (own["rest_low"] < reading) & (reading < own["rest_high"])
-    return (reading != 0) & is_inside & (is_known | (reading != np.floor(reading)))
+    """Whether a reading is other than zero or an end of travel."""
+    is_off_ends = (reading != own["rest_low"]) & (reading != own["rest_high"])
+    return is_off_ends & (reading != 0) & (reading != FULL_SCALE)
 
 
 @inline

@@ -156,6 +156,8 @@ def folded(operation: str, operands: Sequence[Expression]) -> Expression:
             return operands[0]
         case "less", [float(low), _] if low >= LARGEST:
             return constant(0)
+        case "equals", [_, float(far)] if abs(far) >= LARGEST:
+            return constant(0)
     return Expression(operation, tuple(operands))
 
 
