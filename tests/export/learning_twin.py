@@ -74,7 +74,8 @@ class Twin:
         _, rivals, _, prediction = self._forecast(row, leaf, self.model.guarded)
         prediction = np.clip(prediction + doubted * self.spare_bias, *self.gates.bounds)
         lasts = self.zeros >= 2 and self.stop_rows <= self.stop_until
-        if lasts and ((self._point(row) - self.stop_centre) ** 2).sum() <= 9 * self.stop_scatter:
+        point = self._point(row, dead)
+        if lasts and ((point - self.stop_centre) ** 2).sum() <= 9 * self.stop_scatter:
             prediction = np.clip(self.stop_reading, *self.gates.bounds)
         return Answer(
             row,
@@ -105,7 +106,7 @@ class Twin:
             for part, saved in zip(self.gates, before, strict=False):  # a stop widens no limits
                 part[...] = saved
             gates.check_bounds(self.gates, y)
-            self._note_zero(row, y)
+            self._note_zero(self._point(row, made.dead), y)
             return
         usual, is_sound = own["residual"], y != own["last_label"] and inputs == gates.IN_RANGE
         if inputs == gates.WILD_INPUT:
@@ -176,8 +177,7 @@ class Twin:
         self.error_ratio = max(0.98 * self.error_ratio + 0.02 * seen, least)
         self.label_gap, self.label_age = self.label_age or self.label_gap, 0
 
-    def _note_zero(self, row, y):
-        point = self._point(row)
+    def _note_zero(self, point, y):
         if self.zeros:
             apart = ((point - self.stop_centre) ** 2).sum()
             self.stop_scatter += (apart - self.stop_scatter) / min(self.zeros, 20)
@@ -187,8 +187,10 @@ class Twin:
         self.zeros += 1
         self.stop_reading, self.stop_until = y, self.stop_rows + 2 * max(self.stop_rows, 1)
 
-    def _point(self, row):
-        model = self.model
+    def _point(self, row, dead):
+        model, row = self.model, row.copy()
+        gauges = np.flatnonzero(dead * model.columns.packed_gauges["floor"])
+        row[gauges] = np.nan_to_num(row[gauges])
         mean = np.average(model.centre, axis=0, weights=model.n_rows)
         scores = (row - mean) / np.where(model.spread > 0, model.spread, 1)
         compared = [

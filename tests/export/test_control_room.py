@@ -88,6 +88,16 @@ def test_a_stop_is_followed_and_leaves_no_trace(exchanger_model, seed):
 
 
 @seeds(2)
+def test_a_restart_is_seen_after_a_stop_that_only_one_input_showed(exchanger_model, seed):
+    X, y = exchanger(500, seed)
+    X.loc[100:299, "flow"], y[100:300], y[300:] = 0.0, 0.0, np.nan
+    assert_follows(OnlineEMLR(exchanger_model), X, y)
+    predictions = graph_of(exchanger_model).run(X, y)["prediction"]
+    assert np.median(np.abs(predictions[110:300])) < 0.5
+    assert np.abs(predictions - exchanger(500, seed)[1])[300:].mean() < 0.4
+
+
+@seeds(2)
 def test_intervals_follow_the_errors_and_widen_when_labels_stop(regime_model, seed):
     X, y = regimes(2000, seed + 1, noise=2.0)  # four times that of the fit
     found = graph_of(regime_model, coverage=0.9).run(X, y)

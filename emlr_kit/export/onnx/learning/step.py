@@ -176,7 +176,7 @@ class Step:
             answer = answer._replace(prediction=prediction, equation=answer.equation + bias)
         if not self._stops:
             return answer
-        stopped = self._stops.holds(own)
+        stopped = self._stops.holds(own, answer.dead)
         return answer._replace(
             prediction=where(
                 stopped, self._gates.bound(own, own["stop_reading"]), answer.prediction
@@ -252,7 +252,7 @@ class Step:
         if self._stops:
             is_zero = is_at_rest | (abs(Y) <= self._stops.nil)
             is_stop = (own["zeros"] > 0) | (residual >= usual_residual(own) * UNEXPECTED)
-            stopped = before | self._stops.note_zero(before) | gates.test_bounds(before)
+            stopped = before | self._stops.note_zero(before, made.dead) | gates.test_bounds(before)
             cases.append((is_zero & is_stop, stopped))
         result = self.layout.join(learned)
         for applies, variables in cases:
