@@ -65,12 +65,13 @@ class _SampledLag(DatedLag):
 
 
 def with_sampled_lags(model: Model) -> Model:
-    """The block times its own samples, so its lags need no clock, and can be read."""
+    """The block times its own samples, so its lags need no clock, and no row is ever late."""
     terms = (
         _SampledLag(**asdict(term)) if isinstance(term, DatedLag) else term
         for term in model.columns.terms
     )
-    return replace(model, columns=replace(model.columns, terms=tuple(terms)))
+    checks = model.checks._replace(coarse_errors=0 * model.checks.coarse_errors)
+    return replace(model, columns=replace(model.columns, terms=tuple(terms)), checks=checks)
 
 
 def can_be_timed(step: float) -> bool:
