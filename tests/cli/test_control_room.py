@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from emlr_kit import EMLRRegressor, OnlineEMLR, load
+from emlr_kit.export import ExportedGraph
 from tests.stream.plants import slow_plant
 
 SECOND = pd.Timedelta("1s")
@@ -126,6 +127,41 @@ def test_a_label_that_is_held_back_at_a_stop_is_not_learned_twice(run, log, monk
     assert learned() == 10
     run(log[50:], "--delay", 100)
     assert learned() == 30
+
+
+@pytest.mark.parametrize("wild", [280, 299])
+@pytest.mark.parametrize("start", [200, 300])
+def test_one_time_far_in_the_future_does_not_hide_the_new_rows(run, log, wild, start):
+    log.loc[wild, "time"] += pd.Timedelta("3650D")
+    assert [len(run(part)) for part in (log[:300], log[start:])] == [300, 300]
+    assert learned() == 30
+
+
+@pytest.mark.parametrize("after_gap", [1, 2, 60])
+def test_rows_after_a_long_gap_are_not_taken_again(run, log, after_gap):
+    log.loc[300 - after_gap :, "time"] += pd.Timedelta("30D")
+    assert [len(run(part)) for part in (log[:300], log[200:])] == [300, 300]
+
+
+def test_exports_that_overlap_within_one_run_are_learned_once(emlr, log):
+    pd.concat([log[:300], log[200:], log[583:584]]).to_csv("log.csv", index=False)
+    said = emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c").stderr
+    assert learned() == 30
+    assert "Skipped 6 labels that had come before" in said
+
+
+def test_a_label_that_came_on_a_late_line_is_not_reported_as_lost(emlr, run, log):
+    run(with_late_lines(log[:300], 30, 17))
+    log.to_csv("log.csv", index=False)
+    assert "no row was" not in emlr("stream", "model.emlr", "log.csv", "--checkpoint", "c").stderr
+    assert learned() == 30
+
+
+def test_the_graph_has_the_status_and_draws_no_warning_at_each_checkpoint(emlr, log):
+    log[:20].to_csv("log.csv", index=False)
+    options = "--onnx", "live.onnx", "--ramp", 5, "--status"
+    assert "Warning" not in emlr("stream", "model.emlr", "log.csv", *options).stderr
+    assert "status" in ExportedGraph("live.onnx").run(log)
 
 
 def test_rows_that_share_a_time_are_each_taken_once(run, log):

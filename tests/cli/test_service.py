@@ -195,9 +195,10 @@ def test_it_saves_when_its_output_closes(plant):
 
 
 def test_it_saves_when_the_export_fails(emlr, plant, monkeypatch):
-    def write_once(online, *_, **__):
-        if online.health().rows_seen:
+    def write_once(_, path, **__):
+        if path.exists():
             raise OSError("No space left on device")
+        path.touch()
 
     monkeypatch.setattr("emlr_kit.export.write_export", write_once)
     assert (

@@ -28,7 +28,7 @@ class Checker:
         say_notes(self._reader, words=False)
         for line, problem in rows.block.problems:
             if line in rows.block.lines:
-                say(f"Line {line} is predicted, but not learned: {problem}.")
+                say(f"Line {line} is not learned: {problem}.")
             elif rows.block.whole:
                 self._skip(line, problem)
 

@@ -88,7 +88,7 @@ class Sensor:
         self.statuses = np.zeros(len(STATUSES), np.int64)
         self.changes = 0  # rises whenever there is more to save
         self._settings = settings
-        self._labelled = self._late = self._unmatched = 0
+        self._labelled = self._late = self._unmatched = self._repeats = 0
         self._total_error = 0.0
         self._alarms = _alarms(online.departures())
         clock = needs.columns.clock
@@ -100,7 +100,7 @@ class Sensor:
 
     def resume_by_time(self) -> None:
         """Pass over the rows up to the newest that it has seen, if those had times."""
-        if np.isnan(newest := self.timeline.newest):
+        if np.isnan(newest := self.timeline.reached):
             return
         self.overlap = Overlap(self.timeline)
         clock = self.needs.columns.clock
@@ -123,8 +123,10 @@ class Sensor:
     def export(self, path: Path, next_row: bool) -> None:
         from emlr_kit.export import write_export
 
-        coverage = self._settings.interval
-        write_export(self.online, path, target=".onnx", coverage=coverage, long_term=not next_row)
+        # The stream itself would warn at every checkpoint that the graph lacks its ramp.
+        model = self.online.snapshot(long_term=not next_row)
+        coverage, status = self._settings.interval, self._settings.status
+        write_export(model, path, target=".onnx", coverage=coverage, status=status)
 
     def learn_waiting(self) -> None:
         self.changes += 1
@@ -182,6 +184,8 @@ class Sensor:
         yield f"Predicted {predicted}; {self._labelled:,} had a label{error}; {flags}."
         if self._late:
             yield f"Learned {count(self._late, 'label')} that came after the row."
+        if self._repeats:
+            yield f"Skipped {count(self._repeats, 'label')} that had come before."
         if self._unmatched:
             yield f"Skipped {count(self._unmatched, 'label')} for which no row was waiting."
 
@@ -270,21 +274,27 @@ class Sensor:
         if self._identifier is not None and offered.any():
             learned = self.online.learn_late(lines.X[offered], lines.y[offered])
         self._late += learned.sum()
-        self._unmatched += (self.timeline.note_labels(lines.times[offered]) & ~learned).sum()
+        is_new = self.timeline.had_no_label(lines.times[offered], self._step)
+        self._unmatched += (is_new & ~learned).sum()
+        self.timeline.note_labels(lines.times[offered], lines.y[offered])
         return is_old
 
     def _replay(self, lines: _Lines, run: Ints) -> Replayed:
         known = None if lines.known is None else lines.known.iloc[run]
-        result = self.online.replay(lines.X.iloc[run], lines.y[run], self._settings.delay, known)
+        labels = np.where(lines.has_label[run], lines.y[run], np.nan)
+        is_repeat = self.timeline.note_labels(lines.times[run], labels) & self._time_is_key
+        labels[is_repeat] = np.nan
+        self._repeats += is_repeat.sum()
+        result = self.online.replay(lines.X.iloc[run], labels, self._settings.delay, known)
         self.timeline.advance(lines.times[run])
-        self.timeline.note_labels(lines.times[run][lines.has_label[run]])
         return result
 
     def _take_label_line(self, lines: _Lines, at: int, may_be_old: bool) -> None:
         identifier, label = lines.X[[self._identifier]].iloc[[at]], float(lines.y[at])
         if not np.isfinite(label):
             return
-        is_new = self.timeline.note_labels(lines.times[[at]])[0]
+        is_new = self.timeline.had_no_label(lines.times[[at]], self._step)[0]
+        self.timeline.note_labels(lines.times[[at]], lines.y[[at]])
         if self._time_is_key and lines.times[at] - self.timeline.newest > self._step / 2:
             self.timeline.early.append((identifier.iloc[0, 0].isoformat(), label))
         elif self.online.learn_late(identifier, [label])[0]:
