@@ -30,7 +30,9 @@ function placeIn(csv, saved) {
   const at = csv.indexOf(tail);
   if (at !== csv.lastIndexOf(tail))
     throw new Error("The file has rows that the last run had, but where they end is not clear.");
-  return at < 0 ? 0 : at + tail.length;
+  if (at >= 0) return at + tail.length;
+  console.error("This is another file than the last run's, so it is read from the top.");
+  return 0;
 }
 
 export function saveState(path, owner, csv, { state, lastTime, waiting }) {
