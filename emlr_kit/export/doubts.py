@@ -49,7 +49,10 @@ def without_dead_zeros(columns: Columns, reading: Expression) -> Expression:
 
 
 def is_dead_zero(columns: Columns, reading: Expression) -> Expression:
-    """A gauge gets a vote from each other one that goes on, and all it needs from a neighbour."""
+    """`zeros.drop_dead_zeros` as a vote. A zero is dead if it gets a vote from every other gauge.
+
+    Each gauge that goes on has one vote, but one in the same group has enough to decide alone.
+    """
     floors, groups = columns.packed_gauges["floor"], columns.packed_gauges["group"]
     is_gauge, names = floors > 0, columns.inputs
     needed = is_gauge.sum() - 1
@@ -67,7 +70,7 @@ def memory_notes(model: Model) -> list[str]:
     """What a target without memory leaves unchecked, in a sentence, or none."""
     if not len(model.checks.habits):
         return []
-    return ["It takes each row alone, so its status and interval cannot notice a frozen input."]
+    return ["This export takes each row alone, so it cannot notice a frozen input."]
 
 
 def remembered_checks(

@@ -10,6 +10,7 @@ import numpy as np
 from emlr_kit.core.model import model_of
 from emlr_kit.export.arithmetic import model_to_export
 from emlr_kit.export.checking import check_export, check_sql
+from emlr_kit.export.doubts import memory_notes
 from emlr_kit.export.onnx.compile import to_onnx
 from emlr_kit.export.source import to_source
 from emlr_kit.export.timing import notes_of, years_notes
@@ -71,13 +72,15 @@ def write_export(
         proto = to_onnx(model if learning else fixed, dtype, portable, **shared)
         content = proto.SerializeToString()
         checked = _agrees("onnxruntime", check_export(fixed, proto))
+        if (status or coverage) and not (learning or fixed.columns.has_memory):
+            checked += "".join(f"{note} " for note in memory_notes(fixed))  # others say it inside
     elif target == ".sql":
         content = to_source(fixed, "sql", table=table, keep=keep, **shared).encode()
         checked = _agrees("SQLite", check_sql(fixed, coverage, status))
-    elif target in (".c", ".st"):
-        content = to_source(
-            fixed, "c" if target == ".c" else "st", prefix=prefix, **shared
-        ).encode()
+    elif target == ".c":
+        content = to_source(fixed, "c", prefix=prefix, **shared).encode()
+    elif target == ".st":
+        content = to_source(fixed, "st", prefix=prefix, **shared).encode()
     else:
         from emlr_kit.export.source.workbook import workbook
 

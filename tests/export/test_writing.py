@@ -51,3 +51,9 @@ def test_refusals(regime_model, tmp_path):
         ExportedGraph(tmp_path / "plant.bin")
     with pytest.raises(ValueError, match="lacks columns that the model needs: 'air'"):
         ExportedGraph(to_onnx(regime_model)).run(regimes(5)[0].drop(columns="air"))
+
+
+def test_it_says_when_a_graph_cannot_notice_a_frozen_input(regime_model, tmp_path):
+    path = tmp_path / "plant.onnx"
+    assert "frozen" in write_export(regime_model, path, status=True)
+    assert "frozen" not in write_export(OnlineEMLR(regime_model), path, status=True, learning=True)
