@@ -1,4 +1,4 @@
-"""What a model does to a row, described once. ONNX, C, SQL and the workbook all print this.
+"""What a model does to a row, described once. Every export prints this.
 
 A target reads the numeric columns as `reading`, and each category as a `code`. It works out
 `without_codes`, appends any terms to give `x`, finds the leaf, and works out `results`.
@@ -214,9 +214,7 @@ class Arithmetic:
         below, above = model.reaches(coverage).T
         lower = self.prediction - reach(of_leaf(below, "reach_below"))
         upper = self.prediction + reach(of_leaf(above, "reach_above"))
-        return bounded(self.model, lower).called("lower"), bounded(self.model, upper).called(
-            "upper"
-        )
+        return bounded(model, lower).called("lower"), bounded(model, upper).called("upper")
 
     def _status(self) -> Expression:
         """The position in `STATUSES`."""

@@ -26,12 +26,14 @@ from emlr_kit.stream.gates import NEW_NORMAL_IF_ADAPTIVE, NEW_NORMAL_IF_FIXED
 from emlr_kit.stream.ledger.entries import copy
 
 LEARN, SKIP, USE_SPARE = range(3)  # what a stream does with the label of a doubted row
-# Without a spare: what any other label takes off the count of doubted ones, and its most.
-RELIEF, MOST_DOUBTED = 4, NEW_NORMAL_IF_FIXED + 100
-# The limit on combinations gives way to rows that near it, so that a drift stays inside. It gives
-# way to unusual rows once they have come for a share of `lasting_rows`, less a little for the rest.
-_NEAR_LIMIT, _UNUSUAL_SHARE, _CALM = 0.5, 0.5, 0.05
-_WIDENING = 10.0  # a squared distance then falls by e this many times in `lasting_rows`
+# Without a spare, doubted labels are counted until they are the new normal.
+RELIEF = 4  # what a sound label takes off that count
+MOST_DOUBTED = NEW_NORMAL_IF_FIXED + 100  # its ceiling, so that it soon falls when the doubt ends
+# The limit on combinations widens to follow a drift, and to take in unusual rows that keep coming.
+_NEAR_LIMIT = 0.5  # of the limit: a row beyond this widens it
+_UNUSUAL_SHARE = 0.5  # of `lasting_rows`: so many unusual rows must come before they widen it
+_CALM = 0.05  # what an ordinary row takes off a count of unusual or near-zero ones
+_WIDENING = 10.0  # a row's squared distance then falls by e this many times in `lasting_rows`
 _MOST_WIDENING = 0.25  # at any one label, however rare
 _NEAR_ZERO_LABELS = 100  # more than a dying transmitter takes on its way down
 _CLEARLY = 3.0  # an error that is this many times another is no chance

@@ -59,9 +59,8 @@ def check_float32(model: Model) -> None:
     if unresolved:
         names = ", ".join(map(repr, sorted(unresolved)))
         raise ValueError(f"float32 cannot resolve the thresholds on column {names}. {advice}")
-    if _ROUNDING * np.abs(np.average(model.level, weights=model.n_rows)) > TOLERANCE * target_scale(
-        model
-    ):
+    level = np.average(model.level, weights=model.n_rows)
+    if _ROUNDING * abs(level) > TOLERANCE * target_scale(model):
         raise ValueError(f"float32 cannot resolve the target {model.target!r}. {advice}")
     for j in np.flatnonzero(lost & model.slopes.any(axis=0)):
         warnings.warn(

@@ -64,6 +64,12 @@ def repeat(
     return Expression("repeat", operands, values=np.array(most))
 
 
+def _is_flag_as_number(part: Expression) -> bool:
+    """Whether it is `where(flag, 1, 0)`."""
+    choices = [each.values.tolist() for each in part.operands[1:] if each.operation == "constant"]
+    return part.operation == "where" and choices == [1, 0]
+
+
 class Printer:
     """`tensors` holds what is given, by name, and `leaf`. It overrides any other named value."""
 
@@ -91,6 +97,8 @@ class Printer:
         if expression.operation == "step_function":
             return self._step_function(*expression.operands)
         graph = self.graph
+        if _is_flag_as_number(expression):  # a Cast costs less than a Where
+            return graph.cast(self(expression.operands[0]), self._dtype)
         operands = [self(operand) for operand in expression.operands]
         if isinstance(expression, Operator):
             inputs = *operands, *expression.settings

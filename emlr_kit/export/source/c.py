@@ -12,11 +12,7 @@ from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.terms.expressions import Expression
 from emlr_kit.core.terms.formulas import LineUpdate
-from emlr_kit.export.arithmetic import (
-    all_sides,
-    missing_code,
-    spellings,
-)
+from emlr_kit.export.arithmetic import all_sides, missing_code, spellings
 from emlr_kit.export.source.printer import INFIX_FORMS, Printer, provenance, refuse_nul
 from emlr_kit.export.source.program import Program
 from emlr_kit.export.timing import clock_of, seconds_note, years_notes

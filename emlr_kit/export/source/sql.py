@@ -19,11 +19,7 @@ from emlr_kit.core.columns import Columns
 from emlr_kit.core.model import STATUSES, Model
 from emlr_kit.core.terms.expressions import Expression
 from emlr_kit.core.terms.formulas import TIME
-from emlr_kit.export.arithmetic import (
-    missing_code,
-    spellings,
-    unseen_code,
-)
+from emlr_kit.export.arithmetic import missing_code, spellings, unseen_code
 from emlr_kit.export.source.printer import (
     INFIX_FORMS,
     RulePrinter,

@@ -36,16 +36,9 @@ _STATUS_NAMES = [f"STATUS_{word}".upper().replace(" ", "_") for word in STATUSES
 _OWN_NAMES = (
     *("reset", "sample_time", "time_seconds", "time_ok"),
     *("prediction", "unbiased", "lower", "upper", "leaf", "status", "settled"),
-    *(
-        "MISSING",
-        "k",
-        "places",
-        "first",
-        "last",
-        "middle",
-        *_STATUS_NAMES,
-        *sampling.TIMING_VARIABLES,
-    ),
+    *("MISSING", "k", "places", "first", "last", "middle"),
+    *_STATUS_NAMES,
+    *sampling.TIMING_VARIABLES,
 )
 
 

@@ -27,11 +27,7 @@ from emlr_kit.core.terms.expressions import (
     where,
 )
 from emlr_kit.core.terms.formulas import TIME, time_from_wall_clock
-from emlr_kit.export.arithmetic import (
-    all_sides,
-    missing_code,
-    unseen_code,
-)
+from emlr_kit.export.arithmetic import all_sides, missing_code, unseen_code
 from emlr_kit.export.probes import table_of, typical_row, typical_time
 from emlr_kit.export.source.cells import Sheet, check_size
 from emlr_kit.export.source.printer import machine_spellings, provenance

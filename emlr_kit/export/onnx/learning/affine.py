@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.terms.expressions import Expression, constant
+from emlr_kit.core.terms.expressions import Expression, constant, maximum
 from emlr_kit.export.onnx.learning.operators import join
 from emlr_kit.export.onnx.printer import Operator, operator
 
@@ -30,9 +30,9 @@ class Affine:
 
     def maxima(self, *expressions: Expression) -> Expression:
         """The same for expressions that may each be the larger of two affine ones."""
-        sides = [each.operands if each.operation == "Max" else (each, each) for each in expressions]
+        sides = [e.operands if e.operation == "maximum" else (e, e) for e in expressions]
         pairs = [np.broadcast_arrays(*map(self._matrix, each)) for each in sides]
-        return operator("Max", *map(self._product, zip(*pairs, strict=True)))
+        return maximum(*map(self._product, zip(*pairs, strict=True)))
 
     def _product(self, matrices: Any) -> Expression:
         matrix = np.hstack(matrices)

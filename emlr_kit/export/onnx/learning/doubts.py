@@ -13,7 +13,16 @@ import numpy as np
 from emlr_kit.core.arrays import LARGEST, Floats
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality import checks as rules
-from emlr_kit.core.terms.expressions import Expression, clamp, constant, given, present, where
+from emlr_kit.core.terms.expressions import (
+    Expression,
+    clamp,
+    constant,
+    given,
+    maximum,
+    minimum,
+    present,
+    where,
+)
 from emlr_kit.core.terms.formulas import MEMORY, TIME
 from emlr_kit.export.doubts import remembered_checks, row_doubts
 from emlr_kit.export.onnx.learning.operators import (
@@ -23,14 +32,10 @@ from emlr_kit.export.onnx.learning.operators import (
     Variables,
     X,
     any_of,
-    as_number,
-    divide,
     inner,
     join,
-    larger,
     not_,
     pick,
-    smaller,
 )
 from emlr_kit.export.onnx.printer import operator
 from emlr_kit.stream.doubts import MOST_DOUBTED, RELIEF, USE_SPARE, Doubts
@@ -104,9 +109,9 @@ class DoubtRules:
             return {}
         steps, changes = ONE, {"last_readings": X}
         if self.uses_time:
-            passed = divide(TIME - own["stamp"], self._model.checks.step)
-            steps, changes["stamp"] = where(passed >= 0, smaller(passed, 1), 1), TIME
-        is_same = as_number(X.equals(own["last_readings"]))
+            passed = (TIME - own["stamp"]) / self._model.checks.step
+            steps, changes["stamp"] = where(passed >= 0, minimum(passed, 1), 1), TIME
+        is_same = where(X.equals(own["last_readings"]), 1, 0)
         return changes | {"rests": (own["rests"] + steps) * is_same}
 
     def follow(self, own: Variables) -> tuple[Variables, Expression]:
@@ -173,4 +178,4 @@ class DoubtRules:
 
 
 def _counted(count: Expression, is_doubted: Expression, most: float) -> Expression:
-    return where(is_doubted, smaller(count + 1, most), larger(count - RELIEF, 0))
+    return where(is_doubted, minimum(count + 1, most), maximum(count - RELIEF, 0))

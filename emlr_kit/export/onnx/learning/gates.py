@@ -10,6 +10,8 @@ from emlr_kit.core.terms.expressions import (
     Expression,
     clamp,
     constant,
+    maximum,
+    minimum,
     of_leaf,
     present,
     where,
@@ -22,13 +24,10 @@ from emlr_kit.export.onnx.learning.operators import (
     X,
     Y,
     any_of,
-    divide,
     inner,
     join,
-    larger,
     not_,
     pick,
-    smaller,
 )
 from emlr_kit.stream import gates as rules
 from emlr_kit.stream.gates import Gates
@@ -93,9 +92,9 @@ class GateRules:
         high = own["highest_input"]
         robust = self._gates.robust
         beyond = present(x) & ((x < low) | (x > high)) & (constant([self._gates.may_widen]) > 0)
-        counted = smaller(own["excursions"] + 1, 2 * rules.PERSISTENT)
+        counted = minimum(own["excursions"] + 1, 2 * rules.PERSISTENT)
         width = high - low
-        distance = larger(x - high, low - x)
+        distance = maximum(x - high, low - x)
         wide = width > 0
         persistent = counted >= rules.PERSISTENT
         far = wide & (distance > width * live.CODE_WIDTHS)
@@ -105,10 +104,10 @@ class GateRules:
             unconfirmed = own["confirming_labels"] < live.CONFIRMING_LABELS
             code = far & x.equals(own["last_excursions"]) & unconfirmed
             opens &= persistent & not_(code)
-            reach = where(wide, smaller(reach, width), reach)
+            reach = where(wide, minimum(reach, width), reach)
         low = where(opens & (x < low), low - reach, low)
         high = where(opens & (x > high), high + reach, high)
-        spread = divide(high - low, where(wide, rules.SPREADS_IN_LIMITS, 2))
+        spread = (high - low) / where(wide, rules.SPREADS_IN_LIMITS, 2)
 
         judged = beyond & self._used & (constant(robust) > 0)
         wild = any_of(judged & not_(persistent) & far)
@@ -119,7 +118,7 @@ class GateRules:
         changes = {
             "lowest_input": low,
             "highest_input": high,
-            "spread": where(opens, larger(own["spread"], spread), own["spread"]),
+            "spread": where(opens, maximum(own["spread"], spread), own["spread"]),
             "excursions": where(beyond, counted, _calmed(own["excursions"])),
             "last_excursions": where(beyond, x, own["last_excursions"]),
             "rows_out_of_range": run,
@@ -135,7 +134,7 @@ class GateRules:
         far = self._is_far(own, label, wild)
         apart = abs(Y - own["last_far_label"])
         fault = far & not_((apart > 0) & (apart <= label.residual * live.AGREEMENT))
-        allowance = larger(own["allowance"], wild)
+        allowance = maximum(own["allowance"], wild)
         too_large = not_(fault) & (label.residual > allowance)
         return {
             "last_far_label": where(far, Y, own["last_far_label"]),
@@ -173,11 +172,11 @@ class GateRules:
         residuals = own["residuals"] + (residual - own["residuals"]) * rules.RESIDUAL_RATE
         beyond = Y * OUTWARD - own["leaf_limits"]
         return {
-            "slack": larger(own["slack"] * rules.SLACK_FADE, beyond * rules.SLACK_MARGIN),
-            "allowance": larger(
+            "slack": maximum(own["slack"] * rules.SLACK_FADE, beyond * rules.SLACK_MARGIN),
+            "allowance": maximum(
                 own["allowance"] * rules.ALLOWANCE_FADE, residual * rules.ALLOWANCE_OVER_LAST
             ),
-            "residuals": larger(residuals, self._gates.least_error),
+            "residuals": maximum(residuals, self._gates.least_error),
             "last_label": Y,
         }
 
@@ -210,16 +209,16 @@ class GateRules:
     def _is_far(self, own: Variables, label: Label, wild: Expression) -> Expression:
         width = self._gates.highest - self._gates.lowest
         limits = constant([[-self._gates.lowest, self._gates.highest]]) + own["slack"]
-        size = smaller(abs(Y), abs(label.prediction)) * live.FAR_SIZES
-        far_off = smaller(live.FAR_WIDTHS * width, larger(size, smaller(width, wild)))
+        size = minimum(abs(Y), abs(label.prediction)) * live.FAR_SIZES
+        far_off = minimum(live.FAR_WIDTHS * width, maximum(size, minimum(width, wild)))
         possible = not_(label.is_at_rest) & (constant(width) > 0)
         return any_of(limits < Y * OUTWARD) & possible & (label.residual > far_off)
 
 
 def usual_residual(own: Variables) -> Expression:
     """The stream's or the leaf's, whichever is larger."""
-    return larger(pick(own["residuals"], 0), pick(own["residuals"], 1))
+    return maximum(pick(own["residuals"], 0), pick(own["residuals"], 1))
 
 
 def _calmed(count: Expression) -> Expression:
-    return larger(count - rules.CALM, 0)
+    return maximum(count - rules.CALM, 0)

@@ -21,7 +21,6 @@ from emlr_kit.export.onnx.learning.operators import (
     Variables,
     Y,
     add_outer,
-    divide,
     inner,
     join,
     pick,
@@ -120,16 +119,16 @@ class LeastSquares:
         whitened = product(terms, root)
         variance = inner(whitened, whitened, ONE)
         direction = inner(whitened, root)
-        step = divide(direction, variance + sqrt(variance))
-        gain = divide(direction, variance)
+        step = direction / (variance + sqrt(variance))
+        gain = direction / variance
         if free is None:
             return Covariance(add_outer(root, step, whitened, -1.0), None), gain
         # A row that varies in a new direction is fitted exactly, by the least change in slopes.
         novelty = product(terms, free)
         square = inner(novelty, novelty)
         is_new = sqrt(square) > self._rounding(terms)
-        exact = where(is_new, divide(inner(novelty, free), square), 0)
-        along = where(is_new, whitened - divide(novelty, sqrt(square)), whitened)
+        exact = where(is_new, inner(novelty, free) / square, 0)
+        along = where(is_new, whitened - novelty / sqrt(square), whitened)
         root = add_outer(root, where(is_new, exact, step), along, -1.0)
         return Covariance(root, add_outer(free, exact, novelty, -1.0)), where(is_new, exact, gain)
 

@@ -1,4 +1,4 @@
-"""The learner of a graph from a stream with `forgetting="auto"`. docs/onnx.md explains it.
+"""The learner of a graph from a stream with `forgetting="auto"`. docs/method.md explains it.
 
 Each leaf has two equations: the exported one, and a Kalman filter's. A rival is one of them plus a
 bias, which all leaves share, and which follows the rival's errors at its own rate. Hedge weighs the
@@ -9,7 +9,7 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import Model
-from emlr_kit.core.terms.expressions import Expression, constant, where
+from emlr_kit.core.terms.expressions import Expression, constant, maximum, where
 from emlr_kit.export.onnx.learning.operators import (
     ONE,
     Example,
@@ -17,10 +17,8 @@ from emlr_kit.export.onnx.learning.operators import (
     Variables,
     Y,
     add_outer,
-    divide,
     inner,
     join,
-    larger,
     pick,
     product,
     reshape,
@@ -78,7 +76,7 @@ class Mixture:
     def rescale(self, spread: Expression) -> Variables:
         """Follow a change in the inputs' spreads."""
         shares = constant([SLOPE_SHARE * self._model.in_equations])
-        slopes = where(spread > 0, divide(shares, larger(spread * spread, LEAST_SQUARE)), 0)
+        slopes = where(spread > 0, shares / maximum(spread * spread, LEAST_SQUARE), 0)
         diagonal = constant(np.eye(self._size) * (1 - COVARIANCE_KEPT) * FAST_DRIFT.variance)
         return {"drift": reshape(diagonal * join(ONE, slopes), 1, -1)}
 
@@ -90,9 +88,9 @@ class Mixture:
     def learn(self, own: Variables, example: Example) -> Variables:
         """Hedge judges the forecasts as they were made, and so finds what late labels are worth."""
         errors = Y - example.now.rivals
-        sizes = losses = divide(abs(errors), example.usual_error)
+        sizes = losses = abs(errors) / example.usual_error
         if example.made is not example.now:
-            losses = divide(abs(Y - example.made.rivals), example.usual_error)
+            losses = abs(Y - example.made.rivals) / example.usual_error
         identity = constant(np.eye(_RIVALS))
         log_weights = inner(
             losses, identity, own["log_weights"], alpha=-REGRET_RATE, beta=REGRET_KEPT
@@ -112,7 +110,7 @@ class Mixture:
         error = pick(errors, _FILTER_ALONE)
         noise = ONE
         if self._learner.robust:  # Huber's weight
-            noise = larger(pick(sizes, _FILTER_ALONE), ONE)
+            noise = maximum(pick(sizes, _FILTER_ALONE), ONE)
         if self._signs is not None:  # it learns with no regard to signs
             error = Y - inner(terms, solution)
         covariance = reshape(own["covariance"], self._size, self._size)
@@ -120,7 +118,7 @@ class Mixture:
         variance = inner(direction, terms, noise)
         if example.is_unsound is not None:
             variance = where(example.is_unsound, np.inf, variance)
-        gain = divide(direction, variance)
+        gain = direction / variance
         covariance = add_outer(covariance, gain, direction, -COVARIANCE_KEPT, COVARIANCE_KEPT)
         solution = add_outer(solution, error, gain)
         changes = {"covariance": reshape(covariance, 1, -1) + own["drift"], "equation": solution}

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from emlr_kit.core.terms.expressions import Expression, Operand, constant, given
+from emlr_kit.core.terms.expressions import Expression, constant, given
 from emlr_kit.export.onnx.graph import element_type, indices
 from emlr_kit.export.onnx.printer import Operator, operator
 
@@ -31,25 +31,8 @@ class Example(NamedTuple):
     is_unsound: Expression | None  # the label repeats the last, or an input is held at a limit
 
 
-def larger(first: Operand, second: Operand) -> Expression:
-    return operator("Max", first, second)
-
-
-def smaller(first: Operand, second: Operand) -> Expression:
-    return operator("Min", first, second)
-
-
-def divide(first: Operand, second: Operand) -> Expression:
-    return operator("Div", first, second)
-
-
 def not_(flag: Expression) -> Expression:
     return operator("Not", flag)
-
-
-def as_number(flags: Expression) -> Expression:
-    """Ones and zeros. Multiplying by them costs less than `where` does."""
-    return operator("Cast", flags, to=element_type(np.float64))
 
 
 def any_of(flags: Expression) -> Expression:

@@ -9,7 +9,7 @@ import numpy as np
 from emlr_kit.core.arrays import Ints
 from emlr_kit.core.terms.expressions import Expression, constant, where
 from emlr_kit.export.onnx.graph import indices
-from emlr_kit.export.onnx.learning.operators import ONE, add_outer, any_of, divide, inner, product
+from emlr_kit.export.onnx.learning.operators import ONE, add_outer, any_of, inner, product
 from emlr_kit.export.onnx.printer import branch, operator, repeat
 
 _MOST_PIVOTS = 100  # for each sign; Murty's rule cannot cycle, so only rounding can use them up
@@ -50,8 +50,8 @@ def _pivot(tableau: Expression, count: int) -> Expression:
     shares = inner(chosen, matrix) * others + chosen
     untouched = matrix * operator("Gemm", others, others, transA=1)
     return _stack(
-        add_outer(untouched, shares, divide(chosen - row * others, pivot)),
-        values * others - shares * divide(inner(values, chosen), pivot),
+        add_outer(untouched, shares, (chosen - row * others) / pivot),
+        values * others - shares * (inner(values, chosen) / pivot),
         abs(_rows(tableau, count + 1) - chosen),
     )
 

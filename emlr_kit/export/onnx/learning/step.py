@@ -16,6 +16,7 @@ from emlr_kit.core.terms.expressions import (
     clamp,
     constant,
     finite,
+    minimum,
     of_leaf,
     present,
     where,
@@ -44,12 +45,10 @@ from emlr_kit.export.onnx.learning.operators import (
     Y,
     all_of,
     any_of,
-    as_number,
     inner,
     join,
     not_,
     pick,
-    smaller,
 )
 from emlr_kit.export.onnx.learning.stops import Stops
 from emlr_kit.export.onnx.learning.widths import Widths
@@ -168,8 +167,8 @@ class Step:
     def _full_answer(self, own: Variables, is_doubted: Expression) -> Answer:
         answer = self._answer(own, self._terms(self._offsets(own, self._model.guarded)))
         if self.doubts:
-            dead = as_number(self.doubts.has_dead_zero)
-            answer = answer._replace(doubted=as_number(is_doubted), dead=dead)
+            dead = where(self.doubts.has_dead_zero, 1, 0)
+            answer = answer._replace(doubted=where(is_doubted, 1, 0), dead=dead)
         if self._has_spare:
             bias = own["spare_bias"] * answer.doubted
             prediction = self._gates.bound(own, answer.prediction + bias)
@@ -232,7 +231,7 @@ class Step:
             distances = where(huge, distances, self._offsets(own, held=False))
         terms = self._terms(distances)
         answer = self._answer(own, terms)
-        residual = smaller(abs(Y - answer.equation), abs(Y - answer.prediction))
+        residual = minimum(abs(Y - answer.equation), abs(Y - answer.prediction))
         label = Label(answer.prediction, residual, is_at_rest)
         screened, refused = gates.screen_label(own, label)
         believed = own | screened | gates.believe_label(own | screened, label)

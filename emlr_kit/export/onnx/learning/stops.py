@@ -8,8 +8,8 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import Model
-from emlr_kit.core.terms.expressions import Expression, clamp, constant, present, where
-from emlr_kit.export.onnx.learning.operators import ZERO, Variables, X, Y, divide, inner, larger
+from emlr_kit.core.terms.expressions import Expression, clamp, constant, maximum, present, where
+from emlr_kit.export.onnx.learning.operators import ONE, ZERO, Variables, X, Y, inner
 from emlr_kit.stream import standstill as rules
 from emlr_kit.stream.frozen import mean_of
 
@@ -50,13 +50,13 @@ class Stops:
         zeros = own["zeros"]
         scatter, centre = own["stop_scatter"], own["stop_centre"]
         point = self._point(dead)
-        scatter += (_distance(own, point) - scatter) * larger(divide(1, zeros), rules.RATE)
+        scatter += (_distance(own, point) - scatter) * maximum(ONE / zeros, rules.RATE)
         return {
             "zeros": zeros + 1,
-            "stop_until": own["stop_rows"] + larger(own["stop_rows"], 1) * 2,
+            "stop_until": own["stop_rows"] + maximum(own["stop_rows"], 1) * 2,
             "stop_reading": Y,
             "stop_scatter": where(zeros > 0, scatter, ZERO),
-            "stop_centre": centre + (point - centre) * larger(divide(1, zeros + 1), rules.RATE),
+            "stop_centre": centre + (point - centre) * maximum(ONE / (zeros + 1), rules.RATE),
         }
 
     def _point(self, dead: Expression) -> Expression:

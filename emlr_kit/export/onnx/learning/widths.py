@@ -9,16 +9,21 @@ import numpy as np
 
 from emlr_kit.core.arrays import Floats
 from emlr_kit.core.model import Model
-from emlr_kit.core.terms.expressions import Expression, clamp, of_leaf, sqrt, where
+from emlr_kit.core.terms.expressions import (
+    Expression,
+    clamp,
+    maximum,
+    minimum,
+    of_leaf,
+    sqrt,
+    where,
+)
 from emlr_kit.export.onnx.learning.gates import OUTWARD
 from emlr_kit.export.onnx.learning.operators import (
     ONE,
     ZERO,
     Variables,
-    divide,
-    larger,
     pick,
-    smaller,
 )
 from emlr_kit.stream.intervals import ERROR_RATE, MOST_RATIO, WIDTH_STEP
 from emlr_kit.stream.learners.rls import MOST_ERROR
@@ -40,9 +45,9 @@ class Widths:
 
     def reaches(self, own: Variables) -> Variables:
         """By their names in `Arithmetic`."""
-        unlabelled = 1 - divide(1, larger(own["label_age"] + 1, own["label_gap"]))
+        unlabelled = 1 - ONE / maximum(own["label_age"] + 1, own["label_gap"])
         fresh = own["error_ratio"] * own["widths"]
-        reaches = self._reaches * sqrt(fresh * fresh + unlabelled * larger(1 - fresh * fresh, 0))
+        reaches = self._reaches * sqrt(fresh * fresh + unlabelled * maximum(1 - fresh * fresh, 0))
         return {"reach_below": pick(reaches, 0), "reach_above": pick(reaches, 1)}
 
     def count_row(self, own: Variables) -> Variables:
@@ -53,9 +58,9 @@ class Widths:
         ratio, widths = own["error_ratio"], own["widths"]
         missed = where(error * OUTWARD > self._reaches * ratio * widths, ONE, 0)
         widths *= (missed - self._allowed) * WIDTH_STEP + 1
-        seen = smaller(divide(abs(error), self._noise), ratio * MOST_ERROR)
+        seen = minimum(abs(error) / self._noise, ratio * MOST_ERROR)
         return {
-            "error_ratio": larger(ratio + (seen - ratio) * ERROR_RATE, self._least_ratio),
+            "error_ratio": maximum(ratio + (seen - ratio) * ERROR_RATE, self._least_ratio),
             "widths": clamp(widths, 1 / MOST_RATIO, MOST_RATIO),
             "label_gap": where(own["label_age"] > 0, own["label_age"], own["label_gap"]),
             "label_age": ZERO,
