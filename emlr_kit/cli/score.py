@@ -88,8 +88,11 @@ def scored_rows(
     errors, compared = _errors(y, results), scored.compared(y, time)
     errors = errors.assign(**_totals(errors, y, compared, groups, interval or _COVERAGE))
     summary = f"Scored {count(y.count(), 'row')}; {y.isna().sum():,} had no label. {scored.remark}"
-    if guessed := int(y.count() - errors["compared"].sum()):
-        summary += f" The totals leave out {count(guessed, 'row')} that lacked an input."
+    if faulty := int(y.count() - errors["compared"].sum()):
+        summary += (
+            f" The totals leave out {count(faulty, 'row')} with a far-off label, "
+            "or a missing or faulty input."
+        )
     found = None
     if compared is not None and compared.model.held_out is not None:
         found = departure_table(compared, pd.Index(rows.block.lines if time is None else time))
@@ -267,6 +270,7 @@ def _figures(errors: pd.DataFrame, groups: Any) -> pd.DataFrame:
     difference = sums["difference"].mask(
         sums["difference"].abs() < size / 10**_DIGITS_OF_TOTALS, 0.0
     )
+    size = size.mask(size == 0)
     return figures.assign(
         compared=sums["compared"],
         actual=sums["actual"],

@@ -23,21 +23,14 @@ class Part(NamedTuple):
 class Comparison:
     """The rows that the model was fitted to, and the new ones, each compared on their own.
 
-    `period` is that of training, in seconds. If the model or the rows have no dates,
-    `knows_new_rows` is False, and all rows count as new.
+    If the scene cannot tell which are new, they all count as new.
     """
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        held_out = scene.model.held_out
-        self.period = held_out.pattern.period if held_out else None
         self._order = np.arange(len(scene.rows))[:: -1 if scene.newest_first else 1]
-        self._is_new = np.ones(len(scene.rows), dtype=bool)
-        self.knows_new_rows = False
-        if self.period and scene.seconds is not None and not np.isnan(scene.seconds).all():
-            seconds = pd.Series(scene.seconds[self._order]).ffill().bfill().to_numpy()
-            self._is_new = seconds > self.period[1]
-            self.knows_new_rows = True
+        is_new = scene.is_new
+        self._is_new = np.ones(len(scene.rows), bool) if is_new is None else is_new[self._order]
 
     @cached_property
     def new(self) -> Part | None:

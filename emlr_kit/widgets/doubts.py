@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from emlr_kit.core.quality.checks import FIRST_INPUT, INPUT_SIZE, MOST_SPREADS, find_doubts
-from emlr_kit.widgets.cells import Cells
-from emlr_kit.widgets.scene import Scene
+from emlr_kit.widgets.scene import Cells, Scene
 
 
 def describe_doubts(scene: Scene, cells: Cells) -> dict[str, Any]:

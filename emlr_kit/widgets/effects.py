@@ -18,6 +18,7 @@ from emlr_kit.core.gains.rest import derive_at_rest
 from emlr_kit.core.model import Model
 from emlr_kit.core.terms.calendar import Hour, Profile, Season, Weekday
 from emlr_kit.core.terms.calendar_text import MONTH_NAMES
+from emlr_kit.widgets.bands import Bands, from_origin, steps_in
 from emlr_kit.widgets.scene import Scene
 
 MOST_INPUTS = 24
@@ -56,19 +57,21 @@ def find_effects(scene: Scene) -> list[Effect]:
     rows = scene.rows[at]
     seconds = np.full(len(at), np.nan) if scene.seconds is None else scene.seconds[at]
     few = rows[spread_out(np.arange(len(rows)), _ROWS_A_POINT)]
+    bands = Bands(scene)
     effects = [
         _of_categories(model, name, rows, few)
         if name in columns.categories
-        else _of_numbers(model, name, rows, seconds, scene.gains[scene.gains.input == name])
+        else _of_numbers(scene, name, rows, seconds, bands)
         for name in inputs_by_use(model)[:MOST_INPUTS]
     ]
     return list(filter(None, [*effects, _of_season(model, few), _of_week(model, few)]))
 
 
 def _of_numbers(
-    model: Model, name: str, rows: Floats, seconds: Floats, gains: pd.DataFrame
+    scene: Scene, name: str, rows: Floats, seconds: Floats, bands: Bands
 ) -> Effect | None:
-    """The curve is zero at the median. Its band adds up the gains' intervals from there."""
+    """The curve is zero at the median."""
+    model = scene.model
     j = model.columns.inputs.index(name)
     low, high = model.input_limits[:, j]
     order = np.flatnonzero((rows[:, j] >= low) & (rows[:, j] <= high) & np.isfinite(rows[:, j]))
@@ -76,59 +79,39 @@ def _of_numbers(
     values = rows[order, j]
     if not len(values) or values[0] == values[-1]:
         return None
-    edges = _edges(model, name, values, gains)
+    edges = _edges(model, name, values, scene.gains.up_to[scene.gains.input == name])
     starts, ends = np.searchsorted(values, [edges[:-1], edges[1:]])
     lacking = np.maximum(_NEIGHBOURS * len(values) - (ends - starts), 0) / 2
     near = np.linspace(starts - lacking, ends + lacking, _ROWS_A_POINT, axis=1).astype(int)
     near = order[np.clip(near, 0, len(values) - 1)].ravel()
-
-    def moved_to(edge: Floats) -> Floats:
-        moved = np.ascontiguousarray(rows[near])
-        moved[:, j] = edge.repeat(_ROWS_A_POINT)
-        derive_at_rest(model.columns, moved, seconds[near])
-        return moved
-
-    before, after = moved_to(edges[:-1]), moved_to(edges[1:])
-    changes = (model.predict(after) - model.predict(before)).reshape(-1, _ROWS_A_POINT).mean(axis=1)
-    stretch = np.searchsorted(np.unique(gains.up_to), edges[1:])[:, None]
-    leaves = model.route(after).reshape(-1, _ROWS_A_POINT)
-    median = np.searchsorted(edges, values[len(values) // 2]).clip(max=len(edges) - 1)
-
-    def added_up(steps: Floats) -> Floats:
-        total = np.append(0.0, np.cumsum(steps))
-        return np.asarray(total - total[median])
-
-    def bound(side: str) -> Floats:
-        reaches = (gains[side] - gains.gain).to_numpy().reshape(model.n_leaves, -1)
-        # The median row's, since one small leaf's interval can be vast. A leaf in which the input
-        # never moved has no say.
-        known = pd.DataFrame(np.where(np.isfinite(reaches), reaches, np.nan)[leaves, stretch])
-        reach = known.median(axis=1).fillna(0.0).to_numpy()
-        return added_up(changes + reach * np.diff(edges))
-
-    bounds = np.sort([bound("lower"), bound("upper")], axis=0)
+    moved = np.ascontiguousarray(rows[np.tile(near, 2)])
+    moved[:, j] = np.append(edges[:-1], edges[1:]).repeat(_ROWS_A_POINT)
+    derive_at_rest(model.columns, moved, np.tile(seconds[near], 2))
+    shape = 2, len(starts), _ROWS_A_POINT
+    before, after = model.predict(moved).reshape(shape)
+    median = min(int(np.searchsorted(edges, values[len(values) // 2])), len(edges) - 1)
+    y = from_origin((after - before).mean(axis=1), median)
+    reach = bands.reach(name, edges, median, moved.reshape(*shape, -1), after - before)
     return {
         "name": name,
         "kind": "numbers",
         "feature": j,
         "x": edges.tolist(),
-        "y": added_up(changes).tolist(),
-        "band": bounds.tolist() if np.isfinite(gains.lower).any() else None,
+        "y": y.tolist(),
+        "band": None if reach is None else [(y - reach).tolist(), (y + reach).tolist()],
         "deciles": np.quantile(values, np.arange(1, 10) / 10, method="nearest").tolist(),
     }
 
 
-def _edges(model: Model, name: str, values: Floats, gains: pd.DataFrame) -> Floats:
+def _edges(model: Model, name: str, values: Floats, bends: pd.Series) -> Floats:
     """The bins' edges. They fall on each bend, and on both sides of each step."""
     shares = np.linspace(_TAIL, 1 - _TAIL, _BINS + 1)
     quantiles = np.quantile(values, shares, method="nearest")
     low, high = quantiles[[0, -1]] if quantiles[0] < quantiles[-1] else values[[0, -1]]
-    columns, tree = model.columns, model.tree
-    own = [name, *(lag.name for lag in columns.lags if lag.column == name)]
-    steps = np.unique(tree.threshold[np.isin(tree.feature, list(map(columns.numeric.index, own)))])
+    steps = steps_in(model, name)
     steps = steps[: len(steps) * (len(steps) <= _MOST_STEPS)]
     even = np.linspace(low, high, _BINS + 1)
-    edges = np.concatenate([quantiles, even, gains.up_to, steps, np.nextafter(steps, np.inf)])
+    edges = np.concatenate([quantiles, even, bends, steps, np.nextafter(steps, np.inf)])
     return np.unique(edges[(edges >= low) & (edges <= high)])
 
 

@@ -7,11 +7,10 @@ import numpy as np
 from emlr_kit.core.arrays import LARGEST
 from emlr_kit.core.intervals import normal_quantile
 from emlr_kit.core.model import STATUSES
-from emlr_kit.widgets.cells import Cells
 from emlr_kit.widgets.comparison import Comparison
 from emlr_kit.widgets.doubts import describe_doubts
 from emlr_kit.widgets.effects import MOST_INPUTS, find_effects
-from emlr_kit.widgets.scene import Scene, milliseconds
+from emlr_kit.widgets.scene import Cells, Scene, milliseconds
 from emlr_kit.widgets.terms import PageTerms, as_text
 from emlr_kit.widgets.wording import model_texts
 

@@ -37,14 +37,15 @@ def describe_report(scene: Scene) -> dict[str, Any]:
     model = scene.model
     leaves = np.sort(np.argsort(-model.n_rows, kind="stable")[:_MOST_LEAVES]).tolist()
     gains = _gains(scene, leaves)
-    comparison = Comparison(scene)
     scores = model.held_out
+    mean = model.n_rows @ model.level / model.n_rows.sum()
     return {
         "fingerprint": model.fingerprint,
-        "fit": _fit(model, comparison),
+        "fit": _fit(model),
         "uses": _uses(model),
         "equation": equation_parts(model, 0, DIGITS) if model.n_leaves == 1 else None,
         "heldOut": scores and [[scores.mae, scores.rmse], [scores.line_mae, scores.line_rmse]],
+        "mean": mean if mean > 0 and model.target_bounds[0] >= 0 else None,  # for CV(RMSE)
         "heldOutOn": _HELD_OUT[model.validation],
         "typicalError": float(model.n_rows @ model.noise / model.n_rows.sum()),
         "setAside": _set_aside(model),
@@ -55,15 +56,15 @@ def describe_report(scene: Scene) -> dict[str, Any]:
         "gains": gains[:_MOST_GAINS],
         "moreGains": len(gains[_MOST_GAINS:]),
         "notes": notes(replace(model, outliers=model.outliers[:0])),
-        "newRows": _new_rows(scene, comparison),
+        "newRows": _new_rows(scene),
     }
 
 
-def _fit(model: Model, comparison: Comparison) -> str:
+def _fit(model: Model) -> str:
     leaves, rows = count(model.n_leaves, "leaf", "leaves"), count(model.n_rows.sum(), "row", "rows")
     period = ""
-    if comparison.period and (clock := model.columns.clock):
-        first, last = as_dates(clock.wall(np.array(comparison.period)))
+    if model.held_out and (ends := model.held_out.pattern.period) and model.columns.clock:
+        first, last = as_dates(model.columns.clock.wall(np.array(ends)))
         period = f" from {first:%Y-%m-%d} to {last:%Y-%m-%d}"
     stream = " A stream has updated it since." if model.validation == "stream" else ""
     return f"A model tree with {leaves}, fitted to {rows}{period}.{stream}"
@@ -116,7 +117,8 @@ def _timing(model: Model, own: pd.DataFrame) -> list[str] | None:
     return [length_text(row, name) + unit for name in ("delay", "time_constant")]
 
 
-def _new_rows(scene: Scene, comparison: Comparison) -> dict[str, Any] | None:
+def _new_rows(scene: Scene) -> dict[str, Any] | None:
+    comparison = Comparison(scene)
     if (new := comparison.new) is None or not new.errors.is_compared.any():
         return None
     drawn = np.linspace(0, len(new.rows) - 1, min(len(new.rows), _MOST_POINTS)).astype(int)
@@ -125,12 +127,12 @@ def _new_rows(scene: Scene, comparison: Comparison) -> dict[str, Any] | None:
     largest = sorted(new.departures, key=lambda each: -abs(each.total))[:_MOST_DEPARTURES]
     ends = " to ".join(map(scene.name_of, new.rows[[0, -1]]))
     sentences = [_total_sentence(scene, new, total[-1], [side[-1] for side in band if has_band])]
-    if not comparison.knows_new_rows:
+    if scene.is_new is None:
         sentences.append("These may include rows that the model was fitted to; it cannot tell.")
     if has_band and scene.ordered and not largest:
         sentences.append("No departure from the model was found.")
     return {
-        "title": f"{'New' if comparison.knows_new_rows else 'These'} rows, {ends}",
+        "title": f"{'These' if scene.is_new is None else 'New'} rows, {ends}",
         "sentence": " ".join(sentences),
         "places": comparison.places[new.rows[drawn]].tolist(),
         "total": total.tolist(),
@@ -147,15 +149,19 @@ def _new_rows(scene: Scene, comparison: Comparison) -> dict[str, Any] | None:
 def _total_sentence(scene: Scene, new: Part, total: float, bounds: list[float]) -> str:
     errors = new.errors
     compared = errors.is_compared
-    actual, expected = (_amount(each[compared].sum()) for each in (errors.y, errors.predicted))
-    interval = f" ({scene.coverage:.0%}: {' to '.join(map(_roughly, bounds))})" if bounds else ""
-    rows = count(int(compared.sum()), "row", "rows")
+    actual, expected = (each[compared].sum() for each in (errors.y, errors.predicted))
+    share = f", or {_signed(float(f'{100 * total / expected:.2g}'))}%" if expected > 0 else ""
     text = (
-        f"Over {rows}, {scene.model.target} adds up to {actual}, "
-        f"and {expected} was expected. The difference is {_signed(total)}{interval}."
+        f"Over {count(int(compared.sum()), 'row', 'rows')}, {scene.model.target} adds up to "
+        f"{_amount(actual)}, and {_amount(expected)} was expected. "
+        f"The difference is {_signed(total)}{share}."
     )
+    if bounds:
+        text += f" Its {100 * scene.coverage:g}% interval is {' to '.join(map(_roughly, bounds))}"
+        text += ", which includes zero." if bounds[0] <= 0 <= bounds[1] else "."
     if left_out := int(np.count_nonzero(~compared)):
-        text += f" Left out, for want of a label or an input: {count(left_out, 'row', 'rows')}."
+        rows = count(left_out, "row", "rows")
+        text += f" Left out, for a missing or faulty label or input: {rows}."
     return text
 
 

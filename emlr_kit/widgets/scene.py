@@ -12,15 +12,26 @@ import pandas as pd
 from emlr_kit.batch.rows.order import runs_in_time
 from emlr_kit.core.arrays import Flags, Floats, Ints
 from emlr_kit.core.columns import Columns
+from emlr_kit.core.comparing.noise import filled
+from emlr_kit.core.comparing.tables import read_labels
 from emlr_kit.core.dates.clock import as_dates
 from emlr_kit.core.gains.table import gain_table
 from emlr_kit.core.model import Model
-from emlr_kit.core.tables import Table, as_numbers, direction
+from emlr_kit.core.tables import Table, direction
 
 MAX_ROWS = 100_000
 MAX_CELLS = 8_000_000
 # The share of rows that may be dated before an earlier one, as when clocks go back.
 _MOST_BEHIND = 0.1
+
+
+class Cells(list[Floats]):
+    """The page's columns, each of shape (n,): the features, and then what editing a row needs."""
+
+    def add(self, values: Floats) -> int:
+        """Returns the new column's position."""
+        self.append(values)
+        return len(self) - 1
 
 
 class Scene:
@@ -87,6 +98,14 @@ class Scene:
     def gains(self) -> pd.DataFrame:
         return gain_table(self.model, self.coverage)
 
+    @cached_property
+    def is_new(self) -> Flags | None:
+        """Whether each row is dated after training. None if the model or the rows have no dates."""
+        period = self.model.held_out and self.model.held_out.pattern.period
+        if not period or self.seconds is None or np.isnan(self.seconds).all():
+            return None
+        return filled(self.seconds) > period[1]
+
     @property
     def newest_first(self) -> bool:
         return self.dates is not None and bool(np.greater(*self.dates.dropna().asi8[[0, -1]]))
@@ -95,7 +114,8 @@ class Scene:
         """A row's date, or else its position."""
         if self.dates is None:
             return f"row {position:,}"
-        return str(self.dates[position].tz_localize(None)).removesuffix(":00")
+        date = self.dates[position].tz_localize(None)
+        return str(date.date() if self.dates.is_normalized else date).removesuffix(":00")
 
     def leaf_errors(self) -> Floats:
         """Each leaf's mean absolute error on these rows, or with no labels what its fit expects."""
@@ -108,19 +128,14 @@ class Scene:
             return total / np.bincount(self.leaves[known], minlength=size)
 
     def _read_target(self, y: Any) -> Floats | None:
-        target = self.model.target
-        codes = self.model.target_codes
-        n = len(self.rows)
         if y is not None:
-            y = codes.as_missing(as_numbers(np.array(y).ravel(), target, codes.labels))
-            if len(y) != n:
-                raise ValueError(f"X has {n} rows, but y has {len(y)}.")
-        if n == 0:
+            y = np.array(read_labels(self.model, y, len(self.rows)))  # a copy, as for the rows
+        if not len(self.rows):
             self.notes.append("The table has no rows, so only the model is shown.")
         elif y is not None and not np.isfinite(y).any():
             self.notes.append(
-                f"The target, {target}, is empty in every row. Predictions are shown without it, "
-                "and errors are those that the fit expects."
+                f"The target, {self.model.target}, is empty in every row. Predictions are shown "
+                "without it, and errors are those that the fit expects."
             )
         return y if y is not None and np.isfinite(y).any() else None
 

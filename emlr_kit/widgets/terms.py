@@ -11,8 +11,7 @@ from emlr_kit.core.terms.expressions import Expression, given
 from emlr_kit.core.terms.formulas import MEMORY, TIME, formula_groups, time_from_wall_clock
 from emlr_kit.core.terms.in_numpy import FUNCTIONS
 from emlr_kit.core.terms.stepping import memory_starts, trace_memory
-from emlr_kit.widgets.cells import Cells
-from emlr_kit.widgets.scene import Scene
+from emlr_kit.widgets.scene import Cells, Scene
 
 Listed = list[Any]  # an expression for one term, as [operation, *operands]
 

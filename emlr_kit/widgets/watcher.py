@@ -208,6 +208,7 @@ class Watcher(LeafWidget):
             "state": state,
             "verdict": "Warming up: the tree is not grown yet." if run.warming else verdict,
             "health": run.health.verdict,
+            "hasAlarm": run.health.alarm is not None,
             "problem": problem,
             "notes": list(filter(None, notes)),
             "answered": self._answered,

@@ -119,6 +119,31 @@ def test_missing_labels_and_inputs_do_not_bias_a_total(seed):
         np.testing.assert_allclose(found, whole.drop(columns="left_out"))
 
 
+@seeds(1)
+def test_fault_codes_are_left_out_of_a_total_but_stops_and_real_excursions_are_not(seed):
+    model, X, y = daily(seed)
+    coded, labels, at = X.copy(), y.copy(), np.r_[10, 50:70, 100:120]
+    labels.iloc[10], labels.iloc[50:70], coded.iloc[100:120] = 1e6, -9999, 850
+    expected = compare(model, X.drop(X.index[at]), y.drop(y.index[at])).assign(left_out=len(at))
+    pd.testing.assert_frame_equal(compare(model, coded, labels), expected)
+    assert (departures(model, coded, labels)["mean"].abs() < 20).all()
+    labels = y.copy()
+    labels.iloc[10], labels.iloc[50:70] = 0, 10 * y[50:70].mean() + y[50:70]
+    assert compare(model, X, labels).left_out.item() == 0
+    assert compare(model, X, 0 * y)[["cv_rmse", "nmbe"]].isna().all(axis=None)
+
+
+@seeds(1)
+def test_an_equation_far_from_its_rows_is_no_more_uncertain_than_the_guard_allows(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.normal(size=300)})
+    X["b"] = X.a + 0.002 * rng.normal(size=len(X))
+    y = X.a + X.b + rng.normal(size=len(X))
+    model = EMLRRegressor(max_leaf_nodes=1, shrinkage=0, max_inputs="all").fit(X, y)
+    total = compare(model, X.assign(b=-X.a), y).iloc[0]
+    assert total.upper - total.lower < len(X) * np.ptp(model.model_.output_limits)
+
+
 def test_weights_turn_rates_over_unequal_periods_into_totals():
     X, _, y = building(np.random.default_rng(0), "MS")
     days = X.index.days_in_month.to_numpy()
@@ -245,7 +270,7 @@ def test_bad_input(year, regime_model):
         ({"by": [1, 2]}, "a label for each of the 365 rows"),
         ({"coverage": 90}, "coverage must be between"),
         ({"sample_weight": -np.ones(365)}, "none of them negative"),
-        ({"y": y[:10]}, "365 rows, but y has shape"),
+        ({"y": y[:10]}, "365 rows, but y has 10"),
     ]:
         with pytest.raises(ValueError, match=message):
             compare(**{"model": model, "X": X, "y": y} | given)

@@ -50,7 +50,7 @@ def test_the_row_panel_shows_and_edits_the_time_by_the_plants_clock(show):
     page = show(model, X, rows=[0])
     panel = page.locator(".emlr-row")
     time = panel.get_by_label(NAME, exact=True)
-    expect(time).to_have_value("2025-03-29T23:00")
+    expect(time).to_have_value("2025-03-29 23:00")
     expect(panel.locator("h3")).to_contain_text("2025-03-29 23:00")
     expect(panel.get_by_role("row", name="weekday")).to_contain_text("Saturday")
     expect(panel.get_by_role("row", name="outside_years")).to_have_count(0)
@@ -58,11 +58,11 @@ def test_the_row_panel_shows_and_edits_the_time_by_the_plants_clock(show):
     table = page.locator(".emlr-aligned").first.text_content().splitlines()
     assert table == Profile.definition(model.columns.terms[2:3])
 
-    time.fill("2025-12-25T09:30")
+    time.fill("2025-12-25 09:30")
     X.loc[0, NAME] = pd.Timestamp("2025-12-25 08:30", tz="UTC")
     expect(panel.get_by_role("row", name="weekday")).to_contain_text("a holiday, was Saturday")
     assert shown_prediction(page) == pytest.approx(model.predict(model.columns.encode(X))[0])
-    time.fill("2051-01-01T00:00")
+    time.fill("2051-01-01")
     expect(panel.locator(".emlr-status")).to_contain_text("out of range (outside_years")
 
 

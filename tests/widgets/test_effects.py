@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from benchmarks.curves import PLANTS, misses
 from emlr_kit import EMLRRegressor
 from emlr_kit.widgets.effects import find_effects
 from emlr_kit.widgets.scene import Scene
@@ -41,9 +42,18 @@ def test_a_lagged_inputs_curve_and_band_are_its_gain_and_interval(seed):
     effect, gain = effects_of(model, X)["flow"], model.gains().set_index("input").loc["flow"]
     median = effect["y"].index(0)  # at the ends, the guard may flatten the curve
     slopes = (np.diff([effect["y"], *effect["band"]]) / np.diff(effect["x"]))[:, median]
-    assert slopes == pytest.approx([gain.gain, gain.lower, gain.upper], rel=0.02)
-    assert np.ptp(slopes[1:]) == pytest.approx(gain.upper - gain.lower)
+    assert slopes[0] == pytest.approx(gain.gain, rel=0.02)
+    assert np.ptp(slopes[1:]) == pytest.approx(gain.upper - gain.lower, rel=0.02)
     assert slopes[0] == pytest.approx(3, abs=0.2)
+
+
+@seeds(1)
+@pytest.mark.parametrize("name", ["line in two regimes", "smooth"])
+def test_the_band_holds_most_of_the_true_curve(name, seed):
+    runs = (PLANTS[name](np.random.default_rng([seed, run]), rows=1_000) for run in range(16))
+    found = np.array([misses(*run) for run in runs])
+    assert np.mean(found <= 1) > 0.72
+    assert np.median(found) > 0.15  # a normal 90% band has 0.41
 
 
 def test_a_curve_of_segments_bends_where_they_do_and_follows_an_edit(show):

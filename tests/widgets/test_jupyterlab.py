@@ -65,6 +65,10 @@ def test_the_explorer_and_python_share_a_selection(lab):
     lab.python("explorer.selected_leaf = explorer.selected_leaf")
     expect(cell.locator(".emlr-row header")).to_contain_text("1 of ")
     expect(cell.locator(".emlr-still")).to_be_hidden()
+    selected = cell.locator(".emlr-timeline > .emlr-hint").text_content()
+    refused = lab.start("explorer.selected_rows = [True] * 150")
+    expect(refused).to_contain_text("mask of length 150, but X has length 1,000")
+    expect(cell.locator(".emlr-timeline > .emlr-hint")).to_have_text(selected)
 
     cell.locator(".emlr-scroller").focus()
     page.keyboard.press("Tab")
@@ -131,6 +135,22 @@ def test_running_the_cell_again_stops_the_first_run(lab):
     assert lab.python("print(online.health().rows_seen - old.rows_seen)") == "20"
 
 
+def test_a_partly_used_iterator_is_said_to_be_so(lab):
+    lab.python(
+        "rest = iter(rows[:50]); w = watch(online, rest, playing=False); w.step(20); w.wait()"
+    )
+    view = lab.start("watch(OnlineEMLR(model), rest)").locator(".emlr")
+    expect(view.locator("h2")).to_contain_text("30 rows, finished")
+    expect(view).to_contain_text("first 20 rows of this stream, which this model has not seen")
+    expect(view).not_to_contain_text("learned again")
+
+
+def test_a_model_in_a_cell_shows_its_typical_error(lab, regime_model):
+    expect(lab.start("model")).to_contain_text(
+        f"Typical error {regime_model.model_.held_out.mae:.3g}"
+    )
+
+
 def test_a_run_that_no_cell_shows_is_paused(lab):
     expect(button(lab.start(WATCH), "Pause")).to_be_visible()
     lab.command("notebook:clear-all-cell-outputs")
@@ -147,6 +167,14 @@ def test_a_bad_row_can_be_skipped(lab):
     button(cell, "Skip all bad rows").click()
     expect(cell.locator("h2")).to_contain_text("12 rows, finished")
     expect(cell).to_contain_text("bad row: 3 rows")
+
+
+def test_skipping_a_row_starts_no_run(lab):
+    cell = lab.start("watcher = watch(online, [None, *rows], playing=False); watcher")
+    button(cell, "Step").click()
+    button(cell, "Skip it").click()
+    expect(cell.locator("h2")).to_contain_text("1 row, paused")
+    expect(button(cell, "Play")).to_be_focused()
 
 
 def picture_in(cell):

@@ -68,6 +68,13 @@ def test_stops_and_bad_labels_are_marked_by_the_time_and_counted_as_in_health(pa
     assert view["overall"][0] < 1
 
 
+def test_an_alarm_stands_out_though_the_leaves_follow(page, show_run):
+    X, y = regimes(600, seed=1)
+    y[300:] += 1
+    assert show_run(X, y)["health"] == "drifting"
+    expect(page.locator(".emlr-warning")).to_contain_text("Alarm at row 3")
+
+
 def test_a_due_refit_stands_out(page, show_run):
     X, y = regimes(3000, seed=1, boundary=0.1)
     show_run(X, y)

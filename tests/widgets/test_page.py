@@ -136,6 +136,13 @@ def test_a_bars_label_is_short_and_true_of_its_rows(show, regime_model):
     expect(page.locator(".emlr-rule").first).to_have_text("0.349996 < load <= 0.70125")
     expect(page.locator(".emlr-icicle")).to_contain_text("load > 0.349996load <= 0.70125")
 
+    page.set_viewport_size({"width": 300, "height": 800})
+    expect(page.locator(".emlr-icicle")).to_contain_text("all rowsload <= 0.349996")
+    page.wait_for_function(
+        """[...document.querySelectorAll(".emlr-branch > b")].every((b) =>
+            b.offsetLeft + b.offsetWidth <= b.parentNode.clientWidth)"""
+    )
+
 
 def test_a_selection_lists_its_leaves(show, regime_model):
     X, y = regimes(300)
@@ -184,7 +191,7 @@ def test_a_fault_code_does_not_squash_the_scatter(show, regime_model):
     scatter = show(regime_model, X, y).locator(".emlr-scatter")
     expect(scatter).to_contain_text("1 row out of view")
     scatter.get_by_role("button", name="Show all").click()
-    expect(scatter.locator(".emlr-axes")).to_contain_text("10000")
+    expect(scatter.locator(".emlr-axes")).to_contain_text("10,000")
 
 
 def test_an_empty_target_or_table_is_said(show, regime_model):

@@ -46,8 +46,8 @@ def test_the_first_page_says_what_python_does_and_prints_on_one_sheet(page, plan
         model.model_.fingerprint,
         "3 of 4 columns",
         MARKUP,
-        f"this model{scores.mae:.3g}RMSE",
-        f"plain line{scores.line_mae:.3g}RMSE",
+        f"this modelMAE {scores.mae:.3g}RMSE",
+        f"plain lineMAE {scores.line_mae:.3g}RMSE",
         "1 row whose target was not a reading, at position 77",
         "New rows, 2024-02-11 16:00 to",
     ):
@@ -57,7 +57,8 @@ def test_the_first_page_says_what_python_does_and_prints_on_one_sheet(page, plan
     assert page.locator("img").count() == 0
 
     total = compare(model, X[TRAINED:], y[TRAINED:]).iloc[0]
-    shown = re.search(r"difference is (\S+) \(90%: (\S+) to (\S+)\)", sheet.text_content()).groups()
+    words = r"difference is (\S+), or \S+%. Its 90% interval is (\S+) to (\S+)\.$"
+    shown = re.search(words, sheet.get_by_text("adds up to").text_content()).groups()
     assert list(map(number, shown)) == pytest.approx(
         [total.difference, total.lower, total.upper], rel=0.005
     )
@@ -78,6 +79,7 @@ def test_the_first_page_says_what_python_does_and_prints_on_one_sheet(page, plan
     page.locator(".emlr-sheet > .emlr-hint").evaluate("(line) => line.append(' word'.repeat(900))")
     page.set_viewport_size({"width": 390, "height": 800})
     page.wait_for_function("document.documentElement.scrollWidth === 390")
+    page.wait_for_function("document.querySelector('.emlr-gains').scrollWidth < 390")
     for paper in ("A4", "Letter"):
         assert len(re.findall(rb"/Type /Page\b", page.pdf(format=paper))) == 1
 

@@ -9,6 +9,8 @@ from scipy.special import stdtrit
 
 from emlr_kit.core.arrays import LARGEST, Flags, Floats, Ints
 from emlr_kit.core.comparing import cusum
+from emlr_kit.core.comparing.faults import guessed_variances, wild_labels
+from emlr_kit.core.comparing.leverage import Leverage
 from emlr_kit.core.comparing.noise import (
     MOST_GUESSED,
     Memory,
@@ -19,7 +21,6 @@ from emlr_kit.core.comparing.noise import (
     spacings,
 )
 from emlr_kit.core.compiler import lean_kernel
-from emlr_kit.core.gains.totals import column_sizes, with_ridge
 from emlr_kit.core.intervals import check_coverage
 from emlr_kit.core.model import Model
 from emlr_kit.core.quality.checks import Doubts
@@ -70,22 +71,28 @@ class Errors:
         positions: Ints | None = None,
     ) -> None:
         self.model, self.y = model, y
+        self._examined = rows, doubts
         self.weight = np.ones(len(y)) if weight is None else weight
         self.leaves = model.route(rows)
         self.predicted = model.predict(rows, self.leaves)
-        is_missing = np.isnan(rows)
-        guessed = is_missing @ model.missing_error**2
-        if doubts is not None:
-            guessed += np.where(doubts.frozen | is_missing.any(axis=1), doubts.variance, 0)
+        guessed = guessed_variances(model, rows, doubts)
         is_known = np.sqrt(guessed) <= MOST_GUESSED * leaf_scales(model)[self.leaves]
         self.is_compared: Flags = (np.abs(y) <= LARGEST) & (self.weight > 0) & is_known
 
         times = _times(model, seconds, np.arange(len(y)) if positions is None else positions)
         at = np.flatnonzero(self.is_compared)
-        self._at = at = at[np.argsort(times[at], kind="stable")]  # the rest follow this order
+        at = at[np.argsort(times[at], kind="stable")]
+        self.is_compared[at] = is_sound = ~wild_labels(model, y[at], (y - self.predicted)[at])
+        self._at = at = at[is_sound]  # the rest follow this order
         self._times, self._rows, self._guessed = times[at], rows[at], np.sqrt(guessed[at])
         self._errors = (y - self.predicted)[at]
         self._pattern = model.held_out and model.held_out.pattern
+
+    def is_covered(self, coverage: float) -> Flags:
+        """Whether each label lies within its own row's interval."""
+        rows, doubts = self._examined
+        lower, upper = self.model.intervals(rows, coverage, self.leaves, doubts).T
+        return np.asarray((lower <= self.y) & (self.y <= upper))
 
     def variance(self, groups: Ints, n_groups: int) -> Variance:
         """Of each group's total of actual less predicted. `groups` numbers them from zero."""
@@ -182,33 +189,25 @@ class Errors:
         for row, time_constant in zip(within, memory.time_constants, strict=True):
             _correlate(sizes[order], np.exp(-gaps / time_constant), order, row)
         parts = memory.variances[:, None] * within
-        parts += np.outer(memory.of_sums(n) / n, self._leverages(sizes, groups))
+        long_run = memory.of_sums(n) / n
+        parts += np.outer(long_run, self._leverages(sizes, groups, long_run.sum()))
         parts += np.outer(memory.variances, self._profile_leverages(sizes, groups))
         return np.vstack([parts, guessed])
 
-    def _leverages(self, sizes: Floats, groups: Ints) -> Floats:
-        """Increments of g'(X'X)⁻¹g, summed over the leaves, where g totals the rows' terms."""
+    def _leverages(self, sizes: Floats, groups: Ints, long_run: float) -> Floats:
+        """Increments of the equations' part of the variance, over the errors' `long_run` one."""
         model, leaves = self.model, self.leaves[self._at]
         assert self._pattern is not None
-        features, n_fitted = np.flatnonzero(model.slopes.any(axis=0)), self._pattern.n_fitted
-        roots = model.information[:, :, np.append(0, features + 1)]
-        grams = roots.swapaxes(1, 2) @ roots
-        # A shrunk leaf's information counts its parent's too. That part of its error is shared.
-        own_share = min(
-            np.sum(model.n_rows**2 / np.maximum(grams[:, 0, 0], 1 / LARGEST)) / model.n_rows.sum(),
-            1,
-        )
-        shared = (1 - own_share) * _square_increments(sizes[:, None], groups) / n_fitted
-        grams *= n_fitted / model.n_rows.sum()  # weights are no evidence
-        scales = column_sizes(grams)
-        lower = np.linalg.cholesky(with_ridge(grams / scales[:, :, None] / scales[:, None]))
-        whiten = np.linalg.inv(lower) / scales[:, None]
-        held = np.clip(self._rows[:, features], *model.input_limits[:, features])
-        offsets = np.nan_to_num(held - model.centre[:, features][leaves])
-        terms = np.insert(offsets, 0, 1.0, axis=1) * sizes[:, None]
-        for leaf, own in pd.Series(leaves).groupby(leaves).indices.items():
-            terms[own] = terms[own] @ whiten[leaf].T
-        return np.asarray(shared + _square_increments(terms, groups * model.n_leaves + leaves))
+        leverage = Leverage(model, np.count_nonzero(model.slopes, axis=0) > 0)
+        n_fitted, weight = self._pattern.n_fitted, model.n_rows.sum()
+        # What a shrunk leaf took from its parent is an error that all the leaves share.
+        own_rows = np.sum(model.n_rows**2 / np.maximum(leverage.effective_rows, 1 / LARGEST))
+        shared = max(1 - own_rows / weight, 0) * _square_increments(sizes[:, None], groups)
+        # Larger weights are no more evidence.
+        noise = self._scales * np.sqrt(long_run * weight / n_fitted)
+        vectors = leverage.vectors(self._rows, leaves, noise) * self.weight[self._at, None]
+        own = _square_increments(vectors, groups * model.n_leaves + leaves)
+        return np.asarray(shared / n_fitted + own / (long_run or 1.0))
 
     def _profile_leverages(self, sizes: Floats, groups: Ints) -> Floats:
         """The same for a weekly profile, each of whose values came from a share of the rows."""
@@ -217,8 +216,8 @@ class Errors:
         for j, term in enumerate(columns.terms, len(columns.inputs)):
             if isinstance(term, Profile):
                 cells, values = pd.factorize(self._rows[:, j], use_na_sentinel=False)
-                found += _square_increments(sizes[:, None], groups * len(values) + cells)
-                found *= len(set(term.values)) / self._pattern.n_fitted
+                increments = _square_increments(sizes[:, None], groups * len(values) + cells)
+                found += increments * len(set(term.values)) / self._pattern.n_fitted
         return found
 
 

@@ -29,21 +29,16 @@ def compare(
 
     `actual` and `predicted` are totals over the `rows` that were compared. `difference` is actual
     less predicted, and `lower` and `upper` bound it with the chance `coverage`. The scores are
-    `mae`, `rmse`, `cv_rmse`, `nmbe`, and the `coverage` of the rows' own intervals. A row without a
-    label, or without an input that matters, is in neither total, and counts in `left_out`.
+    `mae`, `rmse`, `cv_rmse`, `nmbe`, and the `coverage` of the rows' own intervals. A row is in
+    neither total, but counts in `left_out`, if its label or a main input is missing or faulty.
 
     `by` is "leaf", "hour" (of the day), "weekday", "day", "week", "month", "quarter", "year", a
     column's name, or a label for each row. If y is a rate over periods of unequal length, give
     their lengths as `sample_weight`.
     """
     fitted, table = model_of(model), Table(X)
-    rows, doubts = fitted.examine(table)
-    labels, seconds = _labels(fitted, y, table.n_rows), fitted.columns.seconds(table, warn=False)
-    errors = Errors(
-        fitted, rows, labels, seconds, weight=_weights(sample_weight, labels), doubts=doubts
-    )
-    lower, upper = fitted.intervals(rows, coverage, errors.leaves, doubts).T
-    is_covered = (lower <= labels) & (labels <= upper)
+    errors, seconds = _errors(fitted, table, y, sample_weight)
+    is_covered = errors.is_covered(coverage)
     parts = [_figures(errors, is_covered, np.zeros(table.n_rows, int), ["all"], coverage)]
     if by is not None:
         groups = pd.Series(_groups(by, X, table, errors, seconds))
@@ -62,11 +57,7 @@ def departures(model: Any, X: Any, y: Any, sample_weight: Any = None) -> pd.Data
     fitted, table = model_of(model), Table(X)
     if fitted.held_out is None:
         raise ValueError(_NO_RECORD)
-    rows, doubts = fitted.examine(table)
-    labels, seconds = _labels(fitted, y, table.n_rows), fitted.columns.seconds(table, warn=False)
-    errors = Errors(
-        fitted, rows, labels, seconds, weight=_weights(sample_weight, labels), doubts=doubts
-    )
+    errors, seconds = _errors(fitted, table, y, sample_weight)
     return departure_table(errors, _dates(fitted, table, seconds))
 
 
@@ -86,6 +77,14 @@ def place_in_cycle(dates: pd.DatetimeIndex, cycle: str) -> Any:
     return pd.Categorical(dates.day_name(), DAY_NAMES[:7])
 
 
+def _errors(model: Model, table: Table, y: Any, sample_weight: Any) -> tuple[Errors, Floats | None]:
+    """And the rows' times, if the model is dated."""
+    rows, doubts = model.examine(table)
+    labels, seconds = read_labels(model, y, table.n_rows), model.columns.seconds(table, warn=False)
+    weight = _weights(sample_weight, table.n_rows)
+    return Errors(model, rows, labels, seconds, weight=weight, doubts=doubts), seconds
+
+
 def _figures(
     errors: Errors, is_covered: Any, groups: Ints, names: list[Any], coverage: float
 ) -> pd.DataFrame:
@@ -96,6 +95,7 @@ def _figures(
     counts = np.bincount(groups[errors.is_compared], minlength=len(names))
     misses = np.where(errors.is_compared, errors.y - errors.predicted, 0.0)
     actual, difference, weight = total(errors.y), total(misses), total(1.0)
+    size = np.where(actual == 0, np.nan, np.abs(actual))
     reach = errors.variance(groups, len(names)).reach(coverage)
     with np.errstate(divide="ignore", invalid="ignore"):
         rmse = np.sqrt(total(misses**2) / weight)
@@ -108,24 +108,26 @@ def _figures(
             "upper": difference + reach,
             "mae": total(np.abs(misses)) / weight,
             "rmse": rmse,
-            "cv_rmse": rmse * weight / np.abs(actual),
-            "nmbe": difference / np.abs(actual),
+            "cv_rmse": rmse * weight / size,
+            "nmbe": difference / size,
             "coverage": total(is_covered) / weight,
             "left_out": np.bincount(groups, minlength=len(names)) - counts,
         }
     return pd.DataFrame(figures, pd.Index(names, dtype=object))
 
 
-def _labels(model: Model, y: Any, n_rows: int) -> Floats:
+def read_labels(model: Model, y: Any, n_rows: int) -> Floats:
+    """With NaN for each one that is missing."""
     cells = np.asarray(y)
+    if cells.ndim == 0:
+        raise ValueError(f"y must hold the measured value of each row, but is {y!r}.")
     if cells.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(f"X has {n_rows} rows, but y has shape {cells.shape}.")
+        raise ValueError(f"X has {n_rows} rows, but y has {' by '.join(map(str, cells.shape))}.")
     codes = model.target_codes
     return codes.as_missing(as_numbers(cells.ravel(), model.target, codes.labels))
 
 
-def _weights(given: Any, labels: Floats) -> Floats:
-    n_rows = len(labels)
+def _weights(given: Any, n_rows: int) -> Floats:
     weight = np.ones(n_rows) if given is None else np.asarray(given, dtype=np.float64)
     if weight.shape != (n_rows,) or not ((weight >= 0) & (weight <= LARGEST)).all():
         raise ValueError(f"sample_weight must be {n_rows} finite numbers, none of them negative.")

@@ -97,7 +97,7 @@ function render({ model, el }) {
     title.textContent = `Learning ${view.target}`;
     count.textContent = `${counted(view.rows, "row")}, ${connected ? view.state : "disconnected"}`;
     ifChanged("verdict", view.verdict, (text) => (verdict.textContent = text));
-    verdict.className = STANDING_OUT[view.health] ?? "";
+    verdict.className = STANDING_OUT[view.health] ?? (view.hasAlarm ? "emlr-warning" : "");
     ifChanged("problem", view.problem, (text) => (problem.textContent = text));
     failure.hidden = !view.problem;
     const still = view.state === "playing" ? " Rows are still being learned." : "";

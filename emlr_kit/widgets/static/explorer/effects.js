@@ -1,8 +1,8 @@
 // Each input's effect on the prediction, as small charts on one scale. See widgets/effects.py.
-import { axes, extent, linear, shorten } from "../shared/axes.js";
+import { axes, extent, linear, shorten, tickRoom } from "../shared/axes.js";
 import { brief, clamp, counted, hint, html, panel, svg, whole, wrappable } from "../shared/dom.js";
 
-const [NARROWEST_CARD, CARD_GAP] = [160, 10]; // pixels
+const [NARROWEST_CARD, CARD_GAP, EFFECT_TICK] = [160, 10, 22]; // pixels
 const NAME_SHARE = 0.5; // of a card's width, for the names of categories
 const MOST_ACROSS = 5;
 const BAND_ROOM = 0.4; // of the curves' span: how much further the scale may reach for their bands
@@ -37,7 +37,7 @@ export function effectsCaption(scene, effects) {
     `How the prediction changes with each input${scene.hasMemory ? " at steady state" : ""}, on average over these rows.`,
     effects.some(({ deciles }) => deciles) && "Ticks divide the rows into tenths.",
     effects.some(({ band }) => band) &&
-      `A band adds up the typical ${brief(100 * scene.coverage)}% interval of the gain, from the median outward.`,
+      `Bands are ${brief(100 * scene.coverage)}% intervals for the change from the median.`,
   ];
   return parts.filter(Boolean).join(" ");
 }
@@ -45,7 +45,8 @@ export function effectsCaption(scene, effects) {
 /** A grid of charts, and for each numeric input a function that marks one of its values. */
 export function effectCards(effects, width, height) {
   const fitting = Math.floor((width + CARD_GAP) / (NARROWEST_CARD + CARD_GAP));
-  const spanOf = ({ kind }) => (kind === "week" ? 2 : 1);
+  const isAlone = fitting <= 2 && effects.filter(({ kind }) => kind !== "week").length === 1;
+  const spanOf = ({ kind }) => (kind === "week" || isAlone ? 2 : 1);
   const needed = effects.reduce((sum, effect) => sum + spanOf(effect), 0);
   const most = clamp(fitting, 2, MOST_ACROSS);
   const across = Math.max(Math.ceil(needed / Math.ceil(needed / most)), 2);
@@ -53,11 +54,11 @@ export function effectCards(effects, width, height) {
   const room = BAND_ROOM * (high - low);
   const bands = effects.flatMap(({ band }) => band?.flat() ?? []);
   const span = extent([low, high, ...bands.map((each) => clamp(each, low - room, high + room))]);
+  const y = linear(span, [height - 20, 4]);
   const marks = [];
   const cards = effects.map((effect) => {
     const own = ((width + CARD_GAP) / across) * spanOf(effect) - CARD_GAP;
-    const y = linear(span, [height - 20, 4]);
-    const pixels = [clamp(7 * brief(-Math.max(-low, high), 2).length + 8, 30, 64), own - 8];
+    const pixels = [tickRoom(y, EFFECT_TICK), own - 8];
     const { x, shapes, mark, isSideways } = DRAWERS[effect.kind](effect, pixels, y);
     if (mark) marks.push({ feature: effect.feature, mark });
     const d = isSideways
@@ -66,7 +67,7 @@ export function effectCards(effects, width, height) {
     const zero = svg("path", { class: "emlr-zero", d });
     const grid = axes(
       { title: "", room: 42, ...x },
-      { scale: y, title: "", room: 24, labels: isSideways && [] },
+      { scale: y, title: "", room: EFFECT_TICK, labels: isSideways && [] },
     );
     const others = effect.others ? `, less ${whole(effect.others)} rarer` : "";
     return html(

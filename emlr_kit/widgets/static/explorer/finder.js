@@ -1,4 +1,5 @@
 // Opening a row at once: the worst one, or one by its number or time.
+import { timeFrom } from "../shared/dates.js";
 import { button, html, onKeys, range } from "../shared/dom.js";
 
 export function rowFinder(scene, selection) {
@@ -51,14 +52,4 @@ export function rowFinder(scene, selection) {
   });
   const controls = [field, button("Find", find), scene.actual.length > 0 && worst];
   return html("div", { class: "emlr-finder", hidden: !scene.n }, controls);
-}
-
-/** Milliseconds for text such as 2024-03-05 or 2024-03-05 7:30, or NaN. */
-function timeFrom(text) {
-  const parts = text.match(
-    /^(\d{4})-(\d\d?)(?:-(\d\d?)(?:[ T]+(\d\d?)(?::(\d\d)(?::([\d.]+))?)?)?)?$/,
-  );
-  if (!parts) return NaN;
-  const [year, month, day = 1, hour = 0, minute = 0, second = 0] = parts.slice(1);
-  return Date.UTC(year, month - 1, day, hour, minute) + 1000 * second;
 }

@@ -1,5 +1,6 @@
 // The open row: its path, and terms that add up to its prediction. Its values can be edited.
 import { diverging } from "../shared/colours.js";
+import { dateFormat, timeFrom } from "../shared/dates.js";
 import {
   brief,
   button,
@@ -227,10 +228,17 @@ function largestFirst(scene, { terms }) {
 
 /** The row's time by the plant's clock, which the calendar's terms follow. */
 function timeLine(scene, seconds, edit) {
-  const input = html("input", { type: "datetime-local", "data-cell": scene.timeCell });
+  // Not a field for dates, which may put the month first when all the rest of the page does not.
+  const input = html("input", { type: "text", "data-cell": scene.timeCell });
+  const time = Math.round(1000 * seconds);
   input.ariaLabel = scene.timeName;
-  input.valueAsNumber = Math.round(1000 * seconds);
-  input.oninput = () => edit(scene.timeCell, input.valueAsNumber / 1000);
+  input.value = Number.isNaN(time) ? "" : dateFormat([time])(time);
+  input.oninput = () => {
+    const text = input.value.trim();
+    const isValid = !text || !Number.isNaN(timeFrom(text));
+    input.ariaInvalid = !isValid;
+    if (isValid) edit(scene.timeCell, timeFrom(text) / 1000);
+  };
   const name = html("th", {}, wrappable(scene.timeName));
   return html("tr", {}, name, html("td", { colspan: 3 }, input));
 }

@@ -3,7 +3,7 @@ import { colourScale, css } from "../shared/colours.js";
 import { button, counted, html, menu, onKeys, panel, whole } from "../shared/dom.js";
 import { errorText } from "./scene.js";
 
-const BAR = 24;
+const [BAR, LETTER] = [24, 8]; // pixels: the height of a bar, and the width of a digit at most
 const BARS = 7; // levels drawn at once; zooming in shows those below
 
 export function treeView(scene, selection) {
@@ -101,7 +101,7 @@ export function treeView(scene, selection) {
         const bar = html(
           "div",
           { class: `emlr-branch ${size}`, style: place(depth), title: text, onclick },
-          room > 34 && text,
+          room > 34 && branchLabel(text, room),
         );
         boxes.set(node, bar);
         parts.push(bar);
@@ -193,6 +193,14 @@ export function treeView(scene, selection) {
     chart,
     draw,
   };
+}
+
+/** A narrow bar cuts the column's name and not the threshold, since a part of a number is false. */
+function branchLabel(text, room) {
+  const [, name, test, rest] = text.match(/^(.*)( (?:<=|>) \S+)( or missing)?$/s) ?? [];
+  if (!test || room < LETTER * (test.length + (rest ? 5 : 3)))
+    return html("span", {}, name ?? text);
+  return [html("span", {}, name), html("b", {}, test), rest && html("i", {}, rest)];
 }
 
 /** Each node's rows. A leaf with none keeps a little width, so that it can still be chosen. */

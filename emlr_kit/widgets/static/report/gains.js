@@ -42,7 +42,8 @@ export function gainTable({ gains, moreGains, leaves, largestLeaf }, scene) {
       html("th", {}, wrappable(label)),
       html("td", {}, text.replaceAll(/(?<!e)-/g, "−")),
       html("td", {}, whiskers(numbers, colours)),
-      isLagged && (timing ?? ["", ""]).map((length) => html("td", {}, length)),
+      isLagged &&
+        (timing ?? ["", ""]).map((length, at) => html("td", { title: heads[3 + at] }, length)),
     );
   });
   const keys = leaves.map(({ id, share }, at) => {

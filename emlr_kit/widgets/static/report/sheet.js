@@ -95,17 +95,18 @@ function curvesThatFit(effects) {
   return effects.filter(({ kind }, at) => at < room || kind in places);
 }
 
-function heldOutBars({ heldOut, heldOutOn, typicalError }) {
+function heldOutBars({ heldOut, heldOutOn, typicalError, mean }) {
   if (!heldOut)
     return [html("p", {}, `${brief(typicalError, 3)}, with no plain line to compare it with.`)];
   const longest = Math.max(...heldOut.map(([mae]) => mae)) || 1;
+  const share = brief((100 * heldOut[0][1]) / mean, 2);
   const line = (name, [mae, rmse]) =>
     html(
       "tr",
       {},
       html("th", {}, name),
       html("td", {}, html("i", { style: { width: `${(100 * mae) / longest}%` } })),
-      html("td", {}, brief(mae, 3)),
+      html("td", {}, `MAE ${brief(mae, 3)}`),
       html("td", {}, `RMSE ${brief(rmse, 3)}`),
     );
   return [
@@ -115,6 +116,6 @@ function heldOutBars({ heldOut, heldOutOn, typicalError }) {
       line("this model", heldOut[0]),
       line("plain line", heldOut[1]),
     ),
-    hint(`Mean absolute error on ${heldOutOn}.`),
+    hint(`On ${heldOutOn}.${mean ? ` The model's CV(RMSE) is ${share}%.` : ""}`),
   ];
 }

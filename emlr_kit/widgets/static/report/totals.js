@@ -1,8 +1,8 @@
 // New rows against the model: the running total of actual less expected, and the departures.
-import { axes, extent, linear } from "../shared/axes.js";
+import { axes, extent, linear, tickRoom } from "../shared/axes.js";
 import { brief, counted, hint, html, legendEntry, svg } from "../shared/dom.js";
 
-const TOTAL_HEIGHT = 140;
+const [TOTAL_HEIGHT, TOTAL_TICK] = [140, 26]; // pixels
 
 export function newRowsPart(newRows, scene) {
   const { places, total, band, departures, moreDepartures } = newRows;
@@ -11,8 +11,7 @@ export function newRowsPart(newRows, scene) {
   function draw() {
     const width = chart.clientWidth;
     const y = linear(extent([0, ...total, ...(band?.flat() ?? [])]), [TOTAL_HEIGHT - 20, 4]);
-    const left = 14 + 6.5 * brief(-Math.max(-y.low, y.high), 2).length;
-    const x = linear(extent(places, 0), [left, width - 34]);
+    const x = linear(extent(places, 0), [tickRoom(y, TOTAL_TICK), width - 34]);
     const along = (values) => values.map((value, at) => `${x(places[at])},${y(value)}`);
     const path = (kind, d) => svg("path", { class: `emlr-${kind}`, d });
     const shades = newRows.shaded.map(([start, end]) => {
@@ -21,7 +20,7 @@ export function newRowsPart(newRows, scene) {
     });
     const across = { scale: x, title: "", kind: scene.dateOf ? "dates" : "rows" };
     const shapes = [
-      axes(across, { scale: y, title: "", room: 30 }),
+      axes(across, { scale: y, title: "", room: TOTAL_TICK }),
       ...shades,
       band && path("interval", `M${[...along(band[1]), ...along(band[0]).reverse()].join("L")}Z`),
       path("zero", `M${x.start},${y(0)}H${x.end}`),

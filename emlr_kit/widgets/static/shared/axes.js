@@ -47,6 +47,16 @@ export function shorten(text, letters) {
   return text.length > letters ? `${text.slice(0, Math.max(letters - 1, 1))}…` : text;
 }
 
+function tickLabel(value, step) {
+  const isLong = step >= 1000 && Math.abs(value) < 1e15;
+  return isLong ? whole(value).replace("-", "−") : brief(value, 2, step);
+}
+
+/** The pixels that an upright axis needs for its ticks. */
+export function tickRoom(scale, room) {
+  return 10 + 6.5 * Math.max(2, ...ticks({ scale, room }).map(([, label]) => label.length));
+}
+
 /** Each is [value, label], and then the end of the span that it names, if the axis has spans. */
 export function ticks({ scale, labels, kind, room = 85 }) {
   const count = Math.max(Math.abs(scale.end - scale.start) / room, 1);
@@ -68,7 +78,7 @@ export function ticks({ scale, labels, kind, room = 85 }) {
     return ticks({ scale, room: 0.7 * room });
   return values.map((value) => [
     value,
-    kind === "rows" ? whole(value) : brief(value, 2, step),
+    kind === "rows" ? whole(value) : tickLabel(value, step),
     value + step,
   ]);
 }

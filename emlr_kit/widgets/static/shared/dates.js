@@ -48,3 +48,13 @@ export function dateTicks(low, high, count) {
     }
   return found;
 }
+
+/** Milliseconds for text such as 2024-03-05 or 2024-03-05 7:30, or NaN. */
+export function timeFrom(text) {
+  const parts = text.match(
+    /^(\d{4})-(\d\d?)(?:-(\d\d?)(?:[ T]+(\d\d?)(?::(\d\d)(?::([\d.]+))?)?)?)?$/,
+  );
+  if (!parts) return NaN;
+  const [year, month, day = 1, hour = 0, minute = 0, second = 0] = parts.slice(1);
+  return Date.UTC(year, month - 1, day, hour, minute) + 1000 * second;
+}

@@ -57,7 +57,7 @@ export function swatch(background) {
 }
 
 export function legendEntry(background, text) {
-  return html("span", { title: text }, swatch(background), text);
+  return html("span", {}, swatch(background), text);
 }
 
 export function notice(...children) {

@@ -154,7 +154,10 @@ export function timelineView(scene, selection) {
 
   function describe(subject, rows) {
     const { labelled, error, held } = scoreRows(scene, rows);
-    const score = `; mean absolute error ${brief(error, 3)}, ${percent(held)} within the interval`;
+    const score =
+      labelled === 1
+        ? `; absolute error ${brief(error, 3)}, ${held ? "within" : "outside"} the interval`
+        : `; mean absolute error ${brief(error, 3)}, ${percent(held)} within the interval`;
     const some =
       scene.actual.length && labelled < rows.length ? `, ${whole(labelled)} with a label` : "";
     return `${subject}: ${counted(rows.length, "row")}${some}${labelled ? score : ""}.`;
