@@ -99,7 +99,7 @@ def remembered_checks(
     rested = where(reading.equals(last), last_rest + minimum(steps, 1), 0)
     rest = named("rest", where(present(last), where(is_good, rested, last_rest), 0))
     gap = named("gap", where(is_good, 0, _or_zero(recall("gap", rules.GAP)) + steps))
-    ends = 0, rules.FULL_SCALE, habit("rest_low"), habit("rest_high")
+    ends = constant(0), constant(rules.FULL_SCALE), habit("rest_low"), habit("rest_high")
     may_rest = reduce(or_, map(reading.equals, ends))
     is_stuck = is_good & (rest > habit("longest_rest"))
     frozen = named(IS_FROZEN, where(is_stuck, where(may_rest, 0, 1), 0))
