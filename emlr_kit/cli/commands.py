@@ -13,7 +13,6 @@ from emlr_kit.cli.options import (
     FILE,
     FORGETTING,
     as_list,
-    choice_options,
     command,
     data_argument,
     equations_option,
@@ -25,6 +24,7 @@ from emlr_kit.cli.options import (
     parse_calendar,
     parse_holidays,
     parse_lags,
+    parse_max_inputs,
     parse_signs,
     reading_options,
     status_option,
@@ -105,7 +105,19 @@ def simulate(**arguments: Any) -> None:
     type=click.IntRange(1),
     help="Fit at most this many equations.",
 )
-@choice_options
+@click.option(
+    "--max-inputs",
+    metavar="N|all",
+    callback=parse_max_inputs,
+    help="Use at most this many columns, or keep them all. [default: those that help]",
+)
+@click.option(
+    "--continuous",
+    multiple=True,
+    metavar="COLUMN",
+    callback=as_list,
+    help="The prediction may bend in this column, but never jump.",
+)
 @click.option(
     "--cv",
     type=click.Choice(["auto", "ordered", "shuffled"]),

@@ -95,11 +95,8 @@ def read_history(
         _notice_meter(contents.values[target], contents.dated.times, source.notes)
     if exclusion:
         _exclude(exclusion, contents, target, source, reading)
-    values, lines, params = (
-        contents.values,
-        contents.block.lines,
-        {k: v for k, v in options.items() if v},
-    )
+    values, lines = contents.values, contents.block.lines
+    params = {name: value for name, value in options.items() if value}
     if (dated := contents.dated) is not None:
         order = time_order(dated.times, source.notes)
         name = None if _is_unnamed(dated.columns[0]) else dated.columns[0]

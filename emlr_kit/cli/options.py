@@ -199,24 +199,7 @@ step_option = click.option(
 )
 
 
-def choice_options(function: Callable[..., None]) -> Callable[..., None]:
-    """For `emlr fit`: how many inputs a model may use, and in which it may not step."""
-    function = click.option(
-        "--continuous",
-        multiple=True,
-        metavar="COLUMN",
-        callback=as_list,
-        help="The prediction may bend in this column, but never jump.",
-    )(function)
-    return click.option(
-        "--max-inputs",
-        metavar="N|all",
-        callback=_count_or_all,
-        help="Use at most this many columns, or keep them all. [default: those that help]",
-    )(function)
-
-
-def _count_or_all(context: Any, option: Any, text: str | None) -> int | str | None:
+def parse_max_inputs(context: Any, option: Any, text: str | None) -> Any:
     counts: Any = click.IntRange(1)
     return text if text in (None, "all") else counts.convert(text, option, context)
 

@@ -76,7 +76,12 @@ def silent_rows(tags: Iterable[Readings], rows: Ints, recipe: Recipe) -> Flags:
 
 
 def hold_on_rows(
-    columns: Sequence[Readings], rows: Ints, silent: Flags, options: ReadOptions, notes: list[str]
+    columns: Sequence[Readings],
+    rows: Ints,
+    silent: Flags,
+    options: ReadOptions,
+    notes: list[str],
+    target: str | None = None,
 ) -> dict[str, pa.Array]:
     """Each column's latest reading for each row, unless that is too old."""
     recipe = options.recipe
@@ -87,9 +92,11 @@ def hold_on_rows(
         limit = longest_hold(recipe, recipe.holds.get(each.name, FOR_EVER))
         at, age = each.latest(rows)
         is_stale = (at >= 0) & ((age > limit) | (silent & each.is_tag))
-        is_unused = is_stale
+        is_unused = is_stale.copy()
         if each.name in recipe.cumulative and each.name not in recipe.on_change:
-            is_unused = is_stale | _is_out_of_step(rows, at, age)
+            is_unused |= _is_out_of_step(rows, at, age)
+        if each.name == target and not each.is_tag:  # a wide file's label serves only one row
+            is_unused[1:] |= at[1:] == at[:-1]
         cells[each.name] = each.cells(np.where(is_unused, -1, at))
         if count := int(is_stale.sum()):
             after = limit if age[is_stale].min() > limit else longest_hold(recipe, recipe.silence)

@@ -11,7 +11,7 @@ from emlr_kit.tables.assembly.files import Files, naming
 from emlr_kit.tables.assembly.long import LongFile, find_tags, tags_by_name
 from emlr_kit.tables.assembly.meters import Meters
 from emlr_kit.tables.assembly.recipe import Asked, Recipe
-from emlr_kit.tables.assembly.table import make_table
+from emlr_kit.tables.assembly.table import MadeTable
 from emlr_kit.tables.blocks import Block, Source
 from emlr_kit.tables.layout import UNNAMED_VALUE
 from emlr_kit.tables.options import ReadOptions
@@ -22,7 +22,7 @@ from emlr_kit.tables.whole import require_columns
 class Opened(NamedTuple):
     source: Source
     options: ReadOptions  # for reading the source, with the recipe that was followed
-    ignore: tuple[str, ...]  # those that were asked for and are still there
+    ignore: tuple[str, ...]  # the columns to ignore that the source still has
     results: tuple[str, ...] = ()  # the columns that came from a file of labels
 
 
@@ -110,12 +110,11 @@ def _require_tags(headers: Collection[str], asked: Asked, options: ReadOptions) 
 
 
 def _made(files: Files, asked: Asked, options: ReadOptions) -> Opened:
-    table = make_table(files, asked, options)
+    table = MadeTable(files, asked, options)
     block = Block(table.cells, 1 + np.arange(len(table.cells)))
     source = Source(table.cells.column_names, iter([block]), notes=files.notes, is_made=True)
-    options = replace(options, time=table.time, recipe=table.recipe)
     ignore = tuple(n for n in asked.ignore if n in source.names or n not in files.headers)
-    return Opened(source, options, ignore, table.results)
+    return Opened(source, table.options, ignore, table.results)
 
 
 def _fed(file: LongFile, asked: Asked, options: ReadOptions) -> Opened:

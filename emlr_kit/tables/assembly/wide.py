@@ -44,22 +44,24 @@ class Log:
     cells: dict[str, pa.Array]  # floats, or else as the file has them; without the time
     time: tuple[str, ...]  # the columns that the stamps were read from
     stamps: Stamps  # all NO_TIME if there are no such columns
-    made_by: Ints  # the ticks again, but the later of the two that a repeated hour may mean
+    known_at: Ints  # the ticks, but in a repeated hour the later pass if it may be either
 
     def take(self, rows: Ints) -> Self:
         cells = {name: each.take(rows) for name, each in self.cells.items()}
-        return replace(self, cells=cells, stamps=self.stamps.take(rows), made_by=self.made_by[rows])
+        return replace(
+            self, cells=cells, stamps=self.stamps.take(rows), known_at=self.known_at[rows]
+        )
 
     def in_zone(self, timezone: str | None) -> Self:
         if self.stamps.is_zoned or not timezone or not self.time:
             return self
         wall = self.stamps.ticks
         stamps = in_timezone(to_utc(wall, timezone), timezone)
-        return replace(self, stamps=stamps, made_by=to_utc(wall, timezone, late=True))
+        return replace(self, stamps=stamps, known_at=to_utc(wall, timezone, late=True))
 
     def readings(self, name: str, are_samples: bool) -> Readings:
         """A column, without its empty cells, which say nothing."""
-        ticks = self.stamps.ticks if are_samples else self.made_by
+        ticks = self.stamps.ticks if are_samples else self.known_at
         is_there = (ticks != NO_TIME) & np.asarray(self.cells[name].is_valid())
         whole = Readings(name, self.name, ticks, self.cells[name], is_sample=are_samples)
         return whole.take(np.flatnonzero(is_there))
@@ -233,8 +235,10 @@ def one_log(
     names = dict.fromkeys(name for part in parts for name in part.cells)
     cells = {name: end_to_end(list(_columns(parts, name)), options.decimal) for name in names}
     stamps = Stamps.end_to_end([part.stamps for part in parts])
-    made_by = np.concatenate([part.made_by for part in parts])
-    log = Log(f"{parts[0].name} and {len(parts) - 1:,} more", cells, parts[0].time, stamps, made_by)
+    known_at = np.concatenate([part.known_at for part in parts])
+    log = Log(
+        f"{parts[0].name} and {len(parts) - 1:,} more", cells, parts[0].time, stamps, known_at
+    )
     note = f"Put {count:,} files end to end, from {parts[0].name} to {parts[-1].name}."
     if lacking := [name for name in names if any(name not in part.cells for part in parts)]:
         note += f" Missing from some: {', '.join(lacking)}."
