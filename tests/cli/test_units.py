@@ -181,6 +181,8 @@ def test_meters_share_the_weather_and_keep_their_own_readings(emlr):
     files = "weather.csv", "early.csv", "late.csv"
     options = "--target", "power", "--cumulative", "power", "--each", "turbine", "-o", "farm"
     assert text_table(emlr("fit", *files, *options)).rows.tolist() == [149, 149]
+    for verb in "score", "stream":
+        assert emlr(verb, "farm", *files).stderr.count("is turned into the use") == 1
     for found in (
         *(text_table(emlr(v, "farm", *files)) for v in ("predict", "stream")),
         piped(table, "--keep", "time"),
