@@ -54,7 +54,7 @@ class Hedge:
         self.regrets += share * 2 * np.minimum((errors - min(errors)) / usual, 8)
         self.regrets = np.minimum(self.regrets - self.regrets.min(), 50)
         weights = self.priors * np.exp(-self.regrets)
-        weights[0] *= max(pace.gap / 25, pace.delay / 25, 1)
+        weights[0] *= max(pace.gap / 25, (pace.delay / 500) ** 2, 1)
         weights[3:] *= 1 - pace.bias
         self.weights = weights / weights.sum()
 

@@ -48,7 +48,7 @@ RIDGE = 1.0  # rows. It bounds the first slopes and covariance where a leaf's ro
 # Hedge's prior weights. The ARX model draws on the others, and the fast filter seldom lasts.
 NEXT_ROW_PRIORS = (0.4, 0.4, 0.4, 1.0)
 LASTING_PRIORS = (1.0, 1.0, 0.2, 0.0)
-SPARSE_ROWS = 25.0  # labels that are rarer or later than this favour the batch, in proportion
+SPARSE_ROWS = 25.0  # labels that are rarer than this favour the batch, in proportion
 DISTRUST = 6.0  # a regret that leaves a rival a four-hundredth of its weight
 
 _SCALARS = np.dtype(
@@ -297,7 +297,8 @@ def _weigh_rivals(
     """Update both sets of weights. Returns the old copies' forecast, by the weights before."""
     next_row, lasting = learner.scalars[0].next_row, learner.scalars[0].lasting
     trust = min(label.weight, 1.0)
-    head_start = max(context.gap, context.delay, SPARSE_ROWS) / SPARSE_ROWS
+    # Labels that come long after an old copy was due say little about the rivals' future.
+    head_start = max(context.gap / SPARSE_ROWS, (context.delay / COPY_ROWS) ** 2, 1.0)
     next_row.priors[BATCH] = head_start * NEXT_ROW_PRIORS[BATCH]
     lasting.priors[BATCH] = head_start * LASTING_PRIORS[BATCH]
     # The ARX model could fit the leaves that get labels at the cost of those that get none.
