@@ -122,8 +122,8 @@ def _try(
 ) -> _Trial:
     """Score each strength at each penalty, and choose by the one-standard-error rule.
 
-    That takes the simplest model that ties with the best: the one with the largest penalty, or
-    with the most shrinkage if there is only one penalty and the plant may drift.
+    Of the models that tie with the best, that takes the one with the largest penalty. A history has
+    only one penalty, and gets the most shrinkage if it may drift, or else the least biased gains.
     """
     # The rows of one stretch of time, or of one of the user's folds, may all err together.
     parts = math.ceil(_PARTS / len(folds)) if settings.cv == "shuffled" or len(folds) == 1 else 1
@@ -142,8 +142,8 @@ def _try(
 
     penalty = np.flatnonzero(ties.any(axis=0))[-1]
     strength = np.argmax(errors[:, penalty] <= errors[:, penalty].min() * (1 + ROUNDING_MARGIN))
-    if len(penalties) == 1 and settings.cv == "ordered" and settings.fears_drift:
-        strength = np.flatnonzero(ties)[-1]
+    if len(penalties) == 1 and settings.cv == "ordered":
+        strength = np.flatnonzero(ties)[-1 if settings.fears_drift else 0]
     # A range of penalties gives these trees, and its middle is likeliest to suit the next tree too.
     same = penalties[leaves[strength] == leaves[strength, penalty]]
     middle = np.sqrt(same[0] * same[-1]) if np.isfinite(same).all() else same[-1]
