@@ -140,6 +140,20 @@ def test_two_lags_in_series_are_given_as_the_one_that_is_most_like_them():
 
 
 @seeds(2)
+def test_a_pure_delay_beside_a_lag_does_not_make_its_time_constant_certain(seed):
+    X, _ = lagging(seed=seed)
+    slow_noise = wandering(np.random.default_rng(seed), len(X), 0.95)
+    y = lagged(X.flow, 7, 12) + 2 * lagged(X.flow, 8, 12) + slow_noise / 2
+
+    def width(lags):
+        flow = gains_of(EMLRRegressor(lags={"flow": lags}).fit(X[["flow"]], y)).loc["flow"]
+        return flow.time_constant_upper - flow.time_constant_lower
+
+    # Both pairs of terms can give the same equation.
+    assert width([(7, 0), (7, 12)]) == pytest.approx(width([(7, 12), (8, 12)]), rel=0.3)
+
+
+@seeds(2)
 def test_a_wrong_lag_or_sign_shows_in_the_interval(seed):
     X, y = lagging(seed=seed)
     late = gains_of(EMLRRegressor(lags={"flow": (9, 12)}).fit(X, y), 0.99).loc["flow"]

@@ -20,9 +20,7 @@ from emlr_kit.core.terms.calendar import Profile, Season
 from emlr_kit.core.terms.lags import DatedLag, Lag
 from emlr_kit.core.terms.segments import segments_of
 
-_QUICKEST = (
-    0.2  # rows: a lag this quick trails its column by a multiple of the column's last change
-)
+_QUICKEST = 0.2  # rows: so quick a lag trails its column by a multiple of its last change
 _PERIODS: dict[type, float] = {Profile: DAY, Season: 365.25 * DAY}
 _MOST_NEIGHBOURS = 8
 _LEAST_CORRELATION = 0.5  # an unused column with less would widen an interval by under a sixth
@@ -58,7 +56,9 @@ def timing_controls(model: Model, data: TrainingSet, at: Ints, leaves: Ints) -> 
         steps = _steps(lag, data)
         passed = steps[after] - steps[before]
         rise = (values[after] - values[before]) / np.where(passed > 0, passed, np.inf)
-        again = replace(lag, delay=0, time_constant=max(lag.time_constant, _QUICKEST))
+        # One time constant for all of an input's terms, or the answer would depend on their form.
+        slowest = max(each.time_constant for each in columns.lags if each.column == lag.column)
+        again = replace(lag, delay=0, time_constant=max(slowest, _QUICKEST))
         inertia = inertia_of(again.time_constant)
         smoothed_rise = (values[at] - _through(again, values, data)[at]) / inertia
         by_variance = (rise - smoothed_rise) / (1 + 2 * inertia)
