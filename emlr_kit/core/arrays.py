@@ -27,11 +27,15 @@ def read_only(values: Floats) -> Floats:
 
 def standardised(table: Floats) -> Floats:
     """Each column with a mean of zero and a spread of one. A missing value counts as the mean."""
-    is_known = ~np.isnan(table)
-    counts = np.maximum(is_known.sum(axis=0), 1)
-    centred = np.where(is_known, table - np.nansum(table, axis=0) / counts, 0.0)
-    spreads = np.sqrt((centred**2).sum(axis=0) / counts)
-    return np.asarray(centred / np.where(spreads > 0, spreads, np.inf))
+    columns = np.array(table.T, np.float64, order="C")  # NumPy sums along rows far faster
+    is_missing = np.isnan(columns)
+    counts = np.maximum(len(table) - is_missing.sum(axis=-1, keepdims=True), 1)
+    columns[is_missing] = 0
+    columns -= columns.sum(axis=-1, keepdims=True) / counts
+    columns[is_missing] = 0
+    spreads = np.sqrt(np.vecdot(columns, columns)[..., None] / counts)
+    columns /= np.where(spreads > 0, spreads, np.inf)
+    return columns.T
 
 
 def spread_out(rows: Ints, most: int) -> Ints:

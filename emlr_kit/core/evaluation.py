@@ -37,7 +37,7 @@ class Equations(NamedTuple):
     ) -> Self:
         """Lay the arrays out as the kernels are compiled for."""
         given = level, centre, slopes, inputs, outputs
-        arrays = [np.require(each, np.float64, ["C", "W"]) for each in given]
+        arrays = [np.array(each, np.float64, order="C") for each in given]
         return cls._make([*arrays, np.flatnonzero(slopes.any(axis=0)).astype(np.uint64)])
 
 

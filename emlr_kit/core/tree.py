@@ -39,20 +39,22 @@ class Tree:
 
     @cached_property
     def leaf(self) -> Ints:
-        """The leaf number of each node, or -1. Leaves are numbered from left to right."""
-        counts = self.sum_up(np.where(self.feature < 0, 1.0, 0.0)).astype(np.int64)
-        first = np.zeros_like(counts)
-        for level in self.levels[1:]:
-            lefts, rights = level[::2], level[1::2]
-            first[lefts] = first[self.parent[lefts]]
-            first[rights] = first[lefts] + counts[lefts]
-        return np.where(self.feature < 0, first, -1)
+        """The leaf number of each node, or -1."""
+        leaf = np.full(len(self.feature), -1)
+        leaf[self.leaf_nodes] = np.arange(self.n_leaves)
+        return leaf
 
     @cached_property
     def leaf_nodes(self) -> Ints:
-        """The node of each leaf."""
-        nodes = np.flatnonzero(self.feature < 0)
-        return nodes[np.argsort(self.leaf[nodes])]
+        """The node of each leaf. Leaves are numbered from left to right."""
+        feature, left, right = self.feature.tolist(), self.left.tolist(), self.right.tolist()
+        leaves, waiting = [], [0]
+        while waiting:
+            if feature[node := waiting.pop()] < 0:
+                leaves.append(node)
+            else:
+                waiting += right[node], left[node]
+        return np.array(leaves)
 
     @property
     def n_leaves(self) -> int:
@@ -69,23 +71,25 @@ class Tree:
     @cached_property
     def levels(self) -> list[Ints]:
         """The nodes at each depth, from the root down."""
-        return self.levels_under(self.feature >= 0)
+        return np.split(
+            np.argsort(self._depths, kind="stable"), np.bincount(self._depths)[:-1].cumsum()
+        )
 
     @cached_property
     def depth(self) -> int:
         """The most splits between the root and a leaf."""
-        return len(self.levels) - 1
+        return max(self._depths)
+
+    @cached_property
+    def _depths(self) -> list[int]:
+        depths = [0]
+        for parent in self.parent[1:].tolist():
+            depths.append(depths[parent] + 1)
+        return depths
 
     @cached_property
     def split_features(self) -> Ints:
         return np.unique(self.feature[self.feature >= 0]).astype(np.int64)
-
-    def levels_under(self, splits: Flags) -> list[Ints]:
-        """The nodes at each depth that can be reached through the flagged splits alone."""
-        levels: list[Ints] = [np.zeros(1, dtype=np.int64)]
-        while len(parents := levels[-1][splits[levels[-1]]]):
-            levels.append(np.column_stack([self.left[parents], self.right[parents]]).ravel())
-        return levels
 
     @cached_property
     def nodes(self) -> Records:
@@ -103,10 +107,10 @@ class Tree:
 
     def sum_up(self, values: Floats) -> Floats:
         """For each node, the sum of `values`, shape (nodes,), over the leaves below it."""
-        sums = values.copy()
-        for level in reversed(self.levels[1:]):
-            sums[self.parent[level[::2]]] = sums[level[::2]] + sums[level[1::2]]
-        return sums
+        sums, parent = np.where(self.feature < 0, values, 0).tolist(), self.parent.tolist()
+        for node in range(len(sums) - 1, 0, -1):
+            sums[parent[node]] += sums[node]
+        return np.array(sums)
 
     def path(self, leaf: int) -> list[tuple[int, bool]]:
         """The splits from the root to a leaf, each as (node, whether the path goes left)."""

@@ -10,7 +10,7 @@ from emlr_kit.batch.rows.sample import ROUNDING_MARGIN, Sample
 from emlr_kit.batch.settings import Settings
 from emlr_kit.batch.splits.linear import find_linear_splits
 from emlr_kit.batch.splits.mean import find_mean_splits
-from emlr_kit.batch.splits.partition import partition
+from emlr_kit.batch.splits.partition import partition, write_children
 from emlr_kit.batch.splits.records import LEFT, SPLIT, Nodes, Rows
 from emlr_kit.batch.workers import Workers
 from emlr_kit.core.arrays import Flags, Floats, Ints, Records
@@ -49,36 +49,25 @@ class Grown:
 
 def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) -> Grown:
     """Grow on the sample's rows at `members`, which is reordered in place."""
-    rows = _rows_to_split(sample, settings)
+    rows = _rows_to_split(sample, len(members), settings)
     deepest = min(settings.max_depth or np.inf, (settings.max_leaf_nodes or np.inf) - 1)
-    usual_size = len(members) // max(settings.usual_leaves, settings.max_leaf_nodes or 0)
-    level = np.zeros(1, SPLIT)
-    level["end"] = len(members)
-    weights = sample.weight[members].sum(keepdims=True)
-    slopes = np.zeros((1, sample.n_regressors))
+    level, slopes = np.zeros(1, SPLIT), np.zeros((1, sample.n_regressors))
+    level["end"], level["column"], level["weight"] = len(members), -1, sample.weight[members].sum()
+    most_categories = sample.n_categories.max()
     levels: list[Records] = []
-    category_runs: list[Flags] = []
+    category_runs = [np.zeros(0, dtype=bool)]
     shown = 0
     while len(level):
-        level["column"] = -1
-        large = weights * sample.unit >= (settings.min_samples_split or 0) * (1 - ROUNDING_MARGIN)
-        if settings.min_samples_leaf is None:
-            large &= level["end"] - level["start"] >= 2 * max(rows.least, usual_size)
-        searched = np.flatnonzero(large & (len(levels) < deepest))
-        splits, slopes = level[searched], slopes[searched]
-        sides = np.zeros((len(splits), sample.n_categories.max()), dtype=np.uint8)
-        _split(rows, Nodes(members, splits, sides, slopes), settings.criterion, workers)
-        level[searched] = splits
+        sides = np.zeros((len(level), most_categories), dtype=np.uint8)
+        if len(levels) < deepest:
+            _split(rows, Nodes(members, level, sides, slopes), settings.criterion, workers)
         levels.append(level)
-
-        made = splits["column"] >= 0
-        splits, slopes = splits[made], np.repeat(slopes[made], 2, axis=0)
-        counts = sample.n_categories[splits["column"]]
-        category_runs.append(sides[made][np.arange(sides.shape[1]) < counts[:, None]] == LEFT)
-        level = np.zeros(2 * len(splits), SPLIT)
-        level["start"] = _interleave(splits["start"], splits["middle"])
-        level["end"] = _interleave(splits["middle"], splits["end"])
-        weights = _interleave(splits["left_weight"], splits["right_weight"])
+        made = (level["column"] >= 0).nonzero()[0]
+        if most_categories:
+            counts = sample.n_categories[level["column"][made]]
+            category_runs.append(sides[made][np.arange(most_categories) < counts[:, None]] == LEFT)
+        level, slopes = np.zeros(2 * len(made), SPLIT), slopes[made.repeat(2)]
+        write_children(levels[-1], level)
         step = (100 - shown) // _TYPICAL_DEPTH if len(level) else 100 - shown
         workers.advance(step)
         shown += step
@@ -95,7 +84,12 @@ def grow(sample: Sample, members: Ints, settings: Settings, workers: Workers) ->
 def cut_back(tree: Tree, splits: Flags) -> tuple[Tree, Ints]:
     """The tree with only the flagged splits, and the old number of each of its nodes."""
     splits = splits & (tree.feature >= 0)
-    nodes = np.concatenate(tree.levels_under(splits))
+    is_kept, lefts, rights = splits.tolist(), tree.left.tolist(), tree.right.tolist()
+    reached = [0]
+    for node in reached:  # which grows, level by level
+        if is_kept[node]:
+            reached += lefts[node], rights[node]
+    nodes = np.array(reached)
     is_split = splits[nodes]
     left = _first_children(is_split)
     return replace(
@@ -109,14 +103,15 @@ def cut_back(tree: Tree, splits: Flags) -> tuple[Tree, Ints]:
     ), nodes
 
 
-def _rows_to_split(sample: Sample, settings: Settings) -> Rows:
+def _rows_to_split(sample: Sample, n_members: int, settings: Settings) -> Rows:
     if settings.min_samples_leaf is not None:
-        size, least = sample.weight, settings.min_samples_leaf / sample.unit
+        size, least, usual = sample.weight, settings.min_samples_leaf / sample.unit, 0
     else:
         most = max(_MOST_CELLS // (sample.n_regressors + 1) ** 2, _LEAVES_ON_ANY_TABLE)
         share = len(sample.y) // max(min(most, _SMALLEST_PART), settings.max_leaf_nodes or 0)
         size = np.ones(len(sample.y))
         least = max(_FEWEST_ROWS, share, sample.n_regressors // _REGRESSORS_A_ROW)
+        usual = max(least, n_members // max(settings.usual_leaves, settings.max_leaf_nodes or 0))
     searched, rows_a_bucket = _SEARCH_IN_TIME if settings.cv == "ordered" else _SEARCH
     return Rows(
         values=sample.rows,
@@ -129,6 +124,8 @@ def _rows_to_split(sample: Sample, settings: Settings) -> Rows:
         least=float(least * (1 - ROUNDING_MARGIN)),
         searched=searched,
         rows_a_bucket=rows_a_bucket,
+        fewest_to_split=2 * usual,
+        lightest_to_split=(settings.min_samples_split or 0) / sample.unit * (1 - ROUNDING_MARGIN),
     )
 
 
@@ -143,10 +140,6 @@ def _split(rows: Rows, nodes: Nodes, criterion: str, workers: Workers) -> None:
         partition(rows, some)
 
     workers.map(split_group, workers.groups(splits["end"] - splits["start"]))
-
-
-def _interleave(left: Records, right: Records) -> Records:
-    return np.array([left, right]).T.ravel()
 
 
 def _first_children(is_split: Flags) -> Ints:

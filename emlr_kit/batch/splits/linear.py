@@ -8,11 +8,11 @@ from emlr_kit.batch.rows.sample import MISSING
 from emlr_kit.batch.splits.buckets import bucket_categories, bucket_numbers
 from emlr_kit.batch.splits.exact_cut import exact_cut, find_window, fit_near, weigh_sides
 from emlr_kit.batch.splits.node_fit import fit_node
-from emlr_kit.batch.splits.records import LEFT, RIGHT, UNKNOWN, Nodes, Rows
+from emlr_kit.batch.splits.records import LEFT, RIGHT, UNKNOWN, Nodes, Rows, is_too_small
 from emlr_kit.batch.splits.screening import SWEPT_IN_FULL, shortlist
 from emlr_kit.batch.splits.sweep import sum_buckets, sweep
 from emlr_kit.core.arrays import Floats, Ints
-from emlr_kit.core.compiler import kernel
+from emlr_kit.core.compiler import kernel, specialised
 
 _FEWEST_BUCKETS, _MOST_BUCKETS = 4, 32  # powers of two, so that the median is always an edge
 _EXACT_FIT = 1e-20  # of the target's variance: what is left is rounding
@@ -38,12 +38,15 @@ class Candidates(NamedTuple):
     bias: Floats  # what the order gains by chance, in noise variances
 
 
+@specialised
 @kernel
 def find_linear_splits(rows: Rows, nodes: Nodes) -> None:
     """Fill in each node's best split, and turn its `slopes` from its parent's to its own."""
     d, splitters = nodes.slopes.shape[1], rows.splitters
     for node in range(len(nodes.splits)):
         split = nodes.splits[node]
+        if is_too_small(rows, split):
+            continue
         members = nodes.members[split.start : split.end]
         first = members[: rows.searched]  # they are shuffled
         searched = _gather(rows, first, len(members))

@@ -4,20 +4,23 @@ import numpy as np
 
 from emlr_kit.batch.rows.sample import MISSING
 from emlr_kit.batch.splits.buckets import sort_order
-from emlr_kit.batch.splits.records import LEFT, RIGHT, UNKNOWN, Nodes, Rows
+from emlr_kit.batch.splits.records import LEFT, RIGHT, UNKNOWN, Nodes, Rows, is_too_small
 from emlr_kit.core.arrays import Floats
-from emlr_kit.core.compiler import kernel
+from emlr_kit.core.compiler import kernel, specialised
 
 _TIE = 1e-13  # of a node's sum of squares: columns whose gains are closer tie, and the first wins
 _CUT_TIE = 1e-12  # likewise among one column's cuts, as a share of the gain
 
 
+@specialised
 @kernel
 def find_mean_splits(rows: Rows, nodes: Nodes) -> None:
     """Fill in the best split of each node."""
     ranks, y, weight, size = rows.ranks, rows.y, rows.weight, rows.size
     for node in range(len(nodes.splits)):
         split = nodes.splits[node]
+        if is_too_small(rows, split):
+            continue
         members = nodes.members[split.start : split.end]
         # Each row's weight, weighted target and size. The target is shifted to keep its digits.
         terms, total = np.empty((len(members), 3)), np.zeros(3)

@@ -4,9 +4,11 @@ import numpy as np
 
 from emlr_kit.batch.rows.sample import MISSING, ROUNDING_MARGIN
 from emlr_kit.batch.splits.records import LEFT, RIGHT, Nodes, Rows
-from emlr_kit.core.compiler import kernel
+from emlr_kit.core.arrays import Records
+from emlr_kit.core.compiler import kernel, lean_kernel, specialised
 
 
+@specialised
 @kernel
 def partition(rows: Rows, nodes: Nodes) -> None:
     """Move each node's left rows before its right rows, keeping their shuffled order.
@@ -54,10 +56,25 @@ def partition(rows: Rows, nodes: Nodes) -> None:
         for at in range(n_right):
             members[split.middle + at] = spare[at]
         split.below, split.above = below, above
-        split.left_weight, split.right_weight = left_weight, right_weight
+        split.left_weight = left_weight
         if min(left_size, right_size) < rows.least:
             split.column = -1
         heavier = LEFT if left_weight >= right_weight * (1 - ROUNDING_MARGIN) else RIGHT
         split.missing = split.missing or heavier
         for code in range(n_categories):
             sides[code] = sides[code] or heavier
+
+
+@specialised
+@lean_kernel
+def write_children(level: Records, children: Records) -> None:
+    """Fill in the two sides of each node that was split, in order."""
+    at = 0
+    for split in level:
+        if split.column >= 0:
+            left, right = children[at], children[at + 1]
+            left.start, left.end, left.weight = split.start, split.middle, split.left_weight
+            right.start, right.end = split.middle, split.end
+            right.weight = split.weight - split.left_weight
+            left.column = right.column = -1
+            at += 2
