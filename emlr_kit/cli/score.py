@@ -138,9 +138,13 @@ def say_departures(scored: Scored, even_if_none: bool = True) -> None:
     for each in largest.itertuples():
         side = "above" if each.mean > 0 else "below"
         say(
-            f"  {where}{each.start} to {each.end}: {abs(each.mean):.3g} {side} it on average, "
-            f"and {abs(each.total):,.6g} in all"
+            f"  {where}{each.start} to {each.end}: {_size(each.mean, 3)} {side} it on average, "
+            f"and {_size(each.total, _DIGITS)} in all"
         )
+
+
+def _size(number: float, digits: int) -> str:
+    return f"{float(f'{abs(number):.{digits}g}'):,.15g}"
 
 
 def _cells(column: pd.Series) -> Any:

@@ -45,7 +45,8 @@ def describe_report(scene: Scene) -> dict[str, Any]:
         "uses": _uses(model),
         "equation": equation_parts(model, 0, DIGITS) if model.n_leaves == 1 else None,
         "heldOut": scores and [[scores.mae, scores.rmse], [scores.line_mae, scores.line_rmse]],
-        "mean": mean if mean > 0 and model.target_bounds[0] >= 0 else None,  # for CV(RMSE)
+        # A CV(RMSE) says nothing of a target that swings about zero.
+        "cvRmse": scores.rmse / mean if scores and mean > scores.rmse else None,
         "heldOutOn": _HELD_OUT[model.validation],
         "typicalError": float(model.n_rows @ model.noise / model.n_rows.sum()),
         "setAside": _set_aside(model),

@@ -110,6 +110,17 @@ def test_a_bad_transmitter_is_named_and_is_not_taken_for_a_departure(seed, fault
     assert not online.health().suspect_inputs
 
 
+def test_a_far_off_input_raises_no_alarm_in_a_stream_or_a_table():
+    X, y = transmitters.boiler(0, HISTORY + 500)
+    model = EMLRRegressor().fit(X[:HISTORY], y[:HISTORY])
+    X, y = X[HISTORY:].copy(), y[HISTORY:]
+    X.loc[X.index[100:400], "temp"] = 8_500.0 + np.arange(300)
+    online = OnlineEMLR(model)
+    online.replay(X, y)
+    assert not online.health().departures
+    assert departures(model, X, y).empty
+
+
 def test_an_unseen_category_has_its_own_status(messy_model):
     X, y = messy(20, seed=1)
     X.loc[3, "fuel"] = "hydrogen"

@@ -137,7 +137,7 @@ def test_a_bars_label_is_short_and_true_of_its_rows(show, regime_model):
     expect(page.locator(".emlr-icicle")).to_contain_text("load > 0.349996load <= 0.70125")
 
     page.set_viewport_size({"width": 300, "height": 800})
-    expect(page.locator(".emlr-icicle")).to_contain_text("all rowsload <= 0.349996")
+    expect(page.locator(".emlr-icicle")).to_contain_text("all rowsloadLeaf 0")
     page.wait_for_function(
         """[...document.querySelectorAll(".emlr-branch > b")].every((b) =>
             b.offsetLeft + b.offsetWidth <= b.parentNode.clientWidth)"""

@@ -48,6 +48,7 @@ def test_the_first_page_says_what_python_does_and_prints_on_one_sheet(page, plan
         MARKUP,
         f"this modelMAE {scores.mae:.3g}RMSE",
         f"plain lineMAE {scores.line_mae:.3g}RMSE",
+        f"CV(RMSE) is {100 * scores.rmse / y[:TRAINED].drop(77).mean():.2g}%",
         "1 row whose target was not a reading, at position 77",
         "New rows, 2024-02-11 16:00 to",
     ):

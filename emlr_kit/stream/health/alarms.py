@@ -17,7 +17,8 @@ from emlr_kit.core.compiler import inline
 from emlr_kit.core.dates.clock import Clock, as_dates
 from emlr_kit.core.description.layout import count
 from emlr_kit.core.evaluation import clamp
-from emlr_kit.core.model import Model
+from emlr_kit.core.model import Model, no_limits
+from emlr_kit.core.quality.live import is_far_input
 from emlr_kit.storage.state import Field
 
 _KEPT = 32  # spells that have ended
@@ -61,6 +62,7 @@ class Alarms(NamedTuple):
     scalars: Records  # (1,)
     latest: Floats  # the latest label's tick and time
     # The rest is fixed by the batch model.
+    input_limits: Floats  # (2, features), infinite for a category
     output_limits: Floats  # (2, L)
     missing_error: Floats  # (features,)
     leaf_scales: Floats  # (L,)
@@ -81,6 +83,9 @@ def start(model: Model) -> Alarms:
         spells=np.zeros((len(charts) + _KEPT, _SPELL_SIZE)),
         scalars=np.zeros(1, [("ended", "i8")]),
         latest=np.array([-np.inf, np.nan]),
+        input_limits=np.hstack(
+            [model.enforced_limits[0], no_limits(len(model.columns.categories))]
+        ),
         output_limits=np.array(model.equations.output_limits),
         missing_error=np.array(model.missing_error),
         leaf_scales=leaf_scales(model),
@@ -145,7 +150,9 @@ def observe(
     """Take a label, and what its leaf's batch equation gives. `time` is NaN if the row has none."""
     guessed = 0.0
     for j in range(len(row)):
-        guessed += alarms.missing_error[j] ** 2 if row[j] != row[j] else 0.0
+        low, high = alarms.input_limits[0, j], alarms.input_limits[1, j]
+        if row[j] != row[j] or is_far_input(row[j], low, high):
+            guessed += alarms.missing_error[j] ** 2
     if not len(alarms.charts) or guessed > (MOST_GUESSED * alarms.leaf_scales[leaf]) ** 2:
         return
     predicted = clamp(batch, alarms.output_limits[0, leaf], alarms.output_limits[1, leaf])

@@ -95,11 +95,11 @@ function curvesThatFit(effects) {
   return effects.filter(({ kind }, at) => at < room || kind in places);
 }
 
-function heldOutBars({ heldOut, heldOutOn, typicalError, mean }) {
+function heldOutBars({ heldOut, heldOutOn, typicalError, cvRmse }) {
   if (!heldOut)
     return [html("p", {}, `${brief(typicalError, 3)}, with no plain line to compare it with.`)];
   const longest = Math.max(...heldOut.map(([mae]) => mae)) || 1;
-  const share = brief((100 * heldOut[0][1]) / mean, 2);
+  const share = cvRmse ? ` The model's CV(RMSE) is ${brief(100 * cvRmse, 2)}%.` : "";
   const line = (name, [mae, rmse]) =>
     html(
       "tr",
@@ -116,6 +116,6 @@ function heldOutBars({ heldOut, heldOutOn, typicalError, mean }) {
       line("this model", heldOut[0]),
       line("plain line", heldOut[1]),
     ),
-    hint(`On ${heldOutOn}.${mean ? ` The model's CV(RMSE) is ${share}%.` : ""}`),
+    hint(`On ${heldOutOn}.${share}`),
   ];
 }
